@@ -9,7 +9,7 @@ import pytest
 
 from core import IMAGE
 from scripted import scripted_engine
-from visprog import Attribute, Box, Scene, SceneObject, Settings, limits, load_trace
+from visprog import Attribute, Box, Perception, Scene, SceneObject, Settings, limits, load_trace
 from visprog.explanations import explain
 from visprog.planner import load_domain, read_examples
 from visprog.report import render_report
@@ -64,7 +64,7 @@ def test_a_domain_file_opens_whole():
         ("a {} on a shelf.",),
         ("café wall",),
     )
-    assert (domain.perception, domain.models) == ({"horizon": -0.5}, {"matcher": "scripted"})
+    assert (domain.perception, domain.models) == (Perception(horizon=-0.5), {"matcher": "scripted"})
     assert (domain.options, domain.core) == ({"segmenter": {"size": 448}}, 1)
     assert 'count(find("big tin"))' in domain.examples
 

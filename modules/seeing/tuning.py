@@ -1,31 +1,10 @@
-"""The settings of perception that a domain's [perception] table can change."""
+"""The domain's settings for perception, or the usual ones."""
 
-from dataclasses import dataclass, fields
-
-from visprog import Context, InputError, Object
+from visprog import Context, Object, Perception
 
 
-@dataclass(frozen=True)
-class Tuning:
-    things: str = "both"  # what proposes objects: "detector", "segmenter" or "both"
-    min_area: float = 0.001  # of the image, for a region from the segmenter
-    max_area: float = 0.5
-    second_look: bool = True  # whether other models check the detector where it is in doubt or finds nothing
-    horizon: float | None = None  # its height in the picture (0 top, 1 bottom), for a fixed camera
-    footprint: float = 0.0  # how far above its lower edge an object stands, as a share of its height
-
-
-def tuning(context: Context) -> Tuning:
-    given = dict(context.domain.perception) if context.domain else {}
-    names = [field.name for field in fields(Tuning)]
-    for name, value in given.items():
-        if name not in names:
-            raise InputError(f"A domain has no perception setting '{name}'. Choose from: {', '.join(names)}.")
-        if not (
-            value in ("detector", "segmenter", "both") if name == "things" else isinstance(value, int | float)
-        ):
-            raise InputError(f"The perception setting {name} cannot be {value!r}. See docs/domains.md.")
-    return Tuning(**given)
+def tuning(context: Context) -> Perception:
+    return context.domain.perception if context.domain else Perception()
 
 
 def perspective(item: Object, context: Context) -> float:

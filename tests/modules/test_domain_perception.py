@@ -67,9 +67,3 @@ def test_a_domain_s_attributes_are_read_from_the_pixels(engine_for, program, ans
 def test_a_scene_stands_in_for_every_model(engine_for, program, answer):
     result = engine_for().run(program, picture(THINGS), scene=SCENE)
     assert (result.answer, result.trace.models, result.trace.oracle) == (answer, {}, True)
-
-
-@pytest.mark.parametrize(("line", "cause"), [('things = "magic"', "cannot be"), ("horizn = 1", "horizon")])
-def test_a_bad_perception_setting_names_the_cause(engine_for, line, cause):
-    result = engine_for(SHELF.replace('things = "segmenter"', line)).run('find("cup")', picture(THINGS))
-    assert cause in result.error

@@ -1,6 +1,6 @@
 import pytest
 
-from visprog import Engine, InputError
+from visprog import Engine, InputError, Perception
 from visprog.planner import load_domain
 
 SIZE = '[attributes.size]\nvalues = ["small", "large"]\n'
@@ -26,7 +26,7 @@ def test_letter_case_and_stray_spaces_do_not_matter(file):
 
 
 def test_perception_settings_may_have_any_letter_case(file):
-    assert load_domain(file("[Perception]\nHorizon = 0.1")).perception == {"horizon": 0.1}
+    assert load_domain(file("[Perception]\nHorizon = 0.1")).perception == Perception(horizon=0.1)
 
 
 @pytest.mark.parametrize(
@@ -39,6 +39,12 @@ def test_perception_settings_may_have_any_letter_case(file):
         ('[attributes.size]\nvalues = ["a", "b", "c"]\nthreshold = 1', "needs two values"),
         ('captions = ["a photo"]', "needs one {} for the object"),
         ('models.detecter = "x"', "Did you mean detector"),
+        ("perception.horizn = 1", "no key perception.horizn. Did you mean horizon?"),
+        ('perception.things = "magic"', "'detector', 'segmenter' or 'both'"),
+        ("perception.second_look = 0.3", "perception.second_look"),
+        ("perception.min_area = 5", "perception: min_area and max_area are shares"),
+        ("perception.footprint = 25", "footprint is a share"),
+        ("perception.horizon = nan", "horizon is a share"),
         ("attributes = 3", "attributes"),
         ("format = 2", "has format 2"),
         ("name = \u201cshelf\u201d", "straight quotes"),

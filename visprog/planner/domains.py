@@ -1,25 +1,28 @@
 """Domain files."""
 
 import os
+from dataclasses import fields
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from ..errors import InputError, choices_hint
 from ..settings import read_models, read_options, read_toml
-from ..values import Attribute, Domain
+from ..values import Attribute, Domain, Perception
 from .prompts import prompts_folder
 
 DOMAIN_FORMAT = 1
 
 
+def _lower_keys(data: object) -> object:
+    return {name.lower(): value for name, value in data.items()} if isinstance(data, dict) else data
+
+
 class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
-    @model_validator(mode="before")
-    @classmethod
-    def _in_any_case(cls, data: object) -> object:
-        return {name.lower(): value for name, value in data.items()} if isinstance(data, dict) else data
+    _in_any_case = model_validator(mode="before")(staticmethod(_lower_keys))
 
 
 class _AttributeSection(_Section):
@@ -35,7 +38,7 @@ class _DomainFile(_Section):
     attributes: dict[str, _AttributeSection] = {}
     captions: list[str] = Field(list(Domain.captions), min_length=1)
     background: list[str] = []
-    perception: dict[str, str | bool | float] = {}
+    perception: Annotated[Perception, BeforeValidator(_lower_keys)] = Perception()
     models: dict[str, object] = {}
     options: dict[str, object] = {}
     examples: str = ""
@@ -61,21 +64,32 @@ def load_domain(name_or_file: str) -> Domain:
             attributes=tuple(_attribute(name, section) for name, section in file.attributes.items()),
             captions=tuple(file.captions),
             background=tuple(file.background),
-            perception={name.lower(): value for name, value in file.perception.items()},
+            perception=file.perception,
             options=read_options(file.options),
             models=read_models(file.models),
             examples=file.examples,
             core=file.core,
         )
     except ValidationError as error:
-        first = error.errors()[0]
-        problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-        if first["type"] == "extra_forbidden":
-            known = (_DomainFile if len(first["loc"]) == 1 else _AttributeSection).model_fields
-            problem += f". {choices_hint(str(first['loc'][-1]), known)[:-1]}"
+        problem = _first_problem(error)
     except (ValueError, TypeError) as error:
         problem = str(error)
-    raise InputError(f"The domain file {path} is not valid: {problem}. docs/domains.md gives the format.")
+    problem += "" if problem.endswith((".", "?")) else "."
+    raise InputError(f"The domain file {path} is not valid: {problem} docs/domains.md gives the format.")
+
+
+def _first_problem(error: ValidationError) -> str:
+    first = error.errors()[0]
+    *tables, key = map(str, first["loc"])
+    place = ".".join([*tables, key])
+    if first["type"] not in ("extra_forbidden", "unexpected_keyword_argument"):
+        return f"{place}: {first['msg'].removeprefix('Value error, ')}"
+    sections = {
+        "attributes": _AttributeSection.model_fields,
+        "perception": [f.name for f in fields(Perception)],
+    }
+    known = sections[tables[0]] if tables else _DomainFile.model_fields
+    return f"there is no key {place}. {choices_hint(key, known)}"
 
 
 def _attribute(name: str, section: _AttributeSection) -> Attribute:

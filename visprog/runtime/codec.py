@@ -10,10 +10,22 @@ from typing import Any
 import numpy as np
 
 from ..registry.roles import Detections, Query, Reading, Region
-from ..values import Attribute, Box, Domain, Image, Mask, Object, Objects, Scene, SceneObject, Uncertain
+from ..values import (
+    Attribute,
+    Box,
+    Domain,
+    Image,
+    Mask,
+    Object,
+    Objects,
+    Perception,
+    Scene,
+    SceneObject,
+    Uncertain,
+)
 from .records import Fact, Record, Table
 
-_VALUES = (Attribute, Box, Domain, Mask, Object, Objects, Scene, SceneObject, Uncertain)
+_VALUES = (Attribute, Box, Domain, Mask, Object, Objects, Perception, Scene, SceneObject, Uncertain)
 _CLASSES: dict[str, Any] = {
     cls.__name__: cls for cls in (*_VALUES, Detections, Query, Reading, Region, Fact, Record, Table)
 }

@@ -1,7 +1,7 @@
 """The few immutable values that programs pass from step to step."""
 
 from .convert import Scalar, canonical, normalise, to_number, to_text, to_truth
-from .domain import Attribute, Domain
+from .domain import Attribute, Domain, Perception
 from .english import plural, singular, with_article
 from .geometry import Box, Mask
 from .image import Image
@@ -22,6 +22,7 @@ __all__ = [
     "Mask",
     "Object",
     "Objects",
+    "Perception",
     "Scalar",
     "Scene",
     "SceneObject",

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 
 @dataclass(frozen=True)
@@ -18,12 +18,34 @@ class Attribute:
 
 
 @dataclass(frozen=True)
+class Perception:
+    """How the modules look at a kind of picture."""
+
+    things: Literal["detector", "segmenter", "both"] = "both"  # what proposes objects
+    min_area: float = 0.001  # of the image, for a region from the segmenter
+    max_area: float = 0.5
+    second_look: bool = True  # whether other models check the detector where it is in doubt or finds nothing
+    horizon: float | None = None  # its height in the picture (0 top, 1 bottom), for a fixed camera
+    footprint: float = 0.0  # how far above its lower edge an object stands, as a share of its height
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.min_area < self.max_area <= 1:
+            raise ValueError(
+                "min_area and max_area are shares of the picture, from 0 to 1, the smaller first"
+            )
+        if not 0 <= self.footprint <= 1:
+            raise ValueError("footprint is a share of an object's height, from 0 to 1")
+        if self.horizon is not None and not -100 <= self.horizon <= 1:
+            raise ValueError("horizon is a share of the picture's height: at most 1, and negative above it")
+
+
+@dataclass(frozen=True)
 class Domain:
     name: str
     attributes: tuple[Attribute, ...] = ()  # in the order in which English says them
     captions: tuple[str, ...] = ("a photo of a {}.",)  # how an object is described to the matcher
     background: tuple[str, ...] = ()  # what else a proposed region can be
-    perception: Mapping[str, Any] = field(default_factory=dict)  # settings for the modules
+    perception: Perception = field(default_factory=Perception)
     options: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # settings for back ends, by role
     models: Mapping[str, str] = field(default_factory=dict)
     examples: str = ""  # in the format of an examples file
