@@ -56,6 +56,13 @@ def test_a_question_that_is_not_about_the_image_exits_2_with_no_answer(desk):
     assert "not a question about the image" in ended.err
 
 
+def test_a_question_that_is_not_about_an_image_gets_no_program(desk):
+    desk.replies("decline()")
+    ended = visprog("plan", "Who are you?")
+    assert (ended.code, ended.out) == (2, "")
+    assert "not a question about an image" in ended.err
+
+
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="it needs Linux's device that is always full")
 def test_a_full_disk_exits_1_and_keeps_the_answer_and_the_other_files(desk):
     ended = visprog("ask", CUPS, "table.png", "--trace", "/dev/full", "--report", "r.html")

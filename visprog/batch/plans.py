@@ -54,10 +54,7 @@ class Plans:
             except ValidationError:
                 log.warning("The stored plan %s is damaged, so its question is planned again.", file)
         plan = self.engine.plan(question, images)
-        if "decline" in plan.program.modules:
-            raise InputError(
-                f'"{question}" is not a question about an image. Ask about what the images show.'
-            )
+        plan.refuse_if_declined()
         stored = StoredPlan(
             program=plan.program.source,
             question=plan.question,

@@ -34,6 +34,7 @@ def plan(
     with diverting_prints():
         engine = Engine(settings)
         made = engine.plan(question, images)
+    made.refuse_if_declined()
     for note in made.notes:
         log.warning("%s", note)
     compact = format_expression(made.program, engine.registry.signatures)

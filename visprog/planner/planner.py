@@ -58,6 +58,11 @@ class Plan:
     notes: tuple[str, ...] = ()
     seconds: float = field(default=0.0, compare=False)
 
+    def refuse_if_declined(self) -> None:
+        """For callers that do not run the program at once, and so would not hear it decline."""
+        if "decline" in self.program.modules:
+            raise InputError(f'"{self.question}" is not a question about an image. Ask about what one shows.')
+
 
 @dataclass(frozen=True)
 class Planner:
