@@ -1,6 +1,7 @@
 """Models converted once and kept in the cache folder, which several processes may share."""
 
 import contextlib
+import json
 import logging
 import shutil
 import tempfile
@@ -14,13 +15,13 @@ from visprog import BackendError
 
 log = logging.getLogger("visprog")
 
+_MANIFEST = "manifest.json"
+
 
 @contextlib.contextmanager
-def kept(
-    folder: Path, name: str, write: Callable[[Path], None], sound: Callable[[Path], bool]
-) -> Iterator[Path]:
+def kept(folder: Path, name: str, write: Callable[[Path], None]) -> Iterator[Path]:
     """A folder with a sound conversion of `name`: `folder`, or a temporary one if that cannot be written."""
-    if sound(folder):
+    if _sound(folder):
         yield folder
         return
     with contextlib.ExitStack() as stack:
@@ -37,12 +38,29 @@ def kept(
             )
             temporary = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
             folder = Path(temporary, folder.name)
-        if not sound(folder):  # another process may have made it while this one waited
+        if not _sound(folder):  # another process may have made it while this one waited
             _convert(folder, name, write)
         yield folder
 
 
-def checksum(path: Path) -> int:
+def _sound(folder: Path) -> bool:
+    """Checksums take as long as loading does, so they are only for files touched since the conversion."""
+    try:
+        stamps = json.loads((folder / _MANIFEST).read_bytes())
+        return bool(stamps) and all(
+            modified == _modified(folder / name) or checksum == _checksum(folder / name)
+            for name, (modified, checksum) in stamps.items()
+        )
+    except (OSError, ValueError, AttributeError, TypeError):
+        return False
+
+
+def _modified(path: Path) -> list[int]:
+    stat = path.stat()
+    return [stat.st_size, stat.st_mtime_ns]
+
+
+def _checksum(path: Path) -> int:
     total = 0
     with path.open("rb") as file:
         while chunk := file.read(1 << 20):
@@ -58,6 +76,8 @@ def _convert(folder: Path, name: str, write: Callable[[Path], None]) -> None:
     try:
         workshop.mkdir()
         write(workshop)
+        stamps = {file.name: [_modified(file), _checksum(file)] for file in workshop.iterdir()}
+        (workshop / _MANIFEST).write_text(json.dumps(stamps))
         workshop.rename(folder)
     except OSError as error:
         raise BackendError(

@@ -42,7 +42,7 @@ def local_folder(model: str) -> Path | None:
     own = Path(model).expanduser()
     if model and own.is_dir():
         return own
-    repository = _hub_cache() / f"models--{model.replace('/', '--')}"
+    repository = _repository(model)
     try:
         folder = repository / "snapshots" / (repository / "refs" / "main").read_text().strip()
         return folder if _complete(folder) else None
@@ -85,6 +85,10 @@ def _hub_cache() -> Path:
     return Path(constants.HF_HUB_CACHE)
 
 
+def _repository(model: str) -> Path:
+    return _hub_cache() / f"models--{model.replace('/', '--')}"
+
+
 def _unfinished(folder: Path) -> Path:
     return folder.parent.parent / f"{folder.name}.visprog-unfinished"
 
@@ -121,7 +125,7 @@ def _download(model: str) -> Path:
     names = needed_files(sizes)
     if not any(name.endswith(_WEIGHT_FORMATS) for name in names):
         raise BackendError(f"{model} has no weights that transformers can load. Choose another model.")
-    repository = _hub_cache() / f"models--{model.replace('/', '--')}"
+    repository = _repository(model)
     folder = repository / "snapshots" / str(info.sha)
     missing = [name for name in names if not (folder / name).is_file()]
     total = sum(sizes[name] for name in missing)

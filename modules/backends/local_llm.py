@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from visprog import BackendConfig, BackendError, Completion, DiskCache, InputError, Prompt
+from visprog import BackendConfig, BackendError, Completion, DiskCache, Prompt
 
 from .chat_format import ChatFormat, Sections, read_settings
 from .devices import torch_device
@@ -15,22 +15,28 @@ from .hub import fetch
 from .llama_shape import llama_shape
 from .llm_decoding import Decoder
 from .llm_runner import Runner
+from .options import Number, OneOf, read_options
 from .prompt_cache import PASS_TOKENS, PromptCache
-
-_DEFAULTS = {"bits": 8, "block": 128, "splice": True, "memory_mb": 384, "disk_mb": 6144}
-_CHOICES = {"bits": (4, 8), "block": (32, 64, 128, 256), "splice": (True, False)}
 
 
 class LocalLLM:
     def __init__(self, config: BackendConfig) -> None:
-        options = _options(config.options)
+        options = read_options(
+            config,
+            "llm",
+            bits=OneOf(8, (4,)),
+            block=OneOf(128, (32, 64, 256)),
+            splice=OneOf(True, (False,)),
+            memory_mb=Number(384, 0, 1e6),
+            disk_mb=Number(10240, 0, 1e7),
+        )
         folder = fetch(config.model)
         self._model = config.model
         self._format = ChatFormat(folder, config.model)
         self.runner = _runner(folder, config, options)
         self._splice = options["splice"] and self.runner.frequencies is not None
-        disk = DiskCache(config.cache_dir / "kv", options["disk_mb"] * 2**20)
-        self._cache = PromptCache(self.runner, disk, options["memory_mb"] * 2**20)
+        disk = DiskCache(config.cache_dir / "kv", int(options["disk_mb"] * 2**20))
+        self._cache = PromptCache(self.runner, disk, int(options["memory_mb"] * 2**20))
         self._decoder = Decoder(self.runner, self._format.definition, self._format.ends)
         self._lock = threading.Lock()  # there is one KV cache
 
@@ -80,14 +86,3 @@ def _runner(folder: Path, config: BackendConfig, options: Mapping[str, Any]) -> 
     from .torch_runner import TorchRunner
 
     return TorchRunner(folder, config)
-
-
-def _options(given: Mapping[str, Any]) -> dict[str, Any]:
-    for name, value in given.items():
-        if name not in _DEFAULTS:
-            raise InputError(f"The local LLM has no option '{name}'. Choose from: {', '.join(_DEFAULTS)}.")
-        choices = _CHOICES.get(name)
-        if not isinstance(value, int) or value < 0 or (choices and value not in choices):
-            expected = " or ".join(map(str, choices)).lower() if choices else "a whole number"
-            raise InputError(f"The local LLM's option {name} must be {expected}, not {value!r}.")
-    return {**_DEFAULTS, **given}

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from .llama_conversion import converted
+from .conversions import kept
 from .llama_shape import LlamaShape
 from .llm_runner import PassCost, fingerprint, rotation
-from .onnx_sessions import memory_errors, session_options
+from .onnx_sessions import session_options
 
 _GRAPH_VERSION = 1
 _SPARE = 256  # positions of KV cache beyond those needed, as growing it means copying it
@@ -29,7 +29,7 @@ class OnnxRunner:
 
             write_graph(source, target, shape, bits, block)
 
-        with converted(cache_dir / self.identity, write) as folder, memory_errors():
+        with kept(cache_dir / self.identity, "the LLM", write) as folder:
             self._session = _session(folder / "model.onnx")
 
         self._binding = self._session.io_binding()
@@ -62,8 +62,7 @@ class OnnxRunner:
             self._binding.bind_cpu_input(name, value)
         logits = np.empty((1, wanted, self.vocabulary), np.float32)
         self._binding.bind_output("logits", "cpu", 0, np.float32, logits.shape, logits.ctypes.data)
-        with memory_errors():
-            self._session.run_with_iobinding(self._binding)
+        self._session.run_with_iobinding(self._binding)
         return logits[0]
 
     def read(self, start: int, stop: int) -> np.ndarray:

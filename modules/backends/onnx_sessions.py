@@ -1,8 +1,6 @@
-"""What every model in ONNX Runtime shares: its options, and how it runs out of memory."""
+"""The options that every model in ONNX Runtime shares."""
 
-import contextlib
 import os
-from collections.abc import Iterator
 
 import onnxruntime
 
@@ -16,22 +14,10 @@ def session_options() -> onnxruntime.SessionOptions:
     return options
 
 
-@contextlib.contextmanager
-def memory_errors() -> Iterator[None]:
-    """Raise a failed allocation as MemoryError."""
-    try:
-        yield
-    except Exception as error:  # ONNX Runtime's errors share no base class
-        if "bad_alloc" in str(error) or "allocate memory" in str(error):
-            raise MemoryError(str(error)) from error
-        raise
-
-
 def _threads() -> int:
     """0 leaves it to ONNX Runtime, which counts physical cores but heeds neither of these limits."""
-    if os.environ.get(
-        "OMP_NUM_THREADS", ""
-    ).isdecimal():  # how torch, and batch workers, are told their share
-        return int(os.environ["OMP_NUM_THREADS"])
+    share = os.environ.get("OMP_NUM_THREADS", "")  # how torch, and batch workers, are told theirs
+    if share.isdecimal():
+        return int(share)
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0
     return allowed if allowed < (os.cpu_count() or 0) else 0

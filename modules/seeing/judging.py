@@ -15,6 +15,7 @@ from .vocabulary import ANYTHING, attribute_of, contrasts_for, is_noun, rival_va
 
 _TOUCHING = 0.05  # of the smaller object's size
 _ALTERNATIVES = 3
+_AFTER_THE_NOUN = ("with", "without", "in", "on", "made")
 _SECOND_COLOUR = 1.0  # a thing is "red" when red is nearly its best colour, as many have two
 
 
@@ -93,15 +94,9 @@ def _domain_values(
 
 def _described(items: Sequence[Object], words: str, rivals: Sequence[str], context: Context) -> list[float]:
     """Against the attribute's other values when they are known, and otherwise against the bare noun."""
-    fits = []
+    first, fits = words.split()[0], []
+    after = first.endswith("ing") or first in _AFTER_THE_NOUN
     for item in items:
-        after = words.split()[0].endswith("ing") or words.split()[0] in (
-            "with",
-            "without",
-            "in",
-            "on",
-            "made",
-        )
         own = f"{item.label} {words}" if after and not rivals else f"{words} {item.label}"
         others = [f"{rival} {item.label}" for rival in rivals] or [item.label]
         (scores,) = logits([squared(item)], [own, *others], context)

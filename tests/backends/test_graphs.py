@@ -64,7 +64,7 @@ def test_a_graph_is_converted_once_even_when_several_want_it_together(tmp_path, 
     assert caplog.text.count("Converting") == 1
 
 
-@pytest.mark.parametrize("name", ["weights.bin", "graph.onnx", "checksums.json"])
+@pytest.mark.parametrize("name", ["weights.bin", "graph.onnx", "manifest.json"])
 def test_a_damaged_graph_is_written_again(tmp_path, name):
     expected = embed(tmp_path)
     (file,) = tmp_path.rglob(name)

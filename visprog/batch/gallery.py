@@ -15,11 +15,12 @@ from typing import Any
 import jinja2
 
 from ..report import base_css, render_report
+from ..report.marks import thumbnail
 from ..storage import atomic_path
 from ..trace import Trace
 from .folder import SHARED, Folder
+from .found import found_objects
 from .items import Panel, Row, file_stem
-from .thumbnails import draw_thumbnail
 
 _SHOWN_CHARS = 300
 
@@ -45,7 +46,7 @@ def item_files(item_id: str, trace: Trace, panels: Sequence[Panel]) -> dict[str,
     }
     made[f"gallery/items/{stem}.js"] = _script(stem, item)
     if trace.inputs:
-        made[f"gallery/thumbnails/{stem}.jpg"] = draw_thumbnail(trace)
+        made[f"gallery/thumbnails/{stem}.jpg"] = thumbnail(trace, found_objects(trace))
     return made
 
 

@@ -10,10 +10,10 @@ import typer
 from ..errors import InputError
 from ..settings import Settings
 from ..storage import read_text
+from .failures import SOME_FAILED
 from .options import with_settings
 from .terminal import diverting_prints, is_quiet, log, show
 
-SOME_FAILED = 3
 _RAY = "Ray"
 
 

@@ -12,11 +12,11 @@ from ..errors import InputError
 from ..planner import format_examples
 from ..settings import Settings
 from ..storage import write_atomic
+from .failures import SOME_FAILED
 from .options import AsJson, with_settings
 from .terminal import diverting_prints, is_quiet, log, show, show_json
 
 _DATA, _MODE, _MEASURES = "Data", "Answering", "Measuring explanations"
-_SOME_FAILED = 3
 
 
 def _option(panel: str, text: str, metavar: str | None = None, *names: str) -> Any:
@@ -92,7 +92,7 @@ def evaluate(
         show(evaluation.format_summary(summary))
     log.info("Browse the results: %s", out / "index.html")
     if summary["unusable"]:
-        raise typer.Exit(_SOME_FAILED)
+        raise typer.Exit(SOME_FAILED)
 
 
 def compare(

@@ -10,6 +10,7 @@ import typer
 from ..errors import VisprogError
 from ..registry.registry import describe_failure
 
+SOME_FAILED = 3
 INTERRUPTED, PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
 

@@ -12,12 +12,8 @@ from ..result import Result
 from ..settings import Settings
 from ..storage import write_atomic
 from ..trace import scene_graph_json
-from ..values import Image
+from ..values import IMAGE_SUFFIXES, Image
 from .terminal import diverting_prints, log
-
-_PHOTOS = frozenset(
-    {".jpg", ".jpeg", ".png", ".webp", ".heic", ".heif", ".avif", ".gif", ".bmp", ".tif", ".tiff"}
-)
 
 
 @dataclass(frozen=True)
@@ -110,7 +106,7 @@ def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[str | Pat
 
 def refuse_photo(flag: str, path: Path | None) -> None:
     """A flag whose file name was left out takes the next image as its own."""
-    if path and path.suffix.lower() in _PHOTOS:
+    if path and path.suffix.lower() in IMAGE_SUFFIXES:
         raise InputError(f"{flag} writes text, but {path} is the name of an image. Give {flag} its own file.")
 
 

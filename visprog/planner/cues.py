@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from .examples import Example
-from .retrieval import CONTENT, outline, rival_words
+from .retrieval import forms_in, phrases, rival_words
 
 # It counts "the people" as one person, wraps truth values in "yes" if ... else "no", and takes a set's
 # complement for the set.
@@ -29,7 +29,7 @@ def unnamed(question: str, examples: Sequence[Example]) -> set[str]:
 
 
 def _topics(question: str) -> set[str]:
-    return {word for form, text in outline(question) if form == CONTENT for word in text.split()}
+    return {word for phrase in phrases(question) for word in phrase.split()}
 
 
 def _key_word(name: str) -> str:
@@ -37,4 +37,4 @@ def _key_word(name: str) -> str:
 
 
 def _says(question: str, name: str) -> bool:
-    return _key_word(name) in {form for form, _ in outline(question)}
+    return _key_word(name) in forms_in(question)

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from ..language import format_constant
 from ..values import Domain, singular, to_number, to_text
 from .examples import STRING, Example
-from .retrieval import CONTENT, NUMBER, outline
+from .retrieval import CONTENT, NUMBER, outline, phrases
 
 
 def drafts(question: str, nearest: Sequence[Example], domain: Domain | None) -> tuple[str, ...]:
     pieces = outline(question, domain)
-    phrases = [f'find("{singular(text)}")' for form, text in pieces if form == CONTENT]
+    finds = [f'find("{phrase}")' for phrase in phrases(question, domain)]
     adapted = [_adapt(example, question, pieces, domain) for example in nearest[:4]]
-    return (*adapted, *phrases, f'ask(image, "{question}")')
+    return (*adapted, *finds, f'ask(image, "{question}")')
 
 
 def _adapt(example: Example, question: str, pieces: list[tuple[str, str]], domain: Domain | None) -> str:
@@ -24,7 +24,7 @@ def _adapt(example: Example, question: str, pieces: list[tuple[str, str]], domai
         old, new = ([text for form, text in side if form == kind] for side in (own, pieces))
         return list(zip(old, new, strict=False))
 
-    phrases = {singular(old): singular(new) for old, new in reversed(swaps(CONTENT))}
+    nouns = {singular(old): singular(new) for old, new in reversed(swaps(CONTENT))}
     numbers = {
         to_text(to_number(old)): to_text(to_number(new)) for old, new in swaps(NUMBER) if len(new) < 12
     }
@@ -33,6 +33,6 @@ def _adapt(example: Example, question: str, pieces: list[tuple[str, str]], domai
         if match[0].isdigit():
             return numbers.get(match[0], match[0])
         text = match[0][1:-1]
-        return format_constant(question if text == example.question else phrases.get(text, text))
+        return format_constant(question if text == example.question else nouns.get(text, text))
 
     return re.sub(rf"{STRING.pattern}|\b\d+\b", swap, example.program)

@@ -10,13 +10,12 @@ import itertools
 import json
 import re
 from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from ..values import Domain, singular
+from ..values import Domain
 from .examples import Example
 from .grammar import MENTION, TERMINALS, Rules
-from .retrieval import CONTENT, outline, skeleton
+from .retrieval import likeness, phrases, skeleton
 
 _ALIKE = 0.85  # of two skeletons: below this, an example says too little about the question
 _MOST_PHRASES = 8
@@ -35,15 +34,11 @@ class Mentions(NamedTuple):
 
 def mentions_for(question: str, nearest: Sequence[Example], domain: Domain) -> list[Mentions]:
     """For each example closest to the question's structure, what its program would look for here."""
-
-    def phrases(text: str) -> list[str]:
-        return [singular(words) for form, words in outline(text, domain) if form == CONTENT]
-
-    asked, shape, found = phrases(question), skeleton(question, domain), []
-    alike = [SequenceMatcher(None, shape, skeleton(e.question, domain), False).ratio() for e in nearest]
-    for example, likeness in zip(nearest, alike, strict=True):
-        own, sought = phrases(example.question), _FIND.findall(example.program)
-        if sought and len(own) == len(asked) <= _MOST_PHRASES and likeness >= max(_ALIKE, *alike):
+    asked, shape, found = phrases(question, domain), skeleton(question, domain), []
+    alike = [likeness(shape, skeleton(example.question, domain)) for example in nearest]
+    for example, share in zip(nearest, alike, strict=True):
+        own, sought = phrases(example.question, domain), _FIND.findall(example.program)
+        if sought and len(own) == len(asked) <= _MOST_PHRASES and share >= max(_ALIKE, *alike):
             places = {text: itertools.cycle([n for n, p in enumerate(own) if p == text]) for text in own}
             order = tuple(asked[next(places[text])] if text in places else text for text in sought)
             found.append(Mentions(order, frozenset(s for s in _JOINING if _JOINING[s] & example.symbols)))
@@ -57,10 +52,10 @@ def mentioning(rules: Rules, choices: Sequence[Mentions]) -> Rules:
     # would shut out the same call on objects.
     plain["image"].append(['"("', "image", '")"'])
     narrowed: Rules = {"root": [], **{name: rules[name] for name in TERMINALS}}
-    for number, (phrases, joining) in enumerate(choices):
+    for number, (order, joining) in enumerate(choices):
         barred = _JOINING.keys() - joining
         own = {name: [body for body in bodies if barred.isdisjoint(body)] for name, bodies in plain.items()}
-        if root := _add_spans(own, phrases, f"o{number}", narrowed):
+        if root := _add_spans(own, order, f"o{number}", narrowed):
             narrowed["root"].append(root)
     return narrowed
 

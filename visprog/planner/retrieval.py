@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 from itertools import pairwise
 
-from ..values import Domain
+from ..values import Domain, singular
 from ..values.convert import read_number
 from .examples import Example
 from .prompts import prompt_data
@@ -43,6 +43,11 @@ def outline(question: str, domain: Domain | None = None) -> list[tuple[str, str]
     return pieces
 
 
+def phrases(question: str, domain: Domain | None = None) -> list[str]:
+    """What the question is about: each run of content words, in the singular."""
+    return [singular(text) for form, text in outline(question, domain) if form == CONTENT]
+
+
 @functools.cache
 def _skeleton_words() -> dict[str, str]:
     data = prompt_data("structure")["skeleton"]
@@ -55,12 +60,22 @@ def skeleton(question: str, domain: Domain | None = None) -> list[str]:
     words = (
         form if before in ("", ";") else coarse.get(form, form) for before, form in pairwise(["", *forms])
     )
-    return [word for word in words if word]
+    return [word for word in words if word][:_LONGEST_SKELETON]
+
+
+def likeness(shape: Sequence[str], other: Sequence[str]) -> float:
+    """Of two skeletons, from 0 to 1."""
+    return SequenceMatcher(None, other, shape, autojunk=False).ratio()
+
+
+@functools.lru_cache(4096)
+def forms_in(question: str) -> frozenset[str]:
+    return frozenset(form for form, _ in outline(question))
 
 
 def rival_words(question: str) -> set[str]:
     """The words that skeletons confuse with the question's own: for "behind", "left", "above" and so on."""
-    said, coarse = {form for form, _ in outline(question)}, _skeleton_words()
+    said, coarse = forms_in(question), _skeleton_words()
     groups = {coarse[word] for word in said if coarse.get(word)}
     return {word for word, group in coarse.items() if group in groups} - said
 
@@ -88,14 +103,12 @@ class Index:
             for position, own in self._postings[feature]:
                 scores[position] += weight * own
         order = sorted(range(len(scores)), key=lambda n: -round(scores[n], 9))
-        asked = skeleton(question, self.domain)[:_LONGEST_SKELETON]
-        matcher = SequenceMatcher(b=asked, autojunk=False)
+        asked = skeleton(question, self.domain)
         for position in order[:_CANDIDATES]:
-            other = skeleton(self.examples[position].question, self.domain)[:_LONGEST_SKELETON]
-            matcher.set_seq1(other)
+            other = skeleton(self.examples[position].question, self.domain)
             same_logic = _PIVOTS.intersection(other) == _PIVOTS.intersection(asked)
             weight = _SKELETON_WEIGHT * (1.0 if same_logic else _OTHER_LOGIC)
-            scores[position] += weight * matcher.ratio()
+            scores[position] += weight * likeness(asked, other)
         return [self.examples[n] for n in sorted(order, key=lambda n: -round(scores[n], 9))]
 
     def _features(self, question: str) -> dict[tuple[str, ...], float]:

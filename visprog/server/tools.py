@@ -13,8 +13,8 @@ from mcp.types import CallToolResult, ImageContent, TextContent, ToolAnnotations
 from pydantic import Field
 
 from ..engine import Engine
+from ..report.marks import marked_picture
 from .folders import Folders
-from .marks import marked_picture
 from .refusals import describe
 from .schemas import Ask, ImageReference, ModuleEntry, RunProgram
 from .workbench import Tell, Workbench

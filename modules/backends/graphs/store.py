@@ -1,7 +1,6 @@
 """Graphs in the cache folder: written once, checked, and opened in ONNX Runtime."""
 
 import functools
-import json
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -11,13 +10,13 @@ import onnxruntime as ort
 
 from visprog import BackendError
 
-from ..conversions import checksum, kept
-from ..onnx_sessions import memory_errors, session_options
+from ..conversions import kept
+from ..onnx_sessions import session_options
 from .builder import Graph
 from .checkpoint import Checkpoint
 
 _FORMAT = 2  # raise it when any graph changes
-_FILES = ("graph.onnx", "weights.bin")
+_GRAPH, _WEIGHTS = "graph.onnx", "weights.bin"
 
 Build = Callable[[Graph, Checkpoint], None]
 
@@ -27,11 +26,10 @@ class Session:
         _share_memory()
         options = session_options()
         options.add_session_config_entry("session.use_env_allocators", "1")
-        self._session = ort.InferenceSession(folder / _FILES[0], options, ["CPUExecutionProvider"])
+        self._session = ort.InferenceSession(folder / _GRAPH, options, ["CPUExecutionProvider"])
 
     def __call__(self, **inputs: np.ndarray) -> list[np.ndarray]:
-        with memory_errors():
-            return self._session.run(None, inputs)
+        return self._session.run(None, inputs)
 
 
 def open_graph(checkpoint: Checkpoint, build: Build) -> Session:
@@ -40,12 +38,12 @@ def open_graph(checkpoint: Checkpoint, build: Build) -> Session:
     name = f"{model}-{build.__name__}-{_FORMAT}-{checkpoint.fingerprint}"
     folder = checkpoint.config.cache_dir / "graphs" / name
     title = f"{checkpoint.config.model} ({build.__name__.replace('_', ' ')})"
-    with kept(folder, title, lambda draft: _write(draft, checkpoint, build), _intact) as ready:
+    with kept(folder, title, lambda draft: _write(draft, checkpoint, build)) as ready:
         return Session(ready)
 
 
 def _write(draft: Path, checkpoint: Checkpoint, build: Build) -> None:
-    with (draft / _FILES[1]).open("wb") as weights:
+    with (draft / _WEIGHTS).open("wb") as weights:
         graph = Graph(weights)
         try:
             build(graph, checkpoint)
@@ -53,19 +51,7 @@ def _write(draft: Path, checkpoint: Checkpoint, build: Build) -> None:
             raise BackendError(
                 f"Cannot convert {checkpoint.config.model} ({error}). Run it with --precision fp32."
             ) from error
-    (draft / _FILES[0]).write_bytes(graph.serialize())
-    (draft / "checksums.json").write_text(json.dumps(_checksums(draft)))
-
-
-def _intact(folder: Path) -> bool:
-    try:
-        return json.loads((folder / "checksums.json").read_text()) == _checksums(folder)
-    except (OSError, ValueError):
-        return False
-
-
-def _checksums(folder: Path) -> dict[str, int]:
-    return {name: checksum(folder / name) for name in _FILES}
+    (draft / _GRAPH).write_bytes(graph.serialize())
 
 
 @functools.cache

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from visprog import BackendError
-from visprog_modules.backends.llama_conversion import converted
+from visprog_modules.backends.conversions import kept
 
 
 class Converter:
@@ -18,7 +18,7 @@ class Converter:
         (target / "weights.bin").write_bytes(b"weights")
 
     def weights(self, *_):
-        with converted(self.folder, self.write) as folder:
+        with kept(self.folder, "the model", self.write) as folder:
             return (folder / "weights.bin").read_bytes()
 
 
@@ -78,6 +78,6 @@ def test_an_unfinished_conversion_leaves_nothing(tmp_path, fault, raised, cause)
         (target / "weights.bin").write_bytes(b"wei")
         raise fault
 
-    with pytest.raises(raised, match=cause), converted(tmp_path / "model", write):
+    with pytest.raises(raised, match=cause), kept(tmp_path / "model", "the model", write):
         pass
     assert not [path for path in tmp_path.iterdir() if path.is_dir()]

@@ -1,0 +1,90 @@
+"""One JPEG of a run, drawn from its trace: the edited image, or the inputs with objects marked."""
+
+import base64
+import io
+from collections.abc import Sequence
+
+import PIL.Image
+import PIL.ImageDraw
+import PIL.ImageFont
+
+from ..explanations import explain
+from ..trace import ImageValue, ObjectRecord, ObjectsValue, Trace
+
+_COLOURS = ("#22c3f2", "#ffb01f", "#ff6fb5", "#4fd66d", "#b494ff", "#ff7d54", "#2fdcc4", "#dbe04a")
+_SMALLEST_SIDE = 480  # so that a label fits on a tiny image
+_THUMBNAIL_SIDE = 300
+_GAP = 12
+
+
+def marked_picture(trace: Trace) -> bytes:
+    """With the objects that the explanation names, or else those of the last step that had any."""
+    sets = [step.output.items for step in trace.steps if isinstance(step.output, ObjectsValue)]
+    objects = list(explain(trace).cited) or next((items for items in reversed(sets) if items), [])
+    return _jpeg(_sheet(trace, objects, small=False), quality=88)
+
+
+def thumbnail(trace: Trace, objects: Sequence[ObjectRecord]) -> bytes:
+    """Small, and without labels."""
+    sheet = _sheet(trace, objects, small=True)
+    sheet.thumbnail((_THUMBNAIL_SIDE * 4 // 3, _THUMBNAIL_SIDE))
+    return _jpeg(sheet, quality=72)
+
+
+def _sheet(trace: Trace, objects: Sequence[ObjectRecord], small: bool) -> PIL.Image.Image:
+    result = trace.value_of(trace.result)
+    if isinstance(result, ImageValue):
+        panels = [_panel(trace, result, [], small)]
+    else:
+        panels = [_panel(trace, image, objects, small) for image in trace.inputs.values()]
+    size = sum(panel.width + _GAP for panel in panels) - _GAP, max(panel.height for panel in panels)
+    sheet, x = PIL.Image.new("RGB", size, "white"), 0
+    for panel in panels:
+        sheet.paste(panel, (x, (sheet.height - panel.height) // 2), panel if panel.mode == "RGBA" else None)
+        x += panel.width + _GAP
+    return sheet
+
+
+def _panel(trace: Trace, image: ImageValue, objects: Sequence[ObjectRecord], small: bool) -> PIL.Image.Image:
+    picture = trace.pictures[image.picture]
+    pixels = PIL.Image.open(io.BytesIO(base64.b64decode(picture.data.partition(",")[2])))
+    left, top, right, bottom = picture.box
+    x0, y0, x1, y1 = image.box
+    across, down, longer = (
+        pixels.width / (right - left),
+        pixels.height / (bottom - top),
+        max(x1 - x0, y1 - y0),
+    )
+    scale = min(across, _THUMBNAIL_SIDE / longer) if small else max(across, down, _SMALLEST_SIDE / longer)
+    part = (x0 - left) * across, (y0 - top) * down, (x1 - left) * across, (y1 - top) * down
+    size = max(round((x1 - x0) * scale), 1), max(round((y1 - y0) * scale), 1)
+    panel = pixels.resize(size, PIL.Image.Resampling.BILINEAR, _within(part, pixels))
+    labels = list(dict.fromkeys(item.label for item in objects))
+    for item in objects:
+        if trace.pictures[item.picture].slot == picture.slot:
+            box = [(value - origin) * scale for value, origin in zip(item.box, (x0, y0, x0, y0), strict=True)]
+            colour = _COLOURS[labels.index(item.label) % len(_COLOURS)]
+            PIL.ImageDraw.Draw(panel).rectangle(box, outline=colour, width=2 if small else 3)
+            if not small:
+                _write(panel, f"{item.label[:40]} {item.score:.0%}", box, colour)
+    return panel
+
+
+def _within(part: tuple[float, ...], pixels: PIL.Image.Image) -> tuple[float, float, float, float]:
+    """Rounding can put an edge just outside the picture, which Pillow refuses."""
+    return max(part[0], 0), max(part[1], 0), min(part[2], pixels.width), min(part[3], pixels.height)
+
+
+def _write(panel: PIL.Image.Image, text: str, box: Sequence[float], colour: str) -> None:
+    draw = PIL.ImageDraw.Draw(panel)
+    font = PIL.ImageFont.load_default(max(panel.size) // 55 + 4)  # Pillow's own, so no system font is needed
+    _, _, width, height = draw.textbbox((0, 0), text, font)
+    x, y = max(min(box[0], panel.width - width - 6), 0), max(box[1] - height - 4, 0)
+    draw.rectangle((x, y, x + width + 6, y + height + 4), fill=colour)
+    draw.text((x + 3, y + 1), text, "black", font)
+
+
+def _jpeg(sheet: PIL.Image.Image, quality: int) -> bytes:
+    buffer = io.BytesIO()
+    sheet.save(buffer, "jpeg", quality=quality)
+    return buffer.getvalue()
