@@ -108,7 +108,7 @@ def related(objects: Objects, phrase: str, others: Objects, context: Context) ->
 
 @module(replay=True)
 def decline() -> str:
-    """For a request that is not about the picture."""
+    """For general knowledge, small talk and all else that needs no picture."""
     raise InputError(
         'That is not a question about the image. Ask about what it shows, as in "What is on the table?"'
     )

@@ -5,7 +5,7 @@ from loopback import Loopback, chat, fault
 
 from core import IMAGE
 from scripted import scripted_engine
-from visprog import BackendError, Engine, InputError, Settings
+from visprog import BackendError, Completion, Engine, InputError, Settings
 
 PROGRAM = 'count(find("cup"))'
 KEY = "sk-test-0123456789abcdef"
@@ -124,3 +124,13 @@ def test_a_question_that_is_not_about_the_image_gets_no_invented_answer():
     assert result.answer is None
     assert "not a question about the image" in result.error
     assert isinstance(result.failure, InputError)
+
+
+@pytest.mark.parametrize(("probability", "program"), [(0.5, PROGRAM), (0.99, "decline()")])
+def test_a_hesitant_decline_is_planned_again_without_that_choice(probability, program):
+    engine = scripted_engine(Completion("decline()", probability=probability), PROGRAM)
+    plan = engine.plan("Who are you?")
+    assert plan.program.source == program
+    offered = ['"decline("' in prompt.grammar for prompt in engine.models.loaded["llm"].calls]
+    assert offered == ([True, False] if program == PROGRAM else [True])
+    assert ("not sure enough" in (plan.attempts[0][1] or "")) == (program == PROGRAM)

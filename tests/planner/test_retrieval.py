@@ -87,7 +87,13 @@ def test_a_question_about_one_relation_is_not_offered_another(question, offered,
 
 
 @pytest.mark.parametrize(
-    ("question", "offered"), [("what's the weather like lol", False), ("Who are you?", True)]
+    ("question", "offered"),
+    [
+        ("what's the weather like lol", False),
+        ("Who made this car?", False),
+        ("Who is here?", False),
+        ("Who are you?", True),
+    ],
 )
-def test_a_question_on_the_topic_of_its_nearest_example_is_not_declined(question, offered):
+def test_a_question_that_is_plainly_about_the_picture_cannot_be_declined(question, offered):
     assert ('"decline("' in scripted_engine().planner.prompt(question).grammar) == offered

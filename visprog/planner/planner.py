@@ -20,7 +20,7 @@ from ..registry import Registry
 from ..registry.roles import LLM, Completion, Prompt, Turn
 from ..storage import DiskCache
 from ..values import SCALARS, Type
-from .cues import out_of_place, unnamed
+from .cues import DECLINE, out_of_place, unnamed
 from .drafts import drafts
 from .examples import Example
 from .grammar import Rules, format_grammar, grammar_rules
@@ -34,6 +34,7 @@ REPAIRS = 2
 _CLOSEST = 3  # of the nearest, those that also shape the grammar
 _PLUG_IN_EXAMPLES = 3
 _VOTE_TEMPERATURE = 0.8
+_SURE_TO_DECLINE = 0.85  # refusing a real question does more harm than answering an idle one
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Plan:
 
     def refuse_if_declined(self) -> None:
         """For callers that do not run the program at once, and so would not hear it decline."""
-        if "decline" in self.program.modules:
+        if DECLINE in self.program.modules:
             raise InputError(f'"{self.question}" is not a question about an image. Ask about what one shows.')
 
 
@@ -96,6 +97,11 @@ class Planner:
                 history = (*prompt.history, Turn(prompt.request, reply.text[:2000] or "(nothing)"))
                 prompt = replace(prompt, history=history, request=feedback)
                 continue
+            if DECLINE in program.modules and (reply.probability or 1) < _SURE_TO_DECLINE and not attempt:
+                doubt = f"The LLM was not sure enough to decline ({reply.probability:.2f})."
+                plan = replace(plan, attempts=((reply.text, doubt),))
+                prompt = replace(prompt, grammar=self.prompt(question, images, earlier, [DECLINE]).grammar)
+                continue
             attempts = (*plan.attempts, (reply.text, None))
             plan = replace(plan, program=program, attempts=attempts, probability=reply.probability)
             plan = replace(plan, fallback=False, cached=bool(stored))
@@ -129,7 +135,10 @@ class Planner:
         )
         return Plan(compile_program(text, self.registry.signatures, images), question, method)
 
-    def prompt(self, question: str, images: int = 1, earlier: Earlier | None = None) -> Prompt:
+    def prompt(
+        self, question: str, images: int = 1, earlier: Earlier | None = None, barred: Sequence[str] = ()
+    ) -> Prompt:
+        """`barred` names modules that the grammar leaves out."""
         library = self.library
         index = library.index(images, earlier is not None)
         ranked = index.ranked(question)
@@ -153,7 +162,7 @@ class Planner:
             core=tuple(Turn(example.question, example.program) for example in core),
             nearest=tuple(Turn(example.question, example.program) for example in reversed(nearest)),
             history=(Turn(earlier.question, earlier.program),) if earlier else (),
-            grammar=self._grammar(question, images, shown, nearest, earlier is not None),
+            grammar=self._grammar(question, images, shown.difference(barred), nearest, earlier is not None),
             drafts=drafts(question, nearest, library.domain),
             max_tokens=200 + len(question) // 2,
         )
