@@ -10,8 +10,6 @@ import torch
 from transformers import AutoModelForCausalLM, AutoProcessor, AutoTokenizer, BlipForQuestionAnswering
 
 from visprog import Engine, Image, ProgramError
-from visprog.planner import Plan
-from visprog.trace import plan_record
 
 
 class Direct:
@@ -48,9 +46,7 @@ class Plain:
         """For planning, and for the whole answer."""
         started = time.perf_counter()
         fallback = self.engine.plan(question, method="direct").program
-        record = plan_record(Plan(fallback, prompt=self.engine.planner.prompt(question)))
-        assert record
-        messages = [message.model_dump() for message in record.prompt]
+        messages = self.engine.planner.prompt(question).messages()
         inputs = self.tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_tensors="pt")
         with torch.inference_mode():
             tokens = self.model.generate(**inputs, max_new_tokens=100, do_sample=False)

@@ -70,9 +70,8 @@ class BlipVQA:
         return ranked((self._spell(tokens), probability) for tokens, probability in found)
 
     def _score(self, question: Any, answers: list[list[int]]) -> list[float]:
-        tokens = np.zeros(
-            (len(answers), max(map(len, answers))), np.int64
-        )  # no token sees the padding after it
+        # No token sees the padding after it.
+        tokens = np.zeros((len(answers), max(map(len, answers))), np.int64)
         for row, answer in zip(tokens, answers, strict=True):
             row[: len(answer)] = self._start, *answer[:-1]
         predicted = self._network.next_tokens(question, tokens)

@@ -1,4 +1,4 @@
-"""A prompt as chat messages, and as the tokens of one model."""
+"""A prompt as the tokens of one model."""
 
 import bisect
 import datetime
@@ -27,15 +27,6 @@ class Sections(NamedTuple):
     @property
     def length(self) -> int:
         return len(self.fixed) + sum(map(len, self.examples)) + len(self.tail)
-
-
-def messages(prompt: Prompt) -> list[dict[str, str]]:
-    chat = [("system", prompt.instructions)] if prompt.instructions else []
-    for user, assistant in (*prompt.core, *prompt.nearest, *prompt.history):
-        chat += [("user", user), ("assistant", assistant)]
-    chat.append(("user", prompt.request))
-    # Lone surrogates, as from a file name that is not UTF-8, can be neither tokenised nor sent.
-    return [{"role": role, "content": text.encode(errors="replace").decode()} for role, text in chat]
 
 
 def read_settings(folder: Path, name: str) -> dict[str, Any]:
@@ -83,7 +74,7 @@ class ChatFormat:
             raise BackendError(f"{model} names no token that ends a reply. Choose an instruction-tuned LLM.")
 
     def sections(self, prompt: Prompt) -> Sections:
-        chat = messages(prompt)
+        chat = prompt.messages()
         for message in chat:
             # Text is only data: a control token spelled out in it must not end its turn.
             text = self._control.sub(lambda found: " ".join(found[0].strip(_MARK)), message["content"])

@@ -135,9 +135,8 @@ class ZeroShotDetector:
         import torch
 
         tokenizer, room = self._processor.tokenizer, self._model.config.max_text_len - 2
-        captions: list[list[tuple[int, int]]] = [
-            []
-        ]  # the tokens of each, with the phrase that they belong to
+        # The tokens of each, with the phrase that they belong to.
+        captions: list[list[tuple[int, int]]] = [[]]
         for index, phrase in enumerate(phrases):
             words = tokenizer.encode(phrase.replace(".", " "), add_special_tokens=False)[: room - 1]
             if len(captions[-1]) + len(words) >= room:

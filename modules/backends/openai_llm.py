@@ -5,7 +5,6 @@ from typing import Any
 
 from visprog import BackendConfig, BackendError, Completion, Prompt
 
-from .chat_format import messages
 from .endpoint import Endpoint
 from .options import Number, read_options
 
@@ -45,7 +44,7 @@ class EndpointLLM:
         if prompt.grammar and not self._endpoint.is_openai:
             parameters["grammar"] = prompt.grammar  # llama-server
             parameters["structured_outputs"] = {"grammar": prompt.grammar}  # vLLM
-        choice = self._endpoint.chat(messages(prompt), **parameters).choices[0]
+        choice = self._endpoint.chat(prompt.messages(), **parameters).choices[0]
         if refusal := getattr(choice.message, "refusal", None) or choice.finish_reason == "content_filter":
             reason = self._endpoint.redact(refusal) if isinstance(refusal, str) else "its content filter"
             raise BackendError(f"{self._endpoint.model} declined to reply ({reason}). Reword the question.")

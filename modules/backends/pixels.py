@@ -50,7 +50,6 @@ def resize_grid(table: np.ndarray, rows: int, columns: int) -> np.ndarray:
         return table
     import cv2
 
-    parts = [
-        table[..., start : start + 64] for start in range(0, table.shape[2], 64)
-    ]  # OpenCV limits channels
+    # OpenCV limits channels.
+    parts = [table[..., start : start + 64] for start in range(0, table.shape[2], 64)]
     return np.dstack([cv2.resize(part, (columns, rows), interpolation=cv2.INTER_CUBIC) for part in parts])

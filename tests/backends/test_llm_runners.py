@@ -9,10 +9,10 @@ import torch
 import transformers
 from small_llm import MODEL, PROMPT, load
 
-from visprog import BackendConfig, BackendError
-from visprog_modules.backends.chat_format import messages
+from visprog import BackendConfig, BackendError, InputError
 from visprog_modules.backends.hub import fetch
 from visprog_modules.backends.llama_shape import llama_shape
+from visprog_modules.backends.local_llm import LocalLLM
 from visprog_modules.backends.onnx_runner import OnnxRunner
 from visprog_modules.backends.torch_runner import TorchRunner
 
@@ -98,7 +98,7 @@ def test_other_architectures_reply_as_generate_does(tmp_path, kind, settings):
     tokenizer = transformers.AutoTokenizer.from_pretrained(fetch(MODEL))
     tokenizer.save_pretrained(tmp_path)
     prompt = replace(PROMPT, grammar=None, max_tokens=6, drafts=("a wrong draft",))
-    inputs = tokenizer.apply_chat_template(messages(prompt), add_generation_prompt=True, return_tensors="pt")
+    inputs = tokenizer.apply_chat_template(prompt.messages(), add_generation_prompt=True, return_tensors="pt")
     expected = tokenizer.decode(model.generate(**inputs, max_new_tokens=6)[0, -6:])
     llm = load(model=tmp_path, cache=tmp_path / "cache", splice=False)
     assert [llm.complete(prompt).text for _ in range(2)] == [expected] * 2
@@ -110,3 +110,17 @@ def test_a_truncated_checkpoint_is_named(tmp_path):
     shard.write_bytes(shard.read_bytes()[:500])
     with pytest.raises(BackendError, match=shard.name):
         runner("onnx", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"bits": 5}, "llm.bits must be 4 or 8, not 5"),
+        ({"splice": 1}, "llm.splice must be false or true"),
+        ({"disk_mb": -1}, "llm.disk_mb must be a number from 0"),
+        ({"bit": 8}, "no option 'bit'"),
+    ],
+)
+def test_a_bad_option_is_refused_before_the_model_is_fetched(tmp_path, options, cause):
+    with pytest.raises(InputError, match=cause):
+        LocalLLM(BackendConfig(str(tmp_path / "absent"), tmp_path, options=options))

@@ -8,7 +8,7 @@ import pytest
 from small_llm import CACHE, MODEL, PROGRAM, PROMPT, counting, load, shared
 
 from visprog import BackendError, InputError
-from visprog_modules.backends.chat_format import ChatFormat, messages
+from visprog_modules.backends.chat_format import ChatFormat
 from visprog_modules.backends.hub import fetch
 
 pytestmark = pytest.mark.models
@@ -42,7 +42,7 @@ def test_the_tokens_are_those_of_transformers(original):
     tokens = [token for part in (sections.fixed, *sections.examples, sections.tail) for token in part]
     assert len(sections.examples) == len(PROMPT.nearest)
     assert (
-        tokens == original[1].apply_chat_template(messages(PROMPT), add_generation_prompt=True)["input_ids"]
+        tokens == original[1].apply_chat_template(PROMPT.messages(), add_generation_prompt=True)["input_ids"]
     )
 
 
@@ -53,7 +53,7 @@ def test_control_tokens_in_a_question_are_only_text():
 
 def test_the_quantised_model_agrees_with_transformers(original):
     model, tokenizer = original
-    tokens = tokenizer.apply_chat_template(messages(PROMPT), return_tensors="pt")["input_ids"]
+    tokens = tokenizer.apply_chat_template(PROMPT.messages(), return_tensors="pt")["input_ids"]
     expected = model(tokens).logits[0].log_softmax(-1).numpy()
     logits = load().runner.forward(tokens[0].tolist(), 0, len(expected))
     actual = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
@@ -64,7 +64,7 @@ def test_the_quantised_model_agrees_with_transformers(original):
 def test_the_reply_and_its_probability_are_those_of_generate(original):
     model, tokenizer = original
     prompt = replace(PROMPT, grammar=None, nearest=PROMPT.nearest[:1], drafts=('count(find("dog"))',))
-    inputs = tokenizer.apply_chat_template(messages(prompt), add_generation_prompt=True, return_tensors="pt")
+    inputs = tokenizer.apply_chat_template(prompt.messages(), add_generation_prompt=True, return_tensors="pt")
     output = model.generate(**inputs, max_new_tokens=24, output_logits=True, return_dict_in_generate=True)
     completion = shared("fp32").complete(prompt)
     reply = output.sequences[0, inputs["input_ids"].shape[1] :]

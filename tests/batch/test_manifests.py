@@ -35,6 +35,7 @@ SAVED = {
     "two-pasted.csv": CLEAN.replace("\nb", f"\n{HEADER}\nb"),
     "more-columns.csv": "".join(f"x,{line},\n" for line in CLEAN.splitlines()),
     "backslashes.csv": CLEAN.replace("/", "\\"),
+    "no-break-spaces.csv": CLEAN.replace(" ", "\u00a0"),
     "fenced.csv": f"```csv\n{CLEAN}```\n",
     "fenced.jsonl": f"```json\n# Two photos\n{FIRST}\n// and\n{SECOND}\n```",
     "clean.jsonl": f"{FIRST}\n{SECOND}\n",

@@ -100,6 +100,12 @@ def test_a_program_whose_heading_is_lost_is_not_taught_for_the_question_before(f
     assert "it has no question" in caplog.text
 
 
+def test_a_first_example_with_a_misspelt_heading_is_not_lost_in_silence(file, caplog):
+    engine = scripted_engine(settings={"examples": [file('Qestion: Cups?\nProgram: find("cup")\n' + BLOCKS)]})
+    assert len(engine.library.own) == 2
+    assert "line 2" in caplog.text and "it has no question" in caplog.text
+
+
 def test_an_invalid_example_is_named_and_the_rest_are_used(file, caplog):
     engine = scripted_engine(settings={"examples": [file("Question: Why?\nProgram: why()\n" + BLOCKS)]})
     assert len(engine.library.own) == 2

@@ -28,6 +28,10 @@ def test_windows_1252_is_read_and_said_to_be(caplog):
     assert "a.csv as Windows-1252" in caplog.text
 
 
+def test_a_terminal_s_colour_codes_are_dropped():
+    assert decode_text(b"\x1b[1;32mQuestion:\x1b[0m Why?", "a") == "Question: Why?"
+
+
 def test_an_empty_file_is_empty_text():
     assert decode_text(b"", "a") == decode_text(b"\xef\xbb\xbf", "a") == ""
 

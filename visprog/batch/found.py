@@ -1,16 +1,10 @@
 """The objects that a run's answer is about."""
 
-import base64
-import io
-
-import numpy as np
-import PIL.Image
-
+from ..report.outlines import bitmap_of, polygons
 from ..trace import ObjectRecord, ObjectsValue, Trace
 from ..trace.schema import MaskRecord
+from ..values import Box
 from .items import Row
-
-_OUTLINE_TOLERANCE = 0.7  # in the mask's pixels
 
 
 def found_objects(trace: Trace) -> list[ObjectRecord]:
@@ -41,15 +35,8 @@ def found_fields(trace: Trace) -> Row:
 
 def _outline(mask: MaskRecord) -> Row:
     """A mask's area, and its outer edges as flat lists of x and y."""
-    import cv2  # slow to import, and most programs give no masks
-
-    bitmap = np.asarray(PIL.Image.open(io.BytesIO(base64.b64decode(mask.png))), np.uint8)
-    corner, size = np.array(mask.box[:2]), np.subtract(mask.box[2:], mask.box[:2])
-    # Contours pass through the centres of the edge pixels, so the last centre is put on the box's edge.
-    scale = size / np.maximum(np.array(bitmap.shape[::-1]) - 1, 1)
-    contours, _ = cv2.findContours(bitmap, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    polygons = (cv2.approxPolyDP(contour, _OUTLINE_TOLERANCE, True)[:, 0] for contour in contours)
+    bitmap = bitmap_of(mask)
     return {
-        "area": round(float((bitmap > 0).mean() * size.prod()), 1),
-        "outline": [(corner + p * scale).round(1).ravel().tolist() for p in polygons if len(p) > 2],
+        "area": round(float(bitmap.mean()) * Box(*mask.box).area, 1),
+        "outline": [ring.round(1).ravel().tolist() for ring in polygons(bitmap, mask, holes=False)],
     }

@@ -47,7 +47,8 @@ def read_manifest(path: str) -> Iterator[Entry]:
             raise InputError(f"{where} has an image as well as left or right. Give one image, or a pair.")
         paths = [_text(each, where) for each in (given if isinstance(given, list) else [given])]
         images = tuple(_locate(each, folder) for each in paths if each) if all(paths) else ()
-        yield Entry(line, _text(cells.get("id"), where), images, _text(cells.get("question"), where))
+        question = _text(cells.get("question"), where)
+        yield Entry(line, _text(cells.get("id"), where), images, question and " ".join(question.split()))
 
 
 def _csv_rows(text: str, name: str) -> Iterator[Cells]:

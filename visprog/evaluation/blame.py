@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from ..engine import Engine
+from ..explanations.describing import SPATIAL
 from ..language import THE
 from ..runtime import Execution
 from ..runtime.models import NeedsModel
@@ -23,8 +24,7 @@ from .scoring import is_correct
 STAGES = ("planner", "detection", "attributes", "relations", "other")
 
 _JUDGING = frozenset({"filter", "same", "query"})
-_PLACING = frozenset({"left_of", "right_of", "above", "below", "in_front_of", "behind", "inside", "near"})
-_PLACING |= {"related", "leftmost", "rightmost", "side", "on_side"}
+_PLACING = frozenset({*SPATIAL, "related", "leftmost", "rightmost", "side", "on_side"})
 
 Verdict = tuple[str, str | None]  # a stage, and the line of the step where the fault began
 _Members = Set[int | str]  # true objects by position, and the ids of boxes that are none of them

@@ -57,9 +57,8 @@ def statement(question: str, answer: str) -> Clause | None:
         )
     if (found := re.fullmatch(r"who is ((\w+) .+)", asked)) and is_participle(found[2]):
         return Clause(_indefinite(answer), "is" if singular(answer) == answer else "are", found[1])
-    if (found := re.fullmatch(r"where (is|are) (the \w+(?: \w+)?)", asked)) and answer.split()[
-        0
-    ] in PREPOSITIONS:
+    is_place = answer.split()[0] in PREPOSITIONS
+    if is_place and (found := re.fullmatch(r"where (is|are) (the \w+(?: \w+)?)", asked)):
         return Clause(found[2], found[1], answer)
     count = read_number(answer)
     if count is not None and (found := re.fullmatch(rf"how many (\w+(?: \w+)?) {_THERE}", asked)):

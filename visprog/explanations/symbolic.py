@@ -32,15 +32,11 @@ def filled_in(trace: Trace) -> list[Line]:
         if node.operator:
             inner = _operation(node.operator, [argument(operand, True) for operand in node.operands])
             return f"({inner})" if nested else inner
-        if node.ref and trace.value_of(node.ref) is None:
+        if not node.ref:
+            return value_text(node.value)
+        if trace.value_of(node.ref) is None:
             return node.ref
-        return (
-            f"[{value(node.ref)}]"
-            if node.ref in reader.sets
-            else value(node.ref)
-            if node.ref
-            else value_text(node.value)
-        )
+        return f"[{value(node.ref)}]" if node.ref in reader.sets else value(node.ref)
 
     lines = []
     for step in trace.steps:

@@ -76,10 +76,9 @@ def parse_examples(text: str, name: str) -> list[Example]:
         if heading := _HEADING.match(line):
             blocks.append((number, " ".join(heading[1].split()), []))
             in_program, labelled = True, False  # a program may follow with no Program: line
-        elif blocks and (program := _PROGRAM.match(line)):
-            if (
-                labelled and in_program
-            ):  # its heading is missing or misspelt, so it is not the last question's
+        elif program := _PROGRAM.match(line):
+            # Its heading is missing or misspelt, so it is not the last question's.
+            if not blocks or (labelled and in_program):
                 blocks.append((number, "", []))
             blocks[-1][2][:] = [program[1]]
             in_program = labelled = True

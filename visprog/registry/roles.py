@@ -68,6 +68,15 @@ class Prompt:
     temperature: float = 0.0
     seed: int = 0
 
+    def messages(self) -> list[dict[str, str]]:
+        """The chat as roles and contents, as chat templates and endpoints take it."""
+        chat = [("system", self.instructions)] if self.instructions else []
+        for user, assistant in (*self.core, *self.nearest, *self.history):
+            chat += [("user", user), ("assistant", assistant)]
+        chat.append(("user", self.request))
+        # Lone surrogates, as from a file name that is not UTF-8, can be neither tokenised nor sent.
+        return [{"role": role, "content": text.encode(errors="replace").decode()} for role, text in chat]
+
 
 @dataclass(frozen=True)
 class Completion:

@@ -75,9 +75,8 @@ class Guard:
                 raise Refusal(403, f"Other machines are refused until the server has a {TOKEN_VARIABLE}.")
         if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
             raise Refusal(403, f"A page from the Origin '{origin}' may not use this server.")
-        if not scope["path"].startswith(
-            "/api/"
-        ):  # the pages hold no data, and must load to ask for the token
+        # The pages hold no data, and must load to ask for the token.
+        if not scope["path"].startswith("/api/"):
             return
         if headers.get("sec-fetch-site") in ("cross-site", "same-site"):
             raise Refusal(403, "A page from another site may not use this server.")

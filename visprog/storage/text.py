@@ -27,6 +27,7 @@ _BINARY_FILES = {
     rb"\x1f\x8b": "compressed",
 }
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")  # in text captured from a terminal
 _SAMPLE = 8192
 _FIX = "Save it as plain text in UTF-8."
 
@@ -117,7 +118,7 @@ def _legacy_text(data: bytes | bytearray, name: str) -> str:
 
 
 def _clean(text: str, name: str) -> str:
-    text = text.lstrip("\ufeff")
+    text = _COLOUR_CODE.sub("", text.lstrip("\ufeff"))
     if "\x1a" in text[-3:]:
         text = text.rstrip("\r\n").rstrip("\x1a")
     sample = text[:_SAMPLE]

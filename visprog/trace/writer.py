@@ -70,14 +70,8 @@ def plan_record(plan: Plan) -> PlanRecord | None:
     prompt = plan.prompt
     if prompt is None:
         return None
-    messages = [Message(role="system", content=prompt.instructions)]
-    for turn in (*prompt.core, *prompt.nearest, *prompt.history):
-        messages += [
-            Message(role="user", content=turn.user),
-            Message(role="assistant", content=turn.assistant),
-        ]
     return PlanRecord(
-        prompt=[*messages, Message(role="user", content=prompt.request)],
+        prompt=[Message.model_validate(message) for message in prompt.messages()],
         attempts=[
             Attempt(reply=reply.encode(errors="replace").decode(), error=e) for reply, e in plan.attempts
         ],
