@@ -122,7 +122,7 @@ def test_no_key_reaches_a_trace_report_log_or_cache(ask_through, caplog, reply, 
 def test_a_question_that_is_not_about_the_image_gets_no_invented_answer():
     result = scripted_engine("decline()").ask("Who are you?", IMAGE)
     assert result.answer is None
-    assert "not a question about the image" in result.error
+    assert "not a question about the image" in result.error and "\n" not in result.error
     assert isinstance(result.failure, InputError)
 
 

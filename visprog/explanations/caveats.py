@@ -1,5 +1,6 @@
 """What a reader must know besides the evidence: doubts, fallbacks, corrections and failures."""
 
+from ..planner import DECLINE
 from ..trace import ObjectsValue, StepRecord
 from .describing import Reader
 from .wording import Wording
@@ -44,7 +45,7 @@ def failure(reader: Reader) -> str:
     trace = reader.trace
     failed = next((step for step in trace.steps if step.status == "failed"), None)
     cause = ((failed and failed.error) or trace.error or "").strip().partition("\n")[0]
-    if failed and failed.module == "decline" and cause:
+    if failed and failed.module == DECLINE and cause:
         return clipped(cause, 300)
     if trace.status == "ok":
         return "the program was planned but not run"

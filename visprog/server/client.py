@@ -17,6 +17,7 @@ import numpy as np
 import PIL.Image
 
 from ..errors import BackendError, InputError, VisprogError
+from ..planner import DECLINE
 from ..result import Result
 from ..runtime import Correction
 from ..trace import ImageValue, StepRecord, parse_trace
@@ -71,7 +72,9 @@ class ServerResult(Result):
     def __init__(self, server: "Connection", reply: Mapping[str, Any]) -> None:
         self.server, self.id = server, reply["id"]
         self.trace = parse_trace(json.dumps(reply["trace"]), "The server's reply")
-        self.failure = VisprogError(self.trace.error) if self.trace.status == "error" else None
+        declined = any(step.module == DECLINE and step.error for step in self.trace.steps)
+        kind = InputError if declined else VisprogError
+        self.failure = kind(self.trace.error) if self.trace.status == "error" else None
 
     @cached_property
     def value(self) -> Any:

@@ -1,6 +1,6 @@
 """The whole trace of a run: its plan, its steps and the models that it used."""
 
-from ..planner import Plan
+from ..planner import DECLINE, Plan
 from ..runtime import Execution, Models
 from ..values import Domain
 from .recorder import Recorder
@@ -15,9 +15,9 @@ def write_trace(
     weakest = recorder.weakest(execution.weakest) if execution.weakest else None
     roles = (["llm"] if plan.prompt else []) + [role for step in steps for role in step.roles]
     failed = next((step for step in steps if step.error), None)
-    error = failed and (
-        failed.error if execution.status == "unsure" else f"{failed.error}\nIn step {failed.text}"
-    )
+    error = failed and failed.error
+    if failed and execution.status == "error" and failed.module != DECLINE:
+        error = f"{error}\nIn step {failed.text}"
     return Trace(
         question=plan.question,
         method=plan.method,
