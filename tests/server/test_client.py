@@ -45,6 +45,11 @@ def test_the_token_comes_from_the_environment(serve, monkeypatch):
     assert ask_server(site.url.removeprefix("http://") + "/", CUPS, [picture()]).answer == "2"
 
 
+def test_a_declined_question_is_bad_input_as_it_is_locally(site):
+    result = ask_server(site.url, CUPS, [picture()]).rerun(program="decline()")
+    assert (result.answer, result.failure.exit_code) == (None, 2)
+
+
 def test_bad_input_names_its_cause(serve, tmp_path):
     site = serve(max_upload_mb=0.01)
     (tmp_path / "notes.png").write_text("words")
