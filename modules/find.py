@@ -6,8 +6,10 @@ import numpy as np
 
 from visprog import INPUT, Context, Image, Object, Objects, Segmenter, module
 
+from .painting.shapes import without_holes
 from .seeing import search
 from .seeing.crops import with_margin
+from .seeing.vocabulary import is_holder
 
 
 @module(replay=True)
@@ -21,13 +23,18 @@ def find(phrase: str, image: Image = INPUT, *, context: Context) -> Objects:
 
 @module(replay=True)
 def segment(objects: Objects, segmenter: Segmenter) -> Objects:
-    """The same objects, with exact outlines."""
+    """The same objects, with exact outlines.
+
+    That of a cup, a table or the like includes what it holds.
+    """
     outlined = {item.id: item for item in objects.candidates}
     bare = [item for item in objects if item.mask is None]
     for image in {id(item.image.original): item.image.original for item in bare}.values():
         own = [item for item in bare if item.image.original is image]
         for item, region in zip(own, segmenter.segment([item.box for item in own], image), strict=True):
-            outlined[item.id] = replace(item, mask=region.mask if region else None)
+            if region:
+                mask = without_holes(region.mask) if is_holder(item.label) else region.mask
+                outlined[item.id] = replace(item, mask=mask)
     return objects.with_candidates(outlined.values())
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
-import cv2
 import numpy as np
 import PIL.Image
 
 from visprog import BackendConfig, Box, Image, Mask, Region
 
+from ..painting.shapes import without_holes
 from .graphs import Checkpoint
 from .graphs.sam import PATCH, SamGraph
 from .options import Number, read_options
@@ -20,7 +20,7 @@ from .sam_models import MetaSam, TransformersSam
 _NORMALIZATION = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}
 _STRIDE = 4  # input pixels for each of a mask's
 _MAX_BITMAP_SIDE = 1536
-_PINHOLE = 0.01  # of the mask's area
+_PINHOLE = 0.01  # of the mask's area: SAM leaves specks in plain objects, and a ring's hole is larger
 _CLOSE_UP_SIZE = 224  # one attention window
 
 
@@ -129,15 +129,5 @@ def _region(logits: np.ndarray, quality: float, window: Box, within: Box) -> Reg
     relative = np.array(part.shifted(-window.x0, -window.y0)) / ([window.width, window.height] * 2)
     source = tuple(relative * (logits.shape[::-1] * 2))
     enlarged = PIL.Image.fromarray(logits).resize(size, PIL.Image.Resampling.BILINEAR, source)
-    mask = Mask.from_bitmap(_without_pinholes(np.asarray(enlarged) > 0), part)
-    return Region(mask, min(max(float(quality), 0.0), 1.0)) if mask else None
-
-
-def _without_pinholes(bitmap: np.ndarray) -> np.ndarray:
-    """SAM leaves specks inside large plain objects. A real hole, as in a ring, is larger and stays."""
-    _, gaps, stats, _ = cv2.connectedComponentsWithStats(
-        np.pad(~bitmap, 1, constant_values=True).astype(np.uint8), connectivity=4
-    )
-    small = stats[:, cv2.CC_STAT_AREA] < _PINHOLE * bitmap.sum()
-    small[gaps[0, 0]] = False  # the outside
-    return bitmap | small[gaps[1:-1, 1:-1]]
+    mask = Mask.from_bitmap(np.asarray(enlarged) > 0, part)
+    return Region(without_holes(mask, _PINHOLE), min(max(float(quality), 0.0), 1.0)) if mask else None

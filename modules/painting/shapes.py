@@ -42,6 +42,17 @@ def joined(masks: Sequence[Mask]) -> Mask:
     return Mask(window, bitmap_of(masks, window, working_size(window)))
 
 
+def without_holes(mask: Mask, largest: float = math.inf) -> Mask:
+    """With every hole filled that is under `largest` times the mask's own area."""
+    import cv2
+
+    gaps = np.pad(~mask.bitmap, 1, constant_values=True).astype(np.uint8)
+    _, numbers, stats, _ = cv2.connectedComponentsWithStats(gaps, connectivity=4)
+    filled = stats[:, cv2.CC_STAT_AREA] < largest * mask.bitmap.sum()
+    filled[numbers[0, 0]] = False  # the outside
+    return Mask(mask.box, mask.bitmap | filled[numbers[1:-1, 1:-1]])
+
+
 def with_rim(mask: Mask) -> Mask:
     """The mask and a thin rim. An outline misses an object's edge pixels, which would bleed into a fill."""
     import cv2

@@ -68,6 +68,10 @@ def is_noun(phrase: str) -> bool:
     return len(before) < 2 and not "".join(before).endswith("ing") and bool(same_meaning(head) & known)
 
 
+def is_holder(label: str) -> bool:
+    return not same_meaning(tidy(label)).isdisjoint(word_list("holders"))
+
+
 @dataclass(frozen=True)
 class Noun:
     """A phrase whose head a closed-set detector knows."""

@@ -113,6 +113,13 @@ def test_segment_adds_masks_and_keeps_identity():
     assert sorted(item.mask.area for item in outlined) == [625, 900]
 
 
+@pytest.mark.parametrize(("kind", "name", "area"), [("cup", "mug", 1600), ("spoon", "spoon", 1500)])
+def test_only_a_holder_s_outline_includes_what_shows_inside_it(kind, name, area):
+    array = picture([(kind, (10, 10, 50, 50)), ("lantern", (25, 25, 35, 35))])
+    (item,) = scripted_engine().run(f'segment(find("{name}"))', array).value
+    assert item.mask.area == pytest.approx(area)
+
+
 def test_things_are_wholes_not_parts_groups_or_shadows():
     array = picture([("lantern", (20, 20, 60, 60)), ("spoon", (60, 20, 90, 60))]).copy()
     array[70:110, 100:160] = 250  # barely darker than the background
