@@ -4,6 +4,7 @@ import functools
 import json
 import re
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +61,7 @@ def clues(image: Image, question: str, context: Context) -> list[str]:
     answers = [next(iter(top), "") for top in context.vqa.answer([Query(image, text) for text in asked])]
     statements = [
         (form.get("no", form["says"]) if canonical(answer) == "no" else form["says"]).format(
-            *words, answer=answer, an_answer=answer if answer.endswith("s") else with_article(answer)
+            *words, answer=answer, an_answer=with_article(answer) if singular(answer) == answer else answer
         )
         for (form, words), answer in zip(asked.values(), answers, strict=True)
     ]
@@ -115,15 +116,23 @@ def _sub_question_grammar(question: str) -> str:
         )
         for form in data["forms"]
     )
-    words = dict.fromkeys([*_topics(question), *map(singular, _topics(question)), *data["things"]])
+    words = [*_topics(question), *map(singular, _topics(question)), *data["things"]]
+    # Free to spell a trait, a small model runs the rest of the question into one word.
+    traits = data["traits"].split()
+    nouns = [word for word in words if word not in traits and word not in data["links"].split()]
     return (
         f'root ::= form ( " " form ){{{_FEWEST_CLUES - 1},{_MOST_CLUES - 1}}}\n'
         f"form ::= {' | '.join(shapes)}\n"
-        f'place ::= ( {" | ".join(map(json.dumps, data["prepositions"]))} ) " the " thing\n'
-        "trait ::= [a-z]{3,14}\n"
-        'thing ::= word ( " " word )?\n'
-        f"word ::= {' | '.join(map(json.dumps, words))}\n"
+        f'place ::= ( {_any_of(data["prepositions"])} ) " the " thing\n'
+        f"trait ::= {_any_of(traits)}\n"
+        'thing ::= ( word " " )? noun\n'
+        f"word ::= {_any_of(words)}\n"
+        f"noun ::= {_any_of(nouns)}\n"
     )
+
+
+def _any_of(words: Iterable[str]) -> str:
+    return " | ".join(map(json.dumps, dict.fromkeys(words)))
 
 
 def _topics(text: str) -> list[str]:

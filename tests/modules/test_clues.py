@@ -1,4 +1,5 @@
 import pytest
+from grammars import accepts, matcher_for
 
 from scripted import Counting, ScriptedLLM, ScriptedVQA, picture, scripted_engine
 
@@ -30,6 +31,24 @@ def test_the_clues_decide_the_answer(wearing, answer):
     assert (result.answer, result.confidence) == (answer, 0.9)
     clues = next(step["output"] for step in result.steps if step["module"] == "clues")
     assert clues == [f"The person is wearing a {wearing}.", "There is no scarf."]
+
+
+def test_a_plural_answer_takes_no_article():
+    result, _ = ask("people")
+    assert "wearing people" in result.explanation
+
+
+@pytest.mark.parametrize(
+    ("reply", "valid"),
+    [
+        ("Is the day sunny? Can you see a cold day?", True),
+        ("Is the day orwarm? Can you see a day?", False),
+        ("Is the day cold sunny? Can you see a day?", False),
+    ],
+)
+def test_sub_questions_are_made_of_real_words(reply, valid):
+    grammar = ask()[1]["llm"].calls[0].grammar
+    assert accepts(matcher_for(grammar), reply) == valid
 
 
 def test_the_judge_sees_neither_the_order_nor_the_scores_of_the_candidates():

@@ -1,10 +1,8 @@
-"""The grammar, as llguidance itself reads it, over a vocabulary of single bytes."""
-
 import random
 from typing import Literal
 
 import pytest
-from llguidance import LLMatcher, LLTokenizer, TokenizerWrapper, grammar_from
+from grammars import END, accepts, matcher_for
 
 from core import SIGNATURES
 from scripted import scripted_engine
@@ -17,30 +15,7 @@ from visprog.planner.prompts import prompts_folder
 from visprog.planner.replies import extract_program
 from visprog.values import SCALARS, Type
 
-END = 256
 SHORT = (b"1", b"find(", b"image", b"left", b"spots(")
-
-
-class Bytes:
-    eos_token_id, bos_token_id, special_token_ids = END, None, (END,)
-    tokens = (*(bytes([n]) for n in range(END)), b"<end>")
-
-    def __call__(self, text):
-        return list(text.encode() if isinstance(text, str) else text)
-
-
-TOKENIZER = LLTokenizer(TokenizerWrapper(Bytes()))
-
-
-def matcher_for(grammar):
-    matcher = LLMatcher(TOKENIZER, grammar_from("gbnf", grammar), log_level=0)
-    assert not matcher.is_error(), matcher.get_error()
-    return matcher
-
-
-def accepts(matcher, text):
-    matcher = matcher.deep_copy()
-    return matcher.consume_tokens(list(text.encode())) and matcher.is_accepting()
 
 
 def sample(matcher, dice):
