@@ -10,6 +10,7 @@ import PIL.ImageFont
 
 from ..explanations import explain
 from ..trace import ImageValue, ObjectRecord, ObjectsValue, Trace
+from ..values import Box
 
 _COLOURS = ("#22c3f2", "#ffb01f", "#ff6fb5", "#4fd66d", "#b494ff", "#ff7d54", "#2fdcc4", "#dbe04a")
 _SMALLEST_SIDE = 480  # so that a label fits on a tiny image
@@ -50,15 +51,13 @@ def _panel(trace: Trace, image: ImageValue, objects: Sequence[ObjectRecord], sma
     pixels = PIL.Image.open(io.BytesIO(base64.b64decode(picture.data.partition(",")[2])))
     left, top, right, bottom = picture.box
     x0, y0, x1, y1 = image.box
-    across, down, longer = (
-        pixels.width / (right - left),
-        pixels.height / (bottom - top),
-        max(x1 - x0, y1 - y0),
-    )
+    across, down = pixels.width / (right - left), pixels.height / (bottom - top)
+    longer = max(x1 - x0, y1 - y0)
     scale = min(across, _THUMBNAIL_SIDE / longer) if small else max(across, down, _SMALLEST_SIDE / longer)
-    part = (x0 - left) * across, (y0 - top) * down, (x1 - left) * across, (y1 - top) * down
+    part = Box((x0 - left) * across, (y0 - top) * down, (x1 - left) * across, (y1 - top) * down)
     size = max(round((x1 - x0) * scale), 1), max(round((y1 - y0) * scale), 1)
-    panel = pixels.resize(size, PIL.Image.Resampling.BILINEAR, _within(part, pixels))
+    # Rounding can put an edge just outside the picture, which Pillow refuses.
+    panel = pixels.resize(size, PIL.Image.Resampling.BILINEAR, part & Box(0, 0, *pixels.size))
     labels = list(dict.fromkeys(item.label for item in objects))
     for item in objects:
         if trace.pictures[item.picture].slot == picture.slot:
@@ -68,11 +67,6 @@ def _panel(trace: Trace, image: ImageValue, objects: Sequence[ObjectRecord], sma
             if not small:
                 _write(panel, f"{item.label[:40]} {item.score:.0%}", box, colour)
     return panel
-
-
-def _within(part: tuple[float, ...], pixels: PIL.Image.Image) -> tuple[float, float, float, float]:
-    """Rounding can put an edge just outside the picture, which Pillow refuses."""
-    return max(part[0], 0), max(part[1], 0), min(part[2], pixels.width), min(part[3], pixels.height)
 
 
 def _write(panel: PIL.Image.Image, text: str, box: Sequence[float], colour: str) -> None:
