@@ -19,7 +19,7 @@ from coco_data import Instance, load_instances
 
 from visprog import Box, Engine, Image, Result
 from visprog.trace import ObjectsValue
-from visprog_modules.seeing.vocabulary import same_meaning, tidy
+from visprog_modules.perception.vocabulary import same_meaning, tidy
 
 Photos = dict[Path, list[Instance]]
 

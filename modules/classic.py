@@ -5,7 +5,7 @@ import re
 from visprog import Box, Context, Expression, Image, Module, Objects, Uncertain, Value, module
 
 from . import describe, edit, faces, knowledge, naming, panoptic, sets
-from .seeing import search
+from .perception import search
 
 _HALVES = ("TOP", "BOTTOM", "LEFT", "RIGHT")
 _CROP_GROWTH = 1.5

@@ -15,8 +15,8 @@ from visprog import (
     module,
 )
 
-from .seeing import attribute_values, matches, relation_holds
-from .seeing.crops import with_margin
+from .perception import attribute_values, matches, relation_holds
+from .perception.crops import with_margin
 
 _WORTH_A_LOOK = 0.15  # a candidate less probable than this is not put to a model
 _ALTERNATIVES = 3

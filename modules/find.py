@@ -7,9 +7,9 @@ import numpy as np
 from visprog import INPUT, Context, Image, Object, Objects, Segmenter, module
 
 from .painting.shapes import without_holes
-from .seeing import search
-from .seeing.crops import with_margin
-from .seeing.vocabulary import is_holder
+from .perception import search
+from .perception.crops import with_margin
+from .perception.vocabulary import is_holder
 
 
 @module(replay=True)

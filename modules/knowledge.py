@@ -4,7 +4,7 @@ import re
 
 from visprog import Context, Prompt, StepError, Turn, module, singular
 
-from .seeing.vocabulary import read_noun, tidy
+from .perception.vocabulary import read_noun, tidy
 
 DEFAULT_LENGTH = 20
 _LONGEST = 100

@@ -7,9 +7,9 @@ import numpy as np
 
 from visprog import Context, Object, Objects, StepError, module
 
-from .seeing.crops import squared
-from .seeing.matching import logits, softmax
-from .seeing.vocabulary import rival_values, same_meaning, tidy
+from .perception.crops import squared
+from .perception.matching import logits, softmax
+from .perception.vocabulary import rival_values, same_meaning, tidy
 
 _DETECTOR_EVIDENCE = 4.0  # added to the matcher's logit for the name that an object was found under
 

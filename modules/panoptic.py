@@ -8,10 +8,10 @@ from visprog import INPUT, Context, Image, Mask, Object, Objects, module
 
 from .find import segment
 from .painting.shapes import bitmap_of, joined, working_size
-from .seeing import search
-from .seeing.crops import squared
-from .seeing.matching import logits, softmax
-from .seeing.vocabulary import word_list
+from .perception import search
+from .perception.crops import squared
+from .perception.matching import logits, softmax
+from .perception.vocabulary import word_list
 
 _MOST_REGIONS = 16
 _LEAST_AREA = 0.005  # of the picture, for a region that is not a found object

@@ -4,7 +4,7 @@ import math
 
 from visprog import Context, Image, Object, Uncertain, module
 
-from .seeing.crops import with_margin
+from .perception.crops import with_margin
 
 
 @module(replay=True)

@@ -8,8 +8,8 @@ import numpy as np
 
 from visprog import Context, Object, Objects, Uncertain, module
 
-from .seeing import oracle
-from .seeing.tuning import perspective, tuning
+from .perception import oracle
+from .perception.tuning import perspective, tuning
 
 _BLUR = 0.008  # of the image's diagonal: how exactly a box's position is known
 _NEAR = 0.5  # of the larger object's size: the widest gap between near objects

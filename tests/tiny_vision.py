@@ -203,7 +203,7 @@ def meta_sam(_, folder):
     import torch
     from safetensors.torch import load_file
 
-    from visprog_modules.backends.hub import fetch
+    from visprog_modules.backends.loading.hub import fetch
 
     pytest.importorskip("segment_anything", reason="needs the sam extra")
     renames = {

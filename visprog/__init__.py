@@ -1,7 +1,7 @@
 """Answer questions about images with short programs whose every step can be checked."""
 
 from .api import ask, run
-from .engine import Engine
+from .engine import Engine, Result
 from .errors import BackendError, InputError, StepError, Unsure, VisprogError, choices_hint, require
 from .language import INPUT, ProgramError
 from .registry import Backend, BackendConfig, Context, Expression, ModelStore, Module, Value, backend, module
@@ -24,7 +24,6 @@ from .registry.roles import (
     Segmenter,
     Turn,
 )
-from .result import Result
 from .runtime import Correction
 from .settings import Settings
 from .storage import DiskCache, atomic_path, write_atomic

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from .engine import Engine
-from .result import Result
+from .engine import Engine, Result
 from .settings import Settings
 from .storage import read_text
 from .values import Image, ImageSource, Scene

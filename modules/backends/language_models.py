@@ -7,7 +7,7 @@ from .lazy import HUB, lazy
 local_llm = Backend(
     "llm",
     "local",
-    lazy("local_llm:load"),
+    lazy("llm.local:load"),
     model="HuggingFaceTB/SmolLM2-1.7B-Instruct",
     default=True,
     licence="Apache-2.0",
@@ -16,12 +16,12 @@ local_llm = Backend(
 )
 
 # It has no one default model: OpenAI gets the adapter's choice, and any other server is asked for its own.
-openai_llm = Backend("llm", "openai", lazy("openai_llm:EndpointLLM"), remote=True)
+openai_llm = Backend("llm", "openai", lazy("openai.llm:EndpointLLM"), remote=True)
 
 transformers_entailment = Backend(
     "entailment",
     "transformers",
-    lazy("entailment:TransformersEntailment"),
+    lazy("llm.entailment:TransformersEntailment"),
     model="facebook/bart-large-mnli",
     default=True,
     licence="MIT",

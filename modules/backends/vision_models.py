@@ -7,7 +7,7 @@ from .lazy import HUB, lazy
 transformers_detector = Backend(
     "detector",
     "transformers",
-    lazy("detector:load"),
+    lazy("vision.detector:load"),
     model="facebook/detr-resnet-50",
     default=True,
     licence="Apache-2.0",
@@ -18,7 +18,7 @@ transformers_detector = Backend(
 transformers_matcher = Backend(
     "matcher",
     "transformers",
-    lazy("matcher:TransformersMatcher"),
+    lazy("vision.matcher:TransformersMatcher"),
     model="google/siglip-base-patch16-224",
     default=True,
     licence="Apache-2.0",
@@ -29,7 +29,7 @@ transformers_matcher = Backend(
 blip_vqa = Backend(
     "vqa",
     "blip",
-    lazy("blip:BlipVQA"),
+    lazy("vision.blip:BlipVQA"),
     model="Salesforce/blip-vqa-base",
     default=True,
     licence="BSD-3-Clause",
@@ -39,7 +39,7 @@ blip_vqa = Backend(
 transformers_segmenter = Backend(
     "segmenter",
     "transformers",
-    lazy("segmenter:load_transformers"),
+    lazy("vision.segmenter:load_transformers"),
     model="facebook/sam-vit-base",
     default=True,
     licence="Apache-2.0",
@@ -50,7 +50,7 @@ transformers_segmenter = Backend(
 ultralytics_detector = Backend(
     "detector",
     "ultralytics",
-    lazy("yolo:UltralyticsDetector"),
+    lazy("vision.yolo:UltralyticsDetector"),
     model="yolo26n-seg.pt",
     licence="AGPL-3.0",
     extra="yolo",
@@ -61,7 +61,7 @@ ultralytics_detector = Backend(
 meta_segmenter = Backend(
     "segmenter",
     "segment-anything",
-    lazy("segmenter:load_segment_anything"),
+    lazy("vision.segmenter:load_segment_anything"),
     licence="Apache-2.0",
     extra="sam",
     package="segment_anything",
@@ -70,19 +70,19 @@ meta_segmenter = Backend(
 transformers_vqa = Backend(
     "vqa",
     "transformers",
-    lazy("vlm:TransformersVQA"),
+    lazy("vision.vlm:TransformersVQA"),
     model="HuggingFaceTB/SmolVLM-500M-Instruct",
     licence="Apache-2.0",
     store=HUB,
     profiles={"gpu": "Qwen/Qwen3-VL-4B-Instruct"},
 )
 
-openai_vqa = Backend("vqa", "openai", lazy("openai_vqa:EndpointVQA"), remote=True)
+openai_vqa = Backend("vqa", "openai", lazy("openai.vqa:EndpointVQA"), remote=True)
 
 transformers_depth = Backend(
     "depth",
     "transformers",
-    lazy("depth:TransformersDepth"),
+    lazy("vision.depth:TransformersDepth"),
     model="depth-anything/Depth-Anything-V2-Small-hf",
     licence="Apache-2.0",
     store=HUB,

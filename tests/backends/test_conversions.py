@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from visprog import BackendError
-from visprog_modules.backends.conversions import kept
+from visprog_modules.backends.loading.conversions import kept
 
 
 class Converter:

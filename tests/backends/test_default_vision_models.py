@@ -49,7 +49,7 @@ def test_the_matcher_tells_photos_apart_as_fp32_does():
 def test_blip_answers_as_transformers_own_greedy_decoding_does():
     from transformers import BlipProcessor
 
-    from visprog_modules.backends.hub import fetch
+    from visprog_modules.backends.loading.hub import fetch
 
     fast, reference = both("vqa", "blip")
     queries = [Query(CAT, "What animal is this?"), Query(CAT, "What colours is its fur?")]

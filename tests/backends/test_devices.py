@@ -1,7 +1,7 @@
 import pytest
 
 from visprog import BackendConfig, BackendError
-from visprog_modules.backends import devices
+from visprog_modules.backends.loading import devices
 
 
 @pytest.mark.parametrize(

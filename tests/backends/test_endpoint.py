@@ -5,8 +5,8 @@ import pytest
 from loopback import HANG_UP, SILENCE, TRICKLE, Loopback, Reply, chat, fault
 
 from visprog import BackendConfig, BackendError, InputError, Prompt, Turn
-from visprog_modules.backends.endpoint import Endpoint
 from visprog_modules.backends.language_models import openai_llm
+from visprog_modules.backends.openai.endpoint import Endpoint
 
 KEY = "sk-test-0123456789abcdef"
 PROMPT = Prompt("How many dogs?", grammar='root ::= "x"', max_tokens=50)
@@ -46,7 +46,7 @@ def test_the_request_holds_the_chat_in_order_and_the_grammar(llm):
 
 def test_openai_itself_gets_a_default_model_and_no_grammar(llm, monkeypatch):
     with Loopback("x") as server:
-        monkeypatch.setattr("visprog_modules.backends.endpoint._OPENAI", server.url)
+        monkeypatch.setattr("visprog_modules.backends.openai.endpoint._OPENAI", server.url)
         llm(None, model="").complete(PROMPT)
     assert server.requests[0].body["model"].startswith("gpt-")
     assert not {"grammar", "structured_outputs"} & set(server.requests[0].body)

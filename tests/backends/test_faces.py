@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from visprog import BackendConfig, BackendError, Box, Image, InputError
-from visprog_modules.backends import yunet
+from visprog_modules.backends.vision import yunet
 
 PHOTOS = Path(__file__).parents[2] / "examples" / "photos"
 

@@ -10,7 +10,7 @@ import pytest
 from huggingface_hub import constants
 
 from visprog import BackendError
-from visprog_modules.backends import hub
+from visprog_modules.backends.loading import hub
 
 COMMIT = "a" * 40
 FILES = {

@@ -2,7 +2,7 @@ from itertools import takewhile
 
 import pytest
 
-from visprog_modules.backends.llm_drafts import Drafts
+from visprog_modules.backends.llm.drafts import Drafts
 
 DRAFTS = ['count(left_of(find("dog"), find("camel"))) > 1', "How many giraffes are left of the camel?"]
 

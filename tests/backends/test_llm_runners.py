@@ -10,11 +10,11 @@ import transformers
 from small_llm import MODEL, PROMPT, load
 
 from visprog import BackendConfig, BackendError, InputError
-from visprog_modules.backends.hub import fetch
-from visprog_modules.backends.llama_shape import llama_shape
-from visprog_modules.backends.local_llm import LocalLLM
-from visprog_modules.backends.onnx_runner import OnnxRunner
-from visprog_modules.backends.torch_runner import TorchRunner
+from visprog_modules.backends.llm.local import LocalLLM
+from visprog_modules.backends.llm.onnx_runner import OnnxRunner
+from visprog_modules.backends.llm.torch_runner import TorchRunner
+from visprog_modules.backends.loading.hub import fetch
+from visprog_modules.backends.onnx.llama_shape import llama_shape
 
 TOKENS = list(range(3, 43))
 LLAMA3 = {

@@ -8,8 +8,8 @@ import pytest
 from small_llm import CACHE, MODEL, PROGRAM, PROMPT, counting, load, shared
 
 from visprog import BackendError, InputError
-from visprog_modules.backends.chat_format import ChatFormat
-from visprog_modules.backends.hub import fetch
+from visprog_modules.backends.llm.chat_format import ChatFormat
+from visprog_modules.backends.loading.hub import fetch
 
 pytestmark = pytest.mark.models
 

@@ -17,7 +17,7 @@ import json, os, sys, threading
 from pathlib import Path
 import cv2, numpy, PIL.Image, torch
 from visprog import BackendConfig, Image
-from visprog_modules.backends.yolo import UltralyticsDetector
+from visprog_modules.backends.vision.yolo import UltralyticsDetector
 
 attempts = []
 def watch(event, arguments):

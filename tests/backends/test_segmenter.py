@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from visprog import BackendConfig, Box, Image
-from visprog_modules.backends.segmenter import SamSegmenter
+from visprog_modules.backends.vision.segmenter import SamSegmenter
 
 
 class ColourSam:

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from visprog import InputError
-from visprog.batch.manifests import read_manifest
+from visprog.batch.inputs.manifests import read_manifest
 
 CUPS, DOGS = "How many cups are there?", "Is there a dog, café or not?"
 CLEAN = f'id,image,question\n007,photos/1.png,{CUPS}\nb,photos/2.png,"{DOGS}"\n'

@@ -10,7 +10,7 @@ from command_line import visprog
 
 from scripted import picture, picture_file
 from visprog import Image
-from visprog.batch.outputs import as_cell
+from visprog.batch.output.tables import as_cell
 
 
 def sheet():

@@ -9,7 +9,7 @@ import pytest
 from scripted import scripted_engine
 from visprog import Image, InputError, load_trace
 from visprog.batch import Folder, Item, Tally, open_job, record_correction, reopen, run_items
-from visprog.batch.outputs import write_outputs
+from visprog.batch.output.tables import write_outputs
 from visprog.batch.plans import Plans
 from visprog.batch.task import ProgramTask
 

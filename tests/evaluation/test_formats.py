@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from visprog import InputError, limits
-from visprog.evaluation.formats import FORMATS, Source, read_items
+from visprog.evaluation.datasets import FORMATS, Source, read_items
 
 GQA = {
     "07": {"question": "Is it red?", "imageId": "n1", "answer": "no", "types": {"structural": "verify"}},

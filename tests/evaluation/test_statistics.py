@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from visprog.evaluation.items import Item, by_image, sample
+from visprog.evaluation.datasets.items import Item, by_image, sample
 from visprog.evaluation.scoring import is_correct
-from visprog.evaluation.statistics import (
+from visprog.evaluation.summary.statistics import (
     accuracy_at,
     calibration_bins,
     calibration_error,

@@ -9,7 +9,7 @@ from json_trees import places
 
 from scripted import ScriptedDetector, picture, scripted_engine
 from visprog import InputError
-from visprog.explanations.narration import TEMPLATES
+from visprog.explanations.english.narration import TEMPLATES
 from visprog.report import render_report
 from visprog.trace import parse_trace
 

@@ -8,7 +8,7 @@ import pytest
 
 from scripted import TABLE, picture, picture_file
 from visprog import Box, Engine, Image, Mask, Object, Objects, Settings, Uncertain
-from visprog.runtime.codec import Unstorable, fingerprint, pack, unpack
+from visprog.runtime.caching.codec import Unstorable, fingerprint, pack, unpack
 
 pytestmark = pytest.mark.usefixtures("scripted_environment")
 

@@ -10,8 +10,10 @@ import PIL.ImageCms
 import pillow_heif
 import pytest
 
-from visprog.values import IMAGE_SUFFIXES, decoding, pixels
-from visprog.values.loader import load
+from visprog.values import IMAGE_SUFFIXES
+from visprog.values.loading import conversion as pixels
+from visprog.values.loading import decoders as decoding
+from visprog.values.loading.loader import load
 
 RED, GREEN, BLUE, WHITE, BLACK = [255, 0, 0], [0, 255, 0], [0, 0, 255], [255] * 3, [0] * 3
 UPRIGHT = np.array([[RED, GREEN], [BLUE, WHITE]], np.uint8).repeat(32, 0).repeat(48, 1)

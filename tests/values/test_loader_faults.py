@@ -18,7 +18,7 @@ import pillow_heif
 import pytest
 
 from visprog import InputError, VisprogError, limits
-from visprog.values.loader import load
+from visprog.values.loading.loader import load
 
 EPS = b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 10 10\n%%EndComments\n%%EOF\n"
 KINDS = ["JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF", "AVIF", "HEIF"]

@@ -9,11 +9,11 @@
 
 from .cluster import Cluster
 from .description import describe_engine
-from .folder import Folder, open_job
-from .gallery import write_gallery
 from .items import Inputs, Item, Panel, Row, Task
 from .job import run_batch
-from .records import PICTURE_SIZE
+from .output.folder import Folder, open_job
+from .output.gallery import write_gallery
+from .output.records import PICTURE_SIZE
 from .review import record_correction, reopen
 from .runner import Tally, run_items
 

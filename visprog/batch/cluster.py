@@ -18,8 +18,8 @@ from ..engine import Engine
 from ..errors import BackendError, InputError, VisprogError, require
 from ..settings import Settings
 from .items import Item
+from .output.records import PICTURE_SIZE, Record
 from .plans import StoredPlan
-from .records import PICTURE_SIZE, Record
 from .task import ProgramTask
 from .worker import work
 

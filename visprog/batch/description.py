@@ -5,8 +5,8 @@ from typing import Any
 
 from ..engine import Engine
 from ..registry import ROLES
-from ..runtime.codec import fingerprint
-from ..trace import model_records
+from ..runtime import model_records
+from ..runtime.caching.codec import fingerprint
 
 
 def describe_engine(engine: Engine, roles: Iterable[str] = ROLES) -> dict[str, Any]:

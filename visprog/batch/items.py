@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..result import Result
+from ..engine import Result
 from ..trace import Trace
 from ..values import Image
 

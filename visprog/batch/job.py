@@ -14,13 +14,13 @@ from ..language import format_step
 from ..planner import checked_question
 from .cluster import Cluster, work_on_ray
 from .description import describe_engine
-from .folder import PROGRAM, Folder, open_job
+from .inputs.sources import find_items
 from .items import Item
-from .outputs import write_outputs
+from .output.folder import PROGRAM, Folder, open_job
+from .output.records import PICTURE_SIZE
+from .output.tables import write_outputs
 from .plans import Plans
-from .records import PICTURE_SIZE
 from .runner import Tally, run_items
-from .sources import find_items
 from .task import ProgramTask
 
 log = logging.getLogger("visprog")

@@ -13,7 +13,7 @@ from typing import Any
 from ..errors import VisprogError
 from ..registry.roles import Query
 from ..runtime import Models
-from ..runtime.codec import Unstorable, fingerprint
+from ..runtime.caching.codec import Unstorable, fingerprint
 from .items import Inputs
 
 log = logging.getLogger("visprog")

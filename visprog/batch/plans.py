@@ -6,14 +6,14 @@ from functools import lru_cache
 from pydantic import ValidationError
 
 from ..engine import Engine
+from ..engine.recording import plan_record
 from ..errors import InputError
 from ..planner import checked_question
+from ..runtime import model_records
 from ..storage import read_text
-from ..trace import model_records
 from ..trace.schema import Model, ModelRecord, PlanRecord
-from ..trace.writer import plan_record
-from .folder import PLANS, Folder
 from .items import Item, file_stem
+from .output.folder import PLANS, Folder
 
 log = logging.getLogger("visprog")
 

@@ -3,20 +3,19 @@
 from dataclasses import replace
 from typing import Any
 
-from ..engine import Engine
+from ..engine import Engine, Result
+from ..engine.inputs import open_inputs
 from ..errors import InputError
-from ..inputs import open_inputs
 from ..planner import Plan
-from ..result import Result
 from ..runtime import Execution
 from ..runtime.records import Override
 from ..trace import ObjectsValue, PlainValue, StepRecord
 from ..values import Box, Object, Objects, Uncertain
-from .folder import Folder, trace_name
-from .found import found_fields
 from .items import Item, Row
-from .outputs import write_outputs
-from .records import make_record
+from .output.folder import Folder, trace_name
+from .output.found import found_fields
+from .output.records import make_record
+from .output.tables import write_outputs
 
 
 def reopen(folder: Folder, item_id: str, engine: Engine) -> Result:

@@ -10,9 +10,9 @@ from functools import partial
 from tqdm import tqdm
 
 from ..errors import BackendError, InputError
-from .folder import Folder
 from .items import Item, Row, Task
-from .records import Record, image_paths
+from .output.folder import Folder
+from .output.records import Record, image_paths
 from .worker import work
 
 _MODEL_FAILURES = 5  # in a row, after which the fault is taken to be the model's

@@ -5,13 +5,12 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 
-from ..engine import Engine
+from ..engine import Engine, Result
 from ..planner import Plan
-from ..result import Result
 from ..trace import Trace
-from .found import found_fields
 from .items import Inputs, Item, Row, Task
 from .lookahead import Lookahead
+from .output.found import found_fields
 from .plans import StoredPlan
 
 

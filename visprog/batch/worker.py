@@ -3,12 +3,12 @@
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
+from ..engine import Result
+from ..engine.inputs import open_inputs
 from ..errors import BackendError, InferenceError, InputError, VisprogError
-from ..inputs import open_inputs
-from ..result import Result
 from ..trace import Trace
 from .items import Inputs, Item, Task
-from .records import Record, make_record
+from .output.records import Record, make_record
 
 _CHUNK_PIXELS = 50_000_000  # large photos make for smaller chunks, which bounds memory
 

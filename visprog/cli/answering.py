@@ -6,9 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from ..engine import Engine
+from ..engine import Engine, Result
 from ..errors import InputError, VisprogError
-from ..result import Result
 from ..settings import Settings
 from ..trace import ImageValue, ObjectsValue, StepRecord
 from ..values import Scene, Type, to_text

@@ -12,7 +12,7 @@ from typing import Any
 
 from ..engine import Engine
 from ..registry import ROLES, Backend
-from ..runtime.choices import Choice
+from ..runtime.models.choices import Choice
 
 _FOR_DEVELOPERS = ("dev", "test")
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ..engine import Result
 from ..errors import InputError, VisprogError
-from ..result import Result
 from ..settings import Settings
 from ..storage import write_atomic
 from ..trace import scene_graph_json

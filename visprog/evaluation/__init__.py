@@ -1,12 +1,12 @@
 """Measures accuracy, calibration, speed and explanations on a data set. docs/evaluation.md describes it."""
 
-from .comparison import compare, format_comparison
-from .formats import Source
+from .datasets import Source
 from .importing import clevr_examples
 from .measures import Measures
 from .mode import Mode
 from .run import evaluate
-from .wording import format_summary
+from .summary.comparison import compare, format_comparison
+from .summary.text import format_summary
 
 __all__ = [
     "Measures",

@@ -11,13 +11,13 @@ from functools import cached_property
 import numpy as np
 
 from ..engine import Engine
-from ..explanations.describing import SPATIAL
+from ..explanations.facts.tracing import SPATIAL
 from ..language import THE
 from ..runtime import Execution
-from ..runtime.models import NeedsModel
+from ..runtime.models.models import NeedsModel
 from ..trace import ObjectsValue, PlainValue, StepRecord, Trace
 from ..values import Box, Image, Objects, Scene, canonical, to_text
-from .items import Item
+from .datasets.items import Item
 from .matching import identify, kept_objects
 from .scoring import is_correct
 

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..batch import Inputs
-from ..engine import Engine
+from ..engine import Engine, Result
+from ..engine.inputs import open_inputs
 from ..errors import InputError
-from ..inputs import open_inputs
 from ..language import Constant, Ref, format_expression
-from ..result import Result
-from .items import Item, grouped, seeded
+from .datasets.items import Item, grouped, seeded
 
 
 class OtherClues:

@@ -2,8 +2,8 @@
 
 from ..errors import InputError
 from ..planner import Example
-from .formats import Source, read_items
-from .items import sample
+from .datasets import Source, read_items
+from .datasets.items import sample
 
 
 def clevr_examples(source: Source, limit: int | None = None, seed: int = 0) -> list[Example]:

@@ -11,18 +11,18 @@ from typing import Any
 from ..batch import PICTURE_SIZE, Folder, Row, describe_engine, open_job, run_items, write_gallery
 from ..engine import Engine
 from ..errors import InputError
+from ..runtime import model_records
 from ..storage import write_atomic
-from ..trace import model_records
-from .formats import FORMATS, Format, Source, read_items
-from .items import Item, by_image
+from .datasets import FORMATS, Format, Source, read_items
+from .datasets.items import Item, by_image
+from .datasets.selection import among_shipped, select, without_taught
 from .measures import Measures
 from .mode import Mode
-from .panels import summary_panels
 from .scoring import RULE
-from .selection import among_shipped, select, without_taught
-from .summary import Summary, summarise
+from .summary.figures import Summary, summarise
+from .summary.panels import summary_panels
+from .summary.text import title
 from .task import Evaluation
-from .wording import title
 
 SUMMARY_FORMAT = 1
 SUMMARY = "summary.json"

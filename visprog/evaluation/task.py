@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 
 from .. import batch
-from ..engine import Engine
+from ..engine import Engine, Result
+from ..engine.recording import plan_record
 from ..planner import Plan
-from ..result import Result
-from ..trace import Trace, model_records, plan_record
+from ..runtime import model_records
+from ..trace import Trace
 from .blame import Verdict, blame
 from .control import OtherClues
-from .items import Item
+from .datasets.items import Item
 from .mode import Mode
-from .panels import item_panels
 from .scoring import is_correct
+from .summary.panels import item_panels
 from .truth import check_claims
 
 _WHOLE_IMAGE = frozenset({"ask", "choose", "side_by_side"})

@@ -1,8 +1,10 @@
 """Explanations, each a pure function of the trace."""
 
-from .claims import Are, Claim, Count, Has, Holds
 from .compose import explain
-from .descriptions import (
+from .english.narration import narrate
+from .explanation import Explanation, Span
+from .facts.claims import Are, Claim, Count, Has, Holds
+from .facts.descriptions import (
     Answering,
     Both,
     Description,
@@ -18,8 +20,6 @@ from .descriptions import (
     Within,
     Without,
 )
-from .explanation import Explanation, Span
-from .narration import narrate
 from .symbolic import Line, filled_in, value_text, weakest_link
 
 __all__ = [

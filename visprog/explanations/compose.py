@@ -1,15 +1,15 @@
 """The explanation of a run: a sentence of evidence and, when needed, one of caveats."""
 
 from ..trace import ObjectsValue, PlainValue, Trace
-from .caveats import caveats, failure
-from .claims import Count
-from .describing import Reader
-from .evidence import PASSING, evidence
+from .english.caveats import caveats, failure
+from .english.noun_phrases import images_of, in_image
+from .english.sentences import Wording
+from .english.spans import Text, listed, number, quoted, sentence, text
 from .explanation import Explanation
-from .phrases import images_of, in_image
-from .statements import Remark, Statement, claims_in
-from .wording import Wording
-from .words import Text, listed, number, quoted, sentence, text
+from .facts.claims import Count
+from .facts.evidence import PASSING, evidence
+from .facts.statements import Remark, Statement, claims_in
+from .facts.tracing import Reader
 
 _CLAUSES = 8
 _TOTALS = {"+": ": {} in all", "-": ": a difference of {}"}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ..trace import ObjectRecord
-from .claims import Claim
+from .facts.claims import Claim
 
 
 @dataclass(frozen=True)

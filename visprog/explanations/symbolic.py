@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from ..trace import ImageValue, Node, ObjectsValue, PlainValue, Trace
 from ..values import to_text
-from .describing import Reader
-from .phrases import Phraser
-from .words import clipped, percent, quoted
+from .english.noun_phrases import Phraser
+from .english.spans import clipped, percent, quoted
+from .facts.tracing import Reader
 
 _SIGNS = {"without": "-", "negative": "-"}
 

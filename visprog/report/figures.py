@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..explanations import Explanation
-from ..explanations.words import clipped, percent
+from ..explanations.english.spans import clipped, percent
 from ..trace import ImageValue, ObjectRecord, ObjectsValue, Trace
 from ..values import Box
 from .outlines import outline

@@ -7,7 +7,7 @@ from functools import cache
 import jinja2
 
 from ..explanations import Explanation, explain, filled_in, narrate, value_text, weakest_link
-from ..explanations.words import clipped, percent
+from ..explanations.english.spans import clipped, percent
 from ..trace import ImageValue, ObjectRecord, ObjectsValue, Trace
 from ..values import to_text
 from . import graphs

@@ -2,7 +2,7 @@
 
 from .corrections import Correction, plan_overrides
 from .interpreter import Interpreter
-from .models import Models
+from .models.models import Models, model_records
 from .records import Execution, Outcome
 from .what_if import find_weakest, settle
 
@@ -13,6 +13,7 @@ __all__ = [
     "Models",
     "Outcome",
     "find_weakest",
+    "model_records",
     "plan_overrides",
     "settle",
 ]

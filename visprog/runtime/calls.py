@@ -16,7 +16,7 @@ from ..values import SCALARS, Object, Objects, Type, Uncertain, plain, to_number
 from ..values.convert import bounded, quote
 from ..values.english import with_article
 from .context import StepContext
-from .models import OUT_OF_MEMORY, NeedsModel, is_out_of_memory
+from .models.models import OUT_OF_MEMORY, NeedsModel, is_out_of_memory
 
 CONVERSIONS: dict[Type, Callable[[Any], Any]] = {
     Type.TEXT: to_text,

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..registry import ROLES
 from ..values import Domain, Object, Scalar, Scene
-from .models import Models
+from .models.models import Models
 from .records import Fact, Record, Table
 
 

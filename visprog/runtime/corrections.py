@@ -7,8 +7,8 @@ from typing import Any
 from ..errors import InputError, StepError, choices_hint
 from ..language import Program, Step
 from ..values import SCALARS, Box, Image, Object, Objects, Type, Uncertain, plain, type_of
+from .caching.step_keys import step_keys
 from .calls import CONVERSIONS, tidy
-from .keys import step_keys
 from .records import Execution, Override
 
 

@@ -9,14 +9,14 @@ from ..errors import VisprogError
 from ..language import Program, Step
 from ..registry import Registry
 from ..values import Domain, Image, Objects, Scene, Uncertain
+from .caching.codec import fingerprint
+from .caching.step_cache import WORTH_STORING, StepCache
+from .caching.step_keys import step_keys
 from .calls import call_module
-from .codec import fingerprint
 from .context import StepContext
-from .keys import step_keys
-from .models import Models, NeedsModel
+from .models.models import Models, NeedsModel
 from .operations import Evaluator
 from .records import Execution, Outcome, Override, Record, Reversal
-from .step_cache import WORTH_STORING, StepCache
 
 
 @dataclass(frozen=True)

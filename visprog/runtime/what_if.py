@@ -12,7 +12,7 @@ from dataclasses import replace
 from ..language import THE
 from ..values import Objects, Uncertain
 from .interpreter import Interpreter
-from .models import NeedsModel
+from .models.models import NeedsModel
 from .records import Execution, Outcome, Reversal, Weakest
 
 _WEAKEST_TRIES = 12

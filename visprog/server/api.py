@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query, Request, Response
 from ..errors import InputError
 from ..language import format_step
 from ..report.marks import marked_picture
-from ..trace import model_records
+from ..runtime import model_records
 from .jobs import answer
 from .schemas import (
     Ask,

@@ -16,9 +16,9 @@ from urllib.error import HTTPError
 import numpy as np
 import PIL.Image
 
+from ..engine import Result
 from ..errors import BackendError, InputError, VisprogError
 from ..planner import DECLINE
-from ..result import Result
 from ..runtime import Correction
 from ..trace import ImageValue, StepRecord, parse_trace
 from ..values import Image, ImageSource

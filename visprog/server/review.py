@@ -10,7 +10,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from ..batch import Folder, Row, record_correction, reopen
-from ..batch.folder import is_output_folder
+from ..batch.output.folder import is_output_folder
 from ..errors import InputError
 from .folders import Folders
 from .jobs import answer

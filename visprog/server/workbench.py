@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .. import limits
-from ..engine import Engine
+from ..engine import Engine, Result
 from ..errors import InputError
-from ..result import Result
 from ..runtime import Correction
 from ..trace import StepRecord
 from ..trace.pictures import record_picture

@@ -5,7 +5,7 @@ from .domain import Attribute, Domain, Perception
 from .english import plural, singular, with_article
 from .geometry import Box, Mask
 from .image import Image
-from .loader import IMAGE_SUFFIXES, ImageSource
+from .loading.loader import IMAGE_SUFFIXES, ImageSource
 from .objects import Object, Objects
 from .scene import Scene, SceneObject
 from .types import SCALARS, Type, type_of

@@ -12,7 +12,7 @@ import PIL.Image
 from ..errors import InputError
 from ..storage import write_atomic
 from .geometry import Box
-from .loader import ImageSource, load
+from .loading.loader import ImageSource, load
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -9,7 +9,7 @@ from typing import Any
 from ...batch import Folder
 from ...engine import Engine
 from ...errors import InputError
-from ..items import Item
+from ..datasets.items import Item
 from ..mode import Mode
 from . import erasing, heat, references
 from .grounding import Annotations, grounding_figures

@@ -8,9 +8,9 @@ import numpy as np
 from ...engine import Engine
 from ...trace import Trace
 from ...values import Box, Image
-from ..items import Item, seeded
+from ..datasets.items import Item, seeded
 from ..scoring import is_correct
-from ..statistics import share
+from ..summary.statistics import share
 from .cited import cited_boxes
 from .rerun import rerun
 from .store import Record

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from ...errors import InputError
 from ...trace import Trace
 from ...values import Box
-from ..formats.records import expecting, read_json
-from ..items import Item
+from ..datasets.items import Item
+from ..datasets.records import expecting, read_json
 from ..matching import one_to_one
-from ..statistics import share_of
+from ..summary.statistics import share_of
 from .cited import cited_boxes
 from .store import Record
 

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from ...engine import Engine
+from ...engine import Engine, Result
 from ...illustrate import add_heat_maps, probability_without
-from ...result import Result
 from ...trace import Trace
 from ...trace.schema import HeatMap
-from ..items import Item, seeded
-from ..statistics import share
+from ..datasets.items import Item, seeded
+from ..summary.statistics import share
 from .rerun import rerun
 from .store import Record
 

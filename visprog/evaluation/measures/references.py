@@ -10,7 +10,7 @@ from typing import Any
 from ...batch import Folder
 from ...errors import BackendError, require
 from ...explanations import explain
-from ..items import Item
+from ..datasets.items import Item
 
 log = logging.getLogger("visprog")
 

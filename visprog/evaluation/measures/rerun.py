@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable
 
-from ...engine import Engine
+from ...engine import Engine, Result
 from ...errors import BackendError
-from ...result import Result
 from ...trace import Trace
 from ...values import ImageSource
 

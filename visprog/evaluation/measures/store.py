@@ -12,7 +12,7 @@ from ...batch import Folder
 from ...errors import InputError
 from ...storage import read_text, write_atomic
 from ...trace import Trace
-from ..items import Item, seeded
+from ..datasets.items import Item, seeded
 
 Record = dict[str, Any]
 Measure = Callable[[Item, Trace], Record | None]  # None: it does not apply to the item

@@ -1,0 +1,109 @@
+"""Writes a reply under a grammar, checking several guessed tokens in each pass of the model."""
+
+import functools
+from itertools import accumulate, islice, takewhile
+
+import numpy as np
+from llguidance import LLMatcher, LLTokenizer, grammar_from
+
+from visprog import BackendError, Completion, Prompt
+
+from .drafts import Drafts
+from .runner import Runner
+
+_LONGEST_GUESS = 400  # bytes
+
+
+class Decoder:
+    def __init__(self, runner: Runner, tokenizer: str, ends: list[int]) -> None:
+        self._runner, self._ends = runner, ends
+        self._tokenizer = LLTokenizer(tokenizer, n_vocab=runner.vocabulary, eos_token=ends)
+        self._compiled = functools.lru_cache(maxsize=8)(self._compile)
+
+    def decode(self, prompt: Prompt, pending: list[int], start: int) -> Completion:
+        """The reply, given a KV cache filled up to `start` and the prompt's remaining tokens.
+
+        Every token is chosen from the model's own logits. A right guess only saves the pass that would
+        have computed the next ones.
+        """
+        matcher = None if prompt.grammar is None else self._compiled(prompt.grammar).deep_copy()
+        drafts = Drafts(prompt.drafts)
+        random = np.random.default_rng(prompt.seed % 2**64)
+        limit = min(prompt.max_tokens, self._runner.context - start - len(pending))
+        reply: list[int] = []
+        probability = 1.0
+
+        def finish(truncated: bool) -> Completion:
+            text = self._tokenizer.decode_bytes(reply).replace(b"\xff", b"").decode(errors="replace")
+            return Completion(text, truncated, probability)
+
+        while True:
+            guess = self._guess(reply, drafts, matcher)[: limit - len(reply)]
+            rows = self._runner.forward(pending + guess, start, len(guess) + 1)
+            start += len(pending)
+            for logits, guessed in zip(rows, [*guess, None], strict=True):
+                token, chance = _choose(logits, matcher, prompt.temperature, random)
+                if token not in self._ends and len(reply) >= limit:
+                    return finish(truncated=True)
+                probability *= chance
+                if token in self._ends:
+                    return finish(truncated=False)
+                reply.append(token)
+                if matcher is not None:
+                    matcher.consume_token(token)
+                    _check(matcher)
+                    if matcher.is_stopped():
+                        return finish(truncated=False)
+                if token != guessed:
+                    break
+                start += 1
+            pending = reply[-1:]
+
+    def _compile(self, grammar: str) -> LLMatcher:
+        try:
+            matcher = LLMatcher(self._tokenizer, grammar_from("gbnf", grammar), log_level=0)
+        except Exception as error:  # llguidance's GBNF reader raises nothing narrower
+            raise BackendError(f"The LLM cannot follow the grammar: {error}") from error
+        _check(matcher)
+        return matcher
+
+    def _guess(self, reply: list[int], drafts: Drafts, matcher: LLMatcher | None) -> list[int]:
+        """The tokens that the grammar forces next and then the drafts' likeliest, as far as they pay."""
+        forced = []
+        if matcher is not None and (forced := matcher.compute_ff_tokens()):
+            matcher = matcher.deep_copy()
+            matcher.consume_tokens(forced)
+        cost = self._runner.cost
+        following = drafts.following(self._tokenizer.decode_bytes(reply + forced))
+        likely = list(takewhile(lambda pair: pair[1] > cost.token, islice(following, _LONGEST_GUESS)))
+        tokens = self._tokenizer.tokenize_bytes(bytes(byte for byte, _ in likely))
+        if matcher is not None:
+            tokens = tokens[: matcher.validate_tokens(tokens)]
+        stops = accumulate(len(self._tokenizer.decode_bytes([token])) for token in tokens)
+        passes_saved = len(forced) + sum(likely[min(stop, len(likely)) - 1][1] for stop in stops)
+        guess = forced + tokens
+        overhead = cost.several if reply else 0  # the first pass has the request's tokens anyway
+        return guess if passes_saved > overhead + cost.token * len(guess) else []
+
+
+def _choose(
+    logits: np.ndarray, matcher: LLMatcher | None, temperature: float, random: np.random.Generator
+) -> tuple[int, float]:
+    """A token that the grammar allows, and its probability among those at temperature 1."""
+    allowed = np.arange(len(logits))
+    if matcher is not None:
+        mask = np.frombuffer(matcher.compute_bitmask(), np.uint8)
+        _check(matcher)
+        allowed = np.flatnonzero(np.unpackbits(mask, count=len(logits), bitorder="little"))
+    scores = logits[allowed] - logits[allowed].max()
+    if np.isnan(scores).any():
+        raise BackendError("The LLM's output is not a number. Try --precision fp32.")
+    noise = temperature * random.gumbel(size=len(scores)) if temperature > 0 else 0
+    best = np.argmax(scores + noise)
+    return int(allowed[best]), float(np.exp(scores[best]) / np.exp(scores).sum())
+
+
+def _check(matcher: LLMatcher) -> None:
+    if matcher.is_error():
+        reason = matcher.get_error().strip().partition("\n")[0]
+        raise BackendError(f"The LLM cannot follow the grammar: {reason}")

@@ -1,0 +1,88 @@
+"""An LLM in this process, decoding under a grammar, with its prompt's examples cached."""
+
+import itertools
+import threading
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from visprog import BackendConfig, BackendError, Completion, DiskCache, Prompt
+
+from ..loading.devices import torch_device
+from ..loading.hub import fetch
+from ..loading.options import Number, OneOf, read_options
+from ..onnx.llama_shape import llama_shape
+from .chat_format import ChatFormat, Sections, read_settings
+from .decoding import Decoder
+from .prompt_cache import PASS_TOKENS, PromptCache
+from .runner import Runner
+
+
+class LocalLLM:
+    def __init__(self, config: BackendConfig) -> None:
+        options = read_options(
+            config,
+            "llm",
+            bits=OneOf(8, (4,)),
+            block=OneOf(128, (32, 64, 256)),
+            splice=OneOf(True, (False,)),
+            memory_mb=Number(384, 0, 1e6),
+            disk_mb=Number(10240, 0, 1e7),
+        )
+        folder = fetch(config.model)
+        self._model = config.model
+        self._format = ChatFormat(folder, config.model)
+        self.runner = _runner(folder, config, options)
+        self._splice = options["splice"] and self.runner.frequencies is not None
+        disk = DiskCache(config.cache_dir / "kv", int(options["disk_mb"] * 2**20))
+        self._cache = PromptCache(self.runner, disk, int(options["memory_mb"] * 2**20))
+        self._decoder = Decoder(self.runner, self._format.definition, self._format.ends)
+        self._lock = threading.Lock()  # there is one KV cache
+
+    def complete(self, prompt: Prompt) -> Completion:
+        sections = self._sections(prompt)
+        with self._lock:
+            start, tail = self._cache.place(sections), sections.tail
+            while len(tail) > PASS_TOKENS:
+                self.runner.forward(tail[:PASS_TOKENS], start, 1)
+                start, tail = start + PASS_TOKENS, tail[PASS_TOKENS:]
+            return self._decoder.decode(prompt, tail, start)
+
+    def prepare(self, prompt: Prompt) -> None:
+        """Cache the prompt's core and nearest examples, of which there may be any number."""
+        with self._lock:
+            for index in range(len(prompt.nearest) or 1):  # one by one, as all may not fit in the context
+                one = replace(prompt, nearest=prompt.nearest[index : index + 1])
+                self._cache.prepare(self._sections(one))
+
+    def _sections(self, prompt: Prompt) -> Sections:
+        sections = self._format.sections(prompt)
+        if sections.length >= self.runner.context:
+            raise BackendError(
+                f"The prompt has {sections.length:,} tokens, but {self._model} takes "
+                f"{self.runner.context:,}. Use fewer examples or modules, or an LLM with a longer context."
+            )
+        if self._splice:
+            return sections
+        return Sections(sections.fixed, [], [*itertools.chain(*sections.examples), *sections.tail])
+
+
+def load(config: BackendConfig) -> LocalLLM:
+    return LocalLLM(config)
+
+
+def _runner(folder: Path, config: BackendConfig, options: Mapping[str, Any]) -> Runner:
+    if (
+        config.precision == "auto"
+        and torch_device(config) == "cpu"
+        and any(folder.glob("model*.safetensors"))
+    ):
+        shape = llama_shape(read_settings(folder, "config.json"))
+        if shape is not None:
+            from .onnx_runner import OnnxRunner
+
+            return OnnxRunner(folder, shape, config.cache_dir / "llm", options["bits"], options["block"])
+    from .torch_runner import TorchRunner
+
+    return TorchRunner(folder, config)

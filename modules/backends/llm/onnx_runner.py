@@ -1,0 +1,89 @@
+"""A quantised Llama model on ONNX Runtime, for CPUs. It needs neither torch nor transformers."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from ..loading.conversions import kept
+from ..onnx.llama_shape import LlamaShape
+from ..onnx.sessions import session_options
+from .runner import PassCost, fingerprint, rotation
+
+_GRAPH_VERSION = 1
+_SPARE = 256  # positions of KV cache beyond those needed, as growing it means copying it
+
+
+class OnnxRunner:
+    cost = PassCost(several=0.7, token=0.2)
+
+    def __init__(self, source: Path, shape: LlamaShape, cache_dir: Path, bits: int, block: int) -> None:
+        self.identity = fingerprint(source, _GRAPH_VERSION, bits, block)
+        self.vocabulary, self.context = shape.vocabulary, shape.context
+        self.frequencies: np.ndarray | None = shape.frequencies
+        self._shape = shape
+
+        def write(target: Path) -> None:
+            from ..onnx.llama import write_graph  # onnx is slow to import, and only needed once
+
+            write_graph(source, target, shape, bits, block)
+
+        with kept(cache_dir / self.identity, "the LLM", write) as folder:
+            self._session = _session(folder / "model.onnx")
+
+        self._binding = self._session.io_binding()
+        empty = np.empty((2, shape.kv_heads, 0, shape.head_size), np.float32)
+        self._layers = [empty] * shape.layers  # the keys and values of each
+
+    def reserve(self, length: int) -> None:
+        for index, old in enumerate(self._layers):
+            if old.shape[2] >= length:
+                continue
+            new = np.zeros((*old.shape[:2], length + _SPARE, old.shape[3]), np.float32)
+            new[:, :, : old.shape[2]] = old
+            self._layers[index] = new
+
+    def forward(self, tokens: Sequence[int], start: int, wanted: int) -> np.ndarray:
+        length = start + len(tokens)
+        self.reserve(length)
+        for index, part in enumerate(part for layer in self._layers for part in layer):
+            # Past and present are the same memory, so a pass appends in place.
+            place = ("cpu", 0, np.float32, (1, *part.shape), part.ctypes.data)
+            self._binding.bind_input(f"past{index}", *place)
+            self._binding.bind_output(f"present{index}", *place)
+        inputs = {
+            "tokens": np.array([tokens], np.int64),
+            "wanted": np.arange(len(tokens) - wanted, len(tokens), dtype=np.int64),
+            "last": np.array([length - 1], np.int32),
+            "length": np.array(length, np.int32),
+        }
+        for name, value in inputs.items():
+            self._binding.bind_cpu_input(name, value)
+        logits = np.empty((1, wanted, self.vocabulary), np.float32)
+        self._binding.bind_output("logits", "cpu", 0, np.float32, logits.shape, logits.ctypes.data)
+        self._session.run_with_iobinding(self._binding)
+        return logits[0]
+
+    def read(self, start: int, stop: int) -> np.ndarray:
+        return np.stack([layer[:, :, start:stop] for layer in self._layers], dtype=np.float16)
+
+    def write(self, cache: np.ndarray, start: int, shift: int) -> None:
+        stop = start + cache.shape[3]
+        self.reserve(stop)
+        turn = rotation(self._shape.frequencies, shift)
+        for layer, stored in zip(self._layers, cache, strict=True):
+            target = layer[:, :, start:stop]
+            target[...] = stored
+            if shift:
+                # One small product per position: BLAS would thread a larger one, and its threads then spin.
+                keys = target[0].swapaxes(0, 1)
+                keys[...] = keys @ turn
+
+
+def _session(path: Path) -> onnxruntime.InferenceSession:
+    options = session_options()
+    # The graph is written already fused, and looking for more only slows loading.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.add_session_config_entry("session.prepack.enable_parallel", "1")  # most of the time to load
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])

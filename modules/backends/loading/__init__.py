@@ -1,0 +1,1 @@
+"""Getting a model's files, converting them once, and choosing where it runs."""

@@ -1,0 +1,59 @@
+"""An LLM behind any OpenAI-compatible Chat Completions endpoint."""
+
+import re
+from typing import Any
+
+from visprog import BackendConfig, BackendError, Completion, Prompt
+
+from ..loading.options import Number, read_options
+from .endpoint import Endpoint
+
+_OPENAI_MODEL = "gpt-4.1-mini"
+_THINKING = re.compile(r"\A\s*<think>.*?(</think>|\Z)", re.DOTALL)
+
+
+class EndpointLLM:
+    def __init__(self, config: BackendConfig) -> None:
+        options = read_options(config, "llm", thinking_tokens=Number(4096, 0, 1_000_000))
+        self._thinking_tokens = int(options["thinking_tokens"])
+        self._thinks = False
+        self._endpoint = Endpoint(config, openai_model=_OPENAI_MODEL)
+
+    def complete(self, prompt: Prompt) -> Completion:
+        text, truncated = self._reply(prompt)
+        if truncated and not text and not self._thinks and self._thinking_tokens:
+            self._thinks = True  # it spent every token before its reply began
+            text, truncated = self._reply(prompt)
+        if truncated and not text:
+            raise BackendError(
+                f"{self._endpoint.model} ran out of tokens before it began its reply. "
+                "Raise the LLM's option thinking_tokens, or choose a model that reasons less."
+            )
+        notes = (
+            f"The LLM's server refused '{name}', so it was left out."
+            for name in sorted(self._endpoint.dropped)
+        )
+        return Completion(text, truncated, notes=tuple(notes))
+
+    def _reply(self, prompt: Prompt) -> tuple[str, bool]:
+        parameters: dict[str, Any] = {
+            "max_tokens": prompt.max_tokens + (self._thinking_tokens if self._thinks else 0),
+            "temperature": prompt.temperature,
+            "seed": prompt.seed,
+        }
+        if prompt.grammar and not self._endpoint.is_openai:
+            parameters["grammar"] = prompt.grammar  # llama-server
+            parameters["structured_outputs"] = {"grammar": prompt.grammar}  # vLLM
+        choice = self._endpoint.chat(prompt.messages(), **parameters).choices[0]
+        if refusal := getattr(choice.message, "refusal", None) or choice.finish_reason == "content_filter":
+            reason = self._endpoint.redact(refusal) if isinstance(refusal, str) else "its content filter"
+            raise BackendError(f"{self._endpoint.model} declined to reply ({reason}). Reword the question.")
+        text = _THINKING.sub("", _text(choice.message.content))
+        return self._endpoint.redact(text).strip(), choice.finish_reason == "length"
+
+
+def _text(content: Any) -> str:
+    """A message's text, which some servers send in parts."""
+    if isinstance(content, list):
+        return "".join(str(part.get("text", "")) for part in content if isinstance(part, dict))
+    return str(content or "")

@@ -1,0 +1,90 @@
+"""Question answering through an OpenAI-compatible vision endpoint."""
+
+import base64
+import io
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from visprog import BackendConfig, BackendError, Query
+
+from ..loading.options import Number, read_options
+from ..vision.answers import ranked
+from ..vision.pixels import bounded
+from ..vision.short_answers import choice_request, open_request, tidy
+from .endpoint import Endpoint
+
+_OPENAI_MODEL = "gpt-4.1-mini"
+_ALTERNATIVES = 10
+
+
+class EndpointVQA:
+    """Probabilities come from the server's logprobs. A server that gives none makes every answer certain."""
+
+    def __init__(self, config: BackendConfig) -> None:
+        options = read_options(
+            config, "vqa", size=Number(1024, 64, 4096), max_tokens=Number(1024, 1, 100_000)
+        )
+        self._size, self._max_tokens = int(options["size"]), int(options["max_tokens"])
+        self._endpoint = Endpoint(config, _OPENAI_MODEL)
+
+    def answer(self, queries: Sequence[Query], top: int = 1) -> list[dict[str, float]]:
+        return [self._answer(query, top) for query in queries]
+
+    def choose(self, queries: Sequence[Query], options: tuple[str, ...]) -> list[dict[str, float]]:
+        return [self._choose(query, options) for query in queries]
+
+    def _answer(self, query: Query, top: int) -> dict[str, float]:
+        reply, tokens = self._ask(query, open_request(query.question))
+        words = [token for token in tokens if tidy(token.token)]
+        # Only when one token is the whole answer are its alternatives whole answers too.
+        answers = _alternatives(words[0]) if len(words) == 1 else {}
+        probability = answers.pop(reply, None) or min(math.exp(sum(token.logprob for token in words)), 1.0)
+        return ranked([(reply, probability), *answers.items()][:top])
+
+    def _choose(self, query: Query, options: tuple[str, ...]) -> dict[str, float]:
+        reply, tokens = self._ask(query, choice_request(query.question, options))
+        named = [o for o in options if re.search(rf"(?<!\w){re.escape(tidy(o))}(?!\w)", reply)]
+        if not named:
+            raise BackendError(
+                f"{self._endpoint.address} answered '{self._endpoint.redact(reply)[:80]}', which is none of: "
+                f"{', '.join(options)}. Reword the question, or choose another model."
+            )
+        chosen = min(named, key=lambda option: (reply.find(tidy(option)), -len(option)))
+        weights = dict.fromkeys(options, 0.0)
+        first = next((token for token in tokens if tidy(token.token)), None)
+        for start, probability in (
+            _alternatives(first) if first and reply.startswith(tidy(chosen)) else {}
+        ).items():
+            fitting = [option for option in options if tidy(option).startswith(start)]
+            for option in [chosen] if chosen in fitting else fitting:
+                weights[option] += probability / (1 if option == chosen else len(fitting))
+        weights[chosen] = weights[chosen] or 1.0
+        return {option: weight / sum(weights.values()) for option, weight in weights.items()}
+
+    def _ask(self, query: Query, request: str) -> tuple[str, list[Any]]:
+        """The tidied reply, and its tokens if the server gave them."""
+        buffer = io.BytesIO()
+        bounded(query.image, self._size, least=64).save(buffer, "JPEG", quality=92)
+        url = f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+        content = [{"type": "image_url", "image_url": {"url": url}}, {"type": "text", "text": request}]
+        choice = self._endpoint.chat(
+            [{"role": "user", "content": content}],
+            temperature=0,
+            max_tokens=self._max_tokens,
+            logprobs=True,
+            top_logprobs=_ALTERNATIVES,
+        ).choices[0]
+        reply = tidy(choice.message.content or "")
+        if not reply:
+            cut = choice.finish_reason == "length"
+            fix = "Raise vqa.max_tokens." if cut else "Check that the model takes images."
+            raise BackendError(f"{self._endpoint.address} sent an empty answer. {fix}")
+        tokens = getattr(choice.logprobs, "content", None) or []
+        return reply, [token for token in tokens if not re.fullmatch(r"<.*>", token.token)]
+
+
+def _alternatives(token: Any) -> dict[str, float]:
+    others = [other for other in token.top_logprobs or [token] if tidy(other.token)]
+    return ranked((tidy(other.token), math.exp(other.logprob)) for other in others)

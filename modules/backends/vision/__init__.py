@@ -1,0 +1,1 @@
+"""Vision models that run in this process."""

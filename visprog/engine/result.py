@@ -1,0 +1,160 @@
+"""What asking or running returns."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..errors import VisprogError
+from ..explanations import explain
+from ..illustrate import add_heat_maps, add_masks
+from ..runtime import Correction, Execution
+from ..storage import write_atomic
+from ..trace import ImageValue, Node, ObjectsValue, PlainValue, StepRecord, Trace, save_trace, scene_graph
+from ..values import Image, plain
+
+if TYPE_CHECKING:
+    import networkx
+
+    from .engine import Engine
+
+
+@dataclass(eq=False, repr=False)
+class Result:
+    """A run's answer and its trace. It displays as its report in Jupyter."""
+
+    trace: Trace
+    engine: "Engine"
+    execution: Execution | None = None  # None when planning failed
+    failure: VisprogError | None = None
+    _illustrated: set[object] = field(default_factory=set, init=False)
+
+    @property
+    def status(self) -> str:
+        """ok, unsure or error."""
+        return self.trace.status
+
+    @property
+    def answer(self) -> str | None:
+        return self.trace.answer
+
+    @property
+    def confidence(self) -> float | None:
+        return self.trace.confidence
+
+    @cached_property
+    def explanation(self) -> str:
+        return explain(self.trace).text
+
+    @property
+    def program(self) -> str:
+        return self.trace.program
+
+    @property
+    def steps(self) -> list[dict[str, Any]]:
+        """The steps that ran, as `--json` prints them."""
+        return [summarise_step(step, self.trace) for step in self.trace.steps if step.status != "skipped"]
+
+    @property
+    def error(self) -> str | None:
+        return self.trace.error
+
+    @property
+    def notes(self) -> list[str]:
+        """Fallbacks and anything else that the reader must know."""
+        trace = self.trace
+        of_pictures = [f"{p.name}: {note}" for p in trace.pictures.values() for note in p.notes]
+        return list(
+            dict.fromkeys([*trace.notes, *of_pictures, *(n for step in trace.steps for n in step.notes)])
+        )
+
+    @property
+    def value(self) -> Any:
+        """The last line's value: an Image, Objects, text, a number, a truth value or a tuple."""
+        return plain(self.execution.value) if self.execution else None
+
+    @property
+    def image(self) -> Image | None:
+        """The result when it is an image, at full resolution."""
+        return self.value if isinstance(self.value, Image) else None
+
+    @property
+    def scene_graph(self) -> "networkx.MultiDiGraph":
+        return scene_graph(self.trace)
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = ("status", "answer", "confidence", "explanation", "program", "steps", "error", "notes")
+        return {name: getattr(self, name) for name in fields}
+
+    def rerun(
+        self, overrides: dict[str, Correction | Any] | None = None, program: str | None = None
+    ) -> "Result":
+        """Run again with steps' values changed, or the program edited. Only what that affects is computed."""
+        return self.engine.rerun(self, overrides, program)
+
+    def illustrate(self, heat_maps: bool = False) -> "Result":
+        """Add masks of the cited objects to the trace, and heat maps if asked. Each is made only once."""
+        for add in (add_masks, add_heat_maps) if heat_maps else (add_masks,):
+            if add not in self._illustrated:
+                add(self)
+                self._illustrated.add(add)
+        return self
+
+    def report(self, path: str | Path | None = None) -> str:
+        """The HTML report, also written to `path` if one is given."""
+        from ..report import render_report  # a run without a report does not pay for importing it
+
+        html = render_report(self.illustrate().trace)
+        if path is not None:
+            write_atomic(path, html)
+        return html
+
+    def save_trace(self, path: str | Path) -> None:
+        save_trace(self.trace, path)
+
+    def _repr_html_(self) -> str:
+        import html
+
+        # A frame keeps the report's styles and the notebook's apart.
+        frame = 'sandbox="allow-scripts" style="width:100%;height:720px;border:0" title="visprog report"'
+        return f'<div><iframe {frame} srcdoc="{html.escape(self.report())}"></iframe></div>'
+
+    def __repr__(self) -> str:
+        return f"<Result {self.status}: {self.error if self.answer is None else self.answer!r}>"
+
+
+def summarise_step(step: StepRecord, trace: Trace) -> dict[str, Any]:
+    """A step in plain JSON, without pictures."""
+
+    def argument(node: Node) -> Any:
+        if node.operator:
+            return {ref: _summarise(trace.value_of(ref)) for ref in node.refs}
+        return _summarise(trace.value_of(node.ref) if node.ref else node.value)
+
+    return {
+        "name": step.name,
+        "module": step.module,
+        "text": step.text,
+        "inputs": {name: argument(node) for name, node in step.inputs.items()},
+        "output": _summarise(step.output),
+        "probability": step.probability,
+        "seconds": step.seconds,
+        "error": step.error,
+    }
+
+
+def _summarise(value: ImageValue | ObjectsValue | PlainValue | None) -> Any:
+    if isinstance(value, ImageValue):
+        return {"image": value.picture, "box": list(value.box)}
+    if isinstance(value, ObjectsValue):
+        return [
+            {
+                "id": item.id,
+                "label": item.label,
+                "score": item.score,
+                "box": list(item.box),
+                "image": item.picture,
+            }
+            for item in value.items
+        ]
+    return value.value if value else None

@@ -1,0 +1,44 @@
+"""Which answer stands: the majority's, if it is confident enough."""
+
+from collections import defaultdict
+
+from ..trace import Trace
+from ..trace.schema import Vote
+from ..values import canonical
+from .result import Result
+
+
+def require_confidence(trace: Trace, least: float) -> None:
+    """Make a run `unsure` if its confidence is below `least`."""
+    if trace.status == "ok" and trace.confidence is not None and trace.confidence < least:
+        trace.status = "unsure"
+        trace.error = f"The confidence, {trace.confidence:.2f}, is below the minimum of {least:.2f}."
+
+
+def elect(results: list[Result], least_confidence: float) -> Result:
+    """The majority's answer. A tie goes to the more confident side; a run with no answer abstains."""
+    sides: dict[str, list[Result]] = defaultdict(list)
+    for result in results:
+        if result.answer is not None:
+            sides[canonical(result.answer)].append(result)
+    majority = max(
+        sides.values(),
+        key=lambda side: (len(side), sum(r.confidence or 0 for r in side)),
+        default=results,
+    )
+    winner = majority[0]
+    winner.trace.votes = [
+        Vote(
+            program=r.program,
+            status=r.trace.status,
+            answer=r.answer,
+            confidence=r.confidence,
+            chosen=r is winner,
+        )
+        for r in results
+    ]
+    if winner.answer is not None:
+        winner.trace.confidence = round(sum(r.confidence or 0 for r in majority) / len(results), 4)
+        winner.trace.status, winner.trace.error = "ok", None
+        require_confidence(winner.trace, least_confidence)
+    return winner

@@ -1,0 +1,1 @@
+"""The figures of an evaluation, and how they are shown."""

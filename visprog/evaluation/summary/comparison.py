@@ -1,0 +1,88 @@
+"""Two evaluations, compared on the items that both answered."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ...batch import Folder, Row
+from ...errors import InputError
+from ..datasets.items import grouped
+from .statistics import Difference, paired_difference, share
+from .text import aligned, columns, paragraphs, percent, with_interval
+
+
+def compare(first: str | Path, second: str | Path) -> dict[str, Any]:
+    """The first run's accuracy minus the second's, overall and by type. A run need not be finished."""
+    folders = [Folder(path if os.path.isdir(path) else _folder_of(path)) for path in (first, second)]
+    a, b = map(_scored_rows, folders)
+    pairs = [(row, b[key]) for key, row in a.items() if key in b]
+    if not pairs:
+        raise InputError(
+            f"{first} and {second} have no question in common. Evaluate both on one data set, "
+            "with the same --seed."
+        )
+    by_type = grouped(pairs, [row["type"] for row, _ in pairs])
+    return {
+        "runs": [
+            {"path": str(folder.path), "label": folder.job["description"]["mode"], "items": len(rows)}
+            for folder, rows in zip(folders, (a, b), strict=True)
+        ],
+        **_figures(pairs),
+        "by_type": {name: _figures(by_type[name]) for name in sorted(by_type)},
+    }
+
+
+def format_comparison(comparison: dict[str, Any]) -> str:
+    difference, shared = comparison["difference"], comparison["items"]
+    facts = [
+        (name, f"{with_interval(comparison[key])}  {run['path']}, {run['label']}")
+        for name, key, run in zip("AB", ("first", "second"), comparison["runs"], strict=True)
+    ]
+    facts += [
+        ("A - B", f"{_points(difference)} points; McNemar's p = {difference['p']:.2g}"),
+        ("Only A right", f"{difference['only_first']:,}"),
+        ("Only B right", f"{difference['only_second']:,}"),
+    ]
+    if unpaired := sum(run["items"] - shared for run in comparison["runs"]):
+        facts.append(("Not compared", f"{unpaired:,} items that only one run has"))
+    table = [["type", "items", "A", "B", "A - B"]] + [
+        [
+            name,
+            f"{f['items']:,}",
+            percent(f["first"]["value"]),
+            percent(f["second"]["value"]),
+            _points(f["difference"]),
+        ]
+        for name, f in comparison["by_type"].items()
+    ]
+    heading = f"{shared:,} paired items, with 95% intervals"
+    return paragraphs(heading, aligned(facts), columns(table) if len(table) > 2 else "")
+
+
+def _folder_of(path: str | Path) -> Path:
+    """A run can also be named by one of its files."""
+    return Path(path).parent if os.path.isfile(path) else Path(path)
+
+
+def _scored_rows(folder: Folder) -> dict[tuple[str, ...], Row]:
+    """Keyed by more than the id, which two data sets can share."""
+    rows = [row for row in folder.rows() if row.get("correct") is not None]
+    if not rows:
+        raise InputError(f"{folder.path} has no scored answers. Give the --out of a visprog eval that has.")
+    return {(row["id"], row["question"], row["gold"]): row for row in rows}
+
+
+def _figures(pairs: Sequence[tuple[Row, Row]]) -> dict[str, Any]:
+    verdicts = [(a["correct"], b["correct"]) for a, b in pairs]
+    return {
+        "items": len(pairs),
+        "first": share(a for a, _ in verdicts),
+        "second": share(b for _, b in verdicts),
+        "difference": paired_difference(verdicts),
+    }
+
+
+def _points(difference: Difference) -> str:
+    value, low, high = (100 * difference["value"], 100 * difference["low"], 100 * difference["high"])
+    return f"{value:+.1f} ({low:+.1f} to {high:+.1f})"

@@ -1,0 +1,111 @@
+"""Small pieces of English, and runs of spans."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from ...values import plural, singular, to_text
+from ..explanation import Span
+
+Text = tuple[Span, ...]
+
+PREPOSITIONS = frozenset(
+    "of in on at with without near behind beside under above below inside outside by next over "  # noqa: SIM905
+    "to from for around between against beneath underneath".split()
+)
+GENERIC = frozenset({"thing", "object", "item"})
+_NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_ING_NOUNS = frozenset(
+    "thing something anything nothing building ceiling painting clothing ring king wing swing string "  # noqa: SIM905
+    "spring icing frosting topping railing awning morning evening dressing pudding earring dumpling "
+    "drawing living dining parking cutting frying shopping washing".split()
+)
+# What is counted when a noun cannot be.
+UNITS = (
+    dict.fromkeys(("scissors", "pants", "shorts", "trousers", "jeans", "sunglasses", "headphones"), "pair")
+    | dict.fromkeys(("furniture", "luggage", "clothing", "cutlery", "silverware", "equipment"), "piece")
+    | dict.fromkeys(("food", "meat", "bread", "broccoli", "cheese", "paper", "wood", "fruit"), "piece")
+    | dict.fromkeys(("grass", "sky", "snow", "sand", "water", "dirt", "hair", "hay", "rice"), "patch")
+)
+
+
+def text(*parts: str | Span | Text) -> Text:
+    """The parts in a row, with neighbouring plain text merged."""
+    spans: list[Span] = []
+    for part in parts:
+        for span in (Span(part),) if isinstance(part, str) else (part,) if isinstance(part, Span) else part:
+            if spans and not span.objects and not spans[-1].objects:
+                spans[-1] = Span(spans[-1].text + span.text)
+            elif span.text:
+                spans.append(span)
+    return tuple(spans)
+
+
+def plain(spans: Text) -> str:
+    return "".join(span.text for span in spans)
+
+
+def listed(items: Sequence[Text], word: str = "and", comma: bool = False) -> Text:
+    """ "a, b and c"; with `comma`, "a, b, and c"."""
+    joints = [", "] * (len(items) - 2) + [f"{',' if comma else ''} {word} ", ""]
+    return text(*(text(item, joint) for item, joint in zip(items, joints[-len(items) :], strict=False)))
+
+
+def sentence(spans: Text) -> Text:
+    """With a capital letter and a full stop."""
+    first, *rest = spans or (Span(""),)
+    closed = plain(spans).rstrip('"').endswith((".", "?", "!"))
+    return text(Span(first.text[:1].upper() + first.text[1:], first.objects), *rest, "" if closed else ".")
+
+
+def number(value: Any) -> str:
+    small = isinstance(value, int | float) and not isinstance(value, bool) and value in range(len(_NUMBERS))
+    return _NUMBERS[int(value)] if small else to_text(value)
+
+
+def percent(probability: float) -> str:
+    """Never rounded to a certainty that it is not."""
+    if 0 < probability < 0.005 or 0.995 <= probability < 1:
+        return "<1%" if probability < 0.5 else ">99%"
+    return f"{probability:.0%}"
+
+
+def clipped(words: str, longest: int = 160) -> str:
+    words = " ".join(words.split())
+    return words if len(words) <= longest else words[: longest - 1].rstrip() + "…"
+
+
+def quoted(value: Any) -> str:
+    return f"“{clipped(to_text(value))}”"
+
+
+def shown(value: Any) -> str:
+    """A value inside a sentence: text in quotation marks, anything else bare."""
+    return quoted(value) if isinstance(value, str) else clipped(to_text(value)) or "nothing"
+
+
+def uncapitalised(words: str) -> str:
+    """A sentence as a clause."""
+    words = words.strip().rstrip(".")
+    return words if re.match(r".[A-Z]", words) else words[:1].lower() + words[1:]
+
+
+def is_participle(word: str) -> bool:
+    return word.endswith("ing") and word not in _ING_NOUNS
+
+
+def split_noun(phrase: str) -> tuple[list[str], str, str]:
+    """The words before a phrase's noun, the noun, and what follows: "red cups of tea"."""
+    words = phrase.split() or ["object"]
+    words = words[1:] if len(words) > 1 and words[0] in ("a", "an", "the") else words
+
+    def ends_head(n: int) -> bool:
+        verb = is_participle(words[n]) and (n + 1 == len(words) or words[n + 1] in {"a", "an", *PREPOSITIONS})
+        return verb or words[n] in PREPOSITIONS or words[n] in ("that", "who", "wearing", "holding")
+
+    end = next((n for n in range(1, len(words)) if ends_head(n)), len(words))
+    return words[: end - 1], words[end - 1], " ".join(words[end:])
+
+
+def inflected(noun: str, many: bool) -> str:
+    return plural(noun) if many else singular(noun)

@@ -1,0 +1,1 @@
+"""What a result depends on, and results kept on disk."""

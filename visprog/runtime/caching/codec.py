@@ -1,0 +1,116 @@
+"""Values to bytes and back for the caches, with no pickle: a cache entry can only ever be data."""
+
+import dataclasses
+import hashlib
+import json
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...registry.roles import Detections, Query, Reading, Region
+from ...values import (
+    Attribute,
+    Box,
+    Domain,
+    Image,
+    Mask,
+    Object,
+    Objects,
+    Perception,
+    Scene,
+    SceneObject,
+    Uncertain,
+)
+from ..records import Fact, Record, Table
+
+_VALUES = (Attribute, Box, Domain, Mask, Object, Objects, Perception, Scene, SceneObject, Uncertain)
+_CLASSES: dict[str, Any] = {
+    cls.__name__: cls for cls in (*_VALUES, Detections, Query, Reading, Region, Fact, Record, Table)
+}
+
+
+class Unstorable(Exception):
+    """The value holds something that the caches do not keep."""
+
+
+def fingerprint(value: Any, placed: bool = False) -> str:
+    """A hash of a value's content. `placed` also tells apart equal pixels from different places."""
+    arrays: list[np.ndarray] = []
+    tree = _encode(value, arrays, place if placed else lambda image: image.digest)
+    digest = hashlib.sha256(json.dumps(tree).encode())
+    for array in arrays:
+        digest.update(array.tobytes())
+    return digest.hexdigest()[:32]
+
+
+def place(image: Image) -> str:
+    return f"{image.frame} {image.offset} {image.digest}"
+
+
+def pack(value: Any, images: Sequence[Image] = ()) -> bytes:
+    """Pixels are not stored: the value may refer only to `images`, which `unpack` is given again."""
+    known = {place(image) for image in images}
+
+    def refer(image: Image) -> str:
+        if place(image) not in known:
+            raise Unstorable
+        return place(image)
+
+    arrays: list[np.ndarray] = []
+    header = json.dumps(_encode(value, arrays, refer)).encode()
+    return zlib.compress(b"".join([header, b"\n", *(array.tobytes() for array in arrays)]), 1)
+
+
+def unpack(data: bytes, images: Sequence[Image] = ()) -> Any:
+    known = {place(image): image for image in images}
+    position = 0
+
+    def decode(node: Any) -> Any:
+        nonlocal position
+        if not isinstance(node, list):
+            return node
+        tag, *parts = node
+        if tag == "image":
+            return known[parts[0]]
+        if tag == "array":
+            array = np.frombuffer(body, parts[0], int(np.prod(parts[1])), position).reshape(parts[1])
+            position += array.nbytes
+            return array
+        items = [decode(part) for part in parts]
+        if tag in _CLASSES:
+            return _CLASSES[tag](*items)
+        return {"list": list, "tuple": tuple, "dict": dict}[tag](items)
+
+    try:
+        header, _, body = zlib.decompress(data).partition(b"\n")
+        return decode(json.loads(header))
+    except (zlib.error, ValueError, KeyError, TypeError, IndexError) as error:
+        raise Unstorable from error
+
+
+def _encode(value: Any, arrays: list[np.ndarray], refer: Callable[[Image], str]) -> Any:
+    def encode(item: Any) -> Any:
+        if item is None or isinstance(item, str | int | float):
+            return item
+        if isinstance(item, np.generic):
+            return item.item()
+        if isinstance(item, Image):
+            return ["image", refer(item)]
+        if isinstance(item, np.ndarray) and item.dtype != object:
+            arrays.append(item)
+            return ["array", item.dtype.str, item.shape]
+        name = type(item).__name__
+        if _CLASSES.get(name) is type(item):
+            parts = (
+                item if isinstance(item, tuple) else [getattr(item, f.name) for f in dataclasses.fields(item)]
+            )
+            return [name, *map(encode, parts)]
+        if isinstance(item, Mapping):
+            return ["dict", *map(encode, item.items())]
+        if isinstance(item, list | tuple):
+            return ["list" if isinstance(item, list) else "tuple", *map(encode, item)]
+        raise Unstorable
+
+    return encode(value)

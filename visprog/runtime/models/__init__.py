@@ -1,0 +1,1 @@
+"""The models behind the roles: which are chosen, and calls to them."""

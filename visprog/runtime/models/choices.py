@@ -1,0 +1,99 @@
+"""Which back end and model fill each role, given the settings."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from ...errors import InputError, choices_hint
+from ...registry import ROLES, Backend, BackendConfig, Registry
+from ...settings import Settings
+from ...values import Domain
+from ..caching.codec import fingerprint
+
+
+@dataclass(frozen=True)
+class Choice:
+    backend: Backend
+    config: BackendConfig
+
+    @cached_property
+    def key(self) -> str:
+        """Everything that the back end's results depend on."""
+        backend, config = self.backend, self.config
+        options = sorted((name, str(value)) for name, value in config.options.items())
+        own = (backend.role, backend.name, backend.version, config.model, _modified(config.model))
+        return fingerprint((*own, config.device, config.precision, config.url, options))
+
+    @property
+    def host(self) -> str | None:
+        """Where a remote back end is, without the credentials, path or query that a URL can hold."""
+        if not self.backend.remote:
+            return None
+        try:
+            return (
+                urlsplit(self.config.url).netloc.rpartition("@")[2] if self.config.url else "api.openai.com"
+            )
+        except ValueError:
+            return "an invalid URL"
+
+
+def choose_backends(settings: Settings, registry: Registry, domain: Domain | None) -> dict[str, Choice]:
+    """A choice for every role that has one. Nothing is loaded."""
+    profiles = {name for backend in registry.backends.values() for name in backend.profiles}
+    if settings.profile not in (None, "default", *profiles):
+        hint = choices_hint(settings.profile or "", ["default", *profiles])
+        raise InputError(f"There is no profile '{settings.profile}'. {hint}")
+    url = settings.llm_url or os.environ.get("OPENAI_BASE_URL") or None
+    choices = {}
+    for role in ROLES:
+        offered = {name: backend for (r, name), backend in registry.backends.items() if r == role}
+        spec = settings.models.get(role) or (domain.models.get(role) if domain else None) or ""
+        endpoint = role == "llm" and bool(url or os.environ.get("OPENAI_API_KEY"))
+        backend, model = _pick(role, spec, offered, settings.profile, endpoint)
+        if backend is None:
+            continue
+        options = {**(domain.options.get(role, {}) if domain else {}), **settings.options.get(role, {})}
+        own_url = options.pop("url", url) if backend.remote else None
+        config = BackendConfig(
+            model=model or ("" if own_url else backend.model),  # another server does not have OpenAI's models
+            cache_dir=settings.cache_dir,
+            device=settings.device,
+            precision=settings.precision,
+            url=own_url,
+            timeout=settings.llm_timeout,
+            options=options,
+        )
+        choices[role] = Choice(backend, config)
+    return choices
+
+
+def _pick(
+    role: str, spec: str, offered: dict[str, Backend], profile: str | None, endpoint: bool
+) -> tuple[Backend | None, str]:
+    name, colon, model = spec.partition(":")
+    if name not in offered and not os.path.exists(spec) and name.lower() in offered:
+        name = name.lower()
+    if name in offered:
+        return offered[name], model
+    if endpoint and (remote := next((b for b in offered.values() if b.remote), None)):
+        return remote, spec  # which may hold a colon of its own, as in llama3:8b
+    if colon and len(name) > 1 and not os.path.exists(spec):
+        raise InputError(f"There is no {role} back end '{name}'. {choices_hint(name, offered)}")
+    for backend in offered.values():
+        if not spec and profile and profile in backend.profiles:
+            return backend, backend.profiles[profile]
+    default = next((b for b in offered.values() if b.default), None)
+    return default or (next(iter(offered.values()), None) if spec else None), spec
+
+
+def _modified(model: str) -> float | None:
+    """When a model on disk last changed, since retraining keeps its name."""
+    try:
+        path = Path(model)
+        return (
+            max(p.stat().st_mtime for p in (path.iterdir() if path.is_dir() else [path])) if model else None
+        )
+    except (OSError, ValueError):
+        return None

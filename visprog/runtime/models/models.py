@@ -1,0 +1,216 @@
+"""The models behind the roles: loaded on first use, and never asked the same thing twice."""
+
+import contextlib
+import inspect
+import logging
+import threading
+import time
+import uuid
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from ...errors import BackendError, InferenceError, VisprogError
+from ...registry import ROLES, Registry
+from ...registry.registry import describe_failure
+from ...settings import Settings
+from ...storage import DiskCache
+from ...trace.schema import ModelRecord
+from ...values import Domain
+from ..caching.codec import Unstorable, fingerprint, pack, unpack
+from .choices import choose_backends
+
+log = logging.getLogger("visprog")
+
+_MEMORY_ENTRIES = 4096
+_MEMORY_BYTES = 64 * 1024**2
+_LARGEST_STORED = 16 * 1024**2
+# These belong to a model, not to a question or an image, so --no-cache keeps them, like converted weights.
+_LASTING = frozenset({"vocabulary", "logit_scale", "embed_texts"})
+_MISSING = object()
+
+
+class NeedsModel(Exception):
+    """A what-if needs a result that no model has given yet."""
+
+
+class Models:
+    def __init__(
+        self,
+        settings: Settings,
+        registry: Registry,
+        domain: Domain | None = None,
+        instances: Mapping[str, Any] | None = None,
+    ) -> None:
+        """`instances` are ready-made back ends by role. Their results are never stored on disk."""
+        self.registry = registry
+        self.choices = choose_backends(settings, registry, domain)
+        self.loaded: dict[str, Any] = dict(instances or {})
+        self.given = {role: uuid.uuid4().hex for role in self.loaded}
+        self.disk = DiskCache(settings.cache_dir / "results", int(settings.cache_size_mb * 1024**2))
+        self.caching = settings.cache
+        self.load_seconds = 0.0
+        self.call_seconds = 0.0
+        self.on_call: Callable[[str, str, list[Any]], None] | None = None  # role, method, arguments
+        self._memory: OrderedDict[str, bytes] = OrderedDict()
+        self._memory_bytes = 0
+        self._holders = 0
+        self._lock = threading.RLock()
+
+    def has(self, role: str) -> bool:
+        return role in self.given or role in self.choices
+
+    def key(self, role: str) -> str:
+        return self.given.get(role) or (self.choices[role].key if role in self.choices else "")
+
+    def backend(self, role: str) -> Any:
+        """The back end itself, loaded, with no cache in front of it."""
+        with self._lock:
+            if role not in self.loaded:
+                if role not in self.choices:
+                    raise BackendError(self._missing(role))
+                choice, started = self.choices[role], time.perf_counter()
+                log.info("Loading the %s: %s", role, choice.config.model or choice.backend.name)
+                with self._faults(role, "load"):
+                    self.loaded[role] = choice.backend.load(choice.config)
+                self.load_seconds += time.perf_counter() - started
+            return self.loaded[role]
+
+    @contextlib.contextmanager
+    def remembering(self) -> Iterator[None]:
+        """With caches off, results are reused only until the outermost of these blocks ends."""
+        with self._lock:
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if not self._holders and not self.caching:
+                    for key in [key for key in self._memory if key.split()[0] not in _LASTING]:
+                        self._memory_bytes -= len(self._memory.pop(key))
+
+    def call(self, role: str, method: str, *args: Any, frozen: bool = False, **kwargs: Any) -> Any:
+        """Call a role's method through the caches. When `frozen`, a miss raises NeedsModel."""
+        bound = inspect.signature(getattr(ROLES[role], method)).bind(None, *args, **kwargs)
+        bound.apply_defaults()
+        arguments = list(bound.args[1:])
+        if self.on_call and not frozen:
+            self.on_call(role, method, arguments)
+
+        def compute(*given: Any) -> Any:
+            if frozen:
+                raise NeedsModel
+            with self._lock:
+                backend, started = self.backend(role), time.perf_counter()
+                with self._faults(role, "run"):
+                    result = getattr(backend, method)(*given)
+                self.call_seconds += time.perf_counter() - started
+                return result
+
+        if role == "llm":  # the planner stores a reply only once it has proved valid
+            return compute(*arguments)
+        stored = role not in self.given and (self.caching or method in _LASTING)
+        prefix = f"{method} {self.key(role)} "
+        if not (arguments and isinstance(arguments[0], list | tuple)):
+            return self._each([prefix + fingerprint(arguments)], lambda _: [compute(*arguments)], stored)[0]
+        items, *rest = arguments
+        prefix += fingerprint(rest)
+
+        def compute_items(positions: list[int]) -> list[Any]:
+            results = list(compute([items[n] for n in positions], *rest))
+            if len(results) != len(positions):
+                raise BackendError(f"The {role} gave {len(results)} results for {len(positions)} items.")
+            return results
+
+        return self._each([prefix + fingerprint(item) for item in items], compute_items, stored)
+
+    def _each(self, keys: list[str], compute: Callable[[list[int]], list[Any]], stored: bool) -> list[Any]:
+        results = {key: self._recall(key, stored) for key in keys}
+        missing = {key: n for n, key in enumerate(keys) if results[key] is _MISSING}
+        if missing:
+            for key, result in zip(missing, compute(list(missing.values())), strict=True):
+                results[key] = result
+                with contextlib.suppress(Unstorable):
+                    data = pack(result)
+                    self._keep(key, data)
+                    if stored and len(data) <= _LARGEST_STORED:
+                        self.disk.put(key, data)
+        return [results[key] for key in keys]
+
+    def _recall(self, key: str, stored: bool) -> Any:
+        data = self._memory.get(key) or (self.disk.get(key) if stored else None)
+        if data is None:
+            return _MISSING
+        self._keep(key, data)
+        try:
+            return unpack(data)
+        except Unstorable:
+            return _MISSING
+
+    def _keep(self, key: str, data: bytes) -> None:
+        with self._lock:
+            self._memory_bytes += len(data) - len(self._memory.pop(key, b""))
+            self._memory[key] = data
+            while len(self._memory) > _MEMORY_ENTRIES or self._memory_bytes > _MEMORY_BYTES:
+                self._memory_bytes -= len(self._memory.popitem(last=False)[1])
+
+    @contextlib.contextmanager
+    def _faults(self, role: str, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except VisprogError:
+            raise
+        except Exception as error:
+            cause = OUT_OF_MEMORY if is_out_of_memory(error) else describe_failure(error)
+            kind = InferenceError if verb == "run" and not is_out_of_memory(error) else BackendError
+            raise kind(f"The {role} could not {verb}: {cause}") from error
+
+    def _missing(self, role: str) -> str:
+        ways = [
+            f"--model {role}={backend.name}"
+            + (f' (after pip install ".[{backend.extra}]")' if backend.extra else "")
+            for backend in self.registry.backends.values()
+            if backend.role == role
+        ]
+        fix = f"Choose one with {' or '.join(ways)}." if ways else "Install a plug-in that provides one."
+        return f"This step needs a model for the role '{role}', and none is configured. {fix}"
+
+
+OUT_OF_MEMORY = "out of memory. Close other programs, or use a smaller image or model, or --llm-url."
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """torch and ONNX Runtime report it as ordinary exceptions, told apart only by their text."""
+    signs = (
+        "out of memory",
+        "can't allocate memory",
+        "cannot allocate memory",
+        "bad_alloc",
+        "failed to allocate",
+    )
+    return isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in signs)
+
+
+def model_records(models: Models, roles: list[str]) -> dict[str, ModelRecord]:
+    """What fills each of `roles`, with no secret in it."""
+    records = {}
+    for role in roles:
+        if role in models.given:
+            records[role] = ModelRecord(backend="python", model=type(models.loaded[role]).__name__)
+        elif choice := models.choices.get(role):
+            config = choice.config
+            options = {
+                k: str(v) for k, v in config.options.items() if not any(s in k.lower() for s in _SECRET)
+            }
+            records[role] = ModelRecord(
+                backend=choice.backend.name,
+                model=config.model,
+                precision=config.precision,
+                host=choice.host,
+                options=options,
+            )
+    return records
+
+
+_SECRET = ("key", "secret", "password", "auth", "url", "_token")

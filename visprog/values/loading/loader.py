@@ -1,0 +1,125 @@
+"""The one image loader: any source to upright 8-bit sRGB pixels."""
+
+import io
+import os
+import re
+import stat
+from dataclasses import dataclass
+
+import numpy as np
+import PIL.Image
+
+from ... import limits
+from ...errors import InputError, VisprogError, describe_os_error, nearest
+from .conversion import array_to_bytes
+from .decoders import IMAGE_SUFFIXES, Unreadable, check_size, decode_file, decode_picture
+
+__all__ = ["IMAGE_SUFFIXES", "ImageSource", "Loaded", "load"]
+
+ImageSource = str | os.PathLike[str] | bytes | PIL.Image.Image | np.ndarray
+
+
+@dataclass(frozen=True)
+class Loaded:
+    array: np.ndarray
+    name: str
+    notes: tuple[str, ...] = ()
+
+
+def load(source: ImageSource, name: str | None = None) -> Loaded:
+    """Decode `source` into an array of its own. `name`, if given, stands for it in messages."""
+    path = os.fsdecode(source) if isinstance(source, str | os.PathLike) else None
+    shown = name or path
+    subject = f"the image {shown if len(shown) < 500 else shown[:60] + '...'}" if shown else "the image"
+    notes: list[str] = []
+    try:
+        array = _from_memory(source, notes) if path is None else _from_path(path, notes)
+    except Unreadable as error:
+        raise InputError(f"Cannot read {subject}: {error}") from error
+    except MemoryError as error:
+        raise VisprogError(f"Cannot read {subject}: out of memory. Scale it down first.") from error
+    # A name in a legacy encoding holds surrogates, which no JSON or HTML file could store.
+    name = (name or os.path.basename(path or "image")).encode("utf-8", "replace").decode()
+    return Loaded(array, name, tuple(notes))
+
+
+def _from_memory(source: object, notes: list[str]) -> np.ndarray:
+    if isinstance(source, bytes | bytearray | memoryview):
+        _check_bytes(memoryview(source).nbytes)
+        return decode_file(io.BytesIO(source), notes)
+    if isinstance(source, PIL.Image.Image):
+        return decode_picture(source, notes)
+    if isinstance(source, np.ndarray):
+        return _from_array(source, notes)
+    raise Unreadable(
+        f"expected a path, bytes, a PIL image or a NumPy array, but got {type(source).__name__}."
+    )
+
+
+def _from_path(path: str, notes: list[str]) -> np.ndarray:
+    if not path:
+        raise Unreadable("the path is empty.")
+    try:
+        path = path if os.path.lexists(path) else os.path.expanduser(path)
+        status = os.stat(path)  # before opening, which would wait for ever on a pipe
+        if stat.S_ISDIR(status.st_mode):
+            raise Unreadable("it is a folder. Name one image in it, or use visprog batch for them all.")
+        if not stat.S_ISREG(status.st_mode):
+            raise Unreadable("it is a pipe or a device, not a file. Save the image to a file first.")
+        _check_bytes(status.st_size)
+        with open(path, "rb") as file:
+            return decode_file(file, notes)
+    except OSError as error:
+        # Path() folds the two slashes of a URL into one.
+        if re.match(r"(https?|ftp|file|s3|gs):[/\\]|data:\w+/", path, re.IGNORECASE):
+            raise Unreadable("it is a URL. Save the image to a file and give that file's path.") from error
+        if isinstance(error, FileNotFoundError):
+            raise Unreadable(f"no such file. {_missing_hint(path)}") from error
+        raise Unreadable(f"{describe_os_error(error)}.") from error
+    except ValueError as error:
+        raise Unreadable("that is not a valid path. Pass a file's content as bytes, not text.") from error
+
+
+def _missing_hint(path: str) -> str:
+    folder, name = os.path.split(path)
+    try:
+        others = os.listdir(folder or ".")[:2000]
+    except OSError:
+        others = []
+    images = [
+        other for other in others if other != name and os.path.splitext(other)[1].lower() in IMAGE_SUFFIXES
+    ]
+    # Stems alone are compared, as a shared suffix would make any two short names look alike.
+    by_stem = {os.path.splitext(other)[0]: other for other in images}
+    match = nearest(os.path.splitext(name)[0], by_stem)
+    return f"Did you mean {by_stem[match]}?" if match else "Check the path."
+
+
+def _check_bytes(size: int) -> None:
+    if not size:
+        raise Unreadable("the file is empty (0 bytes).")
+    if size > limits.MAX_IMAGE_BYTES:
+        raise Unreadable(
+            f"{size:,} bytes is over the limit of {limits.MAX_IMAGE_BYTES:,}. Scale it down first."
+        )
+
+
+def _from_array(array: np.ndarray, notes: list[str]) -> np.ndarray:
+    if array.dtype.kind not in "buif":
+        raise Unreadable(f"the array holds {array.dtype} values, but must hold real numbers or truth values.")
+    if array.ndim != 2 and not (array.ndim == 3 and 1 <= array.shape[2] <= 4):
+        channels_first = array.ndim == 3 and array.shape[0] in (1, 3, 4)
+        raise Unreadable(
+            f"the array's shape is {array.shape}, but must be (height, width) or (height, width, 1 to 4)."
+            + (" Put the channels last with array.transpose(1, 2, 0)." if channels_first else "")
+        )
+    check_size(array.shape[1], array.shape[0])
+    array = np.atleast_3d(np.asarray(array))
+    channels = array.shape[2]
+    if channels in (2, 4) and array.dtype != np.uint8:  # opacity has a range of its own
+        samples = np.dstack([array_to_bytes(array[..., :-1], notes), array_to_bytes(array[..., -1], [])])
+    else:
+        samples = array_to_bytes(array, notes)
+    if channels == 3:
+        return np.array(samples, order="C", copy=True if samples is array else None)
+    return decode_picture(PIL.Image.fromarray(samples[..., 0] if channels == 1 else samples), notes)
