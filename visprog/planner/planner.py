@@ -43,7 +43,8 @@ class Earlier:
 
     question: str
     program: str
-    those: str  # an expression for the objects that its answer was about
+    those: str  # an expression for the objects that its answer was about; empty if there were none
+    evidence: str = ""  # its explanation
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,10 @@ class Plan:
     probability: float | None = None
     notes: tuple[str, ...] = ()
     seconds: float = field(default=0.0, compare=False)
+    misfits: tuple[str, ...] = ()  # what the program does not cover of the request, a sentence each
+    source: str = ""  # the taught example that the program was taken from, if no LLM wrote it
+    confidence: float = 1.0  # the probability that the program means the request
+    role: str = "llm"  # the role whose model wrote it
 
     def refuse_if_declined(self) -> None:
         """For callers that do not run the program at once, and so would not hear it decline."""
