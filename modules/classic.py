@@ -8,11 +8,14 @@ from . import describe, edit, faces, knowledge, naming, panoptic, sets
 from .perception import search
 
 _HALVES = ("TOP", "BOTTOM", "LEFT", "RIGHT")
+_LIES = {None: "around", "LEFT": "left of", "RIGHT": "right of", "TOP": "above", "BOTTOM": "below"}
 _CROP_GROWTH = 1.5
 _PANOPTIC_SUFFIX = re.compile(r"(-(merged|other|stuff))+$")  # VisProg's categories, such as sky-other-merged
 
 
-@module(replay=True)
+@module(
+    replay=True, kind="search", says={"*": "{object}"} | {half: f"{half.lower()} half" for half in _HALVES}
+)
 def LOC(image: Image, object: str, context: Context) -> Objects:
     """Boxes for a phrase, best first. 'TOP', 'BOTTOM', 'LEFT' and 'RIGHT' mean that half of the image."""
     if object in _HALVES:
@@ -21,19 +24,19 @@ def LOC(image: Image, object: str, context: Context) -> Objects:
     return search(object, image, context)
 
 
-@module(replay=True)
+@module(replay=True, kind="search", says="face")
 def FACEDET(image: Image, context: Context) -> Objects:
     """People's faces."""
     return faces.faces(image, context=context)
 
 
-@module(replay=True)
+@module(replay=True, kind="search", step="outline and name everything in {image}")
 def SEG(image: Image, context: Context) -> Objects:
     """Labelled masks for everything, including stuff such as sky and grass."""
     return panoptic.everything(image, context=context)
 
 
-@module(replay=True)
+@module(replay=True, kind="naming", step="of {object}, select {query!r}")
 def SELECT(
     image: Image, object: Objects, query: str, category: str | None = None, *, context: Context
 ) -> Objects:
@@ -51,7 +54,7 @@ def SELECT(
     return naming.selected(object, _classes(query), context)
 
 
-@module(replay=True)
+@module(replay=True, kind="naming", step="give each name in a list to the best fit among {object}")
 def CLASSIFY(image: Image, object: Objects, categories: list[str] | str, context: Context) -> Objects:
     """Labels objects from a list, or from comma-separated names. Each label keeps its best object."""
     edit.check_same_picture(object, image)
@@ -59,31 +62,31 @@ def CLASSIFY(image: Image, object: Objects, categories: list[str] | str, context
     return naming.best_of_each(object, names, context)
 
 
-@module
+@module(says=knowledge.list_of.meaning.says, step=knowledge.list_of.meaning.step)
 def LIST(query: str, max: int | None = None, *, context: Context) -> list[str]:
     """A list from the LLM's knowledge."""
     return knowledge.list_of(query, knowledge.DEFAULT_LENGTH if max is None else max, context=context)
 
 
-@module(replay=True)
+@module(replay=True, kind="question")
 def VQA(image: Image, question: str, context: Context) -> Uncertain[str]:
     """A short answer about an image."""
     return describe.ask(image, question, context)
 
 
-@module(replay=True)
+@module(replay=True, kind="count")
 def COUNT(box: Objects) -> Uncertain[int]:
     """How many boxes there are."""
     return sets.count(box)
 
 
-@module(replay=True)
+@module(replay=True, kind="passing", step="evaluate the expression")
 def EVAL(expr: Expression) -> Value:  # type: ignore[type-var]  # the checker infers it from the formula
     """The value of an expression with {NAME} slots and `xor`."""
     return expr
 
 
-@module(replay=True)
+@module(replay=True, kind="passing", step="give the result")
 def RESULT(var: Value) -> Value:
     """Names the program's result."""
     return var
@@ -101,7 +104,7 @@ def _crop(name: str, side: str | None, doc: str) -> Module:
         return image.crop(best.scaled(_CROP_GROWTH)) if best else image
 
     crop.__doc__ = doc
-    return module(name=name, replay=True)(crop)
+    return module(name=name, replay=True, kind="crop", says=_LIES[side])(crop)
 
 
 CROP = _crop("CROP", None, "The best box grown 1.5 times; the whole image when there is none.")
@@ -118,31 +121,31 @@ CROP_BEHIND = _crop("CROP_BEHIND", None, "The same as CROP.")
 CROP_AHEAD = _crop("CROP_AHEAD", None, "The same as CROP.")
 
 
-@module
+@module(says="{object} {is} labelled", step="label {object} on the picture")
 def TAG(image: Image, object: Objects, context: Context) -> Image:
     """Draws the objects' boxes and labels."""
     return edit.tag(object, image, context=context)
 
 
-@module
+@module(says="everything but {object} is turned grey", step="turn everything but {object} grey")
 def COLORPOP(image: Image, object: Objects, context: Context) -> Image:
     """Turns everything but the objects gray."""
     return edit.colorpop(object, image, context=context)
 
 
-@module
+@module(says="everything but {object} is blurred", step="blur everything but {object}")
 def BGBLUR(image: Image, object: Objects, context: Context) -> Image:
     """Blurs everything but the objects."""
     return edit.blur_background(object, image, context=context)
 
 
-@module
+@module(says="{object} {is} covered with the emoji {emoji!r}", step="cover {object} with the emoji {emoji!r}")
 def EMOJI(image: Image, object: Objects, emoji: str, context: Context) -> Image:
     """Covers the objects with an emoji, such as smiling_face."""
     return edit.emoji(object, emoji, image, context=context)
 
 
-@module
+@module(says="{object} {is} replaced with {prompt!r}", step="replace {object} with {prompt!r}")
 def REPLACE(image: Image, object: Objects, prompt: str, context: Context) -> Image:
     """Paints the prompt in the objects' place. It needs an inpainter."""
     return edit.replace(object, prompt, image, context=context)

@@ -31,7 +31,7 @@ _BLANK = "_"
 _GENERAL = ("What can be seen in the picture?", "What is the weather like?", "What is the place like?")
 
 
-@module(planned=False)
+@module(planned=False, step="collect the likeliest answers")
 def candidates(image: Image, question: str, top: int = 2, *, context: Context) -> list[str]:
     """The VQA model's likeliest answers, in alphabetical order so that their ranks stay hidden."""
     if not 1 <= top <= _MOST_CANDIDATES:
@@ -47,7 +47,7 @@ def candidates(image: Image, question: str, top: int = 2, *, context: Context) -
     return sorted(list(distinct)[:top])
 
 
-@module(planned=False)
+@module(planned=False, step="gather visual clues")
 def clues(image: Image, question: str, context: Context) -> list[str]:
     """Short statements of what is visible, from sub-questions that the LLM asks and the VQA model answers."""
     reply = _complete("questions", question, context, _sub_question_grammar(question))
@@ -70,7 +70,11 @@ def clues(image: Image, question: str, context: Context) -> list[str]:
     return statements
 
 
-@module(planned=False)
+@module(
+    planned=False,
+    says="these clues best support the answer {value!r}: {clues:clauses}",
+    step="choose the answer that the clues support best",
+)
 def judge(question: str, candidates: list[str], clues: list[str], context: Context) -> Uncertain[str]:
     """The candidate whose statement the clues support best. It sees no image and no VQA score."""
     options = sorted(set(map(str, candidates)))

@@ -22,14 +22,14 @@ _WORTH_A_LOOK = 0.15  # a candidate less probable than this is not put to a mode
 _ALTERNATIVES = 3
 
 
-@module(replay=True)
+@module(replay=True, kind="question")
 def ask(target: Image | Object, question: str, context: Context) -> Uncertain[str]:
     """A short answer about an image or one object."""
     (answers,) = context.vqa.answer([Query(_view(target), question)], _ALTERNATIVES)
     return _merged(answers)
 
 
-@module(replay=True)
+@module(replay=True, kind="question")
 def choose(target: Image | Object, question: str, options: list[str], context: Context) -> Uncertain[str]:
     """The option that answers the question best."""
     if not options:
@@ -38,7 +38,7 @@ def choose(target: Image | Object, question: str, options: list[str], context: C
     return Uncertain.best(shares)
 
 
-@module(replay=True)
+@module(replay=True, kind="attribute")
 def query(attribute: str, target: Image | Object, context: Context) -> Uncertain[str]:
     """Its color, material, shape, size, kind or any other attribute."""
     item = target if isinstance(target, Object) else Object(target, target.box, "picture")
@@ -48,7 +48,7 @@ def query(attribute: str, target: Image | Object, context: Context) -> Uncertain
     return result
 
 
-@module(replay=True)
+@module(replay=True, kind="likeness")
 def same(attribute: str, objects: Objects, anchor: Object, context: Context) -> Objects:
     """The others that share the anchor's attribute."""
     objects = objects if context.domain else objects.plausible(_WORTH_A_LOOK)
@@ -67,7 +67,7 @@ def same(attribute: str, objects: Objects, anchor: Object, context: Context) -> 
     return objects.judged(map(probability, objects.candidates, others), description)
 
 
-@module(name="filter", replay=True)
+@module(name="filter", replay=True, kind="match")
 def filter_(objects: Objects, phrase: str, context: Context) -> Objects:
     """Those that match a phrase."""
     objects = objects if context.domain else objects.plausible(_WORTH_A_LOOK)
@@ -76,7 +76,7 @@ def filter_(objects: Objects, phrase: str, context: Context) -> Objects:
     )
 
 
-@module(replay=True)
+@module(replay=True, kind="question")
 def where(objects: Objects, question: str, context: Context) -> Objects:
     """Those for which the answer to a yes/no question is yes.
 
@@ -87,7 +87,7 @@ def where(objects: Objects, question: str, context: Context) -> Objects:
     return objects.judged(answer["yes"] for answer in answers)
 
 
-@module(replay=True)
+@module(replay=True, kind="relation", says="{phrase}")
 def related(objects: Objects, phrase: str, others: Objects, context: Context) -> Objects:
     """Those that are "holding", "wearing", "on", ... any of the others.
 
@@ -106,7 +106,7 @@ def related(objects: Objects, phrase: str, others: Objects, context: Context) ->
     return objects.judged((best[item.id] for item in objects.candidates), description)
 
 
-@module(replay=True)
+@module(replay=True, kind="refusal", step="decline a request that is not about the picture")
 def decline() -> str:
     """For general knowledge, small talk and all else that needs no picture."""
     raise InputError(

@@ -19,20 +19,20 @@ _NO_INPAINTER = (
 )
 
 
-@module
+@module(says="{objects} {is} labelled", step="label {objects} on the picture")
 def tag(objects: Objects, image: Image = INPUT, *, context: Context) -> Image:
     """Draws their labels."""
     items = _shown(objects, image, context)
     return captioned(image, items) if items else image
 
 
-@module
+@module(says="everything but {objects} is turned grey", step="turn everything but {objects} grey")
 def colorpop(objects: Objects, image: Image = INPUT, *, context: Context) -> Image:
     """Turns all else gray."""
     return _edit(effects.greyed_outside, objects, image, context)
 
 
-@module
+@module(says="{objects} {is} blurred", step="blur {objects}")
 def blur(objects: Objects, image: Image = INPUT, *, context: Context) -> Image:
     """Blurs them.
 
@@ -41,13 +41,13 @@ def blur(objects: Objects, image: Image = INPUT, *, context: Context) -> Image:
     return _edit(effects.blurred, objects, image, context, hiding=True)
 
 
-@module
+@module(says="everything but {objects} is blurred", step="blur everything but {objects}")
 def blur_background(objects: Objects, image: Image = INPUT, *, context: Context) -> Image:
     """Blurs all else."""
     return _edit(effects.blurred_outside, objects, image, context)
 
 
-@module
+@module(says="{objects} {is} erased", step="erase {objects}")
 def erase(objects: Objects, image: Image = INPUT, *, context: Context) -> Image:
     """Removes them.
 
@@ -62,13 +62,13 @@ def erase(objects: Objects, image: Image = INPUT, *, context: Context) -> Image:
     return _edit(fill, objects, image, context, hiding=True)
 
 
-@module
+@module(says="{objects} {is} cut out", step="cut out {objects}")
 def cutout(objects: Objects, image: Image = INPUT, *, context: Context) -> Image:
     """Makes all else transparent."""
     return _edit(effects.transparent_outside, objects, image, context)
 
 
-@module
+@module(says="{objects} {is} covered with the emoji {name!r}", step="cover {objects} with the emoji {name!r}")
 def emoji(objects: Objects, name: str, image: Image = INPUT, *, context: Context) -> Image:
     """Covers them with an emoji.
 
@@ -85,7 +85,7 @@ def emoji(objects: Objects, name: str, image: Image = INPUT, *, context: Context
     return canvas.current()
 
 
-@module
+@module(says="{objects} {is} replaced with {prompt!r}", step="replace {objects} with {prompt!r}")
 def replace(objects: Objects, prompt: str, image: Image = INPUT, *, context: Context) -> Image:
     """Paints the prompt in their place.
 

@@ -7,7 +7,7 @@ from visprog import INPUT, Context, Image, Object, Objects, module
 _FACE = "face"
 
 
-@module(replay=True)
+@module(replay=True, says="face")
 def faces(image: Image = INPUT, *, context: Context) -> Objects:
     """People's faces."""
     (found,) = context.faces.faces([image])

@@ -21,7 +21,7 @@ def find(phrase: str, image: Image = INPUT, *, context: Context) -> Objects:
     return search(phrase, image, context)
 
 
-@module(replay=True)
+@module(replay=True, kind="passing", step="outline {objects}")
 def segment(objects: Objects, segmenter: Segmenter) -> Objects:
     """The same objects, with exact outlines.
 
@@ -38,13 +38,15 @@ def segment(objects: Objects, segmenter: Segmenter) -> Objects:
     return objects.with_candidates(outlined.values())
 
 
-@module(replay=True)
+@module(replay=True, kind="crop", says="around")
 def crop(target: Object) -> Image:
     """The part of the picture around an object."""
     return with_margin(target)
 
 
-@module(planned=False, replay=True)
+@module(
+    planned=False, replay=True, kind="view", says="pair of images", step="put the two images side by side"
+)
 def side_by_side(first: Image, second: Image) -> Image:
     """Two images as one, at the same height."""
     height = min(first.height, second.height, 1024)

@@ -25,7 +25,9 @@ _KIND_WORDS = re.compile(r"\b(species|kinds?|types?|sorts?|categories|names?|com
 _MARKER = re.compile(r"^\s*(\d+[.)]\s|[-*•]|and\s)\s*")
 
 
-@module
+@module(
+    says="for {query!r}, the language model lists {value}", step="ask the language model to list {query!r}"
+)
 def list_of(query: str, max: int = DEFAULT_LENGTH, *, context: Context) -> list[str]:
     """Names from general knowledge.
 

@@ -14,7 +14,7 @@ from .perception.vocabulary import rival_values, same_meaning, tidy
 _DETECTOR_EVIDENCE = 4.0  # added to the matcher's logit for the name that an object was found under
 
 
-@module(replay=True)
+@module(replay=True, kind="naming", step="name {objects} from a list")
 def label(objects: Objects, names: list[str], context: Context) -> Objects:
     """Each with its best name.
 

@@ -18,7 +18,7 @@ _LEAST_AREA = 0.005  # of the picture, for a region that is not a found object
 _MOSTLY_NEW = 0.6
 
 
-@module(planned=False, replay=True)
+@module(planned=False, replay=True, step="outline and name everything in {image}")
 def everything(image: Image = INPUT, *, context: Context) -> Objects:
     """Labelled masks for things, and for stuff such as sky and grass.
 

@@ -7,7 +7,7 @@ from visprog import Context, Image, Object, Uncertain, module
 from .perception.crops import with_margin
 
 
-@module(replay=True)
+@module(replay=True, kind="reading")
 def read(target: Image | Object, context: Context) -> Uncertain[str]:
     """The text written on it.
 

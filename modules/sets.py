@@ -8,19 +8,19 @@ from visprog import Objects, Uncertain, Unsure, module
 _SUREST = 0.98  # two candidates above this are equally good
 
 
-@module(replay=True)
+@module(replay=True, kind="count")
 def count(objects: Objects) -> Uncertain[int]:
     """How many there are."""
     return Uncertain.successes(_chances(objects), len(objects))
 
 
-@module(replay=True)
+@module(replay=True, kind="existence")
 def exists(objects: Objects) -> Uncertain[bool]:
     """Whether there is at least one."""
     return Uncertain.truth(1 - math.prod(1 - p for p in _chances(objects)), len(objects) > 0)
 
 
-@module(replay=True)
+@module(replay=True, kind="one")
 def the(objects: Objects) -> Objects:
     """The one object that the question presupposes.
 
@@ -35,13 +35,13 @@ def the(objects: Objects) -> Objects:
     return objects.with_candidates([replace(best, score=best.score * share, kept=True)])
 
 
-@module(replay=True)
+@module(replay=True, says="largest")
 def largest(objects: Objects) -> Objects:
     """The one that covers the most pixels."""
     return objects.top(1, by=objects.area)
 
 
-@module(replay=True)
+@module(replay=True, says="smallest")
 def smallest(objects: Objects) -> Objects:
     """The one that covers the fewest pixels."""
     return objects.top(1, by=-objects.area)

@@ -34,19 +34,19 @@ def right_of(objects: Objects, anchor: Object, context: Context) -> Objects:
     )
 
 
-@module(replay=True)
+@module(replay=True, says="above")
 def above(objects: Objects, anchor: Object, context: Context) -> Objects:
     """Those higher than the anchor."""
     return _where(objects, "above", anchor, context, lambda o: anchor.box.center[1] - o.box.center[1])
 
 
-@module(replay=True)
+@module(replay=True, says="below")
 def below(objects: Objects, anchor: Object, context: Context) -> Objects:
     """Those lower than the anchor."""
     return _where(objects, "below", anchor, context, lambda o: o.box.center[1] - anchor.box.center[1])
 
 
-@module(replay=True)
+@module(replay=True, says="in front of")
 def in_front_of(objects: Objects, anchor: Object, context: Context) -> Objects:
     """Those nearer the camera than the anchor.
 
@@ -55,13 +55,13 @@ def in_front_of(objects: Objects, anchor: Object, context: Context) -> Objects:
     return _where(objects, "in front of", anchor, context, lambda o: _nearer(o, anchor, context))
 
 
-@module(replay=True)
+@module(replay=True, says="behind")
 def behind(objects: Objects, anchor: Object, context: Context) -> Objects:
     """Those farther from the camera than the anchor."""
     return _where(objects, "behind", anchor, context, lambda o: _nearer(anchor, o, context))
 
 
-@module(replay=True)
+@module(replay=True, says="inside")
 def inside(objects: Objects, anchor: Object, context: Context) -> Objects:
     """Those within the anchor's box."""
 
@@ -71,7 +71,7 @@ def inside(objects: Objects, anchor: Object, context: Context) -> Objects:
     return _where(objects, "inside", anchor, context, margin)
 
 
-@module(replay=True)
+@module(replay=True, says="near")
 def near(objects: Objects, anchor: Object, context: Context) -> Objects:
     """Those close to the anchor.
 
@@ -84,19 +84,21 @@ def near(objects: Objects, anchor: Object, context: Context) -> Objects:
     return _where(objects, "near", anchor, context, margin)
 
 
-@module(replay=True)
+@module(replay=True, says="leftmost")
 def leftmost(objects: Objects) -> Objects:
     """The one farthest left."""
     return objects.top(1, by=[-item.box.center[0] for item in objects])
 
 
-@module(replay=True)
+@module(replay=True, says="rightmost")
 def rightmost(objects: Objects) -> Objects:
     """The one farthest right."""
     return objects.top(1, by=[item.box.center[0] for item in objects])
 
 
-@module(replay=True)
+@module(
+    replay=True, kind="place", says="in the {value} half of the picture", step="see which side {target} is on"
+)
 def side(target: Object, axis: Literal["horizontal", "vertical"] = "horizontal") -> Uncertain[str]:
     """Which side of the picture it is on: left or right, or else top or bottom."""
     first, second = ("left", "right") if axis == "horizontal" else ("top", "bottom")
@@ -104,7 +106,7 @@ def side(target: Object, axis: Literal["horizontal", "vertical"] = "horizontal")
     return Uncertain.best({first: p, second: 1 - p})
 
 
-@module(replay=True)
+@module(replay=True, kind="place", says="in the {half} half")
 def on_side(objects: Objects, half: Literal["left", "right", "top", "bottom"]) -> Objects:
     """Those in that half of the picture."""
     return objects.judged(

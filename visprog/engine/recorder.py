@@ -6,6 +6,7 @@ from ..language import Argument, Constant, Formula, Operation, Ref, Step, format
 from ..registry import Registry
 from ..runtime import Execution, Outcome
 from ..runtime.records import Fact, Weakest
+from ..trace.meaning import Meaning
 from ..trace.pictures import PICTURE_SIZE, record_mask, record_picture
 from ..trace.schema import (
     FactRecord,
@@ -50,6 +51,7 @@ class Recorder:
             operator=step.operator,
             text=format_step(step),
             summary="" if step.operator else self.registry.signatures[step.module].summary,
+            meaning=Meaning() if step.operator else self.registry.modules[step.module].meaning,
             inputs={name: self.node(argument) for name, argument in step.arguments},
             status="skipped" if outcome is None else "failed" if outcome.error else "done",
         )

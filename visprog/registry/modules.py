@@ -5,14 +5,16 @@ import keyword
 import types
 import typing
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, TypeVar, overload
 
 from ..errors import InputError
 from ..language import INPUT, INPUTS, REQUIRED, Parameter, Signature
+from ..trace.meaning import Kind, Meaning
 from ..values import Object, Type, Uncertain
 from ..values.types import PYTHON_TYPES
 from .context import Context
+from .meanings import read_meaning
 from .roles import ROLES
 
 Value = TypeVar("Value")
@@ -37,6 +39,8 @@ class Module:
     planned: bool
     replay: bool
     cache: bool
+    meaning: Meaning = field(default_factory=Meaning)
+    replaces: bool = False
 
     @property
     def name(self) -> str:
@@ -60,6 +64,11 @@ def module(
     planned: bool | None = None,
     replay: bool = False,
     cache: bool = True,
+    kind: Kind | None = None,
+    says: str | Mapping[str, str] | None = None,
+    step: str = "",
+    unit: str = "",
+    replaces: bool = False,
 ) -> Callable[[Callable[..., Any]], Module]: ...
 def module(
     function: Callable[..., Any] | None = None,
@@ -70,19 +79,31 @@ def module(
     planned: bool | None = None,
     replay: bool = False,
     cache: bool = True,
+    kind: Kind | None = None,
+    says: str | Mapping[str, str] | None = None,
+    step: str = "",
+    unit: str = "",
+    replaces: bool = False,
 ) -> Any:
     """Declare a typed function as a module.
 
     `examples` maps questions to programs, and teaches the planner to use it. `planned=False` keeps it
     from the planner, as is the default for upper-case names. `replay=True` says that, models aside, it
     is quick and has no side effect, so it may be run again to find the weakest step. `cache=False`
-    is for a module whose result depends on more than its arguments.
+    is for a module whose result depends on more than its arguments. `replaces=True` lets it take the
+    place of a loaded module of the same name.
+
+    `kind`, `says`, `step` and `unit` tell explanations what it does and how to word it (see `Meaning`).
+    `says` may map values of a text argument to wordings, with "*" for the rest.
     """
 
     def declare(function: Callable[..., Any]) -> Module:
         signature, injected = _read_signature(function, name or function.__name__)
         offered = not signature.name.isupper() if planned is None else planned
-        return Module(function, signature, injected, dict(examples or {}), offered, replay, cache)
+        meaning = read_meaning(signature, kind, says, step, unit)
+        return Module(
+            function, signature, injected, dict(examples or {}), offered, replay, cache, meaning, replaces
+        )
 
     return declare(function) if function else declare
 

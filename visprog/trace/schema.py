@@ -1,13 +1,14 @@
 """The trace: the one record of a run. The answer, the report and every explanation are functions of it."""
 
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ..limits import MAX_COORDINATE
+from .meaning import Meaning, meaning_in_format_1
 
-TRACE_FORMAT = 1
+TRACE_FORMAT = 2
 
 Status = Literal["ok", "unsure", "error"]
 Probability = Annotated[float, Field(ge=0, le=1)]
@@ -101,6 +102,7 @@ class StepRecord(Model):
     operator: bool = False
     text: str  # its line of the step program
     summary: str = ""  # the module's first sentence
+    meaning: Meaning = Field(default_factory=Meaning)  # an operator has none of its own
     inputs: dict[str, Node]
     status: Literal["done", "failed", "skipped"]  # skipped: not needed, or not reached
     output: Value | None = None
@@ -199,6 +201,13 @@ class Trace(Model):
     seconds: dict[str, float] = {}  # load, plan, run and total
     pictures: dict[str, Picture] = {}
     masks: dict[str, MaskRecord] = {}  # by object id
+
+    @model_validator(mode="after")
+    def _with_meanings(self) -> Self:
+        for step in self.steps if self.format == 1 else ():
+            if not step.operator:
+                step.meaning = meaning_in_format_1(step.module, step.output.type if step.output else None)
+        return self
 
     @cached_property
     def by_name(self) -> dict[str, StepRecord]:
