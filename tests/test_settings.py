@@ -60,7 +60,7 @@ def test_paths_in_the_file_are_relative_to_it(config):
         ('device = "gpu"', "one of auto, cpu, cuda, mps"),
         ("llm = 3", "must be text"),
         ('models = "x"', "must be a table"),
-        ('models.detecter = "x"', "Did you mean detector"),
+        ('effort = "max"', "one of fast, normal, thorough"),
         ("llm = gpt", "not valid TOML"),
         ("format = 2", "reads up to 1"),
         ('format = "one"', "Write format = 1"),
@@ -101,8 +101,13 @@ def test_a_back_end_s_name_may_have_any_letter_case(spec, model):
     assert (choice.backend.name, choice.config.model) == ("blip", model)
 
 
-def test_every_role_can_be_set():
-    assert set(ROLE_NAMES) == set(ROLES)
+def test_a_misspelt_role_is_refused_once_the_plug_ins_are_known():
+    with pytest.raises(InputError, match="Did you mean detector"):
+        Engine(models={"detecter": "x"})
+
+
+def test_every_built_in_role_has_a_variable():
+    assert set(ROLE_NAMES) == {name for name, each in ROLES.items() if each.__module__.startswith("visprog.")}
 
 
 def test_an_option_from_the_command_line_has_the_type_that_it_spells():

@@ -39,6 +39,8 @@ class Settings:
     examples: tuple[str, ...] = ()
     domain: str | None = None
     min_confidence: float = 0.0
+    effort: str = "normal"  # fast, normal or thorough
+    concepts: tuple[str, ...] = ()  # files that `visprog teach` wrote
 
     @classmethod
     def load(cls, **given: Any) -> "Settings":
@@ -99,7 +101,7 @@ def _from_file() -> tuple[str, dict[str, Any]]:
     if path is None:
         return "", {}
     layer = {k.replace("-", "_"): v for k, v in read_toml(path, "configuration", CONFIG_FORMAT).items()}
-    for name in ("plugins", "examples", "cache_dir", "domain"):  # paths are relative to the file
+    for name in ("plugins", "examples", "concepts", "cache_dir", "domain"):  # paths are relative to the file
         value = layer.get(name)
         if isinstance(value, list):
             layer[name] = [path.parent / Path(str(item)).expanduser() for item in value]
@@ -113,7 +115,7 @@ def _from_environment() -> dict[str, Any]:
     layer: dict[str, Any] = {
         k: v for k, v in variables.items() if k in _READERS.keys() - {"models", "options"}
     }
-    for name in layer.keys() & {"plugins", "examples"}:
+    for name in layer.keys() & {"plugins", "examples", "concepts"}:
         layer[name] = layer[name].split(os.pathsep)
     return layer | {"models": {role: variables[role] for role in ROLE_NAMES if role in variables}}
 
@@ -161,8 +163,6 @@ def _table(value: Any) -> dict[str, Any]:
 
 def by_role(read: Callable[[Any], Any]) -> Callable[[Any], dict[str, Any]]:
     def read_all(value: Any) -> dict[str, Any]:
-        for role in _table(value).keys() - set(ROLE_NAMES):
-            raise ValueError(f"keyed by role, and '{role}' is none. {choices_hint(role, ROLE_NAMES)}")
         return {role: read(item) for role, item in _table(value).items()}
 
     return read_all
@@ -170,6 +170,7 @@ def by_role(read: Callable[[Any], Any]) -> Callable[[Any], dict[str, Any]]:
 
 ROLE_NAMES = (
     "llm",
+    "planner",
     "detector",
     "segmenter",
     "matcher",
@@ -198,4 +199,6 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "examples": _paths,
     "domain": _text,
     "min_confidence": _number(0, 1),
+    "effort": _one_of("fast", "normal", "thorough"),
+    "concepts": _paths,
 }

@@ -25,6 +25,7 @@ _ONE, _MANY, _NUMBER = str | None, list[str] | None, float | None
 _FLAGS = {
     "plugins": _flag(EXTENDING, "--plugin", _MANY, "FILE.py", "Load a plug-in file. Repeatable."),
     "domain": _flag(EXTENDING, "--domain", _ONE, "NAME_OR_FILE", "A kind of picture: clevr, or a TOML file."),
+    "concepts": _flag(EXTENDING, "--concepts", _MANY, "FILE", "What `visprog teach` wrote. Repeatable."),
     "examples": _flag(EXTENDING, "--examples", _MANY, "FILE", "More examples for the planner. Repeatable."),
     "llm": _flag(MODELS, "--llm", _ONE, "MODEL", "The language model. Local, unless a URL or key is set."),
     "llm_url": _flag(MODELS, "--llm-url", _ONE, "URL", "An OpenAI-compatible endpoint."),
@@ -34,6 +35,7 @@ _FLAGS = {
     "profile": _flag(MODELS, "--profile", _ONE, "NAME", "A set of models, such as gpu."),
     "device": _flag(MODELS, "--device", _ONE, "DEVICE", "auto, cpu, cuda or mps."),
     "precision": _flag(MODELS, "--precision", _ONE, "KIND", "auto, or fp32 for the slow reference."),
+    "effort": _flag(RUNNING, "--effort", _ONE, "LEVEL", "fast, normal or thorough: how hard to look."),
     "min_confidence": _flag(RUNNING, "--min-confidence", _NUMBER, "P", "Below this, the status is unsure."),
     "no_cache": _flag(RUNNING, "--no-cache", bool, None, "Use no stored plans or step results."),
     "quiet": _flag(RUNNING, "--quiet", bool, None, "Print only the result, warnings and errors."),
@@ -45,6 +47,8 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 def with_some_settings(*names: str) -> Callable[[Command], Command]:
     """Like `with_settings`, for a command to which only the flags in `names` apply."""
+    if "domain" in names and "concepts" not in names:
+        names += ("concepts",)
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)

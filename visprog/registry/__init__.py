@@ -4,7 +4,7 @@ from .backends import Backend, BackendConfig, ModelStore, backend
 from .context import Context
 from .modules import Expression, Module, Value, module
 from .registry import Registry
-from .roles import ROLES
+from .roles import ROLES, role
 
 __all__ = [
     "ROLES",
@@ -18,4 +18,5 @@ __all__ = [
     "Value",
     "backend",
     "module",
+    "role",
 ]

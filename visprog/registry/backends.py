@@ -1,6 +1,6 @@
 """How a back end is declared, and what it is given when it loads."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -46,6 +46,7 @@ class Backend:
     remote: bool = False  # it sends its input to an endpoint
     version: int = 1  # raise it when results change, so that cached ones are dropped
     profiles: Mapping[str, str] = field(default_factory=dict)  # the model that it offers each profile
+    files: Sequence[str | Path] = ()  # files of its own that its results depend on, such as an adapter
 
     def __post_init__(self) -> None:
         if self.role not in ROLES:

@@ -1,7 +1,7 @@
 """What a running module can ask of the runtime, and tell it."""
 
 from collections.abc import Mapping, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 from ..values import Domain, Object, Scalar, Scene
 from .roles import LLM, OCR, VQA, Depth, Detector, Entailment, Faces, Inpainter, Matcher, Segmenter
@@ -12,6 +12,8 @@ class Context(Protocol):
 
     domain: Domain | None
     scene: Scene | None  # when set, it stands in for perception
+    effort: str  # fast, normal or thorough
+    concepts: Mapping[str, Any]  # what was taught, by name
 
     llm: LLM
     detector: Detector
@@ -26,6 +28,9 @@ class Context(Protocol):
 
     def has(self, role: str) -> bool:
         """Whether a back end is configured for an optional role, such as "depth"."""
+
+    def backend(self, role: str) -> str:
+        """The name of the model that fills a role, or else of its back end; "" for a ready-made one."""
 
     def note(self, message: str) -> None:
         """Tell the reader of the trace something, such as that a fallback was used."""

@@ -5,13 +5,18 @@ image was cropped from. A method whose first argument is a list returns one resu
 that result depends on no other item, which lets the runtime cache items one by one.
 """
 
-from collections.abc import Sequence
+import re
+import sys
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from ..errors import InputError
 from ..values import Box, Image, Mask
+
+C = TypeVar("C", bound=type)
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +130,12 @@ class LLM(Protocol):
     def complete(self, prompt: Prompt) -> Completion: ...
 
 
+class Planner(Protocol):
+    """A model that was trained to write programs, and does nothing else."""
+
+    def complete(self, prompt: Prompt) -> Completion: ...
+
+
 class Entailment(Protocol):
     def entail(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
         """For each (premise, statement), how far the premise supports the statement, from 0 to 1."""
@@ -152,6 +163,7 @@ class OCR(Protocol):
 
 ROLES: dict[str, type] = {
     "llm": LLM,
+    "planner": Planner,
     "detector": Detector,
     "segmenter": Segmenter,
     "matcher": Matcher,
@@ -162,3 +174,23 @@ ROLES: dict[str, type] = {
     "inpainter": Inpainter,
     "ocr": OCR,
 }
+
+# A module reaches a role as an attribute of its Context, which has these already.
+_RESERVED = "backend|call|concepts|domain|effort|has|note|observe|record|relate|scene|tabulate"
+
+
+def role(name: str) -> Callable[[C], C]:
+    """Declare a Protocol class as a new role, which back ends can then fill and modules ask for."""
+
+    def source(protocol: type) -> object:  # a plug-in file gets a new module name with each edit
+        return getattr(sys.modules.get(protocol.__module__), "__file__", None)
+
+    def declare(protocol: C) -> C:
+        if re.fullmatch(_RESERVED, name) or source(ROLES.get(name, protocol)) != source(protocol):
+            raise InputError(f"The name '{name}' is taken. Give the role another.")
+        ROLES[name] = protocol
+        return protocol
+
+    if not (isinstance(name, str) and re.fullmatch("[a-z][a-z0-9_]*", name)):
+        raise InputError(f'A role needs a name in lower case, as in @role("pose"), not {name!r}.')
+    return declare

@@ -17,6 +17,7 @@ class StepContext:
         self, models: Models, domain: Domain | None, scene: Scene | None, frozen: bool = False
     ) -> None:
         self.domain, self.scene = domain, scene
+        self.effort, self.concepts = models.settings.effort, models.concepts
         self.record = Record()
         self._models, self._frozen = models, frozen
 
@@ -27,6 +28,10 @@ class StepContext:
 
     def has(self, role: str) -> bool:
         return self._models.has(role)
+
+    def backend(self, role: str) -> str:
+        choice = None if role in self._models.given else self._models.choices.get(role)
+        return (choice.config.model or choice.backend.name) if choice else ""
 
     def note(self, message: str) -> None:
         if message not in self.record.notes:

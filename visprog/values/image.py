@@ -3,6 +3,7 @@
 import hashlib
 import io
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
@@ -29,6 +30,7 @@ class Image:
     offset: tuple[int, int] = (0, 0)
     alpha: np.ndarray | None = None
     slot: str = "image"  # the program input that it came from: image, left or right
+    taken: datetime | None = field(default=None, kw_only=True)  # when the photo was taken, if its file says
     _original: "Image | None" = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:

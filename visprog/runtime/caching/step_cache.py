@@ -30,7 +30,7 @@ class StepCache:
         self.key: str | None = None
         code = _code_version(module)
         if models.caching and module.cache and code and not models.given:
-            setting = ([models.key(role) for role in ROLES], context.domain, context.scene)
+            setting = ([models.key(role) for role in ROLES], context.domain, context.scene, context.effort)
             with contextlib.suppress(Unstorable):
                 self.key = "step " + fingerprint((_FORMAT, module.name, code, values, setting), placed=True)
 

@@ -17,6 +17,8 @@ from ..caching.codec import fingerprint
 class Choice:
     backend: Backend
     config: BackendConfig
+    asked_for: bool = False  # the user or the domain said how to fill the role
+    names_model: bool = False  # they, or a profile, named its model
 
     @cached_property
     def key(self) -> str:
@@ -45,12 +47,18 @@ def choose_backends(settings: Settings, registry: Registry, domain: Domain | Non
     if settings.profile not in (None, "default", *profiles):
         hint = choices_hint(settings.profile or "", ["default", *profiles])
         raise InputError(f"There is no profile '{settings.profile}'. {hint}")
+    for source in filter(None, (settings, domain)):
+        for role in {*source.models, *source.options} - ROLES.keys():
+            raise InputError(f"There is no role '{role}'. {choices_hint(role, ROLES)}")
     url = settings.llm_url or os.environ.get("OPENAI_BASE_URL") or None
     choices = {}
     for role in ROLES:
         offered = {name: backend for (r, name), backend in registry.backends.items() if r == role}
         spec = settings.models.get(role) or (domain.models.get(role) if domain else None) or ""
-        endpoint = role == "llm" and bool(url or os.environ.get("OPENAI_API_KEY"))
+        # A key alone does not override a local choice. No model of OpenAI's has a slash in its name.
+        profiled = any(settings.profile in backend.profiles for backend in offered.values())
+        local = ("/" in spec or os.path.exists(spec)) if spec else profiled
+        endpoint = role == "llm" and bool(url or (os.environ.get("OPENAI_API_KEY") and not local))
         backend, model = _pick(role, spec, offered, settings.profile, endpoint)
         if backend is None:
             continue
@@ -65,7 +73,7 @@ def choose_backends(settings: Settings, registry: Registry, domain: Domain | Non
             timeout=settings.llm_timeout,
             options=options,
         )
-        choices[role] = Choice(backend, config)
+        choices[role] = Choice(backend, config, bool(spec), bool(model))
     return choices
 
 

@@ -41,9 +41,11 @@ class Models:
         registry: Registry,
         domain: Domain | None = None,
         instances: Mapping[str, Any] | None = None,
+        concepts: Mapping[str, Any] | None = None,
     ) -> None:
         """`instances` are ready-made back ends by role. Their results are never stored on disk."""
-        self.registry = registry
+        self.settings, self.registry, self.domain = settings, registry, domain
+        self.concepts = concepts or {}
         self.choices = choose_backends(settings, registry, domain)
         self.loaded: dict[str, Any] = dict(instances or {})
         self.given = {role: uuid.uuid4().hex for role in self.loaded}
@@ -59,6 +61,15 @@ class Models:
 
     def has(self, role: str) -> bool:
         return role in self.given or role in self.choices
+
+    @property
+    def planning_role(self) -> str:
+        """The role that writes programs: the trained planner, unless the user chose a language model."""
+        llm, planner = self.choices.get("llm"), self.choices.get("planner")
+        if "planner" in self.given or (planner and planner.asked_for):
+            return "planner"
+        usual = llm and llm.backend.default and not llm.backend.remote and not llm.names_model
+        return "planner" if planner and usual and "llm" not in self.given else "llm"
 
     def key(self, role: str) -> str:
         return self.given.get(role) or (self.choices[role].key if role in self.choices else "")
@@ -108,7 +119,7 @@ class Models:
                 self.call_seconds += time.perf_counter() - started
                 return result
 
-        if role == "llm":  # the planner stores a reply only once it has proved valid
+        if role in ("llm", "planner"):  # a reply is stored only once it has proved a valid program
             return compute(*arguments)
         stored = role not in self.given and (self.caching or method in _LASTING)
         prefix = f"{method} {self.key(role)} "
