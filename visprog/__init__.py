@@ -3,8 +3,8 @@
 from .api import ask, run
 from .engine import Engine, Result
 from .errors import BackendError, InputError, StepError, Unsure, VisprogError, choices_hint, require
-from .language import INPUT, ProgramError
-from .registry import Backend, BackendConfig, Context, Expression, ModelStore, Module, Value, backend, module
+from .language import ALL_INPUTS, INPUT, ProgramError
+from .registry import Backend, BackendConfig, Context, Expression, ModelStore, Module, Value, backend, module, role
 from .registry.roles import (
     LLM,
     OCR,
@@ -17,6 +17,7 @@ from .registry.roles import (
     Faces,
     Inpainter,
     Matcher,
+    Planner,
     Prompt,
     Query,
     Reading,
@@ -29,14 +30,19 @@ from .settings import Settings
 from .storage import DiskCache, atomic_path, write_atomic
 from .trace import Trace, load_trace
 from .values import (
+    Answers,
     Attribute,
     Box,
     Domain,
     Image,
+    Images,
+    Item,
+    Items,
     Mask,
     Object,
     Objects,
     Perception,
+    Scalar,
     Scene,
     SceneObject,
     Uncertain,
@@ -48,10 +54,12 @@ from .values import (
 )
 
 __all__ = [
+    "ALL_INPUTS",
     "INPUT",
     "LLM",
     "OCR",
     "VQA",
+    "Answers",
     "Attribute",
     "Backend",
     "BackendConfig",
@@ -70,8 +78,11 @@ __all__ = [
     "Expression",
     "Faces",
     "Image",
+    "Images",
     "Inpainter",
     "InputError",
+    "Item",
+    "Items",
     "Mask",
     "Matcher",
     "ModelStore",
@@ -79,12 +90,14 @@ __all__ = [
     "Object",
     "Objects",
     "Perception",
+    "Planner",
     "ProgramError",
     "Prompt",
     "Query",
     "Reading",
     "Region",
     "Result",
+    "Scalar",
     "Scene",
     "SceneObject",
     "Segmenter",
@@ -106,6 +119,7 @@ __all__ = [
     "normalise",
     "plural",
     "require",
+    "role",
     "run",
     "singular",
     "with_article",

@@ -10,7 +10,7 @@ from ..explanations import explain
 from ..illustrate import add_heat_maps, add_masks
 from ..runtime import Correction, Execution
 from ..storage import write_atomic
-from ..trace import ImageValue, Node, ObjectsValue, PlainValue, StepRecord, Trace, save_trace, scene_graph
+from ..trace import Node, StepRecord, Trace, json_value, save_trace, scene_graph, typed_value
 from ..values import Image, plain
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         fields = ("status", "answer", "confidence", "explanation", "program", "steps", "error", "notes")
-        return {name: getattr(self, name) for name in fields}
+        return {**{name: getattr(self, name) for name in fields}, "value": typed_value(self.trace)}
 
     def rerun(
         self, overrides: dict[str, Correction | Any] | None = None, program: str | None = None
@@ -128,33 +128,16 @@ def summarise_step(step: StepRecord, trace: Trace) -> dict[str, Any]:
 
     def argument(node: Node) -> Any:
         if node.operator:
-            return {ref: _summarise(trace.value_of(ref)) for ref in node.refs}
-        return _summarise(trace.value_of(node.ref) if node.ref else node.value)
+            return {ref: json_value(trace.value_of(ref)) for ref in node.refs}
+        return json_value(trace.value_of(node.ref) if node.ref else node.value)
 
     return {
         "name": step.name,
         "module": step.module,
         "text": step.text,
         "inputs": {name: argument(node) for name, node in step.inputs.items()},
-        "output": _summarise(step.output),
+        "output": json_value(step.output),
         "probability": step.probability,
         "seconds": step.seconds,
         "error": step.error,
     }
-
-
-def _summarise(value: ImageValue | ObjectsValue | PlainValue | None) -> Any:
-    if isinstance(value, ImageValue):
-        return {"image": value.picture, "box": list(value.box)}
-    if isinstance(value, ObjectsValue):
-        return [
-            {
-                "id": item.id,
-                "label": item.label,
-                "score": item.score,
-                "box": list(item.box),
-                "image": item.picture,
-            }
-            for item in value.items
-        ]
-    return value.value if value else None

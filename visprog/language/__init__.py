@@ -3,15 +3,18 @@
 from .compiler import compile_program
 from .diagnostics import ProgramError
 from .printer import format_constant, format_expression, format_step, format_steps
-from .signature import INPUT, REQUIRED, THE, Parameter, Signature
-from .steps import INPUTS, Argument, Constant, Formula, Operation, Program, Ref, Step, input_names
+from .signature import ALL_INPUTS, INPUT, REQUIRED, THE, Parameter, Signature
+from .steps import IMAGES, INPUTS, Argument, Body, Constant, Formula, Operation, Program, Ref, Step, input_names
 
 __all__ = [
+    "ALL_INPUTS",
+    "IMAGES",
     "INPUT",
     "INPUTS",
     "REQUIRED",
     "THE",
     "Argument",
+    "Body",
     "Constant",
     "Formula",
     "Operation",

@@ -1,20 +1,19 @@
 """Check a program's names, arguments and types, and flatten it to steps."""
 
 import ast
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from ..errors import nearest
-from ..limits import MAX_STEPS
 from ..values import SCALARS, Type
 from .diagnostics import ProgramError, Source
-from .expressions import ExpressionChecker, FormulaChecker, Typed
-from .operators import CONSTANT, operand_names
+from .expressions import FormulaChecker, Typed
+from .loops import LoopChecker
+from .operators import CONSTANT, REDUCERS
 from .parser import parse, parse_formula
-from .signature import INPUT, REQUIRED, THE, Parameter, Signature
-from .steps import INPUTS, Argument, Constant, Formula, Program, Ref, Step, input_names
+from .signature import ALL_INPUTS, INPUT, REQUIRED, THE, Parameter, Signature
+from .steps import IMAGES, INPUTS, Constant, Formula, Program, Ref, input_names
 
-_Arguments = tuple[tuple[str, Argument], ...]
-_PYTHON_HABITS = {"len": "count", "any": "exists", "detect": "find", "locate": "find", "vqa": "ask"}
+_PYTHON_HABITS = {"detect": "find", "locate": "find", "vqa": "ask"}
 
 
 def compile_program(text: str, signatures: Mapping[str, Signature], images: int | None = None) -> Program:
@@ -23,29 +22,24 @@ def compile_program(text: str, signatures: Mapping[str, Signature], images: int 
     return _Compiler(source, signatures, images, statements).program()
 
 
-class _Compiler(ExpressionChecker):
+class _Compiler(LoopChecker):
     def __init__(
         self, source: Source, signatures: Mapping[str, Signature], images: int | None, body: list[ast.stmt]
     ) -> None:
-        super().__init__(source)
+        super().__init__(source, body)
         self.signatures, self.images, self.body = signatures, images, body
-        self.steps: dict[str, Step] = {}
-        self.seen: dict[tuple[str, bool, _Arguments], str] = {}
-        self.variables: dict[str, tuple[Ref, Type]] = {}
-        self.reserved = {n.id for line in body for n in ast.walk(line) if isinstance(n, ast.Name)}
-        self.target: tuple[ast.expr, str] | None = None  # the expression being assigned, and its name
 
     def program(self) -> Program:
         for statement in self.body:
             value, kind, node = self.statement(statement)
         if kind is Type.NONE:
             raise self.source.error(node, "the last line is the result, and it cannot be None")
-        return Program(tuple(self.steps.values()), value.name, kind, self.source.text.strip())
+        return Program(self.table.steps, value.name, kind, self.source.text.strip())
 
     def statement(self, statement: ast.stmt) -> Typed:
         match statement:
             case ast.Assign(targets=[ast.Name(id=name)], value=node):
-                self.target = (node, name)
+                self.table.target = (node, name)
                 result = self.named(self.check(node))
                 self.variables[name] = (result.value, result.type)
                 return result
@@ -56,6 +50,9 @@ class _Compiler(ExpressionChecker):
             case ast.Import() | ast.ImportFrom():
                 hint = "Every module is already available: `visprog modules` lists them."
                 raise self.source.error(statement, "imports are not allowed", hint)
+            case ast.For():
+                hint = 'Write it in one expression: [query("color", x) for x in find("car")]'
+                raise self.source.error(statement, "a loop cannot be a statement", hint)
         hint = "The last line is the result. For a choice, write x if condition else y."
         raise self.source.error(statement, "a line must be an expression or an assignment", hint)
 
@@ -67,22 +64,31 @@ class _Compiler(ExpressionChecker):
     def leaf(self, node: ast.expr) -> Typed | None:
         if isinstance(node, ast.Name):
             return Typed(*self.lookup(node.id, node), node)
+        if isinstance(node, ast.ListComp | ast.GeneratorExp):
+            return self.comprehension(node)
+        if isinstance(node, ast.Dict):
+            return self.record(node)
         return self.call(node) if isinstance(node, ast.Call) else None
 
     def lookup(self, name: str, node: ast.expr) -> tuple[Ref, Type]:
         if name in self.variables:
             return self.variables[name]
+        if name in (IMAGES, IMAGES.upper()):
+            return Ref(IMAGES), Type.IMAGES
         if name.lower() in INPUTS and (name.islower() or name.isupper()):
             return self.input(name.lower(), node), Type.IMAGE
         if name in self.signatures:
             raise self.source.error(node, f"{name} is a module, not a value", f"Call it: {name}(...)")
-        inputs = input_names(self.images) if self.images else INPUTS
+        inputs = [n for n in INPUTS if not self.images or n in input_names(self.images)] + [IMAGES]
         match = nearest(name, [*self.variables, *inputs, *map(str.upper, inputs), "True", "False", "None"])
         hint = f"Did you mean {match}?" if match else f'Assign it first, or put text in quotes: "{name}".'
         raise self.source.error(node, f"{name} is not defined", hint)
 
     def input(self, name: str, node: ast.expr) -> Ref:
         images = 1 if name == "image" else 2
+        if self.images and self.images > 2:
+            hint = 'Use picture(n), or a loop such as sum(count(find("dog", i)) for i in images).'
+            raise self.source.error(node, f"there are {self.images} images, so say which", hint)
         if self.images == 2 and images == 1:
             problem = "there are two images, so say which"
             raise self.source.error(node, problem, 'Use left or right, as in find("dog", left).')
@@ -96,9 +102,11 @@ class _Compiler(ExpressionChecker):
         if not isinstance(node.func, ast.Name):
             raise self.refuse(node.func)
         signature = self.signatures.get(node.func.id)
+        if signature is None and node.func.id in REDUCERS:
+            return self.reduce(node.func.id, node)
         if signature is None:
             habit = _PYTHON_HABITS.get(node.func.id)
-            match = habit if habit in self.signatures else nearest(node.func.id, self.signatures)
+            match = habit if habit in self.signatures else nearest(node.func.id, [*self.signatures, *REDUCERS])
             hint = f"Did you mean {match}?" if match else "`visprog modules` lists the modules."
             raise self.source.error(node.func, f"there is no module {node.func.id}", hint)
         given = self.bind(node, signature)
@@ -109,11 +117,16 @@ class _Compiler(ExpressionChecker):
                 if parameter.default in (REQUIRED, INPUT) or argument.value != Constant(parameter.default):
                     arguments[parameter.name] = argument
             elif parameter.default is INPUT:
-                arguments[parameter.name] = Typed(self.input("image", node), Type.IMAGE, node)
+                image = self.loop_image or self.input("image", node)
+                arguments[parameter.name] = Typed(image, Type.IMAGE, node)
+            elif parameter.default is ALL_INPUTS:
+                arguments[parameter.name] = Typed(Ref(IMAGES), Type.IMAGES, node)
             elif parameter.default is REQUIRED:
                 problem = f"{signature.name}() is missing its argument {parameter.name}"
                 raise self.source.error(node, problem, f"It is {signature}")
         kind = signature.returns or next(iter(arguments.values())).type
+        if signature.gives_item:
+            kind = self.item_type(next(iter(arguments.values())))
         return self.emit(signature.name, tuple((k, v.value) for k, v in arguments.items()), kind, node)
 
     def bind(self, node: ast.Call, signature: Signature) -> dict[str, ast.expr]:
@@ -146,7 +159,7 @@ class _Compiler(ExpressionChecker):
             if given.value.value not in parameter.choices:
                 raise self.source.error(node, f"{signature.name}() needs one of {parameter.kind}")
             return given
-        if parameter.single and given.type is Type.OBJECTS and self.steps[given.value.name].module != THE:
+        if parameter.single and given.type is Type.OBJECTS and not self.table.is_one(given.value):
             if THE not in self.signatures:
                 raise self.source.error(
                     node, f"{signature.name}() needs the module {THE}, which is not loaded"
@@ -166,40 +179,14 @@ class _Compiler(ExpressionChecker):
             raise self.source.error(node, f"in the expression, {error.problem}", error.hint) from None
         return Typed(Formula(value), kind, node)
 
-    def apply(self, symbol: str, operands: Sequence[Typed], kind: Type, node: ast.expr) -> Typed:
-        names = operand_names(symbol, len(operands))
-        return self.emit(
-            symbol, tuple(zip(names, (o.value for o in operands), strict=True)), kind, node, True
-        )
-
-    def emit(
-        self, module: str, arguments: _Arguments, kind: Type, node: ast.expr, operator: bool = False
-    ) -> Typed:
-        """Add a step, unless the same call is already one."""
-        key = (module, operator, arguments)
-        if key not in self.seen:
-            if len(self.steps) >= MAX_STEPS:
-                raise self.source.error(node, f"the program has too many steps: the limit is {MAX_STEPS}")
-            name = self.seen[key] = self.step_name(node, kind)
-            self.steps[name] = Step(name, module, arguments, kind, operator, node.lineno)
-        return Typed(Ref(self.seen[key]), kind, node)
-
-    def step_name(self, node: ast.expr, kind: Type) -> str:
-        # A chain such as `a and b and c` makes several steps from one node, so none can claim its name.
-        chained = len(getattr(node, "values", ())) > 2 or len(getattr(node, "ops", ())) > 1
-        if self.target and self.target[0] is node and not chained:
-            name = self.target[1]
-            if name not in self.steps and name.lower() not in INPUTS:
-                return name
-        names = (f"{kind.upper()}{n}" for n in range(len(self.steps) + len(self.reserved) + 1))
-        return next(name for name in names if name not in self.steps and name not in self.reserved)
-
     def suggest(self, given: Typed, wanted: frozenset[Type]) -> str:
         text = self.source.quote(given.node)
         if given.type is Type.OBJECTS:
             for kind, module in ((Type.NUMBER, "count"), (Type.TRUTH, "exists"), (Type.IMAGE, "crop")):
                 if kind in wanted:
                     return f"Did you mean {module}({text})?"
+        if given.type is Type.IMAGES and Type.IMAGE in wanted:
+            return f"Take one with picture(n), or each in turn with [... for i in {text}]."
         if Type.OBJECTS in wanted and given.type is Type.TEXT and isinstance(given.value, Constant):
             return f"Did you mean find({text})?"
         fitting = [name for name, (_, kind) in self.variables.items() if kind in wanted]

@@ -38,13 +38,13 @@ _SYMBOLS: dict[type, str] = {
 }
 _REFUSED: dict[type, tuple[str, str]] = {
     ast.Attribute: ("attribute access is not allowed", "Call a module instead, such as count(objects)."),
-    ast.Subscript: ("indexing is not allowed", "Use the(objects), leftmost(objects) or largest(objects)."),
+    ast.Subscript: ("indexing is not allowed", 'Use nth(objects, 2, "left"), largest(objects) or picture(2).'),
     ast.JoinedStr: ("f-strings are not allowed", "Write plain text in quotes."),
-    ast.Lambda: ("functions cannot be defined", "Add a module with --plugin FILE.py."),
-    ast.ListComp: ("loops are not allowed", "Use filter(objects, phrase) or where(objects, question)."),
-    ast.GeneratorExp: ("loops are not allowed", "Use filter(objects, phrase) or where(objects, question)."),
+    ast.Lambda: ("a lambda can only be the key of max or min", "Add a module with --plugin FILE.py."),
+    ast.SetComp: ("a loop goes in square brackets", "For the different values, write distinct(...)."),
+    ast.DictComp: ("a record's names are written out", "To count each value, write tally(...)."),
 }
-_FORMS = "Use module calls, literals, lists, arithmetic, comparisons, and, or, not, and x if c else y."
+_FORMS = "Use module calls, literals, lists, records, operators, x if c else y, and [f(x) for x in objects]."
 
 
 class Typed(NamedTuple):
@@ -116,6 +116,8 @@ class ExpressionChecker(ABC):
         if len(node.elts) > MAX_LIST_ITEMS:
             raise self.source.error(node, f"the list is too long: the limit is {MAX_LIST_ITEMS:,} items")
         items = [self.check(item) for item in node.elts]
+        if items and all(item.type is Type.IMAGE for item in items):
+            return self.apply(LIST, items, Type.IMAGES, node)
         for item in items:
             self.expect(item, SCALARS, "a list")
         if all(isinstance(item.value, Constant) for item in items):

@@ -68,10 +68,28 @@ _TABLE = [
 ]
 OPERATORS = {entry.symbol: entry for entry in _TABLE}
 
-# Three more forms are steps, but take operands of any type or number.
+# These forms are steps too, but take operands of any type or number.
 IF = "if"  # then, condition, otherwise
 LIST = "list"
 CONSTANT = "constant"
+RECORD = "record"  # its operands go by the record's names
+
+# A loop's operands are `over` and `body`.
+EACH = "each"  # a value for each member: a list, or images
+SELECT = "select"  # the objects, or images, that pass a test
+MAX_BY = "max by"  # the member with the highest key
+MIN_BY = "min by"
+LOOPS = (EACH, SELECT, MAX_BY, MIN_BY)
+
+# Each is written as a call, and makes one value of a list. `len` also takes objects, images or a record.
+REDUCERS = {
+    "all": Type.TRUTH,
+    "any": Type.TRUTH,
+    "sum": Type.NUMBER,
+    "len": Type.NUMBER,
+    "max": Type.NUMBER,
+    "min": Type.NUMBER,
+}
 
 
 def operand_names(symbol: str, count: int) -> tuple[str, ...]:

@@ -2,16 +2,24 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..limits import MAX_PROGRAM_CHARS
 from .diagnostics import ProgramError
-from .operators import COMPARISON, CONSTANT, IF, LIST, OPERATORS
-from .signature import INPUT, THE, Signature
-from .steps import INPUTS, Argument, Constant, Formula, Operation, Program, Ref, Step
+from .operators import COMPARISON, CONSTANT, EACH, IF, LIST, MAX_BY, MIN_BY, OPERATORS, RECORD, REDUCERS
+from .signature import ALL_INPUTS, INPUT, THE, Signature
+from .steps import INPUTS, Argument, Body, Constant, Formula, Operation, Program, Ref, Step
 
 _ATOM = 10
-_Text = tuple[str, int]  # an expression, and the precedence of its outermost operator
+
+
+class _Text(NamedTuple):
+    text: str
+    precedence: int = _ATOM  # of its outermost operator
+    loop: bool = False  # a loop that gives values, which drops its brackets as a call's only argument
+
+    def tight(self, precedence: int) -> str:
+        return self.text if self.precedence >= precedence else f"({self.text})"
 
 
 def format_constant(value: Any, quote: str = '"') -> str:
@@ -23,17 +31,7 @@ def format_constant(value: Any, quote: str = '"') -> str:
 
 
 def format_step(step: Step) -> str:
-    classic = step.module.isupper()
-
-    def show(argument: Argument) -> _Text:
-        if isinstance(argument, Formula):
-            slots = _tree(argument.tree, lambda name: (f"{{{name}}}", _ATOM), "'")
-            return format_constant(slots[0]), _ATOM
-        return _tree(argument, lambda name: (name.upper() if classic and name in INPUTS else name, _ATOM))
-
-    if step.operator:
-        return f"{step.name} = {_operator(step.module, [show(value) for _, value in step.arguments])[0]}"
-    return f"{step.name} = {step.module}({', '.join(f'{k}={show(v)[0]}' for k, v in step.arguments)})"
+    return f"{step.name} = {_Printer().step(step).text}"
 
 
 def format_steps(program: Program) -> str:
@@ -46,63 +44,123 @@ def format_steps(program: Program) -> str:
 
 def format_expression(program: Program, signatures: Mapping[str, Signature]) -> str:
     """The program as one compact expression, as the planner writes it. It gives the same answer."""
-    texts: dict[str, _Text] = {name: (name, _ATOM) for name in INPUTS}
+    printer = _Compact(signatures)
+    printer.learn(program.steps)
+    return printer.name(program.result).text
 
-    def call(step: Step) -> _Text:
-        signature, given = signatures[step.module], dict(step.arguments)
+
+class _Printer:
+    """Writes a step with its arguments by name. Only a loop's own steps are written inside it."""
+
+    def __init__(self) -> None:
+        self.known: dict[str, tuple[Step, _Text]] = {}
+
+    def learn(self, steps: Sequence[Step]) -> None:
+        for step in steps:
+            self.known[step.name] = step, self.step(step)
+            if len(self.name(step.name).text) > MAX_PROGRAM_CHARS:
+                raise ProgramError("The program is too long to write as one expression.")
+
+    def name(self, name: str) -> _Text:
+        return self.known[name][1] if name in self.known else _Text(name)
+
+    def tree(self, tree: Argument) -> _Text:
+        return _tree(tree, self.name)
+
+    def step(self, step: Step) -> _Text:
+        if step.body:
+            return self.loop(step.module, self.tree(step.arguments[0][1]), step.body)
+        if not step.operator:
+            return self.call(step)
+        operands = [self.tree(argument) for _, argument in step.arguments]
+        if step.module == RECORD:
+            entries = zip(dict(step.arguments), operands, strict=True)
+            return _Text("{" + ", ".join(f"{format_constant(k)}: {v.text}" for k, v in entries) + "}")
+        return _operator(step.module, operands)
+
+    def call(self, step: Step) -> _Text:
+        def show(argument: Argument) -> str:
+            if isinstance(argument, Formula):
+                return format_constant(_tree(argument.tree, lambda name: _Text(f"{{{name}}}"), "'").text)
+            text = self.tree(argument).text
+            return text.upper() if step.module.isupper() and text in INPUTS else text
+
+        return _Text(f"{step.module}({', '.join(f'{k}={show(v)}' for k, v in step.arguments)})")
+
+    def loop(self, symbol: str, over: _Text, body: Body) -> _Text:
+        outer = self.known
+        self.known = dict(outer)
+        self.learn(body.steps)
+        value, test = self.tree(body.value), body.test and self.tree(body.test)
+        self.known = outer
+        if symbol in (MAX_BY, MIN_BY):
+            plain = len(body.steps) == 1 and value.text == f"{body.steps[0].module}({body.variable})"
+            key = body.steps[0].module if plain else f"lambda {body.variable}: {value.text}"
+            return _Text(f"{symbol.split()[0]}({over.text}, key={key})")
+        condition = f" if {test.tight(1)}" if test else ""
+        return _Text(f"[{value.text} for {body.variable} in {over.tight(1)}{condition}]", loop=symbol == EACH)
+
+
+class _Compact(_Printer):
+    """Writes calls as the planner does: no defaults, no `the`, and keywords only after a gap."""
+
+    def __init__(self, signatures: Mapping[str, Signature]) -> None:
+        super().__init__()
+        self.signatures = signatures
+
+    def call(self, step: Step) -> _Text:
+        signature, given = self.signatures[step.module], dict(step.arguments)
         if signature.returns is None and len(given) == 1 and step.module.isupper():  # it only hands it on
-            return _tree(step.arguments[0][1], texts.__getitem__)
+            return self.tree(step.arguments[0][1])
         parts, positional = [], True
         for parameter in signature.parameters:
             argument = given.get(parameter.name)
-            if argument is None or (parameter.default is INPUT and argument == Ref("image")):
+            implied = parameter.default in (INPUT, ALL_INPUTS) and argument == Ref(repr(parameter.default))
+            if argument is None or implied:
                 positional = False
                 continue
-            inner = program.by_name.get(argument.name) if isinstance(argument, Ref) else None
-            if parameter.single and inner and inner.module == THE:
-                argument = inner.arguments[0][1]
-            text = _tree(argument, texts.__getitem__)[0]
-            parts.append(text if positional else f"{parameter.name}={text}")
-        return f"{step.module}({', '.join(parts)})", _ATOM
+            inner = self.known.get(argument.name) if isinstance(argument, Ref) else None
+            if parameter.single and inner and inner[0].module == THE:
+                argument = inner[0].arguments[0][1]
+            text = self.tree(argument)
+            parts.append(text if positional else _Text(f"{parameter.name}={text.text}"))
+        return _call(step.module, parts)
 
-    for step in program.steps:
-        operands = [_tree(argument, texts.__getitem__) for _, argument in step.arguments]
-        texts[step.name] = _operator(step.module, operands) if step.operator else call(step)
-        if len(texts[step.name][0]) > MAX_PROGRAM_CHARS:
-            raise ProgramError("The program is too long to write as one expression.")
-    return texts[program.result][0]
+
+def _call(name: str, arguments: Sequence[_Text]) -> _Text:
+    if len(arguments) == 1 and arguments[0].loop:
+        return _Text(f"{name}({arguments[0].text[1:-1]})")
+    return _Text(f"{name}({', '.join(argument.text for argument in arguments)})")
 
 
 def _tree(tree: Argument | Operation, name: Callable[[str], _Text], quote: str = '"') -> _Text:
     if isinstance(tree, Ref):
         return name(tree.name)
     if isinstance(tree, Constant):
-        return format_constant(tree.value, quote), _ATOM
+        return _Text(format_constant(tree.value, quote))
     if isinstance(tree, Formula):
         return _tree(tree.tree, name, quote)
+    assert isinstance(tree, Operation)
     return _operator(tree.operator, [_tree(child, name, quote) for child in tree.arguments])
 
 
 def _operator(symbol: str, operands: Sequence[_Text]) -> _Text:
-    def tight(position: int, precedence: int) -> str:
-        text, own = operands[position]
-        return text if own >= precedence else f"({text})"
-
     if symbol == CONSTANT:
         return operands[0]
     if symbol == LIST:
-        return f"[{', '.join(text for text, _ in operands)}]", _ATOM
+        return _Text(f"[{', '.join(operand.text for operand in operands)}]")
+    if symbol in REDUCERS:
+        return _call(symbol, operands)
+    first, last = operands[0], operands[-1]
     if symbol == IF:
-        return f"{tight(0, 1)} if {tight(1, 1)} else {operands[2][0]}", 0
+        return _Text(f"{first.tight(1)} if {operands[1].tight(1)} else {last.text}", 0)
     if symbol == "xor":  # the word is known only in formulas; the sign works everywhere
-        return f"{tight(0, _ATOM)} ^ {tight(1, _ATOM)}", COMPARISON + 1
+        return _Text(f"{first.tight(_ATOM)} ^ {last.tight(_ATOM)}", COMPARISON + 1)
     precedence = OPERATORS[symbol].precedence
     if symbol == "not":
-        return f"not {tight(0, precedence)}", precedence
+        return _Text(f"not {first.tight(precedence)}", precedence)
     if symbol == "negative":
-        return f"-{tight(0, precedence)}", precedence
+        return _Text(f"-{first.tight(precedence)}", precedence)
     sign = "-" if symbol == "without" else symbol
-    return (
-        f"{tight(0, precedence + (precedence == COMPARISON))} {sign} {tight(1, precedence + 1)}",
-        precedence,
-    )
+    left = first.tight(precedence + (precedence == COMPARISON))
+    return _Text(f"{left} {sign} {last.tight(precedence + 1)}", precedence)

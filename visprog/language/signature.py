@@ -19,6 +19,8 @@ class _Marker:
 REQUIRED: Any = _Marker("REQUIRED")
 INPUT: Any = _Marker("image")
 """The default for an image parameter: the program's input image."""
+ALL_INPUTS: Any = _Marker("images")
+"""The default for an Images parameter: all of the program's input images."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,8 @@ class Signature:
     parameters: tuple[Parameter, ...]
     returns: Type | None  # None: the type of the first argument
     summary: str = ""
+    gives_item: bool = False  # its result is an item of its first argument: text, unless that type is known
 
     def __str__(self) -> str:
-        return f"{self.name}({', '.join(map(str, self.parameters))}) -> {self.returns or 'any'}"
+        returns = "item" if self.gives_item else self.returns or "any"
+        return f"{self.name}({', '.join(map(str, self.parameters))}) -> {returns}"

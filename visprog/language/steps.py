@@ -11,15 +11,19 @@ if TYPE_CHECKING:
     import networkx
 
 INPUTS = ("image", "left", "right")
+IMAGES = "images"  # all of the inputs, however many
 
 
 def input_names(images: int) -> tuple[str, ...]:
+    """The inputs' names in a trace. Those of three or more are no identifiers, so no step can have one."""
+    if images > 2:
+        return tuple(f"image-{n}" for n in range(1, images + 1))
     return INPUTS[:1] if images == 1 else INPUTS[1:]
 
 
 @dataclass(frozen=True)
 class Ref:
-    """An input image or an earlier step's output."""
+    """An input, an earlier step's output or a loop's variable."""
 
     name: str
 
@@ -48,7 +52,21 @@ class Formula:
     tree: Ref | Constant | Operation
 
 
-Argument = Ref | Constant | Formula
+@dataclass(frozen=True)
+class Body:
+    """What a loop does with each member. Steps that do not depend on the member stand outside the loop."""
+
+    variable: str
+    steps: tuple["Step", ...]  # named after the variable: x.0, x.1, ...
+    value: Ref | Constant  # the item, or the key
+    test: Ref | Constant | None = None
+
+    @cached_property
+    def by_name(self) -> dict[str, "Step"]:
+        return {step.name: step for step in self.steps}
+
+
+Argument = Ref | Constant | Formula | Body
 
 
 def references(argument: Argument | Operation) -> Iterator[str]:
@@ -59,6 +77,11 @@ def references(argument: Argument | Operation) -> Iterator[str]:
     elif isinstance(argument, Operation):
         for child in argument.arguments:
             yield from references(child)
+    elif isinstance(argument, Body):
+        ends = [name for end in (argument.test, argument.value) if end for name in references(end)]
+        for name in (*(need for step in argument.steps for need in step.needs), *ends):
+            if name != argument.variable and name not in argument.by_name:
+                yield name
 
 
 @dataclass(frozen=True)
@@ -74,6 +97,17 @@ class Step:
     def needs(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name for _, argument in self.arguments for name in references(argument)))
 
+    @property
+    def body(self) -> Body | None:
+        """Only a loop has one."""
+        return next((argument for _, argument in self.arguments if isinstance(argument, Body)), None)
+
+    def walk(self) -> Iterator["Step"]:
+        """The steps inside it, at any depth, and then itself."""
+        for inner in self.body.steps if self.body else ():
+            yield from inner.walk()
+        yield self
+
 
 @dataclass(frozen=True)
 class Program:
@@ -88,13 +122,19 @@ class Program:
 
     @cached_property
     def inputs(self) -> frozenset[str]:
-        return frozenset(INPUTS) & {self.result, *(name for step in self.steps for name in step.needs)}
+        named = {self.result, *(name for step in self.steps for name in step.needs)}
+        return frozenset({*INPUTS, IMAGES} & named)
+
+    def accepts(self, images: int) -> bool:
+        """Whether it can run on that many images."""
+        return self.inputs <= {*input_names(images), IMAGES}
 
     @cached_property
     def modules(self) -> frozenset[str]:
         """The modules that the result depends on."""
         unused = {step.name for step in self.unused()}
-        return frozenset(step.module for step in self.steps if not step.operator and step.name not in unused)
+        used = (inner for step in self.steps if step.name not in unused for inner in step.walk())
+        return frozenset(step.module for step in used if not step.operator)
 
     @cached_property
     def graph(self) -> "networkx.DiGraph":

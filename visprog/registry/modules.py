@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, TypeVar, overload
 
 from ..errors import InputError
-from ..language import INPUT, INPUTS, REQUIRED, Parameter, Signature
+from ..language import ALL_INPUTS, INPUT, INPUTS, REQUIRED, Parameter, Signature
 from ..trace.meaning import Kind, Meaning
-from ..values import Object, Type, Uncertain
+from ..values import SCALARS, Items, Object, Type, Uncertain
 from ..values.types import PYTHON_TYPES
 from .context import Context
 from .meanings import read_meaning
@@ -24,8 +24,7 @@ Expression = Annotated[Value, "formula"]
 """Annotates a parameter that programs write as text with {NAME} slots. The module gets its value."""
 
 CONTEXT = "context"
-_INJECTED = {cls: role for role, cls in ROLES.items()} | {Context: CONTEXT}
-_ALLOWED = "Image, Objects, Object, str, int, float, bool or list[str]"
+_ALLOWED = "Image, Images, Objects, Object, str, int, float, bool, list[str], Items or dict"
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,11 +113,12 @@ def _read_signature(function: Callable[..., Any], name: str) -> tuple[Signature,
             f"A module cannot be called '{name}'. Use a plain name: not image, left, right or a keyword."
         )
     hints = typing.get_type_hints(function, include_extras=True)
+    roles = {cls: role for role, cls in ROLES.items()} | {Context: CONTEXT}  # plug-ins add to ROLES
     parameters, injected = [], {}
     for declared in inspect.signature(function).parameters.values():
         hint = hints.get(declared.name)
-        if isinstance(hint, type) and hint in _INJECTED:
-            injected[declared.name] = _INJECTED[hint]
+        if isinstance(hint, type) and hint in roles:
+            injected[declared.name] = roles[hint]
             continue
         where = f"The parameter {declared.name} of {name}()"
         if declared.kind not in (declared.POSITIONAL_OR_KEYWORD, declared.KEYWORD_ONLY):
@@ -127,15 +127,20 @@ def _read_signature(function: Callable[..., Any], name: str) -> tuple[Signature,
         parameter = _read_parameter(declared.name, hint, default, where)
         if default is INPUT and Type.IMAGE not in parameter.types:
             raise InputError(f"{where} has the default INPUT, so it must be annotated as Image.")
+        if default is ALL_INPUTS and Type.IMAGES not in parameter.types:
+            raise InputError(f"{where} has the default ALL_INPUTS, so it must be annotated as Images.")
         parameters.append(parameter)
-    returns = None
+    returns, gives_item = None, False
     if not (hints.get("return") is Value and parameters and parameters[0].default is REQUIRED):
         kinds = _read_parameter("return", hints.get("return"), REQUIRED, f"The result of {name}()").types
+        first = parameters[0] if parameters else None
+        if kinds == SCALARS and first and first.types == {Type.LIST} and first.default is REQUIRED:
+            kinds, gives_item = frozenset({Type.TEXT}), True
         if len(kinds) != 1 or Type.NONE in kinds:
             raise InputError(f"The result of {name}() must have one type: {_ALLOWED}.")
         (returns,) = kinds
     summary = " ".join((inspect.getdoc(function) or "").split("\n\n")[0].split())
-    return Signature(name, tuple(parameters), returns, summary), injected
+    return Signature(name, tuple(parameters), returns, summary, gives_item), injected
 
 
 def _read_parameter(name: str, hint: Any, default: Any, where: str) -> Parameter:
@@ -155,7 +160,7 @@ def _read_parameter(name: str, hint: Any, default: Any, where: str) -> Parameter
         frozenset(known[origin] for origin in origins),
         default,
         single=Object in members,
-        uncertain=uncertain,
+        uncertain=uncertain or hint is Items,
         whole=int in members and float not in members,
         choices=choices,
     )

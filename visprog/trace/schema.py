@@ -1,5 +1,6 @@
 """The trace: the one record of a run. The answer, the report and every explanation are functions of it."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
@@ -26,7 +27,7 @@ class Picture(Model):
     """A reduced copy, without metadata, of an input image or of an edited one."""
 
     name: str
-    slot: str  # the input that it comes from: image, left or right
+    slot: str  # the input that it comes from: image; left or right; or image-1, image-2, image-3, ...
     box: Xyxy  # the part of the original that it shows; all of it, unless a crop was edited
     data: Annotated[str, Field(pattern=rf"^data:image/(jpeg|png|webp);base64,{Base64}$")]
     notes: list[str] = []
@@ -43,6 +44,7 @@ class ObjectRecord(Model):
     box: Xyxy
     label: str
     score: Probability
+    drawn: bool = False  # by a person
 
 
 class ImageValue(Model):
@@ -57,15 +59,45 @@ class ObjectsValue(Model):
     description: str  # what was looked for
     items: list[ObjectRecord]
     rejected: list[ObjectRecord] = []  # near misses
+    incomplete: bool = False  # the search may have left some out, so a count is a lower bound
+
+
+class ImagesValue(Model):
+    type: Literal["images"] = "images"
+    items: list[ImageValue]
 
 
 class PlainValue(Model):
     type: Literal["text", "number", "truth", "list", "none"]
     value: Plain | list[Plain] | None
     distribution: list[tuple[Plain, Probability]] = []  # empty when the value is certain
+    items: list["ItemRecord"] = []  # for a list that knows its items' probabilities or objects
 
 
-Value = Annotated[ImageValue | ObjectsValue | PlainValue, Field(discriminator="type")]
+class ItemRecord(Model):
+    """An item of a list. One with no value is not in the list's `value`."""
+
+    value: PlainValue | None
+    probability: Probability  # that it belongs in the list, and has that value
+    object: ObjectRecord | None = None  # what it is about, if anything
+    image: ImageValue | None = None
+    problem: str = ""  # why it has no value
+
+
+class EntryRecord(Model):
+    value: PlainValue | None  # None: what it asks about was not found
+    probability: Probability | None
+
+
+class RecordValue(Model):
+    """Named answers. Where a program wrote the record out, its step's `inputs` say which step gave each."""
+
+    type: Literal["record"] = "record"
+    entries: dict[str, EntryRecord]
+
+
+AnyValue = ImageValue | ImagesValue | ObjectsValue | PlainValue | RecordValue
+Value = Annotated[AnyValue, Field(discriminator="type")]
 
 
 class Node(Model):
@@ -96,6 +128,30 @@ class TableRecord(Model):
     rows: list[dict[str, Plain]]
 
 
+class WordRecord(Model):
+    text: str
+    picture: str
+    box: Xyxy
+    probability: Probability
+
+
+class Round(Model):
+    """A loop's body, run on one member. Its names are unique in the trace, so Trace.value_of knows them."""
+
+    name: str  # by which its steps refer to the member: LIST0[the object's id]
+    member: Value  # one object, an image or an item
+    kept: bool = True  # False: a rejected candidate, looked at only to weigh the doubt
+    steps: list["StepRecord"]
+    value: Node  # the item, or the key; a correction of the item goes to this step
+    test: Node | None = None
+
+
+class LoopRecord(Model):
+    variable: str
+    needs: list[str]  # the steps and inputs outside the loop that its body uses
+    rounds: list[Round] = []
+
+
 class StepRecord(Model):
     name: str
     module: str  # a module's name or an operator's symbol
@@ -115,10 +171,27 @@ class StepRecord(Model):
     facts: list[FactRecord] = []
     tables: list[TableRecord] = []
     error: str | None = None
+    loop: LoopRecord | None = None  # for the operators each, select, max by and min by
+    absent: str | None = None  # what was presupposed and not found; a truth-valued step is then false
+    caveats: list[str] = []  # notes that belong in the answer's sentence
+    words: list[WordRecord] = []  # that the step read
+    removed: list[ObjectRecord] = []  # by a person
+    reversed: list[ObjectRecord] = []  # kept or dropped against their own score, for the likeliest answer
 
     @property
     def refs(self) -> list[str]:
-        return list(dict.fromkeys(ref for node in self.inputs.values() for ref in node.refs))
+        named = [ref for node in self.inputs.values() for ref in node.refs]
+        return list(dict.fromkeys(named + (self.loop.needs if self.loop else [])))
+
+    @property
+    def rounds(self) -> list[Round]:
+        return self.loop.rounds if self.loop else []
+
+    def walk(self) -> Iterator["StepRecord"]:
+        """The steps of its rounds, at any depth, and then itself."""
+        for inner in (step for each in self.rounds for step in each.steps):
+            yield from inner.walk()
+        yield self
 
 
 class Message(Model):
@@ -136,7 +209,10 @@ class PlanRecord(Model):
     attempts: list[Attempt]
     fallback: bool = False  # no valid program was written, so the question went directly to VQA
     cached: bool = False
-    probability: Probability | None = None
+    probability: Probability | None = None  # of the LLM's reply
+    confidence: Probability = 1.0  # that the program means the request; a factor of the answer's confidence
+    misfits: list[str] = []  # what the program does not cover of the request, a sentence each
+    source: str = ""  # the taught example that the program was taken from
 
 
 class ModelRecord(Model):
@@ -175,6 +251,35 @@ class HeatMap(Model):
     words: list[tuple[str, float]] = []
 
 
+class Exchange(Model):
+    question: str | None  # None: a program was given
+    answer: str | None
+
+
+class CorrectionRecord(Model):
+    """One thing that a person did: changed a step's boxes, set its value, or edited the program."""
+
+    action: Literal["boxes", "value", "program"]
+    step: str = ""  # its name in the program of the time
+    remove: list[str] = []  # ids
+    keep: list[str] = []
+    add: list[Xyxy] = []
+    label: str | None = None
+    picture: str | None = None  # the input that the added boxes are on
+    value: Plain | list[Plain] | None = None
+    program: str | None = None
+    turn: int = 0  # those made together share a number, and are undone together
+
+
+class Original(Model):
+    """The run before any correction."""
+
+    program: str
+    status: Status
+    answer: str | None
+    confidence: Probability | None
+
+
 class Trace(Model):
     format: int = TRACE_FORMAT
     question: str | None = None
@@ -186,6 +291,9 @@ class Trace(Model):
     notes: list[str] = []  # fallbacks and anything else that the reader must know
     program: str = ""
     program_edited: bool = False  # by a person
+    corrections: list[CorrectionRecord] = []  # oldest first; replayed on `original.program`, they give this run
+    original: Original | None = None
+    earlier: list[Exchange] = []  # what a follow-up follows, oldest first
     result: str | None = None  # the step, or input, whose value is the answer
     steps: list[StepRecord] = []
     inputs: dict[str, ImageValue] = {}
@@ -211,9 +319,17 @@ class Trace(Model):
 
     @cached_property
     def by_name(self) -> dict[str, StepRecord]:
-        return {step.name: step for step in self.steps}
+        """Every step, those inside loops too."""
+        return {inner.name: inner for step in self.steps for inner in step.walk()}
 
-    def value_of(self, name: str | None) -> ImageValue | ObjectsValue | PlainValue | None:
-        """The output of a step, or an input image; None for a step that gave none."""
-        step = self.by_name.get(name or "")
-        return step.output if step else self.inputs.get(name or "")
+    @cached_property
+    def rounds(self) -> dict[str, Round]:
+        return {each.name: each for step in self.by_name.values() for each in step.rounds}
+
+    def value_of(self, name: str | None) -> AnyValue | None:
+        """A step's output, a round's member, an input or all the inputs; None for a step that gave none."""
+        if name in self.by_name:
+            return self.by_name[name].output
+        if name in self.rounds:
+            return self.rounds[name].member
+        return ImagesValue(items=list(self.inputs.values())) if name == "images" else self.inputs.get(name or "")

@@ -4,6 +4,7 @@ from .convert import Scalar, canonical, normalise, to_number, to_text, to_truth
 from .domain import Attribute, Domain, Perception
 from .english import plural, singular, with_article
 from .geometry import Box, Mask
+from .groups import Answers, Images, Item, Items
 from .image import Image
 from .loading.loader import IMAGE_SUFFIXES, ImageSource
 from .objects import Object, Objects
@@ -14,11 +15,15 @@ from .uncertain import Uncertain, combine, plain
 __all__ = [
     "IMAGE_SUFFIXES",
     "SCALARS",
+    "Answers",
     "Attribute",
     "Box",
     "Domain",
     "Image",
     "ImageSource",
+    "Images",
+    "Item",
+    "Items",
     "Mask",
     "Object",
     "Objects",

@@ -63,6 +63,8 @@ class Objects:
     candidates: tuple[Object, ...] = ()
     description: str = "object"  # what was looked for, to say so when nothing is there
     missed: float = 0.0  # the probability that there is one more, which is not even a candidate
+    focus: Box | None = None  # what they were sought in relation to: of equals, the nearest is meant
+    incomplete: bool = False  # the search may have left some out, so a count is a lower bound
 
     def __post_init__(self) -> None:
         worthy = (item for item in self.candidates if item.kept or item.score > _NEGLIGIBLE)
@@ -121,7 +123,7 @@ class Objects:
         return math.prod(item.score if item.kept else 1 - item.score for item in self.candidates)
 
     def with_candidates(self, candidates: Iterable[Object], description: str | None = None) -> "Objects":
-        return Objects(self.image, tuple(candidates), description or self.description, self.missed)
+        return replace(self, candidates=tuple(candidates), description=description or self.description)
 
     def plausible(self, floor: float) -> "Objects":
         """Without the rejected candidates scored below `floor`, though never without the best one."""
@@ -139,7 +141,8 @@ class Objects:
         """The `n` kept objects with the highest `by`. With none kept, the candidates stay as they are."""
         if not len(self):
             return self
-        return self.with_candidates(self[int(i)] for i in np.argsort(-np.asarray(by), kind="stable")[:n])
+        best = (self[int(i)] for i in np.argsort(-np.asarray(by), kind="stable")[:n])
+        return replace(self.with_candidates(best), incomplete=False)
 
     def twin(self, item: Object) -> Object | None:
         """The candidate here that is the same thing as `item`."""
@@ -156,14 +159,16 @@ class Objects:
             for a in self.candidates
         ]
         extra = [b for b in other.candidates if not self.twin(b)]
-        return self.with_candidates(merged + extra, f"{self.description} or {other.description}")
+        union = self.with_candidates(merged + extra, f"{self.description} or {other.description}")
+        return union._joined(other, max(self.missed, other.missed))
 
     def __and__(self, other: "Objects") -> "Objects":
-        return self.with_candidates(
+        both = self.with_candidates(
             replace(a, score=min(a.score, b.score), kept=a.kept and b.kept)
             for a in self.candidates
             if (b := other.twin(a))
         )
+        return both._joined(other, min(self.missed, other.missed))
 
     def __sub__(self, other: "Objects") -> "Objects":
         return self.with_candidates(
@@ -172,6 +177,10 @@ class Objects:
             else a
             for a in self.candidates
         )
+
+    def _joined(self, other: "Objects", missed: float) -> "Objects":
+        incomplete = self.incomplete or other.incomplete
+        return replace(self, missed=missed, focus=self.focus or other.focus, incomplete=incomplete)
 
     def __repr__(self) -> str:
         return f"<Objects {self.description}: {len(self)} kept, {len(self.rejected)} rejected>"

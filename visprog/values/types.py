@@ -3,6 +3,7 @@
 from enum import StrEnum
 from typing import Any
 
+from .groups import Answers, Images, Items
 from .image import Image
 from .objects import Objects
 from .uncertain import plain
@@ -16,14 +17,23 @@ class Type(StrEnum):
     TRUTH = "truth"
     LIST = "list"
     NONE = "none"
+    IMAGES = "images"
+    RECORD = "record"
 
     @property
     def noun(self) -> str:
         """As a message names it."""
-        nouns = {"image": "an image", "number": "a number", "truth": "a truth value", "list": "a list"}
-        return nouns.get(self.value, "None" if self is Type.NONE else self.value)
+        return _NOUNS.get(self, self.value)
 
 
+_NOUNS = {
+    Type.IMAGE: "an image",
+    Type.NUMBER: "a number",
+    Type.TRUTH: "a truth value",
+    Type.LIST: "a list",
+    Type.RECORD: "a record",
+    Type.NONE: "None",
+}
 SCALARS = frozenset({Type.TEXT, Type.NUMBER, Type.TRUTH})
 
 PYTHON_TYPES: dict[Any, Type] = {
@@ -35,6 +45,10 @@ PYTHON_TYPES: dict[Any, Type] = {
     float: Type.NUMBER,
     list: Type.LIST,
     tuple: Type.LIST,
+    Items: Type.LIST,
+    Images: Type.IMAGES,
+    dict: Type.RECORD,
+    Answers: Type.RECORD,
     type(None): Type.NONE,
 }
 

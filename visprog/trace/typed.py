@@ -1,0 +1,26 @@
+"""A trace's values as plain JSON, without pictures."""
+
+from typing import Any
+
+from .schema import AnyValue, ImagesValue, ImageValue, ObjectRecord, ObjectsValue, RecordValue, Trace
+
+
+def typed_value(trace: Trace) -> Any:
+    """The result: a number, truth value, text, list or dict. None when the run gave no answer."""
+    return None if trace.answer is None else json_value(trace.value_of(trace.result))
+
+
+def json_value(value: AnyValue | None) -> Any:
+    if isinstance(value, ImageValue):
+        return {"image": value.picture, "box": list(value.box)}
+    if isinstance(value, ImagesValue):
+        return [json_value(image) for image in value.items]
+    if isinstance(value, ObjectsValue):
+        return [json_object(item) for item in value.items]
+    if isinstance(value, RecordValue):
+        return {name: json_value(entry.value) for name, entry in value.entries.items()}
+    return value.value if value else None
+
+
+def json_object(item: ObjectRecord) -> dict[str, Any]:
+    return {"id": item.id, "label": item.label, "score": item.score, "box": list(item.box), "image": item.picture}
