@@ -1,6 +1,6 @@
 from scripted import picture, scripted_engine
 from visprog.explanations import filled_in, narrate, weakest_link
-from visprog.explanations.english.narration import TEMPLATES
+from visprog.explanations.english.narration import OPERATORS as WORDED
 from visprog.language.operators import OPERATORS
 
 PROGRAM = 'count(left_of(find("cup"), find("spoon"))) > 1 or exists(find("dog"))'
@@ -23,7 +23,10 @@ def test_each_step_is_told_in_plain_words():
 
 
 def test_every_built_in_module_and_operator_has_its_own_words():
-    assert {*scripted_engine().registry.modules, *OPERATORS} - {"find", "LOC"} <= TEMPLATES.keys()
+    meanings = {name: item.meaning for name, item in scripted_engine().registry.modules.items()}
+    wordless = ("one", "count", "existence", "reading", "refusal")
+    assert not [name for name, m in meanings.items() if not (m.says or m.step or m.kind in wordless)]
+    assert OPERATORS.keys() <= WORDED.keys()
 
 
 def test_values_take_the_place_of_names():

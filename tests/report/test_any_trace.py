@@ -9,7 +9,7 @@ from json_trees import places
 
 from scripted import ScriptedDetector, picture, scripted_engine
 from visprog import InputError
-from visprog.explanations.english.narration import TEMPLATES
+from visprog.registry import Registry
 from visprog.report import render_report
 from visprog.trace import parse_trace
 
@@ -21,6 +21,7 @@ PROGRAMS = [
     'blur(related(find("cup"), "on", find("thing")), tag(label(find("cup"), ["cup", "bus"])))',
     'query("color", find("dog"))',
 ]
+MEANINGS = [item.meaning.model_dump() for item in Registry.load().modules.values()]
 ODD = [
     None,
     "",
@@ -43,7 +44,7 @@ ODD = [
 
 
 def damaged(original, rng):
-    """With a few values swapped for odd ones, for others from the trace, or for another module's name."""
+    """With a few values swapped for odd ones, for others from the trace, or for another module's meaning."""
     data = copy.deepcopy(original)
     for _ in range(rng.randint(1, 3)):
         spots = list(places(data))
@@ -52,7 +53,7 @@ def damaged(original, rng):
         parent[key] = copy.deepcopy(rng.choice(rng.choice([ODD, alike, alike])))
     for step in data["steps"] if isinstance(data["steps"], list) else ():
         if isinstance(step, dict) and rng.random() < 0.2:
-            step["module"] = rng.choice([*TEMPLATES, "find", "LOC"])
+            step["meaning"] = rng.choice(MEANINGS)
     return json.dumps(data)
 
 

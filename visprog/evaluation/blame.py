@@ -5,26 +5,27 @@ difference between the two runs is followed back from the answer to the step whe
 """
 
 from collections.abc import Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from ..engine import Engine
-from ..explanations.facts.tracing import SPATIAL
-from ..language import THE
 from ..runtime import Execution
 from ..runtime.models.models import NeedsModel
 from ..trace import ObjectsValue, PlainValue, StepRecord, Trace
-from ..values import Box, Image, Objects, Scene, canonical, to_text
+from ..values import Box, Image, Objects, Scene, Type, canonical, to_text
 from .datasets.items import Item
 from .matching import identify, kept_objects
 from .scoring import is_correct
 
 STAGES = ("planner", "detection", "attributes", "relations", "other")
 
-_JUDGING = frozenset({"filter", "same", "query"})
-_PLACING = frozenset({*SPATIAL, "related", "leftmost", "rightmost", "side", "on_side"})
+_STAGE_OF_KIND = {
+    **dict.fromkeys(("match", "likeness", "attribute"), "attributes"),
+    **dict.fromkeys(("relation", "place", "extreme"), "relations"),
+    "one": "planner",  # the objects were right, and the program took one of several that fit
+}
 
 Verdict = tuple[str, str | None]  # a stage, and the line of the step where the fault began
 _Members = Set[int | str]  # true objects by position, and the ids of boxes that are none of them
@@ -58,28 +59,24 @@ class _Comparison:
     trace: Trace
     scene: Scene
     ideal: Execution
+    found: dict[str, set[int]] = field(default_factory=dict)
 
     def cause(self, step: StepRecord, suspects: _Members = frozenset()) -> Verdict:
         """`suspects` are the objects whose place in this step's output made a later step go wrong."""
         inputs = [self.trace.by_name[name] for name in step.refs if name in self.trace.by_name]
         suspects = suspects or self.misplaced(step)
         for source in inputs:
-            if (source.module == THE and self.misplaced(source)) or self.wrong_value(source):
+            if (source.meaning.kind == "one" and self.misplaced(source)) or self.wrong_value(source):
                 return self.cause(source)
         for source in inputs:
             misplaced = self.misplaced(source)
             if involved := misplaced & suspects if suspects else misplaced:
                 return self.cause(source, involved)
-        if step.status == "failed" and step.module != THE:
+        if step.status == "failed" and step.meaning.kind != "one":
             return "other", step.text
-        if step.module == "find":
-            return "attributes" if all(map(self.was_seen, suspects)) else "detection", step.text
-        if step.module == THE:  # the right objects, of which the program needed one and took its chance
-            return "planner", step.text
-        stage = (
-            "attributes" if step.module in _JUDGING else "relations" if step.module in _PLACING else "other"
-        )
-        return stage, step.text
+        if step.meaning.kind == "search":
+            return "attributes" if all(self.was_seen(m, step) for m in suspects) else "detection", step.text
+        return _STAGE_OF_KIND.get(step.meaning.kind, "other"), step.text
 
     def misplaced(self, step: StepRecord) -> _Members:
         """What is in only one of the step's output and its output on the true scene."""
@@ -96,9 +93,20 @@ class _Comparison:
             return False
         return canonical(to_text(step.output.value)) != canonical(to_text(outcome.value.value))
 
-    def was_seen(self, member: int | str) -> bool:
+    def was_seen(self, member: int | str, search: StepRecord) -> bool:
         """Whether it is a true object that the run told from the background, whatever it took it for."""
-        return isinstance(member, int) and (member in self.identity.values() or member in self.things)
+        return isinstance(member, int) and (member in self.identity.values() or member in self.things(search))
+
+    def things(self, search: StepRecord) -> set[int]:
+        """What the search finds when asked for anything, as a trace omits what was rejected outright."""
+        if search.module not in self.found:
+            signature = self.engine.registry.signatures[search.module]
+            slots = (p.name for p in signature.parameters if f"{{{p.name}}}" == search.meaning.says)
+            arguments = [f'{name}="thing"' for name in slots]
+            arguments += [f"{p.name}=image" for p in signature.parameters if p.types == {Type.IMAGE}]
+            run = self.engine.run(f"{search.module}({', '.join(arguments)})", *self.item.images)
+            self.found[search.module] = set(identify(kept_objects(run.trace), self.boxes).values())
+        return self.found[search.module]
 
     @cached_property
     def boxes(self) -> list[Box]:
@@ -107,9 +115,3 @@ class _Comparison:
     @cached_property
     def identity(self) -> dict[str, int]:
         return identify(kept_objects(self.trace), self.boxes)
-
-    @cached_property
-    def things(self) -> set[int]:
-        """A trace omits the objects that were rejected outright, so they are looked up again."""
-        found = self.engine.run('find("thing")', *self.item.images)
-        return set(identify(kept_objects(found.trace), self.boxes).values())

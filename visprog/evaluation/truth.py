@@ -27,8 +27,8 @@ def check_claims(trace: Trace, scene: Scene, domain: Domain | None = None) -> Cl
     explanation = said.explain(trace)
     identity = identify([*kept_objects(trace), *explanation.cited], [known.box for known in scene.objects])
     world = _World(scene, identity, MEANING | (domain.words if domain else {}))
-    verdicts = [world.verdict(claim) for claim in explanation.claims]
-    return Claims(true=verdicts.count(True), false=verdicts.count(False), unchecked=verdicts.count(None))
+    outcomes = [world.check(claim) for claim in explanation.claims]
+    return Claims(true=outcomes.count(True), false=outcomes.count(False), unchecked=outcomes.count(None))
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class _World:
     identity: Mapping[str, int]
     words: Mapping[str, tuple[str, str]]
 
-    def verdict(self, claim: said.Claim) -> bool | None:
+    def check(self, claim: said.Claim) -> bool | None:
         try:
             return self.holds(claim)
         except _Unknowable:

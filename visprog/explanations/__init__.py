@@ -1,8 +1,8 @@
 """Explanations, each a pure function of the trace."""
 
-from .compose import explain
 from .english.narration import narrate
-from .explanation import Explanation, Span
+from .english.spans import Span
+from .explanation import Explanation, explain
 from .facts.claims import Are, Claim, Count, Has, Holds
 from .facts.descriptions import (
     Answering,
@@ -10,6 +10,7 @@ from .facts.descriptions import (
     Description,
     Either,
     Extreme,
+    Fitting,
     Given,
     Matching,
     Named,
@@ -32,6 +33,7 @@ __all__ = [
     "Either",
     "Explanation",
     "Extreme",
+    "Fitting",
     "Given",
     "Has",
     "Holds",

@@ -1,17 +1,18 @@
-"""An explanation: text whose noun phrases point at objects."""
+"""The explanation of a run: a sentence of evidence and, when needed, one of caveats."""
 
 from dataclasses import dataclass
 
-from ..trace import ObjectRecord
-from .facts.claims import Claim
+from ..trace import ObjectRecord, ObjectsValue, PlainValue, Trace
+from .english.caveats import caveats, failure
+from .english.clauses import Clauses
+from .english.noun_phrases import images_of, in_image
+from .english.spans import Span, Text, listed, number, quoted, sentence, text
+from .facts.claims import Claim, Count, Remark, Statement, claims_in
+from .facts.evidence import evidence
+from .facts.reader import Reader
 
-
-@dataclass(frozen=True)
-class Span:
-    """A run of text. A noun phrase has the ids of the objects that it names."""
-
-    text: str
-    objects: tuple[str, ...] = ()
+_MOST_CLAUSES = 8
+_TOTALS = {"+": ": {} in all", "-": ": a difference of {}"}
 
 
 @dataclass(frozen=True)
@@ -23,3 +24,64 @@ class Explanation:
     @property
     def text(self) -> str:
         return "".join(span.text for span in self.spans)
+
+
+def explain(trace: Trace) -> Explanation:
+    """Composed from the trace alone, so it can say nothing that the run did not find."""
+    reader, clauses = Reader(trace), Clauses(trace)
+    statements, words = _unanswered(reader, clauses) if trace.answer is None else _answered(reader, clauses)
+    spans = sentence(words)
+    if doubts := caveats(reader, clauses):
+        spans = text(spans, " ", sentence(text("; ".join(doubts))))
+    cited = dict.fromkeys(item for span in spans for item in span.objects)
+    claims = dict.fromkeys(claim for statement in statements for claim in claims_in(statement))
+    return Explanation(spans, tuple(reader.records[item] for item in cited), tuple(claims))
+
+
+def _answered(reader: Reader, clauses: Clauses) -> tuple[list[Statement], Text]:
+    statements = evidence(reader)
+    if not statements:
+        untouched = reader.trace.result in reader.trace.inputs
+        what = "returns the image as it is" if untouched else f"gives {quoted(reader.trace.answer)}"
+        statements = [Remark(f"the program {what}, without looking at anything")]
+    if len(statements) > _MOST_CLAUSES:
+        more = text(f"{number(len(statements) - _MOST_CLAUSES)} more findings are in the steps")
+        return statements[:_MOST_CLAUSES], listed(
+            [clauses.joined(statements[:_MOST_CLAUSES]), more], comma=True
+        )
+    return statements, text(clauses.joined(statements), _arithmetic(reader.trace, len(statements)))
+
+
+def _arithmetic(trace: Trace, statements: int) -> str:
+    """What the numbers come to, when they all feed one sum."""
+    sums = [
+        step
+        for step in trace.steps
+        if (step.operator or any(node.operator for node in step.inputs.values()))
+        and step.module not in ("if", "constant")
+        and isinstance(step.output, PlainValue)
+        and step.output.type == "number"
+        and not step.corrected
+    ]
+    used = {ref for step in sums for ref in step.refs}
+    last = [step for step in sums if step.name not in used]
+    if len(last) != 1 or len(used - {step.name for step in sums}) < statements:
+        return ""
+    assert isinstance(last[0].output, PlainValue)
+    nodes = [node for step in sums for node in step.inputs.values()]
+    operators = {step.module for step in sums if step.operator} | {n.operator for n in nodes if n.operator}
+    plain_sum = len(operators) == 1 and all(n.ref for node in nodes for n in node.operands or [node])
+    form = _TOTALS.get(operators.pop()) if plain_sum else None
+    return (form or ", and the calculation gives {}").format(number(last[0].output.value))
+
+
+def _unanswered(reader: Reader, clauses: Clauses) -> tuple[list[Statement], Text]:
+    trace = reader.trace
+    failed = next((step for step in trace.steps if step.status == "failed"), None)
+    if trace.status == "unsure" and failed and failed.meaning.kind == "one":
+        for name in reader.refs(failed, ObjectsValue):
+            missing = reader.sets.get(name)
+            if missing and not missing.objects:
+                words = text(clauses.counted(missing, 0), in_image(images_of(missing)))
+                return [Count(missing, 0)], text(words, " were found, so the question cannot be answered")
+    return [], text(failure(reader))

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from ..trace import ImageValue, Node, ObjectsValue, PlainValue, Trace
 from ..values import to_text
-from .english.noun_phrases import Phraser
+from .english.noun_phrases import NounPhrases
 from .english.spans import clipped, percent, quoted
-from .facts.tracing import Reader
+from .facts.reader import Reader
 
 _SIGNS = {"without": "-", "negative": "-"}
 
@@ -20,12 +20,12 @@ class Line:
 
 
 def filled_in(trace: Trace) -> list[Line]:
-    reader, phraser = Reader(trace), Phraser(trace)
+    reader, nouns = Reader(trace), NounPhrases(trace)
 
     def value(name: str) -> str:
         if name in reader.sets:
             count = len(reader.sets[name].objects)
-            return f"{count} {clipped(phraser.phrase(reader.sets[name], count != 1).head(count != 1), 60)}"
+            return f"{count} {clipped(nouns.phrase(reader.sets[name], count != 1).head(count != 1), 60)}"
         return name if name in trace.inputs else value_text(trace.value_of(name))
 
     def argument(node: Node, nested: bool = False) -> str:

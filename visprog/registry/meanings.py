@@ -8,7 +8,7 @@ from string import Formatter
 from ..errors import InputError
 from ..language import Signature
 from ..trace.meaning import Kind, Meaning
-from ..values import Type
+from ..values import Type, to_text
 
 _OTHERWISE = "*"
 _OWN_SLOTS = ("value", "is", "noun")
@@ -30,7 +30,13 @@ def read_meaning(
     declared, kind = kind is not None, kind or _default_kind(signature)
     if words is None:
         words = _default_words(signature, kind, declared)
-    return Meaning(kind=kind, says=words, cases=cases, step=step, unit=unit)
+    wording = "".join((words, step, *cases.values()))
+    defaults = {
+        parameter.name: to_text(parameter.default)
+        for parameter in signature.parameters
+        if isinstance(parameter.default, str | int | float) and f"{{{parameter.name}" in wording
+    }
+    return Meaning(kind=kind, says=words, cases=cases, step=step, defaults=defaults, unit=unit)
 
 
 def _default_kind(signature: Signature) -> Kind:

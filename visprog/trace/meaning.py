@@ -42,6 +42,7 @@ class Meaning(BaseModel):
     says: str = ""  # empty: the module is mentioned by its name and summary
     cases: dict[str, str] = {}  # replaces `says` when a text argument is one of these keys
     step: str = ""  # the step as an order, "blur {objects}"; empty: it is worded from `kind` and `says`
+    defaults: dict[str, str] = {}  # of parameters, as a step holds only the arguments that were written
     unit: str = ""  # of a measure
 
 

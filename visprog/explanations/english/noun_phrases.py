@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 from ...trace import Trace
 from ...values import singular, with_article
-from ..explanation import Span
 from ..facts.descriptions import (
     Answering,
     Both,
     Description,
     Either,
     Extreme,
+    Fitting,
     Given,
     Matching,
     Named,
@@ -20,12 +20,14 @@ from ..facts.descriptions import (
     Sharing,
     Within,
     Without,
+    Words,
 )
 from .questions import yes_no
 from .spans import (
     GENERIC,
     PREPOSITIONS,
     UNITS,
+    Span,
     Text,
     inflected,
     is_participle,
@@ -53,6 +55,7 @@ class Phrase:
     noun: str  # in the singular
     tail: str = ""  # the rest of a name, as in "of tea"
     modifiers: tuple[Modifier, ...] = ()
+    last: Text = ()  # what follows even the modifiers, as in " nearest to the door"
 
     def head(self, many: bool) -> str:
         if self.noun in UNITS:
@@ -65,7 +68,7 @@ class Phrase:
         return replace(self, modifiers=(*self.modifiers, Modifier(text(*words), bare)))
 
 
-class Phraser:
+class NounPhrases:
     def __init__(self, trace: Trace) -> None:
         self.order = {value: n for n, values in enumerate(trace.attributes.values()) for value in values}
         self.nouns = GENERIC | set(trace.nouns)
@@ -90,7 +93,7 @@ class Phraser:
 
     def indefinite(self, description: Description, many: bool, point: bool = False) -> Text:
         """ "a cup", "cups". It points at the objects only if `point` is set."""
-        if isinstance(description, One):
+        if isinstance(description, One | Extreme) and description.objects:
             return self.definite(description, nested=True)
         phrase = self.phrase(description, many)
         head = phrase.head(many) if many else with_article(phrase.head(many))
@@ -107,7 +110,7 @@ class Phraser:
         return listed(parts) if parts else None
 
     def phrase(self, description: Description, many: bool) -> Phrase:
-        """Remembered, as a nested description asks for each of its parts more than once."""
+        """Cached, because a nested description asks for each of its parts more than once."""
         key = description, many, len(self.told)
         if key not in self._phrases:
             self._phrases[key] = self._phrase(description, many)
@@ -139,8 +142,11 @@ class Phraser:
                 return base.modified(f"of the same {attribute} as ", self.definite(anchor, nested=True))
             case Within(place=place):
                 return base.modified(place)
-            case Extreme(which=which):
-                return replace(base, adjectives=(which, *base.adjectives))
+            case Fitting(words=test):
+                return base.modified(self._inside(test))
+            case Extreme(which=which, after=after):
+                base = replace(base, adjectives=(*which.split(), *base.adjectives))
+                return replace(base, last=text(base.last, " ", self._inside(after))) if after else base
             case Both(other=other):
                 return self._both(base, other, many)
             case Without(other=other):
@@ -150,6 +156,11 @@ class Phraser:
                     return base.modified("not ", extra, bare=is_participle(extra[0].text.partition(" ")[0]))
                 return base.modified("other than ", self.indefinite(other, many))
         return base
+
+    def _inside(self, words: Words) -> Text:
+        return text(
+            *(w if isinstance(w, str) else self.indefinite(w, len(w.objects) > 1, True) for w in words)
+        )
 
     def _matching(self, base: Phrase, words: str) -> Phrase:
         adjectives, last, tail = split_noun(words)
@@ -169,7 +180,9 @@ class Phraser:
             adjectives.sort(key=self.order.__getitem__)
         noun = second.noun if first.noun in GENERIC else first.noun
         modifiers = tuple(dict.fromkeys((*first.modifiers, *second.modifiers)))
-        return Phrase(tuple(adjectives), noun, first.tail or second.tail, modifiers)
+        return Phrase(
+            tuple(adjectives), noun, first.tail or second.tail, modifiers, first.last or second.last
+        )
 
     def _both(self, base: Phrase, other: Description, many: bool) -> Phrase:
         second = self.phrase(other, many)
@@ -202,12 +215,12 @@ def _answering(base: Phrase, question: str) -> Phrase:
 def _following(phrase: Phrase, many: bool, nested: bool = False) -> Text:
     """What comes after the noun. "That is" marks where an anchor's own description starts."""
     if not phrase.modifiers:
-        return ()
+        return phrase.last
     direct = len(phrase.modifiers) == 1 and phrase.modifiers[0].bare and not nested
     pronoun = "who" if phrase.noun in ("person", "man", "woman", "child", "boy", "girl") else "that"
     lead = " " if direct else f" {pronoun} {'are' if many else 'is'} "
     both = "both " if len(phrase.modifiers) == 2 else ""
-    return text(lead, both, listed([modifier.words for modifier in phrase.modifiers]))
+    return text(lead, both, listed([modifier.words for modifier in phrase.modifiers]), phrase.last)
 
 
 def images_of(description: Description) -> set[str]:

@@ -3,13 +3,12 @@
 import re
 from typing import NamedTuple
 
-from ...values import normalise, singular, with_article
+from ...values import normalise, singular
 from ...values.convert import read_number, read_truth
-from .spans import PREPOSITIONS, UNITS, is_participle, number
+from .spans import PREPOSITIONS, indefinite, is_participle, number
 
 _DETERMINERS = ("the", "this", "that", "these", "those", "a", "an", "any", "all")
 _PRONOUNS = ("it", "he", "she", "they", "this", "that", "these", "those", "there")
-_UNCOUNTED = {"coffee", "tea", "milk", "wine", "beer", "juice", "soup", "tennis", "soccer", "nothing", *UNITS}
 _THERE = "are (?:there|visible|(?:there )?in (?:the|this) (?:image|picture|photo))"
 _PLACE = "|".join(sorted(PREPOSITIONS))
 
@@ -47,16 +46,16 @@ def statement(question: str, answer: str) -> Clause | None:
         if found[3] == "doing":
             return Clause(found[2], found[1], answer) if is_participle(answer.split()[0]) else None
         if is_participle(found[3]) and not PREPOSITIONS & set(found[2].split()):
-            return Clause(found[2], found[1], f"{found[3]}{found[4]} {_indefinite(answer)}")
+            return Clause(found[2], found[1], f"{found[3]}{found[4]} {indefinite(answer)}")
     if found := re.fullmatch(r"what (?:(?:kind|type) of )?(\w+) is (?:this|that|it|shown)", asked):
         named = found[1] in ("time", "sport", "color", "season", "day", "city", "country", "brand")
-        return Clause(f"the {found[1]}", "is", answer if named else _indefinite(answer))
+        return Clause(f"the {found[1]}", "is", answer if named else indefinite(answer))
     if found := re.fullmatch(rf"what is ((?:{_PLACE}) .*the .+)", asked):
         return Clause(
-            "there", "is" if singular(answer) == answer else "are", f"{_indefinite(answer)} {found[1]}"
+            "there", "is" if singular(answer) == answer else "are", f"{indefinite(answer)} {found[1]}"
         )
     if (found := re.fullmatch(r"who is ((\w+) .+)", asked)) and is_participle(found[2]):
-        return Clause(_indefinite(answer), "is" if singular(answer) == answer else "are", found[1])
+        return Clause(indefinite(answer), "is" if singular(answer) == answer else "are", found[1])
     is_place = answer.split()[0] in PREPOSITIONS
     if is_place and (found := re.fullmatch(r"where (is|are) (the \w+(?: \w+)?)", asked)):
         return Clause(found[2], found[1], answer)
@@ -96,9 +95,3 @@ def _answered(clause: Clause, yes: bool) -> Clause:
     if subject.startswith("all ") and not yes:
         return Clause(f"not {subject}", verb, predicate)
     return clause if yes else Clause(subject, verb, f"not {predicate}")
-
-
-def _indefinite(answer: str) -> str:
-    words = answer.split()
-    bare = words[-1] in _UNCOUNTED or singular(answer) != answer or read_number(words[0]) is not None
-    return answer if bare else with_article(answer)

@@ -2,10 +2,22 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from ...values import plural, singular, to_text
-from ..explanation import Span
+import inflection
+
+from ...values import plural, singular, to_text, with_article
+from ...values.convert import read_number
+
+
+@dataclass(frozen=True)
+class Span:
+    """A run of text. A noun phrase has the ids of the objects that it names."""
+
+    text: str
+    objects: tuple[str, ...] = ()
+
 
 Text = tuple[Span, ...]
 
@@ -15,6 +27,7 @@ PREPOSITIONS = frozenset(
 )
 GENERIC = frozenset({"thing", "object", "item"})
 _NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()  # noqa: SIM905
 _ING_NOUNS = frozenset(
     "thing something anything nothing building ceiling painting clothing ring king wing swing string "  # noqa: SIM905
     "spring icing frosting topping railing awning morning evening dressing pudding earring dumpling "
@@ -27,6 +40,7 @@ UNITS = (
     | dict.fromkeys(("food", "meat", "bread", "broccoli", "cheese", "paper", "wood", "fruit"), "piece")
     | dict.fromkeys(("grass", "sky", "snow", "sand", "water", "dirt", "hair", "hay", "rice"), "patch")
 )
+_UNCOUNTED = {"coffee", "tea", "milk", "wine", "beer", "juice", "soup", "tennis", "soccer", "nothing", *UNITS}
 
 
 def text(*parts: str | Span | Text) -> Text:
@@ -63,8 +77,12 @@ def number(value: Any) -> str:
     return _NUMBERS[int(value)] if small else to_text(value)
 
 
+def ordinal(n: int) -> str:
+    return _ORDINALS[n - 1] if 1 <= n <= len(_ORDINALS) else inflection.ordinalize(n)
+
+
 def percent(probability: float) -> str:
-    """Never rounded to a certainty that it is not."""
+    """Only a certainty is shown as 0% or 100%."""
     if 0 < probability < 0.005 or 0.995 <= probability < 1:
         return "<1%" if probability < 0.5 else ">99%"
     return f"{probability:.0%}"
@@ -82,6 +100,31 @@ def quoted(value: Any) -> str:
 def shown(value: Any) -> str:
     """A value inside a sentence: text in quotation marks, anything else bare."""
     return quoted(value) if isinstance(value, str) else clipped(to_text(value)) or "nothing"
+
+
+def formatted(value: Any, form: str) -> str:
+    """A value in a template's slot. `form` is what follows the colon, or "r" for `!r`."""
+    words = clipped(to_text(value), 300)
+    if "|" in form:
+        return form.split("|")[0 if value else 1]
+    if isinstance(value, list):
+        items = [clipped(to_text(item)) for item in value]
+        joined = (
+            "; ".join(map(uncapitalised, items)) if form == "clauses" else plain(listed([*map(text, items)]))
+        )
+        return clipped(joined, 640) or "nothing"
+    if form == "th" and words.isdecimal():
+        return ordinal(int(words))
+    if form == "a":
+        return indefinite(words)
+    return shown(value) if form == "r" else words
+
+
+def indefinite(noun: str) -> str:
+    """With "a" or "an", unless it is a plural, a number or a noun that is not counted."""
+    words = noun.split() or ["nothing"]
+    bare = words[-1] in _UNCOUNTED or singular(noun) != noun or read_number(words[0]) is not None
+    return noun if bare else with_article(noun)
 
 
 def uncapitalised(words: str) -> str:

@@ -1,9 +1,9 @@
-"""What a sentence says, as data. The words are rendered from these."""
+"""What a sentence says, as data: claims that a scene can check, and the statements that hold them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .descriptions import Description, Given, Narrowed, One, Related
+from .descriptions import Description, Given, Narrowed, One, Related, Words
 
 
 @dataclass(frozen=True)
@@ -44,13 +44,69 @@ class Holds:
 Claim = Count | Are | Has | Holds
 
 
-def with_implied(claim: Claim) -> Iterator[Claim]:
-    """A claim, then what its noun phrases say in passing about the objects that they point at."""
-    yield claim
-    if isinstance(claim, Count):
-        yield from pointed_at(claim.description)
-    elif isinstance(claim, Has):
-        yield from pointed_at(claim.subject)
+@dataclass(frozen=True)
+class Itemised:
+    """A count, and what each of the objects is."""
+
+    count: Count
+    members: tuple[Are, ...]
+
+
+@dataclass(frozen=True)
+class Emptied:
+    """There are some of `whole`, but none of `part`, which narrows it."""
+
+    whole: Count
+    part: Count
+
+
+@dataclass(frozen=True)
+class Tested:
+    """The one object `subject` passes a test, or does not: `count` is of those that do."""
+
+    subject: Description
+    count: Count
+
+
+@dataclass(frozen=True)
+class Answered:
+    """What the VQA model said of one object or of a view."""
+
+    target: Description
+    question: str
+    answer: str
+
+
+@dataclass(frozen=True, init=False)
+class Remark:
+    """What no scene can check, but for its noun phrases."""
+
+    words: Words
+
+    def __init__(self, *words: str | Description) -> None:
+        object.__setattr__(self, "words", words)
+
+
+Statement = Count | Has | Itemised | Emptied | Tested | Answered | Remark
+
+
+def claims_in(statement: Statement) -> Iterator[Claim]:
+    """Its claims, each followed by what its noun phrases say about the objects that they point at."""
+    match statement:
+        case Count(description=about) | Has(subject=about):
+            yield from (statement, *pointed_at(about))
+        case Itemised(count, members):
+            yield from (*claims_in(count), *members)
+        case Emptied(whole, part):
+            yield from (*claims_in(whole), *claims_in(part))
+        case Tested(subject, count):
+            yield from (*pointed_at(subject), *claims_in(count))
+        case Answered(target=about):
+            yield from pointed_at(about)
+        case Remark(words):
+            yield from (
+                claim for part in words if isinstance(part, Description) for claim in pointed_at(part)
+            )
 
 
 def pointed_at(description: Description) -> Iterator[Claim]:

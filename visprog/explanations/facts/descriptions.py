@@ -13,12 +13,19 @@ class Description:
 
     @property
     def parts(self) -> tuple["Description", ...]:
-        return tuple(value for value in vars(self).values() if isinstance(value, Description))
+        values = (
+            v for value in vars(self).values() for v in (value if isinstance(value, tuple) else (value,))
+        )
+        return tuple(value for value in values if isinstance(value, Description))
 
     @property
     def tree(self) -> list["Description"]:
         """Itself and every description inside it."""
         return [self, *(inner for part in self.parts for inner in part.tree)]
+
+
+Words = tuple[str | Description, ...]
+"""Ready text with noun phrases in it."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +94,15 @@ class Within(Narrowed):
 
 @dataclass(frozen=True)
 class Extreme(Narrowed):
-    which: str  # largest, smallest, leftmost or rightmost
+    which: str  # the words before the noun: "largest"
+    after: Words = ()  # and those after it: "nearest to the door"
+
+
+@dataclass(frozen=True)
+class Fitting(Narrowed):
+    """Those that pass a test, which is worded to follow "is": "without a hat"."""
+
+    words: Words
 
 
 @dataclass(frozen=True)
@@ -110,3 +125,8 @@ class Either(Description):
 
     first: Description
     second: Description
+
+
+def the(description: Description) -> Description:
+    """The best of a set, as one object."""
+    return description if isinstance(description, One) else One(description, objects=description.objects[:1])

@@ -3,28 +3,11 @@
 from ...trace import ImageValue, ObjectsValue, PlainValue, StepRecord
 from ...values import normalise, to_text
 from ..english.spans import GENERIC, clipped, quoted, shown, split_noun, uncapitalised
-from .claims import Are, Count, Has
-from .descriptions import Description, Extreme, Given, Named, Narrowed, One, Related, Sharing, Within
-from .statements import Answered, Emptied, Itemised, Remark, Statement, Tested
-from .tracing import CROPS, Reader, the
+from .claims import Answered, Are, Count, Emptied, Has, Itemised, Remark, Statement, Tested
+from .descriptions import Description, Extreme, Given, Named, Narrowed, One, Sharing, Within, the
+from .reader import Reader
 
-PASSING = ("EVAL", "RESULT")
-# What an edit does, as words before and after its objects. {0} is the step's text argument.
-EDITS = {
-    ("blur",): ("", " {is} blurred"),
-    ("erase",): ("", " {is} erased"),
-    ("cutout",): ("", " {is} cut out"),
-    ("tag", "TAG"): ("", " {is} labelled"),
-    ("colorpop", "COLORPOP"): ("everything but ", " is turned grey"),
-    ("blur_background", "BGBLUR"): ("everything but ", " is blurred"),
-    ("emoji", "EMOJI"): ("", " {is} covered with the emoji {0}"),
-    ("replace", "REPLACE"): ("", " {is} replaced with {0}"),
-}
-_MEMBERS = 4
-
-
-def edit_words(module: str) -> tuple[str, str] | None:
-    return next((words for names, words in EDITS.items() if module in names), None)
+_MOST_MEMBERS = 4
 
 
 def evidence(reader: Reader) -> list[Statement]:
@@ -35,71 +18,56 @@ def evidence(reader: Reader) -> list[Statement]:
         step = trace.by_name.get(pending.pop() or "")
         if step and step.output and step.name not in steps:
             steps[step.name] = step
-            if _hands_on(step):
+            if only_combines(step):
                 pending += reversed(step.refs)
-            elif edit_words(step.module):
+            elif step.meaning.kind == "edit":
                 pending += reader.refs(step, ImageValue)
-    chosen = [step for step in steps.values() if not _hands_on(step)]
-    if any(edit_words(step.module) for step in chosen):
+    chosen = [step for step in steps.values() if not only_combines(step)]
+    if any(step.meaning.kind == "edit" for step in chosen):
         chosen.reverse()  # edits are told in the order made
     found = (statement for step in chosen for statement in _statements(step, reader, len(chosen) == 1))
     return list(dict.fromkeys(found))
 
 
-def _hands_on(step: StepRecord) -> bool:
-    on_sets = step.module in ("|", "&", "without")
-    return (step.operator or step.module in PASSING) and not on_sets and not step.corrected
+def only_combines(step: StepRecord) -> bool:
+    """Whether a step finds out nothing itself, so that its evidence is that of its arguments."""
+    on_sets = step.operator and step.module in ("|", "&", "without")
+    return (step.operator or step.meaning.kind == "passing") and not on_sets and not step.corrected
 
 
 def _statements(step: StepRecord, reader: Reader, alone: bool) -> list[Statement]:
     if isinstance(step.output, ObjectsValue):
-        return _about_set(reader.sets[step.name], step.output, reader, alone)
+        return _about_set(reader.sets[step.name], reader, alone)
     if isinstance(step.output, ImageValue):
         return _about_image(step, reader)
     assert isinstance(step.output, PlainValue)
-    module, value, sets = step.module, step.output.value, reader.given_sets(step)
-    counting = module in ("count", "COUNT", "exists") and sets
+    kind, value, target, words = (
+        step.meaning.kind,
+        step.output.value,
+        reader.target(step),
+        reader.phrase(step),
+    )
     if step.corrected:
-        what = "the count of " if module != "exists" and counting else f"{quoted(module)} for "
-        return [
-            Remark(f"a person set {what}", sets[0] if sets else view(step, reader), f" to {shown(value)}")
-        ]
-    if counting:
-        return _count(sets[0], reader, exact=module != "exists", alone=alone)
-    target = sets[0] if sets else view(step, reader)
-    if module in ("ask", "choose", "VQA"):
-        return [Answered(target, reader.words(step), clipped(to_text(value), 300))]
-    if module in ("query", "side") and target.objects:
-        return [Has(target, reader.words(step) if module == "query" else "side", clipped(to_text(value)))]
-    if module == "query":
-        return [Remark(f"the {reader.words(step)} of ", target, f" is {shown(value)}")]
-    if module == "read":
-        return [
-            Remark(
-                f"the text {'on' if target.objects else 'in'} ",
-                target,
-                f" reads {quoted(value)}" if value else " cannot be read",
-            )
-        ]
-    if module in ("LIST", "list_of"):
-        return [Remark(f"for {quoted(reader.words(step))}, the language model lists {shown(value)}")]
-    if module == "judge":
-        return [_about_clues(step, value, reader)]
-    return [_about_plug_in(step, reader, shown(value))]
-
-
-def view(step: StepRecord, reader: Reader) -> Description:
-    """The picture, or the part of it, that a step looked at."""
-    name = next(iter(reader.refs(step, ImageValue)), None)
-    source, image = reader.trace.by_name.get(name or ""), reader.trace.value_of(name)
-    if source and source.module == "side_by_side":
-        return Given("pair of images")
-    slot = reader.slot(image) if isinstance(image, ImageValue) else "image"
-    part = reader.placed(Given("area", slot), name)
-    if isinstance(part, Related) and part.relation == "around":
-        return part.anchor
-    whole = Given(f"{slot} image" if slot in ("left", "right") else "picture")
-    return part if isinstance(part, Related | Within) else whole
+        what = "the count of " if kind == "count" else f"{quoted(step.module)} for "
+        return [Remark(f"a person set {what}", target, f" to {shown(value)}")]
+    match kind:
+        case "count" | "existence" if reader.given_sets(step):
+            return _count(target, reader, exact=kind == "count", alone=alone)
+        case "question" if words:
+            return [Answered(target, words, clipped(to_text(value), 300))]
+        case "reading":
+            lead = f"asked {quoted(words)}, the text " if words else "the text "
+            found = f" {'gives' if words else 'reads'} {quoted(value)}" if value else " cannot be read"
+            return [Remark(lead, "on " if target.objects else "in ", target, found)]
+        case _ if not reader.says(step):
+            return [_about_undeclared(step, reader, shown(value))]
+        case "attribute" if target.objects:
+            return [Has(target, words, clipped(to_text(value)))]
+        case "attribute":
+            return [Remark(f"the {words} of ", target, f" is {shown(value)}")]
+        case "place":
+            return [Remark(target, f" {'are' if len(target.objects) > 1 else 'is'} {words}")]
+    return [Remark(*reader.filled(reader.says(step), step))]
 
 
 def _count(description: Description, reader: Reader, exact: bool, alone: bool) -> list[Statement]:
@@ -127,10 +95,10 @@ def _is_generic(description: Description) -> bool:
 
 
 def _members(description: Description, reader: Reader) -> tuple[Are, ...]:
-    """Each object by its attributes, where a domain's were all observed."""
+    """Each object by its attributes, if every attribute of the domain was observed for each."""
     order = list(reader.trace.attributes)
     known = [reader.attributes.get(item, {}) for item in description.objects]
-    if not order or len(known) > _MEMBERS or not all(seen.keys() >= set(order) for seen in known):
+    if not order or len(known) > _MOST_MEMBERS or not all(seen.keys() >= set(order) for seen in known):
         return ()
     return tuple(
         Are((item,), Named(clipped(" ".join(seen[name] for name in order)), objects=(item,)))
@@ -138,15 +106,16 @@ def _members(description: Description, reader: Reader) -> tuple[Are, ...]:
     )
 
 
-def _about_set(description: Description, value: ObjectsValue, reader: Reader, alone: bool) -> list[Statement]:
+def _about_set(description: Description, reader: Reader, alone: bool) -> list[Statement]:
     if isinstance(description, One | Extreme) and description.objects:
-        return [Remark("", description, " {is} marked")]
-    if isinstance(description, Given) and not description.how and value.items:
-        return list(by_label(description, reader))
-    return _count(description, reader, exact=True, alone=alone)
+        return [Remark(description, " is marked" if len(description.objects) == 1 else " are marked")]
+    return [*_by_label(description, reader)] or _count(description, reader, exact=True, alone=alone)
 
 
-def by_label(description: Given, reader: Reader) -> list[Count]:
+def _by_label(description: Description, reader: Reader) -> list[Count]:
+    """A count for each label, if the labels are all that is known of the objects."""
+    if not isinstance(description, Given) or description.how:
+        return []
     groups: dict[str, list[str]] = {}
     for item in description.objects:
         groups.setdefault(clipped(reader.records[item].label, 80), []).append(item)
@@ -157,37 +126,22 @@ def by_label(description: Given, reader: Reader) -> list[Count]:
 
 
 def _about_image(step: StepRecord, reader: Reader) -> list[Statement]:
-    sets, words = reader.given_sets(step), edit_words(step.module)
-    if words and sets and not sets[0].objects:
+    sets, words = reader.given_sets(step), reader.filled(reader.says(step), step)
+    if not words or step.meaning.kind not in ("crop", "edit"):
+        return [_about_undeclared(step, reader, "this image")]
+    if sets and not sets[0].objects:
         return [Count(sets[0], 0)]
-    if words and sets and step.module.lower() == "tag" and isinstance(sets[0], Given):
-        return [*by_label(sets[0], reader), Remark("each is labelled")]
-    if words and sets:
-        return [Remark(words[0], sets[0], words[1].replace("{0}", quoted(reader.words(step))))]
-    if step.module in CROPS and sets and sets[0].objects:
-        relation = CROPS[step.module][0]
-        return [Remark(f"this is the part of the picture {relation} ", the(sets[0]))]
-    if step.module in CROPS and sets:
-        return [Count(sets[0], 0)]
-    return [_about_plug_in(step, reader, "this image")]
+    if step.meaning.kind == "crop":
+        return [Remark("this is the part of the picture ", *words, " ", the(reader.target(step)))]
+    if sets and words[0] == sets[0] and len(labels := _by_label(sets[0], reader)) > 1:
+        return [*labels, Remark("they", *words[1:])]
+    return [Remark(*words)]
 
 
-def _about_clues(step: StepRecord, value: object, reader: Reader) -> Remark:
-    sources = (reader.trace.by_name.get(name) for name in step.refs)
-    output = next((source.output for source in sources if source and source.module == "clues"), None)
-    clues = output.value if isinstance(output, PlainValue) and isinstance(output.value, list) else []
-    if not clues:
-        return Remark(f"the clues best support the answer {quoted(value)}")
-    told = "; ".join(uncapitalised(clipped(to_text(clue))) for clue in clues[:_MEMBERS])
-    return Remark(f"these clues best support the answer {quoted(value)}: {told}")
-
-
-def _about_plug_in(step: StepRecord, reader: Reader, value: str) -> Remark:
-    meaning = f" ({uncapitalised(clipped(step.summary))})" if step.summary else ""
-    gives = f"{quoted(step.module)}{meaning} gives {value}"
-    if sets := reader.given_sets(step):
-        return Remark("for ", sets[0], f", {gives}")
-    if reader.refs(step, ImageValue):
-        return Remark("for ", view(step, reader), f", {gives}")
-    given = ", ".join(map(shown, reader.values(step)[:_MEMBERS]))
+def _about_undeclared(step: StepRecord, reader: Reader, value: str) -> Remark:
+    summary = f" ({uncapitalised(clipped(step.summary))})" if step.summary else ""
+    gives = f"{quoted(step.module)}{summary} gives {value}"
+    if reader.refs(step, ObjectsValue) or reader.refs(step, ImageValue):
+        return Remark("for ", reader.target(step), f", {gives}")
+    given = ", ".join(map(shown, reader.values(step)[:_MOST_MEMBERS]))
     return Remark(f"for {given}, {gives}" if normalise(given) else gives)

@@ -4,20 +4,18 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from ...values import plural, with_article
-from ..explanation import Span
-from ..facts.claims import Count, Has
-from ..facts.descriptions import Description, Extreme, Given, One, Without
-from ..facts.statements import Answered, Emptied, Itemised, Remark, Statement, Tested
-from .noun_phrases import Phraser, images_of, in_image
+from ..facts.claims import Answered, Count, Emptied, Has, Itemised, Remark, Statement, Tested
+from ..facts.descriptions import Description, Extreme, Given, One, Without, Words
+from .noun_phrases import NounPhrases, images_of, in_image
 from .questions import statement as restated
-from .spans import Text, listed, number, plain, quoted, text
+from .spans import Span, Text, listed, number, plain, quoted, text
 
 _ADJECTIVAL = ("color", "colour", "size", "shape", "height", "age", "pattern", "texture", "state")
-_KINDS = ("kind", "type", "species", "breed", "category", "class")
+_KINDS = ("kind", "type", "species", "breed", "category", "class", "name")
 
 
-class Wording(Phraser):
-    def clauses(self, statements: Sequence[Statement]) -> Text:
+class Clauses(NounPhrases):
+    def joined(self, statements: Sequence[Statement]) -> Text:
         match statements:
             case [Has() as a, Has() as b] if a.value == b.value and (alike := self._predicate(a, many=True)):
                 return text(self._located(a.subject), " and ", self._located(b.subject), f" are both {alike}")
@@ -29,6 +27,9 @@ class Wording(Phraser):
                 others = list(group)
                 parts += map(self._clause, others, [None, *others])
         return listed(parts, comma=sum(len(plain(part)) for part in parts) > 48)
+
+    def worded(self, words: Words) -> Text:
+        return text(*(part if isinstance(part, str) else self._located(part) for part in words))
 
     def subject(self, description: Description) -> Text:
         return self.definite(description) if description.objects else self._whole(description)
@@ -59,9 +60,8 @@ class Wording(Phraser):
             case Answered():
                 again = isinstance(before, Answered) and before.target == statement.target
                 return self._answered(statement, again)
-            case Remark(lead, about, after):
-                verb = "is" if about and len(about.objects) == 1 else "are"
-                return text(lead, self._located(about) if about else "", after.replace("{is}", verb, 1))
+            case Remark(words):
+                return self.worded(words)
         return self._there([statement])
 
     def _there(self, counts: Sequence[Count]) -> Text:
@@ -85,8 +85,6 @@ class Wording(Phraser):
     def _predicate(self, claim: Has, many: bool = False) -> str | None:
         """An attribute's value as words that follow "is", where English has them."""
         attribute, value = claim.attribute, claim.value
-        if attribute == "side":
-            return f"in the {value} half of the picture"
         if attribute in _KINDS or value in self.nouns:
             return plural(value) if many else with_article(value)
         if attribute == "material":
