@@ -4,7 +4,19 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from visprog import ALL_INPUTS, Image, Images, Item, Items, Scalar, StepError, Uncertain, Unsure, canonical, module
+from visprog import (
+    ALL_INPUTS,
+    Image,
+    Images,
+    Item,
+    Items,
+    Scalar,
+    StepError,
+    Uncertain,
+    Unsure,
+    canonical,
+    module,
+)
 from visprog.values import to_text
 
 

@@ -4,7 +4,18 @@ from .api import ask, run
 from .engine import Engine, Result
 from .errors import BackendError, InputError, StepError, Unsure, VisprogError, choices_hint, require
 from .language import ALL_INPUTS, INPUT, ProgramError
-from .registry import Backend, BackendConfig, Context, Expression, ModelStore, Module, Value, backend, module, role
+from .registry import (
+    Backend,
+    BackendConfig,
+    Context,
+    Expression,
+    ModelStore,
+    Module,
+    Value,
+    backend,
+    module,
+    role,
+)
 from .registry.roles import (
     LLM,
     OCR,

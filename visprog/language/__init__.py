@@ -4,7 +4,19 @@ from .compiler import compile_program
 from .diagnostics import ProgramError
 from .printer import format_constant, format_expression, format_step, format_steps
 from .signature import ALL_INPUTS, INPUT, REQUIRED, THE, Parameter, Signature
-from .steps import IMAGES, INPUTS, Argument, Body, Constant, Formula, Operation, Program, Ref, Step, input_names
+from .steps import (
+    IMAGES,
+    INPUTS,
+    Argument,
+    Body,
+    Constant,
+    Formula,
+    Operation,
+    Program,
+    Ref,
+    Step,
+    input_names,
+)
 
 __all__ = [
     "ALL_INPUTS",

@@ -106,7 +106,9 @@ class _Compiler(LoopChecker):
             return self.reduce(node.func.id, node)
         if signature is None:
             habit = _PYTHON_HABITS.get(node.func.id)
-            match = habit if habit in self.signatures else nearest(node.func.id, [*self.signatures, *REDUCERS])
+            match = (
+                habit if habit in self.signatures else nearest(node.func.id, [*self.signatures, *REDUCERS])
+            )
             hint = f"Did you mean {match}?" if match else "`visprog modules` lists the modules."
             raise self.source.error(node.func, f"there is no module {node.func.id}", hint)
         given = self.bind(node, signature)

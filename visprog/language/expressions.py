@@ -38,7 +38,10 @@ _SYMBOLS: dict[type, str] = {
 }
 _REFUSED: dict[type, tuple[str, str]] = {
     ast.Attribute: ("attribute access is not allowed", "Call a module instead, such as count(objects)."),
-    ast.Subscript: ("indexing is not allowed", 'Use nth(objects, 2, "left"), largest(objects) or picture(2).'),
+    ast.Subscript: (
+        "indexing is not allowed",
+        'Use nth(objects, 2, "left"), largest(objects) or picture(2).',
+    ),
     ast.JoinedStr: ("f-strings are not allowed", "Write plain text in quotes."),
     ast.Lambda: ("a lambda can only be the key of max or min", "Add a module with --plugin FILE.py."),
     ast.SetComp: ("a loop goes in square brackets", "For the different values, write distinct(...)."),

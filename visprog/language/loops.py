@@ -43,7 +43,7 @@ class LoopChecker(ExpressionChecker):
         return Typed(self.table.add(module, arguments, kind, node, operator), kind, node)
 
     def item_type(self, items: Typed) -> Type:
-        """The type of a list's items. Text, which converts to the others, stands for one that is not known."""
+        """The type of a list's items. Text, which converts to the others, stands for an unknown one."""
         if not isinstance(items.value, Constant):
             return self.item_types.get(self.table.step(items.value), Type.TEXT)
         values = items.value.value if isinstance(items.value.value, tuple) else ()
@@ -107,7 +107,9 @@ class LoopChecker(ExpressionChecker):
                 usage = f"Say by what: {name}({text}, key=area)"
             elif given.type is Type.OBJECTS and name != "all":
                 usage = f"Did you mean {'exists' if name == 'any' else 'count'}({text})?"
-            raise self.source.error(given.node, f"{name}() needs a list, but {text} is {given.type.noun}", usage)
+            raise self.source.error(
+                given.node, f"{name}() needs a list, but {text} is {given.type.noun}", usage
+            )
         return self.apply(name, [given], kind, node)
 
     def extreme(self, name: str, node: ast.Call, key: ast.expr) -> Typed:

@@ -1,4 +1,4 @@
-"""The steps of a program while it is compiled: each made once, named, and placed outside what loops it can."""
+"""The steps of a program while it is compiled: each made once, named, and kept out of loops if it can be."""
 
 import ast
 import itertools

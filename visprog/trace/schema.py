@@ -291,7 +291,7 @@ class Trace(Model):
     notes: list[str] = []  # fallbacks and anything else that the reader must know
     program: str = ""
     program_edited: bool = False  # by a person
-    corrections: list[CorrectionRecord] = []  # oldest first; replayed on `original.program`, they give this run
+    corrections: list[CorrectionRecord] = []  # oldest first, to be replayed on `original.program`
     original: Original | None = None
     earlier: list[Exchange] = []  # what a follow-up follows, oldest first
     result: str | None = None  # the step, or input, whose value is the answer
@@ -332,4 +332,6 @@ class Trace(Model):
             return self.by_name[name].output
         if name in self.rounds:
             return self.rounds[name].member
-        return ImagesValue(items=list(self.inputs.values())) if name == "images" else self.inputs.get(name or "")
+        return (
+            ImagesValue(items=list(self.inputs.values())) if name == "images" else self.inputs.get(name or "")
+        )

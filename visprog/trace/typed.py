@@ -23,4 +23,10 @@ def json_value(value: AnyValue | None) -> Any:
 
 
 def json_object(item: ObjectRecord) -> dict[str, Any]:
-    return {"id": item.id, "label": item.label, "score": item.score, "box": list(item.box), "image": item.picture}
+    return {
+        "id": item.id,
+        "label": item.label,
+        "score": item.score,
+        "box": list(item.box),
+        "image": item.picture,
+    }

@@ -38,7 +38,9 @@ class Item:
         distribution = {} if self.value is None else self.value.distribution
         outcomes = [*distribution, None]
         places = np.searchsorted(np.cumsum(list(distribution.values())), chances[1], side="right")
-        return [outcomes[n] if there else None for n, there in zip(places, chances[0] < self.score, strict=True)]
+        return [
+            outcomes[n] if there else None for n, there in zip(places, chances[0] < self.score, strict=True)
+        ]
 
 
 @dataclass(frozen=True)
