@@ -2,7 +2,7 @@
 
 from .api import ask, run
 from .engine import Engine, Result
-from .errors import BackendError, InputError, StepError, Unsure, VisprogError, choices_hint, require
+from .errors import Absent, BackendError, InputError, StepError, Unsure, VisprogError, choices_hint, require
 from .language import ALL_INPUTS, INPUT, ProgramError
 from .registry import (
     Backend,
@@ -70,6 +70,7 @@ __all__ = [
     "LLM",
     "OCR",
     "VQA",
+    "Absent",
     "Answers",
     "Attribute",
     "Backend",

@@ -34,6 +34,10 @@ class Unsure(VisprogError):
     """The question presupposes something that was not found. The run ends as `unsure`."""
 
 
+class Absent(Unsure):
+    """The one object that a question presupposes is not there. A statement about it is false."""
+
+
 def nearest(name: str, names: Iterable[str]) -> str | None:
     """The valid name that `name` most resembles, if any is close."""
     names = list(names)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from ..errors import Unsure, VisprogError
 from ..language import Program, Step
-from ..values import Image, Object, Objects, Scalar, Scene, Uncertain, to_text
+from ..values import Box, Image, Object, Objects, Scalar, Scene, Uncertain, to_text
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,14 @@ class Table:
     rows: tuple[Mapping[str, Scalar], ...]
 
 
+@dataclass(frozen=True)
+class Word:
+    text: str
+    box: Box
+    image: Image
+    probability: float
+
+
 @dataclass
 class Record:
     """What a module told the runtime while it ran."""
@@ -35,6 +43,8 @@ class Record:
     facts: list[Fact] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     roles: list[str] = field(default_factory=list)
+    caveats: list[str] = field(default_factory=list)  # notes that belong in the answer's sentence
+    words: list[Word] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
