@@ -2,6 +2,7 @@
 
 from . import (
     backends,
+    captions,
     classic,
     clues,
     describe,
@@ -19,6 +20,7 @@ from . import (
 
 __all__ = [
     "backends",
+    "captions",
     "classic",
     "clues",
     "describe",
