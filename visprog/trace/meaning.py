@@ -19,6 +19,7 @@ Kind = Literal[
     "one",  # nothing: it settles on the one object that a question presupposes
     "naming",  # nothing: it gives the objects new labels
     "passing",  # nothing: its result is its argument, or one of the input pictures
+    "summary",  # nothing: it sums up a list, whose items are the evidence
     "count",  # nothing
     "existence",  # nothing
     "attribute",  # the attribute's name: "{attribute}", "name"
