@@ -59,7 +59,7 @@ def test_imported_examples_are_read_back(clevr, tmp_path):
 def test_bad_input_exits_2_with_the_fix(questions, clevr, tmp_path):
     val, out = clevr / "questions/CLEVR_val_questions.json", ("--out", tmp_path / "a")
     for arguments, message in [
-        (("eval", "coco", questions.path, *out), "Choose from: clevr, gqa"),
+        (("eval", "voc", questions.path, *out), "Choose from: clevr, coco, gqa"),
         (("eval", "jsonl", questions.path, *out, "--direct", "--method", "clues"), "Give one"),
         (("eval", "jsonl", questions.path, *out, "--limit", 0), "--limit"),
         (("eval", "jsonl", questions.path, "--out", tmp_path), "already holds other files"),

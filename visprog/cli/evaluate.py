@@ -11,7 +11,7 @@ from ..engine import Engine
 from ..errors import InputError
 from ..planner import format_examples
 from ..settings import Settings
-from ..storage import write_atomic
+from ..storage import read_text, write_atomic
 from .failures import SOME_FAILED
 from .options import AsJson, with_settings
 from .terminal import diverting_prints, is_quiet, log, show, show_json
@@ -29,7 +29,7 @@ Seed = Annotated[int, typer.Option(metavar="N", help="The seed of every random c
 
 @with_settings
 def evaluate(
-    data_format: Annotated[str, typer.Argument(metavar="FORMAT", help="jsonl, clevr, gqa or nlvr2.")],
+    data_format: Annotated[str, typer.Argument(metavar="FORMAT", help="jsonl, coco, clevr, gqa or nlvr2.")],
     path: Annotated[
         Path, typer.Argument(metavar="PATH", help="The questions file, or the data set's folder.")
     ],
@@ -40,6 +40,16 @@ def evaluate(
     split: Annotated[str | None, _option(_DATA, "Which of a folder's splits, such as val.", "NAME")] = None,
     images: Annotated[Path | None, _option(_DATA, "The images, if they are elsewhere.", "DIR")] = None,
     scenes: Annotated[Path | None, _option(_DATA, "CLEVR's scenes, if they are elsewhere.", "FILE")] = None,
+    half: Annotated[
+        str | None, _option(_DATA, "tuning (even positions in the file) or held-out (odd).", "NAME")
+    ] = None,
+    question: Annotated[
+        str | None, _option(_DATA, "The question for a COCO file; or a wording, as in 'Find {}'.", "TEXT")
+    ] = None,
+    category: Annotated[
+        list[str] | None, _option(_DATA, "Count this category of a COCO file, not all. Repeatable.", "NAME")
+    ] = None,
+    program: Annotated[Path | None, _option(_MODE, "Run this program, and plan none.", "FILE")] = None,
     direct: Annotated[
         bool, _option(_MODE, "The baseline: ask VQA the whole question.", None, "--direct")
     ] = False,
@@ -66,8 +76,14 @@ def evaluate(
 
     if direct and method not in (None, "direct"):
         raise InputError(f"--direct and --method {method} contradict each other. Give one.")
-    mode = evaluation.Mode("direct" if direct else method or "program", votes, plan_only, oracle, other_clues)
-    source = evaluation.Source(data_format.lower(), path.expanduser(), split, images, scenes)
+    method, text = (
+        "direct" if direct else method or "program",
+        read_text(program, "program") if program else None,
+    )
+    mode = evaluation.Mode(method, votes, plan_only, oracle, other_clues, text)
+    source = evaluation.Source(
+        data_format.lower(), path.expanduser(), split, images, scenes, half, question, tuple(category or ())
+    )
     if source.format == "clevr" and not settings.domain and mode.method == "program":
         if mode.oracle:
             log.info("Using --domain clevr, which gives the words of CLEVR's programs and scenes.")

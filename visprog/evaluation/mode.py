@@ -20,6 +20,7 @@ class Mode:
     plan_only: bool = False
     oracle: str | None = None
     other_clues: bool = False  # the control for the clues method
+    program: str | None = None  # the text of one program for every item, in the planner's place
 
     def __post_init__(self) -> None:
         if self.method not in _METHODS:
@@ -36,6 +37,12 @@ class Mode:
             raise InputError(
                 f"{flags[0]} is about planned programs, and the {self.method} method plans none."
             )
+        if self.program is not None and (self.method != "program" or flags not in ([], ["--oracle"])):
+            raise InputError(
+                "--program replaces the planner, so it takes no --method, --votes or --plan-only."
+            )
+        if self.program is not None and self.gold_programs:
+            raise InputError(f"--program and --oracle {self.oracle} each replace the planner. Give one.")
         if self.plan_only and len(flags) > 1:
             raise InputError("--plan-only runs no program, so it takes neither --votes nor --oracle.")
         if self.votes > 1 and self.gold_programs:
@@ -51,7 +58,7 @@ class Mode:
 
     @property
     def plans(self) -> bool:
-        return self.method == "program" and not self.gold_programs
+        return self.method == "program" and not self.gold_programs and self.program is None
 
     @property
     def label(self) -> str:
@@ -61,6 +68,8 @@ class Mode:
             return f"ORACLE: {_ORACLES[self.oracle]}{votes}"
         if self.other_clues:
             return "CONTROL: judged on another photo's clues"
+        if self.program is not None:
+            return "a given program"
         if self.plan_only:
             return "planning only"
         return {"program": "planned programs", "direct": "asked directly", "clues": "clues"}[

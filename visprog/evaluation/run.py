@@ -18,7 +18,7 @@ from .datasets.items import Item, by_image
 from .datasets.selection import among_shipped, select, without_taught
 from .measures import Measures
 from .mode import Mode
-from .scoring import RULE
+from .scoring import rule
 from .summary.figures import Summary, summarise
 from .summary.panels import summary_panels
 from .summary.text import title
@@ -41,6 +41,10 @@ def evaluate(
 ) -> Summary:
     """Run what `out` does not hold yet, and write its summary, predictions and results browser."""
     mode, measures = mode or Mode(), measures or Measures()
+    if source.format == "coco" and not source.question and mode.program is None:
+        raise InputError('Say what to count, with --question "How many pills are there?" or --program FILE.')
+    if mode.program is not None:
+        engine.check(mode.program)
     everything = read_items(source)
     items = select(everything, mode, limit, seed)
     items, taught = without_taught(items, engine.library) if mode.plans else (items, [])
@@ -49,6 +53,7 @@ def evaluate(
     task, settings = Evaluation(engine, mode, everything, seed), _settings(engine, mode)
     contents = _digest((item.id, item.question, item.answer) for item in everything)
     description = {"data set": f"{source.format} {contents}", "mode": mode.label, "seed": seed, **settings}
+    description |= {} if mode.program is None else {"program": mode.program.strip()}
     with open_job(out, "eval", description) as folder:
         _prepare_resume(folder, items)
         run_items(folder, [task.runnable(item) for item in by_image(items)], task, progress=progress)
@@ -61,7 +66,7 @@ def evaluate(
             "data": _data(source, len(everything)) | {"limit": limit, "seed": seed},
             **summarise(rows),
             "measures": {},
-            "rule": "" if mode.plan_only else RULE,
+            "rule": "" if mode.plan_only else rule(items),
             "models": _models(engine, rows),
             "settings": settings,
             "left_out": [item.id for item in taught],
@@ -107,11 +112,13 @@ def _data(source: Source, size: int) -> dict[str, Any]:
     path = Path(os.path.abspath(source.path))
     name = path.name if path.is_dir() else f"{path.parent.name}/{path.name}"
     name += f" {source.split}" if source.split else ""
+    name += f", {source.half} half" if source.half else ""
     return {
         "name": name,
         "format": source.format,
         "path": str(source.path),
         "split": source.split,
+        "half": source.half,
         "size": size,
     }
 

@@ -12,7 +12,7 @@ from .blame import Verdict, blame
 from .control import OtherClues
 from .datasets.items import Item
 from .mode import Mode
-from .scoring import is_correct
+from .scoring import score
 from .summary.panels import item_panels
 from .truth import check_claims
 
@@ -27,7 +27,7 @@ class Evaluation(batch.Task):
         self._blamed: dict[str, Verdict] = {}  # from an item's fields to its panels
 
     def runnable(self, item: Item) -> batch.Item:
-        return batch.Item(item.id, () if self.mode.plan_only else item.images, item.question)
+        return batch.Item(item.id, () if self.mode.plan_only else item.images, item.question or None)
 
     def solve(self, item: batch.Item, inputs: batch.Inputs) -> Result | Trace:
         engine, mode, known = self.engine, self.mode, self.items[item.id]
@@ -36,6 +36,9 @@ class Evaluation(batch.Task):
         if self.control:
             return self.control.answer(known, inputs)
         scene = known.true_scene() if mode.true_scenes else None
+        if mode.program is not None:
+            plan = Plan(engine.check(mode.program, len(inputs)), known.question or None)
+            return engine.execute(plan, inputs, scene=scene)
         if mode.gold_programs:
             program = engine.check(known.gold_program() or "", len(inputs))
             plan = Plan(program, known.question, notes=("Oracle: this is the data set's gold program.",))
@@ -57,7 +60,7 @@ class Evaluation(batch.Task):
             row["unusable"] = True  # its image or its question, so nothing ran
         if mode.plan_only:
             return row
-        row |= {"gold": known.answer, "correct": is_correct(trace.answer, known.answer)}
+        row |= score(known, trace)
         if known.scene and mode.method == "program" and trace.inputs and (scene := known.true_scene()):
             row["claims"] = check_claims(trace, scene, self.engine.domain)
             if row["correct"] is False:

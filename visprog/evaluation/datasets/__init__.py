@@ -3,10 +3,11 @@
 import os
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...errors import InputError, choices_hint
-from . import clevr, gqa, jsonl, nlvr2
+from ...teaching.labels import half_of
+from . import clevr, coco, gqa, jsonl, nlvr2
 from .items import Item
 from .records import Predictions, Source
 
@@ -23,6 +24,7 @@ FORMATS = {
     "clevr": Format(clevr.read, "predictions.txt", clevr.format_predictions),
     "gqa": Format(gqa.read, "predictions.json", gqa.format_predictions),
     "nlvr2": Format(nlvr2.read, "predictions.csv", nlvr2.format_predictions),
+    "coco": Format(coco.read, "predictions.jsonl", jsonl.format_predictions),
 }
 
 
@@ -37,7 +39,13 @@ def read_items(source: Source) -> list[Item]:
         raise InputError(f"--split chooses a file in a data set's folder, but {source.path} is a file.")
     if source.scenes and source.format != "clevr":
         raise InputError('--scenes is for the clevr format. In jsonl, give each item a "scene" file.')
-    items = FORMATS[source.format].read(source)
+    if source.categories and source.format != "coco":
+        raise InputError("--category is for the coco format.")
+    if source.question and "{}" not in source.question and source.format != "coco":
+        raise InputError('--question needs {} where each item\'s own question goes, as in "Find {}".')
+    items = half_of(FORMATS[source.format].read(source), source.half)
+    if wording := source.question:
+        items = [replace(item, question=wording.replace("{}", item.question)) for item in items]
     if not items:
         raise InputError(f"{source.path} holds no questions.")
     repeated, times = Counter(item.id for item in items).most_common(1)[0]

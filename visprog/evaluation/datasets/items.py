@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...values import Scene
+from ...values import Box, Scene
 from ..clevr import convert_program, scene_from_clevr
 
 
@@ -25,6 +25,9 @@ class Item:
     scene: Path | Mapping[str, Any] | None = None  # a scene graph file, or CLEVR's record
     objects: tuple[str, ...] = ()  # the annotated classes that the question is about
     references: tuple[str, ...] = ()  # explanations to compare with
+    answers: tuple[str, ...] = ()  # what each of several people answered, as in VQA
+    target: tuple[Box, ...] | None = None  # the one box that answers it; empty when the thing is absent
+    instances: tuple[Box, ...] | None = None  # every box that it counts
 
     def gold_program(self) -> str | None:
         if self.program is None or isinstance(self.program, str):

@@ -26,6 +26,9 @@ class Source:
     split: str | None = None
     images: Path | None = None
     scenes: Path | None = None
+    half: str | None = None  # tuning: the even positions in the file, from 0; held-out: the odd ones
+    question: str | None = None  # put in place of each item's own, which {} stands for
+    categories: tuple[str, ...] = ()  # of a COCO file, those to count; all by default
 
 
 def read_json(path: Path, kind: str, hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:

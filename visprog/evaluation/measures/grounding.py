@@ -3,25 +3,17 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...errors import InputError
+from ...teaching.labels.coco import read_coco
 from ...trace import Trace
-from ...values import Box
 from ..datasets.items import Item
-from ..datasets.records import expecting, read_json
 from ..matching import one_to_one
+from ..scoring import IOU
 from ..summary.statistics import share_of
 from .cited import cited_boxes
 from .store import Record
-
-IOU = 0.5
-
-
-class _Annotation(NamedTuple):
-    name: str
-    box: Box
-    crowd: bool
 
 
 class Annotations:
@@ -29,17 +21,7 @@ class Annotations:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        with expecting('a COCO instances file, with "images", "annotations" and "categories"', path):
-            data = read_json(path, "COCO annotations file")
-            files = {image["id"]: os.path.basename(image["file_name"]) for image in data["images"]}
-            names = {category["id"]: category["name"] for category in data["categories"]}
-            self.by_file: dict[str, list[_Annotation]] = {file: [] for file in files.values()}
-            for each in data["annotations"]:
-                x, y, width, height = each["bbox"]
-                box, crowd = Box(x, y, x + width, y + height), bool(each.get("iscrowd"))
-                self.by_file[files[each["image_id"]]].append(
-                    _Annotation(names[each["category_id"]], box, crowd)
-                )
+        self.by_file = {photo.path.name: photo.marks for photo in read_coco(path)}
 
     def check(self, items: Sequence[Item]) -> None:
         if not any(map(self._covers, items)):

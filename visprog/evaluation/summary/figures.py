@@ -26,6 +26,7 @@ def summarise(rows: Sequence[Row]) -> Summary:
         "by_type": {name: _shares(by_type[name]) for name in sorted(by_type)},
         "statuses": {status: statuses[status] for status in ("ok", "unsure", "error")},
         "unusable": sum(bool(row.get("unusable")) for row in rows),
+        "counting": _counting(scored),
         "consistency": _consistency(scored),
         "confidence": _confidence(scored),
         "blame": _blame(scored),
@@ -39,9 +40,31 @@ def _shares(rows: Sequence[Row]) -> Summary:
     figures: Summary = {"items": len(rows)}
     if verdicts := [row["correct"] for row in rows if row.get("correct") is not None]:
         figures["accuracy"] = share(verdicts)
+    if credits := [row["credit"] for row in rows if "credit" in row]:
+        figures["vqa_accuracy"] = round(statistics.fmean(credits), 4)
     if plans := [row["plan"] for row in rows if "plan" in row]:
         figures["programs"] = {kind: share(plan[kind] for plan in plans) for kind in _PLAN_KINDS}
     return figures
+
+
+def _counting(scored: Sequence[Row]) -> Summary | None:
+    """Against a COCO file. A question that is answered yes or no has a balanced accuracy, and no miscount."""
+    rows = [row for row in scored if "boxes" in row]
+    if not rows:
+        return None
+    true, found, matched = (sum(row["boxes"][name] for row in rows) for name in ("true", "found", "matched"))
+    figures: Summary = {
+        "precision": share_of(matched, found),
+        "recall": share_of(matched, true),
+        "f1": round(2 * matched / (true + found), 4) if true + found else None,
+    }
+    if all("counted" in row["boxes"] for row in rows):
+        error = sum(abs(row["boxes"]["counted"] - row["boxes"]["true"]) for row in rows)
+        counted = sum(row["boxes"]["counted"] for row in rows)
+        return figures | {"miscount": round(error / true, 4) if true else None, "counted": counted}
+    sides = grouped([row["correct"] for row in rows], [row["boxes"]["true"] > 0 for row in rows])
+    balanced = statistics.fmean(map(statistics.fmean, sides.values()))
+    return figures | {"balanced_accuracy": round(balanced, 4) if len(sides) == 2 else None}
 
 
 def _consistency(scored: Sequence[Row]) -> Any:

@@ -30,7 +30,7 @@ def title(summary: Summary) -> str:
 
 def facts(summary: Summary) -> list[tuple[str, str]]:
     """Each figure under its name."""
-    return [*_answers(summary), *_explanations(summary), *_circumstances(summary)]
+    return [*_counting(summary), *_answers(summary), *_explanations(summary), *_circumstances(summary)]
 
 
 def type_table(summary: Summary) -> Table:
@@ -75,12 +75,27 @@ def columns(table: Table) -> str:
     )
 
 
+def _counting(summary: Summary) -> Iterator[tuple[str, str]]:
+    if not (figures := summary.get("counting")):
+        return
+    if "miscount" in figures:
+        totals = f"{figures['counted']:,} counted, {figures['recall']['total']:,} true"
+        yield "Miscount", f"{percent(figures['miscount'])} ({totals})"
+    else:
+        yield "Balanced accuracy", percent(figures["balanced_accuracy"])
+    f1 = "n/a" if figures["f1"] is None else f"{figures['f1']:.2f}"
+    precision, recall = (percent(figures[name]["value"]) for name in ("precision", "recall"))
+    yield "F1", f"{f1} (precision {precision}, recall {recall})"
+
+
 def _answers(summary: Summary) -> Iterator[tuple[str, str]]:
     if "accuracy" in summary:
         name = "Oracle accuracy" if summary["mode"]["oracle"] else "Accuracy"
         yield name, with_interval(summary["accuracy"])
     elif not summary["mode"]["plan_only"]:
         yield "Accuracy", "not measured, since the data set gives no answers"
+    if "vqa_accuracy" in summary:
+        yield "VQA accuracy", f"{percent(summary['vqa_accuracy'])}, against every person's answer"
     if "consistency" in summary:
         yield "Consistency", with_interval(summary["consistency"])
     if confidence := summary.get("confidence"):

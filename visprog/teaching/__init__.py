@@ -1,0 +1,1 @@
+"""Learns concepts from a person's boxes. docs/teaching.md describes it."""
