@@ -175,6 +175,8 @@ ROLE_NAMES = (
     "segmenter",
     "matcher",
     "vqa",
+    "vlm",
+    "features",
     "entailment",
     "depth",
     "faces",

@@ -13,4 +13,4 @@ def lazy(adapter: str) -> Callable[[Any], Any]:
     return lambda given: getattr(importlib.import_module(f".{file}", __package__), name)(given)
 
 
-HUB = ModelStore(size=lazy("loading.hub:size_on_disk"), fetch=lazy("loading.hub:fetch"))
+HUB = ModelStore(*(lazy(f"loading.hub:{name}") for name in ("size_on_disk", "fetch", "revision", "remove")))

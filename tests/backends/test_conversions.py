@@ -1,10 +1,12 @@
 import errno
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from visprog import BackendError
+from visprog_modules.backends.loading import conversions
 from visprog_modules.backends.loading.conversions import kept
 
 
@@ -81,3 +83,17 @@ def test_an_unfinished_conversion_leaves_nothing(tmp_path, fault, raised, cause)
     with pytest.raises(raised, match=cause), kept(tmp_path / "model", "the model", write):
         pass
     assert not [path for path in tmp_path.iterdir() if path.is_dir()]
+
+
+@pytest.mark.parametrize(("limit", "left"), [(10**6, "busy last-week new used"), (1, "busy new used")])
+def test_a_new_conversion_evicts_the_forgotten_and_those_over_the_limit(tmp_path, monkeypatch, limit, left):
+    ages = {"busy": 0, "last-week": 7, "forgotten": 40, "used": 40, "mine": 40}
+    for name in ages:
+        Converter(tmp_path / name).weights()
+    for name, days in ages.items():
+        os.utime(tmp_path / name / "manifest.json", (0, time.time() - days * 86400))
+    (tmp_path / "mine.lock").unlink()  # as if the user had made it
+    monkeypatch.setattr(conversions, "_MOST_BYTES", limit)
+    for name in ("used", "new"):
+        Converter(tmp_path / name).weights()
+    assert {path.name for path in tmp_path.iterdir() if path.is_dir()} == {*left.split(), "mine"}

@@ -25,3 +25,42 @@ def test_the_device_is_the_best_present_or_the_one_asked_for(monkeypatch, tmp_pa
     else:
         assert devices.torch_device(config) == device
         assert devices.torch_dtype(config).itemsize == (4 if device == "cpu" else 2)
+
+
+@pytest.mark.parametrize(
+    ("settings", "supported", "dtype"),
+    [
+        ('{"dtype": "float32"}', True, "float16"),
+        ('{"torch_dtype": "bfloat16"}', True, "bfloat16"),
+        ('{"text_config": {"dtype": "bfloat16"}}', False, "float32"),
+    ],
+)
+def test_a_bfloat16_model_is_never_narrowed_to_float16(monkeypatch, tmp_path, settings, supported, dtype):
+    (tmp_path / "config.json").write_text(settings)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    monkeypatch.setattr("torch.cuda.is_bf16_supported", lambda: supported)
+    assert str(devices.torch_dtype(BackendConfig(str(tmp_path), tmp_path, "cuda"))) == f"torch.{dtype}"
+
+
+@pytest.mark.parametrize(
+    ("files", "threads"),
+    [
+        ({}, 0),
+        ({"cpu.max": "max 100000"}, 0),
+        ({"cpu.max": "150000 100000"}, 2),
+        ({"own": "0::/a/b", "a/b/cpu.max": "max 100000", "a/cpu.max": "300000 100000"}, 3),
+        ({"own": "0::/\n", "cpu.max": "50000 100000"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "400000", "cpu/cpu.cfs_period_us": "100000"}, 4),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 0),
+    ],
+)
+def test_threads_heed_a_containers_quota(monkeypatch, tmp_path, files, threads):
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr(devices, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(devices, "_MEMBERSHIP", tmp_path / "own")
+    monkeypatch.setattr("os.cpu_count", lambda: 64)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
+    assert devices.thread_count() == threads

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..errors import InputError, choices_hint
 from .roles import ROLES
+from .sources import file_digest
 
 
 @dataclass(frozen=True)
@@ -24,10 +25,12 @@ class BackendConfig:
 
 @dataclass(frozen=True)
 class ModelStore:
-    """Where a back end's model files come from, for `visprog doctor`. Both functions take a model's name."""
+    """Where a back end's model files come from, for `doctor` and the caches. Each takes a model's name."""
 
     size: Callable[[str], int | None]  # its bytes on this machine, or None when it is not here; no network
     fetch: Callable[[str], object]  # downloads it, unless it is here
+    revision: Callable[[str], str | None] | None = None  # what `fetch` gives; None until a download tells
+    remove: Callable[[str], object] | None = None  # deletes the download
 
 
 @dataclass(frozen=True)
@@ -47,10 +50,12 @@ class Backend:
     version: int = 1  # raise it when results change, so that cached ones are dropped
     profiles: Mapping[str, str] = field(default_factory=dict)  # the model that it offers each profile
     files: Sequence[str | Path] = ()  # files of its own that its results depend on, such as an adapter
+    source: str | None = field(init=False, compare=False)  # a hash of the file that defines `load`
 
     def __post_init__(self) -> None:
         if self.role not in ROLES:
             raise InputError(f"There is no role '{self.role}'. {choices_hint(self.role, ROLES)}")
+        object.__setattr__(self, "source", file_digest(self.load))
 
 
 def backend(role: str, name: str, **details: Any) -> Callable[[Callable[[BackendConfig], Any]], Backend]:

@@ -3,8 +3,21 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
-from ..values import Domain, Object, Scalar, Scene
-from .roles import LLM, OCR, VQA, Depth, Detector, Entailment, Faces, Inpainter, Matcher, Segmenter
+from ..values import Box, Domain, Image, Object, Scalar, Scene
+from .roles import (
+    LLM,
+    OCR,
+    VLM,
+    VQA,
+    Depth,
+    Detector,
+    Entailment,
+    Faces,
+    Features,
+    Inpainter,
+    Matcher,
+    Segmenter,
+)
 
 
 class Context(Protocol):
@@ -20,6 +33,8 @@ class Context(Protocol):
     segmenter: Segmenter
     matcher: Matcher
     vqa: VQA
+    vlm: VLM
+    features: Features
     entailment: Entailment
     depth: Depth
     faces: Faces
@@ -30,10 +45,13 @@ class Context(Protocol):
         """Whether a back end is configured for an optional role, such as "depth"."""
 
     def backend(self, role: str) -> str:
-        """The name of the model that fills a role, or else of its back end; "" for a ready-made one."""
+        """The name of the model that fills a role, or else of its back end; "" if it has none."""
 
-    def note(self, message: str) -> None:
-        """Tell the reader of the trace something, such as that a fallback was used."""
+    def note(self, message: str, caveat: bool = False) -> None:
+        """Tell the reader something, such as that a fallback was used. A caveat is said with the answer."""
+
+    def saw_words(self, text: str, box: Box, image: Image, probability: float) -> None:
+        """Show where in an image some text was read."""
 
     def observe(self, item: Object, attribute: str, value: str, probability: float) -> None:
         """Add an attribute of an object to the scene graph."""

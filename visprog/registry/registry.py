@@ -17,10 +17,12 @@ from ..errors import InputError, VisprogError
 from ..language import Signature
 from .backends import Backend
 from .modules import Module
+from .sources import source_digest
 
 log = logging.getLogger("visprog")
 
 ENTRY_POINT_GROUP = "visprog.modules"
+BUILT_IN = "builtin"  # the name of visprog's own entry point
 
 
 class Registry:
@@ -29,8 +31,10 @@ class Registry:
         self.signatures: dict[str, Signature] = {}
         self.backends: dict[tuple[str, str], Backend] = {}  # by role and name
         self.origins: dict[str, str] = {}  # the plug-in that gave each module
+        self.sources: dict[str, str | None] = {}  # a hash of each module's code
         self.example_files: list[Path] = []
         self.problems: list[str] = []
+        self._seen: set[Module] = set()
 
     @classmethod
     def load(cls, plugins: Iterable[str | Path] = ()) -> "Registry":
@@ -47,19 +51,27 @@ class Registry:
         return registry
 
     def add(self, item: Module | Backend, origin: str = "Python") -> None:
-        """Add a declaration. The first to take a name keeps it."""
+        """Add a declaration. The first to take a name keeps it, unless a module says that it replaces it."""
         if isinstance(item, Backend):
             if self.backends.setdefault((item.role, item.name), item) is not item:
                 self._report(f"{origin}: the {item.role} back end '{item.name}' already exists. Rename it.")
-        elif item.name not in self.modules:
+        elif item in self._seen:  # a plug-in may import another's module, even one that it replaces
+            return
+        elif item.replaces or item.name not in self.modules:
             self.modules[item.name] = item
             self.signatures[item.name] = item.signature
             self.origins[item.name] = origin
-        elif self.modules[item.name] is not item:
+            self.sources[item.name] = source_digest(item.function)
+            self._seen.add(item)
+        else:
             self._report(
                 f"{origin}: the module '{item.name}' clashes with the one from {self.origins[item.name]} "
-                "and was skipped. Rename it."
+                "and was skipped. Rename it, or declare it with @module(replaces=True)."
             )
+
+    def plugin_sources(self) -> dict[str, str | None]:
+        """A hash of the code of each module that is not visprog's own."""
+        return {name: source for name, source in self.sources.items() if self.origins[name] != BUILT_IN}
 
     def _load(self, origin: str, load: Callable[[], object]) -> None:
         try:

@@ -126,6 +126,20 @@ class VQA(Protocol):
         """The probability of each option as the answer. They sum to 1."""
 
 
+class VLM(VQA, Protocol):
+    """A chat model that sees: it also reads, judges statements and writes sentences."""
+
+    def write(self, queries: Sequence[Query], max_tokens: int = 64) -> list[Completion]:
+        """A free reply to each query, which is put to the model word for word."""
+
+
+class Features(Protocol):
+    """Frozen image features, on which concepts are taught."""
+
+    def patches(self, images: Sequence[Image], cells: int) -> list[np.ndarray]:
+        """For each image, rows x columns x channels that cover it evenly, `cells` along its longer side."""
+
+
 class LLM(Protocol):
     def complete(self, prompt: Prompt) -> Completion: ...
 
@@ -168,6 +182,8 @@ ROLES: dict[str, type] = {
     "segmenter": Segmenter,
     "matcher": Matcher,
     "vqa": VQA,
+    "vlm": VLM,
+    "features": Features,
     "entailment": Entailment,
     "depth": Depth,
     "faces": Faces,
@@ -176,7 +192,7 @@ ROLES: dict[str, type] = {
 }
 
 # A module reaches a role as an attribute of its Context, which has these already.
-_RESERVED = "backend|call|concepts|domain|effort|has|note|observe|record|relate|scene|tabulate"
+_RESERVED = "backend|call|concepts|domain|effort|has|note|observe|record|relate|saw_words|scene|tabulate"
 
 
 def role(name: str) -> Callable[[C], C]:

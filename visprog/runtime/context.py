@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..registry import ROLES
-from ..values import Domain, Object, Scalar, Scene
+from ..values import Box, Domain, Image, Object, Scalar, Scene
 from .models.models import Models
-from .records import Fact, Record, Table
+from .records import Fact, Record, Table, Word
 
 
 class StepContext:
@@ -30,12 +30,15 @@ class StepContext:
         return self._models.has(role)
 
     def backend(self, role: str) -> str:
-        choice = None if role in self._models.given else self._models.choices.get(role)
-        return (choice.config.model or choice.backend.name) if choice else ""
+        return self._models.name(role)
 
-    def note(self, message: str) -> None:
-        if message not in self.record.notes:
-            self.record.notes.append(str(message))
+    def note(self, message: str, caveat: bool = False) -> None:
+        for told in (self.record.notes, self.record.caveats) if caveat else (self.record.notes,):
+            if str(message) not in told:
+                told.append(str(message))
+
+    def saw_words(self, text: str, box: Box, image: Image, probability: float) -> None:
+        self.record.words.append(Word(str(text), Box(*map(float, box)), image, _probability(probability)))
 
     def observe(self, item: Object, attribute: str, value: str, probability: float) -> None:
         self.record.facts.append(Fact(item, str(attribute), str(value), None, _probability(probability)))

@@ -3,8 +3,10 @@
 import contextlib
 import json
 import logging
+import os
 import shutil
 import tempfile
+import time
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -15,12 +17,16 @@ from visprog import BackendError
 
 log = logging.getLogger("visprog")
 
-_MANIFEST = "manifest.json"
+_MANIFEST = "manifest.json"  # its time is that of the last use
+_MOST_BYTES = 8 * 1024**3  # of the conversions in one folder
+_IN_USE, _FORGOTTEN = 3600, 30 * 86400  # seconds since the last use
 
 
 @contextlib.contextmanager
 def kept(folder: Path, name: str, write: Callable[[Path], None]) -> Iterator[Path]:
     """A folder with a sound conversion of `name`: `folder`, or a temporary one if that cannot be written."""
+    with contextlib.suppress(OSError):
+        os.utime(folder / _MANIFEST)
     if _sound(folder):
         yield folder
         return
@@ -39,8 +45,24 @@ def kept(folder: Path, name: str, write: Callable[[Path], None]) -> Iterator[Pat
             temporary = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
             folder = Path(temporary, folder.name)
         if not _sound(folder):  # another process may have made it while this one waited
+            _evict(folder.parent)
             _convert(folder, name, write)
         yield folder
+
+
+def _evict(parent: Path) -> None:
+    """Delete the conversions that are long unused, and the least recently used beyond the limit."""
+    found = []
+    for manifest in parent.glob(f"*/{_MANIFEST}"):
+        with contextlib.suppress(OSError):  # another process may be evicting it
+            if os.path.exists(f"{manifest.parent}.lock"):  # which a folder of the user's lacks
+                size = sum(file.stat().st_size for file in manifest.parent.iterdir())
+                found.append((time.time() - manifest.stat().st_mtime, size, manifest.parent))
+    total = 0
+    for idle, size, folder in sorted(found):
+        total += size
+        if idle > (_IN_USE if total > _MOST_BYTES else _FORGOTTEN):
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _sound(folder: Path) -> bool:

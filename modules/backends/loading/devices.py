@@ -1,12 +1,20 @@
 """Where a model runs, and in which number format."""
 
+import contextlib
+import json
+import math
 import os
 import platform
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from visprog import BackendConfig, BackendError
+
+from .hub import local_folder
+
+_CGROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 def torch_device(config: BackendConfig) -> str:
@@ -27,7 +35,47 @@ def torch_dtype(config: BackendConfig) -> Any:
     """Half precision on an accelerator, unless the reference precision was asked for."""
     import torch
 
-    return torch.float32 if config.precision == "fp32" or torch_device(config) == "cpu" else torch.float16
+    device = torch_device(config)
+    if config.precision == "fp32" or device == "cpu":
+        return torch.float32
+    if not _trained_in_bfloat16(config.model):
+        return torch.float16
+    # Such a model's activations can exceed float16's range, which turns every answer into NaN.
+    return torch.bfloat16 if device == "mps" or torch.cuda.is_bf16_supported() else torch.float32
+
+
+def thread_count() -> int:
+    """The threads that a model may use. 0 leaves it to the library, which heeds none of these limits."""
+    share = os.environ.get("OMP_NUM_THREADS", "")  # how torch, and batch workers, are told theirs
+    if share.isdecimal():
+        return int(share)
+    cores = os.cpu_count() or 1
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else cores
+    allowed = min([allowed, *_cpu_quotas()])
+    return allowed if allowed < cores else 0
+
+
+def _cpu_quotas() -> Iterator[int]:
+    """The cores' worth of time that a container or service is allowed, under cgroups 2 and 1."""
+    groups = [Path()]
+    with contextlib.suppress(OSError, IndexError):
+        own = Path(_MEMBERSHIP.read_text().split("0::/")[1].splitlines()[0])
+        groups = [own, *own.parents]
+    old = [_CGROUPS / "cpu" / f"cpu.cfs_{name}_us" for name in ("quota", "period")]
+    for files in (*([_CGROUPS / group / "cpu.max"] for group in groups), old):
+        with contextlib.suppress(OSError, ValueError):  # no limit is "max" or -1
+            quota, period = (int(number) for file in files for number in file.read_text().split())
+            if quota > 0:
+                yield math.ceil(quota / period)
+
+
+def _trained_in_bfloat16(model: str) -> bool:
+    try:
+        settings = json.loads(((local_folder(model) or Path(model)) / "config.json").read_bytes())
+    except (OSError, ValueError):
+        return False
+    parts = (settings, settings.get("text_config") or {})
+    return any(part.get(name) == "bfloat16" for part in parts for name in ("dtype", "torch_dtype"))
 
 
 def _may_have_accelerator() -> bool:

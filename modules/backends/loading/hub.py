@@ -1,19 +1,22 @@
 """Model files on disk: a Hugging Face repository, downloaded once, or a folder of the user's own."""
 
 import errno
-import json
+import logging
 import os
 import shutil
 import sys
+import tomllib
 from collections.abc import Collection, Iterable
 from pathlib import Path, PurePosixPath
 
 from visprog import BackendError
 
+log = logging.getLogger("visprog")
+
 _SMALL_FILES = (".json", ".txt", ".model", ".jinja", ".tiktoken")
 _WEIGHT_FORMATS = (".safetensors", ".bin", ".onnx")  # best first
 _NOT_WEIGHTS = ("training_args", "optimizer", "openvino", "consolidated", "adapter_")
-_TOKENIZERS = ("tokenizer.json", "vocab.txt", "vocab.json", "spiece.model", "tokenizer.model")
+PINNED: dict[str, str] = tomllib.loads(Path(__file__).with_name("revisions.toml").read_text("utf-8"))
 
 # transformers reads these on import, and its advice and loading bars mean nothing to our users.
 os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
@@ -24,8 +27,9 @@ os.environ.setdefault("HF_HUB_VERBOSITY", "error")
 
 
 def fetch(model: str) -> Path:
-    """The folder that holds `model`, downloading it first if need be."""
-    if folder := local_folder(model):
+    """The folder that holds `model`, once whatever it lacks has been downloaded."""
+    folder = local_folder(model)
+    if folder and (_own_folder(model) or _listing(model, folder)):
         return folder
     if model.startswith((".", "/", "~")) or "\\" in model or model.count("/") > 1 or Path(model).exists():
         raise BackendError(f"There is no model folder at {model}. Give a folder or a Hugging Face name.")
@@ -34,26 +38,47 @@ def fetch(model: str) -> Path:
     except BackendError:
         raise
     except Exception as error:  # the hub client raises its own errors, its HTTP library's and the OS's
+        if folder and local_folder(model):
+            log.info("The hub could not confirm that %s is whole, so it is used as it is.", model)
+            return folder
         raise BackendError(f"Cannot download {model}: {_explain(model, error)}") from error
 
 
 def local_folder(model: str) -> Path | None:
-    """The folder of `model` if all of it is on this machine. Never uses the network."""
-    own = Path(model).expanduser()
-    if model and own.is_dir():
-        return own
-    repository = _repository(model)
-    try:
-        folder = repository / "snapshots" / (repository / "refs" / "main").read_text().strip()
-        return folder if _complete(folder) else None
-    except (OSError, ValueError, KeyError):
+    """The folder of `model`, unless it is absent or known to lack a file. Never uses the network."""
+    if folder := _own_folder(model):
+        return folder
+    if not (folder := _snapshot(model)):
         return None
+    here = [file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file()]
+    needed = needed_files(_listing(model, folder) or here)
+    return folder if set(needed) <= set(here) and _has_weights(needed) else None
 
 
 def size_on_disk(model: str) -> int | None:
     """The bytes that `model` takes, or None when it is not downloaded. Never uses the network."""
     folder = local_folder(model)
     return None if folder is None else sum(f.stat().st_size for f in folder.rglob("*") if f.is_file())
+
+
+def revision(model: str) -> str | None:
+    """The commit that `fetch` gives; None when only a download can tell. Never uses the network."""
+    return PINNED.get(model) or getattr(_snapshot(model), "name", None)
+
+
+def remove(model: str) -> None:
+    """Delete every downloaded commit of `model`."""
+    from huggingface_hub import scan_cache_dir
+
+    cache = scan_cache_dir()
+    repositories = (each for each in cache.repos if (each.repo_type, each.repo_id) == ("model", model))
+    cache.delete_revisions(*(r.commit_hash for each in repositories for r in each.revisions)).execute()
+
+
+def weights_variant(folder: Path) -> str | None:
+    """The `variant` to load a folder with: some repositories have safetensors only in half precision."""
+    names = [file.relative_to(folder).as_posix() for file in folder.rglob("*")]
+    return "fp16" if any(".fp16" in name for name in needed_files(names) if _has_weights([name])) else None
 
 
 def needed_files(names: Collection[str]) -> list[str]:
@@ -75,78 +100,74 @@ def _weights(names: Iterable[str]) -> list[str]:
         found = [path for path in paths if path.suffix == suffix]
         plain = [path for path in found if "." not in path.stem]  # model.fp16.safetensors is a second copy
         if found:
-            return [str(path) for path in plain or found]
+            return [str(path) for path in plain or [path for path in found if ".fp16" in path.name] or found]
     return []
 
 
-def _hub_cache() -> Path:
-    from huggingface_hub import constants
-
-    return Path(constants.HF_HUB_CACHE)
+def _has_weights(names: Iterable[str]) -> bool:
+    return any(name.endswith(_WEIGHT_FORMATS) for name in names)
 
 
-def _repository(model: str) -> Path:
-    return _hub_cache() / f"models--{model.replace('/', '--')}"
+def _own_folder(model: str) -> Path | None:
+    return Path(model).expanduser() if os.path.isdir(os.path.expanduser(model)) else None
 
 
-def _unfinished(folder: Path) -> Path:
-    return folder.parent.parent / f"{folder.name}.visprog-unfinished"
+def _snapshot(model: str) -> Path | None:
+    """The folder of the commit to use, however little of it is here."""
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(
+            snapshot_download(model, revision=PINNED.get(model), allow_patterns=[], local_files_only=True)
+        )
+    except (OSError, ValueError):
+        return None
 
 
-def _complete(folder: Path) -> bool:
-    """Whether a snapshot is usable. Another program may have fetched only a part of it."""
-    names = [file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file()]
-    weights = [name for name in needed_files(names) if name.endswith(_WEIGHT_FORMATS)]
-    if not weights or _unfinished(folder).exists():
-        return False
-    if "tokenizer_config.json" in names and not any(name in names for name in _TOKENIZERS):
-        return False
-    index = next(folder.glob(f"*{Path(weights[0]).suffix}.index.json"), None)
-    return index is None or set(json.loads(index.read_text())["weight_map"].values()) <= set(names)
+def _listing(model: str, folder: Path) -> dict[str, int]:
+    """The size of each of the commit's files; empty until the hub has been asked for them."""
+    from huggingface_hub import errors, get_cached_repo_tree
+
+    try:
+        return {file.path: file.size or 0 for file in get_cached_repo_tree(model, revision=folder.name)}
+    except errors.CachedRepoTreeNotFoundError:
+        return {}
 
 
 def _download(model: str) -> Path:
-    from huggingface_hub import HfApi, hf_hub_download
+    from huggingface_hub import constants, hf_hub_download, snapshot_download
     from tqdm import tqdm
 
     class Progress(tqdm):
         def __init__(self, *args: object, **settings: object) -> None:
             known = {key: settings[key] for key in ("desc", "total", "initial") if key in settings}
-            super().__init__(
-                **known,
-                unit="B",
-                unit_scale=True,
-                leave=False,
-                mininterval=0.2 if sys.stderr.isatty() else 10,
-            )
+            pause = 0.2 if sys.stderr.isatty() else 10
+            super().__init__(**known, unit="B", unit_scale=True, leave=False, mininterval=pause)
 
-    info = HfApi().model_info(model, files_metadata=True, timeout=30)
-    sizes = {file.rfilename: file.size or 0 for file in info.siblings or ()}
+    # With no pattern to match, this only stores the list of files.
+    folder = Path(snapshot_download(model, revision=revision(model), allow_patterns=[]))
+    if not (sizes := _listing(model, folder)):
+        raise ConnectionError
     names = needed_files(sizes)
-    if not any(name.endswith(_WEIGHT_FORMATS) for name in names):
+    if not _has_weights(names):
         raise BackendError(f"{model} has no weights that transformers can load. Choose another model.")
-    repository = _repository(model)
-    folder = repository / "snapshots" / str(info.sha)
     missing = [name for name in names if not (folder / name).is_file()]
     total = sum(sizes[name] for name in missing)
-    repository.mkdir(parents=True, exist_ok=True)
-    if total > shutil.disk_usage(repository).free:
+    if total > shutil.disk_usage(constants.HF_HUB_CACHE).free:
         raise OSError(errno.ENOSPC, f"{total / 1e6:,.0f} MB are needed")
-    size = f" ({total / 1e6:,.0f} MB)" if total else ""
-    print(f"Downloading {model}{size} to {_hub_cache()}", file=sys.stderr)
-    _unfinished(folder).touch()
-    for name in sorted(missing, key=lambda name: name.endswith(_WEIGHT_FORMATS)):
-        bar = Progress if name.endswith(_WEIGHT_FORMATS) else None
-        hf_hub_download(model, name, tqdm_class=bar)
-    _unfinished(folder).unlink(missing_ok=True)
-    if complete := local_folder(model):
-        return complete
-    raise BackendError(f"{model} changed while it was downloading. Run the command again.")
+    if missing:
+        size = f" ({total / 1e6:,.0f} MB)" if total >= 5e5 else ""
+        print(f"Downloading {model}{size} to {constants.HF_HUB_CACHE}", file=sys.stderr)
+    for name in sorted(missing, key=sizes.__getitem__):
+        hf_hub_download(
+            model, name, revision=folder.name, tqdm_class=Progress if _has_weights([name]) else None
+        )
+    return folder
 
 
 def _explain(model: str, error: Exception) -> str:
     """The cause of a failed download, and its fix."""
-    from huggingface_hub import errors
+    from huggingface_hub import constants, errors
 
     if isinstance(error, errors.LocalEntryNotFoundError) and isinstance(error.__cause__, Exception):
         error = error.__cause__
@@ -163,8 +184,8 @@ def _explain(model: str, error: Exception) -> str:
         reason = getattr(error, "strerror", "")
         return f"the disk is full ({reason}). Free some space, or set HF_HOME to a folder on another disk."
     if code in (errno.EACCES, errno.EROFS, errno.ENOTDIR):
-        return f"{_hub_cache()} cannot be written. Set HF_HOME to a folder that can."
-    if isinstance(error, errors.OfflineModeIsEnabled):
+        return f"{constants.HF_HUB_CACHE} cannot be written. Set HF_HOME to a folder that can."
+    if constants.HF_HUB_OFFLINE:
         return "it is not on this machine and HF_HUB_OFFLINE is set. Unset it, or give a model folder."
     return (
         f"it is not on this machine and the hub cannot be reached ({type(error).__name__}). "

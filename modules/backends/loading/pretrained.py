@@ -8,8 +8,8 @@ import numpy as np
 
 from visprog import BackendConfig, BackendError
 
-from .devices import torch_device, torch_dtype
-from .hub import fetch
+from .devices import thread_count, torch_device, torch_dtype
+from .hub import fetch, weights_variant
 
 
 def load_model(config: BackendConfig, kind: str, purpose: str) -> Any:
@@ -17,7 +17,11 @@ def load_model(config: BackendConfig, kind: str, purpose: str) -> Any:
     folder, device = fetch(config.model), torch_device(config)
     with loading(config, purpose) as transformers:
         model, report = getattr(transformers, kind).from_pretrained(
-            folder, dtype=torch_dtype(config), output_loading_info=True, trust_remote_code=False
+            folder,
+            dtype=torch_dtype(config),
+            variant=weights_variant(folder),
+            output_loading_info=True,
+            trust_remote_code=False,
         )
         if missing := sorted(report["missing_keys"]):  # transformers would fill them with random numbers
             raise ValueError(f"it has no weights for {missing[0]}")
@@ -51,9 +55,11 @@ def array(value: Any) -> np.ndarray:
 
 @contextmanager
 def loading(config: BackendConfig, purpose: str) -> Iterator[Any]:
+    import torch
     import transformers
     from safetensors import SafetensorError
 
+    torch.set_num_threads(thread_count() or torch.get_num_threads())
     transformers.logging.disable_progress_bar()
     try:
         yield transformers

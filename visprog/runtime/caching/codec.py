@@ -9,25 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from ...registry.roles import Detections, Query, Reading, Region
-from ...values import (
-    Attribute,
-    Box,
-    Domain,
-    Image,
-    Mask,
-    Object,
-    Objects,
-    Perception,
-    Scene,
-    SceneObject,
-    Uncertain,
-)
-from ..records import Fact, Record, Table
+from ... import values
+from ...registry import roles
+from ...values import Image
+from ..records import Fact, Record, Table, Word
 
-_VALUES = (Attribute, Box, Domain, Mask, Object, Objects, Perception, Scene, SceneObject, Uncertain)
 _CLASSES: dict[str, Any] = {
-    cls.__name__: cls for cls in (*_VALUES, Detections, Query, Reading, Region, Fact, Record, Table)
+    cls.__name__: cls
+    for cls in (*vars(values).values(), *vars(roles).values(), Fact, Record, Table, Word)
+    if isinstance(cls, type) and (dataclasses.is_dataclass(cls) or hasattr(cls, "_fields"))
 }
 
 

@@ -3,14 +3,13 @@
 import os
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from ...errors import InputError, choices_hint
 from ...registry import ROLES, Backend, BackendConfig, Registry
+from ...registry.sources import digest_path
 from ...settings import Settings
 from ...values import Domain
-from ..caching.codec import fingerprint
 
 
 @dataclass(frozen=True)
@@ -21,12 +20,15 @@ class Choice:
     names_model: bool = False  # they, or a profile, named its model
 
     @cached_property
-    def key(self) -> str:
-        """Everything that the back end's results depend on."""
-        backend, config = self.backend, self.config
-        options = sorted((name, str(value)) for name, value in config.options.items())
-        own = (backend.role, backend.name, backend.version, config.model, _modified(config.model))
-        return fingerprint((*own, config.device, config.precision, config.url, options))
+    def weights(self) -> str | None:
+        """Names the files behind the model's name. None until a download tells which they are."""
+        backend, model = self.backend, self.config.model
+        found = digest_path(model) if model and not backend.remote else None
+        if not found and backend.store and backend.store.revision:
+            found = backend.store.revision(model)
+            if found is None:
+                return None
+        return " ".join(filter(None, (found, *map(digest_path, backend.files))))
 
     @property
     def host(self) -> str | None:
@@ -94,14 +96,3 @@ def _pick(
             return backend, backend.profiles[profile]
     default = next((b for b in offered.values() if b.default), None)
     return default or (next(iter(offered.values()), None) if spec else None), spec
-
-
-def _modified(model: str) -> float | None:
-    """When a model on disk last changed, since retraining keeps its name."""
-    try:
-        path = Path(model)
-        return (
-            max(p.stat().st_mtime for p in (path.iterdir() if path.is_dir() else [path])) if model else None
-        )
-    except (OSError, ValueError):
-        return None

@@ -6,9 +6,11 @@ import logging
 import threading
 import time
 import uuid
-from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from typing import Any
+
+from cachetools import LRUCache
 
 from ...errors import BackendError, InferenceError, VisprogError
 from ...registry import ROLES, Registry
@@ -18,15 +20,18 @@ from ...storage import DiskCache
 from ...trace.schema import ModelRecord
 from ...values import Domain
 from ..caching.codec import Unstorable, fingerprint, pack, unpack
+from ..caching.identity import Setup
 from .choices import choose_backends
 
 log = logging.getLogger("visprog")
 
-_MEMORY_ENTRIES = 4096
 _MEMORY_BYTES = 64 * 1024**2
+_SMALLEST = 16 * 1024  # what an entry counts for at least, which bounds their number
 _LARGEST_STORED = 16 * 1024**2
 # These belong to a model, not to a question or an image, so --no-cache keeps them, like converted weights.
 _LASTING = frozenset({"vocabulary", "logit_scale", "embed_texts"})
+# A reply is stored only once it has proved a valid program, and features are too large to be worth it.
+_UNCACHED = ("llm", "planner", "features")
 _MISSING = object()
 
 
@@ -48,19 +53,37 @@ class Models:
         self.concepts = concepts or {}
         self.choices = choose_backends(settings, registry, domain)
         self.loaded: dict[str, Any] = dict(instances or {})
-        self.given = {role: uuid.uuid4().hex for role in self.loaded}
+        self.given = dict(self.loaded)
+        self.setup = Setup(settings, registry, domain, self.choices, self.given)
         self.disk = DiskCache(settings.cache_dir / "results", int(settings.cache_size_mb * 1024**2))
         self.caching = settings.cache
+        self.loading = False  # whether a model is being loaded or downloaded now
         self.load_seconds = 0.0
         self.call_seconds = 0.0
         self.on_call: Callable[[str, str, list[Any]], None] | None = None  # role, method, arguments
-        self._memory: OrderedDict[str, bytes] = OrderedDict()
-        self._memory_bytes = 0
+        self._keys: dict[str, str] = {}
+        self._memory: LRUCache[str, bytes] = LRUCache(_MEMORY_BYTES, lambda data: max(len(data), _SMALLEST))
         self._holders = 0
         self._lock = threading.RLock()
+        vqa, vlm = self.choices.get("vqa"), self.choices.get("vlm")
+        own_vlm = "vlm" in self.given or (vlm and (vlm.asked_for or vlm.names_model))
+        self._vqa_is_vlm = not own_vlm and ("vqa" in self.given or bool(vqa and not vqa.backend.default))
+        if self._vqa_is_vlm:
+            self.choices.pop("vlm", None)
+
+    def filler(self, role: str) -> str:
+        """The role whose back end does the work: a vqa of the user's choosing serves as the vlm too."""
+        return "vqa" if role == "vlm" and self._vqa_is_vlm else role
 
     def has(self, role: str) -> bool:
-        return role in self.given or role in self.choices
+        return self.filler(role) in self.given or self.filler(role) in self.choices
+
+    def name(self, role: str) -> str:
+        """The name of a role's model, or else of its back end."""
+        role = self.filler(role)
+        if role in self.given:
+            return model if isinstance(model := getattr(self.given[role], "model", ""), str) else ""
+        return choice.config.model or choice.backend.name if (choice := self.choices.get(role)) else ""
 
     @property
     def planning_role(self) -> str:
@@ -71,19 +94,43 @@ class Models:
         usual = llm and llm.backend.default and not llm.backend.remote and not llm.names_model
         return "planner" if planner and usual and "llm" not in self.given else "llm"
 
+    def lasts(self, role: str) -> bool:
+        """Whether another process could tell that it has the same model, and so reuse its results."""
+        role = self.filler(role)
+        return role not in self.given and role in self.choices and self.choices[role].weights is not None
+
     def key(self, role: str) -> str:
-        return self.given.get(role) or (self.choices[role].key if role in self.choices else "")
+        """Names everything that a role's results depend on, besides their input."""
+        role = self.filler(role)
+        if role not in self._keys:
+            parts = self.setup.depends_on("model", [role])
+            self._keys[role] = fingerprint(parts) if self.lasts(role) else uuid.uuid4().hex
+        return self._keys[role]
+
+    @cached_property
+    def step_key(self) -> str:
+        """Names everything that a step depends on, besides its module and arguments."""
+        return fingerprint(self.setup.depends_on("step", [role for role in ROLES if role != "planner"]))
 
     def backend(self, role: str) -> Any:
         """The back end itself, loaded, with no cache in front of it."""
+        role = self.filler(role)
         with self._lock:
             if role not in self.loaded:
                 if role not in self.choices:
                     raise BackendError(self._missing(role))
                 choice, started = self.choices[role], time.perf_counter()
-                log.info("Loading the %s: %s", role, choice.config.model or choice.backend.name)
-                with self._faults(role, "load"):
-                    self.loaded[role] = choice.backend.load(choice.config)
+                self.key(role)  # its files are named as they are when it reads them
+                if choice.host:  # said even under --quiet, since what is asked may leave this machine
+                    log.warning("Using the %s at %s.", role, choice.host)
+                else:
+                    log.info("Loading the %s: %s", role, self.name(role))
+                self.loading = True
+                try:
+                    with self._faults(role, "load"):
+                        self.loaded[role] = choice.backend.load(choice.config)
+                finally:
+                    self.loading = False
                 self.load_seconds += time.perf_counter() - started
             return self.loaded[role]
 
@@ -99,7 +146,7 @@ class Models:
                 self._holders -= 1
                 if not self._holders and not self.caching:
                     for key in [key for key in self._memory if key.split()[0] not in _LASTING]:
-                        self._memory_bytes -= len(self._memory.pop(key))
+                        del self._memory[key]
 
     def call(self, role: str, method: str, *args: Any, frozen: bool = False, **kwargs: Any) -> Any:
         """Call a role's method through the caches. When `frozen`, a miss raises NeedsModel."""
@@ -114,19 +161,27 @@ class Models:
                 raise NeedsModel
             with self._lock:
                 backend, started = self.backend(role), time.perf_counter()
+                if not hasattr(backend, method):
+                    name = self.name(role) or type(backend).__name__
+                    fix = f"Choose another with --model {role}=NAME."
+                    raise BackendError(f"The {role} ({name}) has no method '{method}'. {fix}")
                 with self._faults(role, "run"):
                     result = getattr(backend, method)(*given)
                 self.call_seconds += time.perf_counter() - started
                 return result
 
-        if role in ("llm", "planner"):  # a reply is stored only once it has proved a valid program
+        if role in _UNCACHED:
             return compute(*arguments)
-        stored = role not in self.given and (self.caching or method in _LASTING)
-        prefix = f"{method} {self.key(role)} "
-        if not (arguments and isinstance(arguments[0], list | tuple)):
-            return self._each([prefix + fingerprint(arguments)], lambda _: [compute(*arguments)], stored)[0]
-        items, *rest = arguments
-        prefix += fingerprint(rest)
+        listed = bool(arguments) and isinstance(arguments[0], list | tuple)
+        items, rest = (arguments[0], arguments[1:]) if listed else ([None], arguments)
+        try:
+            prefix = f"{method} {self.key(role)} {fingerprint(rest)}"
+            keys = [prefix + fingerprint(item) for item in items]
+        except Unstorable:  # a plug-in's role may take anything
+            return compute(*arguments)
+        stored = self.lasts(role) and (self.caching or method in _LASTING)
+        if not listed:
+            return self._each(keys, lambda _: [compute(*arguments)], stored)[0]
 
         def compute_items(positions: list[int]) -> list[Any]:
             results = list(compute([items[n] for n in positions], *rest))
@@ -134,7 +189,7 @@ class Models:
                 raise BackendError(f"The {role} gave {len(results)} results for {len(positions)} items.")
             return results
 
-        return self._each([prefix + fingerprint(item) for item in items], compute_items, stored)
+        return self._each(keys, compute_items, stored)
 
     def _each(self, keys: list[str], compute: Callable[[list[int]], list[Any]], stored: bool) -> list[Any]:
         results = {key: self._recall(key, stored) for key in keys}
@@ -150,7 +205,9 @@ class Models:
         return [results[key] for key in keys]
 
     def _recall(self, key: str, stored: bool) -> Any:
-        data = self._memory.get(key) or (self.disk.get(key) if stored else None)
+        with self._lock:
+            data = self._memory.get(key)
+        data = data or (self.disk.get(key) if stored else None)
         if data is None:
             return _MISSING
         self._keep(key, data)
@@ -160,11 +217,8 @@ class Models:
             return _MISSING
 
     def _keep(self, key: str, data: bytes) -> None:
-        with self._lock:
-            self._memory_bytes += len(data) - len(self._memory.pop(key, b""))
+        with self._lock, contextlib.suppress(ValueError):  # it is larger than the whole cache
             self._memory[key] = data
-            while len(self._memory) > _MEMORY_ENTRIES or self._memory_bytes > _MEMORY_BYTES:
-                self._memory_bytes -= len(self._memory.popitem(last=False)[1])
 
     @contextlib.contextmanager
     def _faults(self, role: str, verb: str) -> Iterator[None]:
@@ -205,23 +259,4 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 def model_records(models: Models, roles: list[str]) -> dict[str, ModelRecord]:
     """What fills each of `roles`, with no secret in it."""
-    records = {}
-    for role in roles:
-        if role in models.given:
-            records[role] = ModelRecord(backend="python", model=type(models.loaded[role]).__name__)
-        elif choice := models.choices.get(role):
-            config = choice.config
-            options = {
-                k: str(v) for k, v in config.options.items() if not any(s in k.lower() for s in _SECRET)
-            }
-            records[role] = ModelRecord(
-                backend=choice.backend.name,
-                model=config.model,
-                precision=config.precision,
-                host=choice.host,
-                options=options,
-            )
-    return records
-
-
-_SECRET = ("key", "secret", "password", "auth", "url", "_token")
+    return {role: record for role in roles if (record := models.setup.record(models.filler(role)))}
