@@ -20,7 +20,7 @@ from visprog import (
 from visprog.values import to_text
 
 
-@module(replay=True, says="the different values are {value}", step="list the different values")
+@module(replay=True, kind="summary", step="list the different values")
 def distinct(items: Items) -> Items:
     """The different values in a list, the commonest first."""
     items = _spelt_alike(items)
@@ -37,19 +37,19 @@ def distinct(items: Items) -> Items:
     return Items(shown, {shown: right}, found, items.description, sizes=Uncertain(len(shown), sizes))
 
 
-@module(replay=True, says="the most common value is {value}", step="take the most common value")
+@module(replay=True, kind="summary", step="take the most common value")
 def most_common(items: Items) -> Uncertain[Scalar]:
     """The value that occurs most often in a list."""
     return _by_frequency(items, max)
 
 
-@module(replay=True, says="the least common value is {value}", step="take the least common value")
+@module(replay=True, kind="summary", step="take the least common value")
 def least_common(items: Items) -> Uncertain[Scalar]:
     """The value that occurs least often in a list."""
     return _by_frequency(items, min)
 
 
-@module(replay=True, says="the counts are {value}", step="count each value")
+@module(replay=True, kind="summary", step="count each value")
 def tally(items: Items) -> dict[str, Uncertain[int]]:
     """How often each value occurs in a list, the commonest first."""
     items = _spelt_alike(items)

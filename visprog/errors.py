@@ -22,6 +22,10 @@ class BackendError(VisprogError):
     """A model could not be loaded or reached, or did not answer."""
 
 
+class Unavailable(BackendError):
+    """A step needs an extra or a model that is not installed. Other programs may work."""
+
+
 class InferenceError(BackendError):
     """A loaded model failed on what it was given. Other input may work."""
 
@@ -30,12 +34,20 @@ class StepError(VisprogError):
     """A step could not do its work on the values that it was given."""
 
 
+class StepTimeout(StepError):
+    """A step ran for longer than the limit, and was abandoned."""
+
+    in_model = False  # it was inside a model, which stays busy until that call returns
+
+
 class Unsure(VisprogError):
     """The question presupposes something that was not found. The run ends as `unsure`."""
 
 
 class Absent(Unsure):
     """The one object that a question presupposes is not there. A statement about it is false."""
+
+    missed = 0.0  # the probability that it is there after all
 
 
 def nearest(name: str, names: Iterable[str]) -> str | None:
@@ -58,7 +70,7 @@ def require(package: str, extra: str, purpose: str) -> ModuleType:
     try:
         return importlib.import_module(package)
     except ImportError as error:
-        raise BackendError(
+        raise Unavailable(
             f"{purpose} needs the '{extra}' extra ({error}). "
             f'In the visprog checkout, run: pip install ".[{extra}]"'
         ) from error

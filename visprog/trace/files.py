@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from ..errors import InputError
 from ..storage import read_text, write_atomic
+from .linked import with_pictures
 from .schema import TRACE_FORMAT, ImageValue, ObjectsValue, Trace
 
 
@@ -16,7 +17,7 @@ def save_trace(trace: Trace, path: str | Path) -> None:
 
 
 def load_trace(path: str | Path) -> Trace:
-    return parse_trace(read_text(path, "trace"), str(path))
+    return parse_trace(with_pictures(read_text(path, "trace"), path), str(path))
 
 
 def parse_trace(text: str | bytes, name: str = "The file") -> Trace:

@@ -67,7 +67,7 @@ class Objects:
     missed: float = 0.0  # the probability that there is one more, which is not even a candidate
     focus: Box | None = None  # what they were sought in relation to: of equals, the nearest is meant
     incomplete: bool = False  # the search may have left some out, so a count is a lower bound
-    tested: bool = False  # a test has cleared some, so their doubts come from one judge
+    pooled: bool = False  # one judge has cleared some, so that their doubts must not add up
 
     def __post_init__(self) -> None:
         worthy = (item for item in self.candidates if item.kept or item.score > _NEGLIGIBLE)
@@ -138,7 +138,7 @@ class Objects:
         """After a test that each of `candidates` passes with the given probability."""
         tested = zip(self.candidates, probabilities, strict=True)
         items = (replace(item, score=item.score * p, kept=item.kept and p > 0.5) for item, p in tested)
-        return replace(self.with_candidates(items, description), missed=self.missed / 2, tested=True)
+        return replace(self.with_candidates(items, description), missed=self.missed / 2)
 
     def top(self, n: int, by: Sequence[float] | np.ndarray) -> "Objects":
         """The `n` kept objects with the highest `by`. With none kept, the candidates stay as they are."""
@@ -174,7 +174,7 @@ class Objects:
         return both._joined(other, min(self.missed, other.missed))
 
     def __sub__(self, other: "Objects") -> "Objects":
-        return replace(self, tested=True).with_candidates(
+        return replace(self, pooled=self.pooled or other.pooled).with_candidates(
             replace(a, score=max(a.score - b.score, 0.0), kept=a.kept and not b.kept)
             if (b := other.twin(a))
             else a
@@ -187,7 +187,7 @@ class Objects:
             missed=missed,
             focus=self.focus or other.focus,
             incomplete=self.incomplete or other.incomplete,
-            tested=self.tested or other.tested,
+            pooled=self.pooled or other.pooled,
         )
 
     def __repr__(self) -> str:
