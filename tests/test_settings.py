@@ -84,6 +84,11 @@ def test_a_bad_variable_says_where_it_came_from(monkeypatch):
         ({"llm": "a/b"}, None, False, "a/b"),
         ({"llm": "llama3:8b", "llm_url": "http://127.0.0.1:1/v1"}, None, True, "llama3:8b"),
         ({"llm": "some-model"}, "sk-test", True, "some-model"),
+        ({"llm": "./folder"}, "sk-test", False, "./folder"),
+        ({"llm": "a/b"}, "sk-test", False, "a/b"),
+        ({"llm": "local:b"}, "sk-test", False, "b"),
+        ({"profile": "gpu"}, "sk-test", False, "Qwen/Qwen2.5-Coder-7B-Instruct"),
+        ({"llm": "a/b", "llm_url": "http://127.0.0.1:1/v1"}, "sk-test", True, "a/b"),
     ],
 )
 def test_the_llm_is_local_unless_there_is_a_url_or_a_key(monkeypatch, given, key, remote, model):
@@ -107,7 +112,9 @@ def test_a_misspelt_role_is_refused_once_the_plug_ins_are_known():
 
 
 def test_every_built_in_role_has_a_variable():
-    assert set(ROLE_NAMES) == {name for name, each in ROLES.items() if each.__module__.startswith("visprog.")}
+    assert set(ROLE_NAMES.split()) == {
+        name for name, each in ROLES.items() if each.__module__.startswith("visprog.")
+    }
 
 
 def test_an_option_from_the_command_line_has_the_type_that_it_spells():

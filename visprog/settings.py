@@ -3,12 +3,14 @@
 import os
 import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import platformdirs
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, TypeAdapter, ValidationError
 
 from .errors import InputError, choices_hint
 from .storage import read_text
@@ -23,24 +25,45 @@ _PASTED = {
 }
 
 
+# Each has a variable, such as VISPROG_VQA. A plug-in's role has none: plug-ins load after the settings.
+ROLE_NAMES = "llm planner detector segmenter matcher vqa vlm features entailment depth faces inpainter ocr"
+_FILE_LISTS = ("plugins", "examples", "concepts")
+
+# The text that ends each annotation is what an error says that the value must be.
+_AnyCase = BeforeValidator(lambda value: str(value).strip().lower())
+_Name = Annotated[str, StringConstraints(to_lower=True)]
+_Text = Annotated[str, BeforeValidator(lambda v: str(v).strip() if isinstance(v, str | os.PathLike) else v)]
+_Files = Annotated[
+    tuple[_Text, ...],
+    BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v]),
+    "text, or a list of it",
+]
+
+
 @dataclass(frozen=True)
 class Settings:
-    models: Mapping[str, str] = field(default_factory=dict)  # by role: BACKEND, MODEL or BACKEND:MODEL
-    options: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # for each role's back end
-    llm_url: str | None = field(default=None, repr=False)  # it can hold a password
-    llm_timeout: float = 60.0
-    device: str = "auto"
-    precision: str = "auto"
-    profile: str | None = None
-    cache: bool = True  # whether plans and results are stored and reused
-    cache_dir: Path = field(default_factory=lambda: platformdirs.user_cache_path("visprog"))
-    cache_size_mb: float = 2000
-    plugins: tuple[str, ...] = ()
-    examples: tuple[str, ...] = ()
-    domain: str | None = None
-    min_confidence: float = 0.0
-    effort: str = "normal"  # fast, normal or thorough
-    concepts: tuple[str, ...] = ()  # files that `visprog teach` wrote
+    """`models` gives a role BACKEND, MODEL or BACKEND:MODEL, and `options` go to each role's back end."""
+
+    models: Annotated[Mapping[_Name, _Text], "a table of text"] = field(default_factory=dict)
+    options: Annotated[Mapping[_Name, Mapping[_Name, Any]], "a table of tables"] = field(default_factory=dict)
+    llm_url: Annotated[_Text | None, "text"] = field(default=None, repr=False)  # it can hold a password
+    llm_timeout: Annotated[float, Field(ge=0.01, le=86400), "a number from 0.01 to 86400"] = 60.0
+    device: Annotated[Literal["auto", "cpu", "cuda", "mps"], _AnyCase, "one of auto, cpu, cuda, mps"] = "auto"
+    precision: Annotated[Literal["auto", "fp32"], _AnyCase, "one of auto, fp32"] = "auto"
+    profile: Annotated[_Text | None, "text"] = None
+    cache: Annotated[bool, _AnyCase, "true or false"] = True  # whether plans and results are stored
+    cache_dir: Annotated[Path, AfterValidator(Path.expanduser), "a path"] = field(
+        default_factory=lambda: platformdirs.user_cache_path("visprog")
+    )
+    cache_size_mb: Annotated[float, Field(ge=1, le=1e9), "a number from 1 to 1e+09"] = 2000
+    plugins: _Files = ()
+    examples: _Files = ()
+    domain: Annotated[_Text | None, "text"] = None
+    min_confidence: Annotated[float, Field(ge=0, le=1), "a number from 0 to 1"] = 0.0
+    effort: Annotated[Literal["fast", "normal", "thorough"], _AnyCase, "one of fast, normal, thorough"] = (
+        "normal"
+    )
+    concepts: _Files = ()  # files that `visprog teach` wrote
 
     @classmethod
     def load(cls, **given: Any) -> "Settings":
@@ -50,13 +73,12 @@ class Settings:
         for origin, layer in (_from_file(), ("the environment", _from_environment()), ("", arguments)):
             where = f" in {origin}" if origin else ""
             for name, value in layer.items():
-                if name not in _READERS:
-                    raise InputError(f"There is no setting '{name}'{where}. {choices_hint(name, _READERS)}")
+                if name not in _TYPES:
+                    raise InputError(f"There is no setting '{name}'{where}. {choices_hint(name, _TYPES)}")
                 try:
-                    value = _READERS[name](value)
-                except (ValueError, TypeError) as error:
-                    stop = "" if str(error).endswith(("?", ".")) else "."
-                    raise InputError(f"The setting {name}{where} must be {error}{stop}") from None
+                    value = _read(name, value)
+                except ValueError as error:
+                    raise InputError(f"The setting {name}{where}{str(error).removeprefix(name)}.") from None
                 if name in ("llm", "models"):
                     merged["models"] |= {"llm": value} if name == "llm" else value
                 elif name == "options":
@@ -65,6 +87,20 @@ class Settings:
                 else:
                     merged[name] = value
         return cls(**merged)
+
+
+_TYPES = Settings.__annotations__ | {"llm": Annotated[_Text, "text"]}
+
+
+def _read(name: str, value: object) -> Any:
+    try:
+        return TypeAdapter(_TYPES[name]).validate_python(value)
+    except ValidationError:
+        shown = "" if name in ("llm_url", "options") else f", not {value!r}"  # those can hold a password
+        raise ValueError(f"{name} must be {_TYPES[name].__metadata__[-1]}{shown}") from None
+
+
+read_models, read_options = partial(_read, "models"), partial(_read, "options")
 
 
 def parse_option(text: str) -> Any:
@@ -101,7 +137,7 @@ def _from_file() -> tuple[str, dict[str, Any]]:
     if path is None:
         return "", {}
     layer = {k.replace("-", "_"): v for k, v in read_toml(path, "configuration", CONFIG_FORMAT).items()}
-    for name in ("plugins", "examples", "concepts", "cache_dir", "domain"):  # paths are relative to the file
+    for name in (*_FILE_LISTS, "cache_dir", "domain"):  # paths are relative to the file
         value = layer.get(name)
         if isinstance(value, list):
             layer[name] = [path.parent / Path(str(item)).expanduser() for item in value]
@@ -112,95 +148,7 @@ def _from_file() -> tuple[str, dict[str, Any]]:
 
 def _from_environment() -> dict[str, Any]:
     variables = {k[8:].lower(): v for k, v in os.environ.items() if k.startswith("VISPROG_") and v}
-    layer: dict[str, Any] = {
-        k: v for k, v in variables.items() if k in _READERS.keys() - {"models", "options"}
-    }
-    for name in layer.keys() & {"plugins", "examples", "concepts"}:
+    layer: dict[str, Any] = {k: v for k, v in variables.items() if k in _TYPES.keys() - {"models", "options"}}
+    for name in layer.keys() & _FILE_LISTS:
         layer[name] = layer[name].split(os.pathsep)
-    return layer | {"models": {role: variables[role] for role in ROLE_NAMES if role in variables}}
-
-
-def _text(value: Any) -> str:
-    if not isinstance(value, str | os.PathLike):
-        raise TypeError(f"text, not {value!r}")
-    return str(value).strip()
-
-
-def _number(low: float, high: float) -> Callable[[Any], float]:
-    def read(value: Any) -> float:
-        try:
-            if low <= float(value) <= high:
-                return float(value)
-        except (ValueError, TypeError, OverflowError):
-            pass
-        raise ValueError(f"a number from {low:g} to {high:g}, not {value!r}")
-
-    return read
-
-
-def _one_of(*choices: str) -> Callable[[Any], str]:
-    def read(value: Any) -> str:
-        if str(value).strip().lower() not in choices:
-            raise ValueError(f"one of {', '.join(choices)}, not {value!r}")
-        return str(value).strip().lower()
-
-    return read
-
-
-def _switch(value: Any) -> bool:
-    return _one_of("true", "false", "1", "0", "yes", "no", "on", "off")(value) in ("true", "1", "yes", "on")
-
-
-def _paths(value: Any) -> tuple[str, ...]:
-    return tuple(map(_text, value if isinstance(value, list | tuple) else [value]))
-
-
-def _table(value: Any) -> dict[str, Any]:
-    if not isinstance(value, Mapping):
-        raise TypeError(f"a table, not {value!r}")
-    return {str(name).lower(): item for name, item in value.items()}
-
-
-def by_role(read: Callable[[Any], Any]) -> Callable[[Any], dict[str, Any]]:
-    def read_all(value: Any) -> dict[str, Any]:
-        return {role: read(item) for role, item in _table(value).items()}
-
-    return read_all
-
-
-ROLE_NAMES = (
-    "llm",
-    "planner",
-    "detector",
-    "segmenter",
-    "matcher",
-    "vqa",
-    "vlm",
-    "features",
-    "entailment",
-    "depth",
-    "faces",
-    "inpainter",
-    "ocr",
-)
-read_models = by_role(_text)
-read_options = by_role(_table)
-_READERS: dict[str, Callable[[Any], Any]] = {
-    "models": read_models,
-    "options": read_options,
-    "llm": _text,
-    "llm_url": _text,
-    "llm_timeout": _number(0.01, 86400),
-    "device": _one_of("auto", "cpu", "cuda", "mps"),
-    "precision": _one_of("auto", "fp32"),
-    "profile": _text,
-    "cache": _switch,
-    "cache_dir": lambda value: Path(_text(value)).expanduser(),
-    "cache_size_mb": _number(1, 1e9),
-    "plugins": _paths,
-    "examples": _paths,
-    "domain": _text,
-    "min_confidence": _number(0, 1),
-    "effort": _one_of("fast", "normal", "thorough"),
-    "concepts": _paths,
-}
+    return layer | {"models": {role: variables[role] for role in ROLE_NAMES.split() if role in variables}}

@@ -1,15 +1,19 @@
+import inspect
 import logging
 import traceback
 
 import pytest
 from loopback import HANG_UP, SILENCE, TRICKLE, Loopback, Reply, chat, fault
+from openai.types import image_model
+from openai.types.shared import chat_model
 
-from visprog import BackendConfig, BackendError, InputError, Prompt, Turn
+from visprog import BackendConfig, BackendError, Engine, InputError, Prompt, Turn
 from visprog_modules.backends.language_models import openai_llm
-from visprog_modules.backends.openai.endpoint import Endpoint
+from visprog_modules.backends.openai.endpoint import CHAT_MODEL, IMAGE_MODEL, Endpoint
 
 KEY = "sk-test-0123456789abcdef"
 PROMPT = Prompt("How many dogs?", grammar='root ::= "x"', max_tokens=50)
+SPENT = fault(400, "Could not finish the message because max_tokens or model output limit was reached.")
 NO_WAIT = {"Retry-After": "0.01"}
 
 
@@ -41,6 +45,7 @@ def test_the_request_holds_the_chat_in_order_and_the_grammar(llm):
         "seed": 3,
         "grammar": "G",
         "structured_outputs": {"grammar": "G"},
+        "chat_template_kwargs": {"enable_thinking": False},
     }
 
 
@@ -48,14 +53,16 @@ def test_openai_itself_gets_a_default_model_and_no_grammar(llm, monkeypatch):
     with Loopback("x") as server:
         monkeypatch.setattr("visprog_modules.backends.openai.endpoint._OPENAI", server.url)
         llm(None, model="").complete(PROMPT)
-    assert server.requests[0].body["model"].startswith("gpt-")
-    assert not {"grammar", "structured_outputs"} & set(server.requests[0].body)
+    assert server.requests[0].body.items() >= {"model": CHAT_MODEL, "reasoning_effort": "none"}.items()
+    assert not {"grammar", "structured_outputs", "chat_template_kwargs"} & set(server.requests[0].body)
 
 
 @pytest.mark.parametrize(
     ("step", "cause", "requests"),
     [
         (fault(401, "Incorrect API key"), "refused the key.*OPENAI_API_KEY", 1),
+        (fault(402, "No credit"), "wants payment.*Add credit", 1),
+        (SPENT, "ran out of tokens", 2),
         (fault(404, "No such model"), "does not have the model 'm'", 1),
         (fault(429, "Slow down", NO_WAIT), "limiting requests", 3),
         (fault(429, "Slow down", {"Retry-After": "3600"}), "Try again in 3600 s", 1),
@@ -117,7 +124,9 @@ def test_refused_parameters_are_dropped_once_and_noted(llm):
         (chat(None), "", False),
         (chat("count(fi", "length"), "count(fi", True),
         (chat("<think>\nHm.\n</think>\n\nx"), "x", False),
-        (chat([{"type": "text", "text": "x"}]), "x", False),
+        (chat("Hm.\n</think>\nx"), "x", False),
+        (chat([{"type": "thinking", "text": "Hm."}, {"type": "text", "text": "x"}]), "x", False),
+        (chat(None, message={"content": "", "reasoning_content": "x"}), "x", False),
     ],
 )
 def test_replies_are_passed_on_for_the_caller_to_judge(llm, step, text, truncated):
@@ -126,8 +135,9 @@ def test_replies_are_passed_on_for_the_caller_to_judge(llm, step, text, truncate
     assert (completion.text, completion.truncated) == (text, truncated)
 
 
-def test_a_model_that_reasons_gets_room_to(llm):
-    with Loopback(chat("<think>Hm", "length"), "x") as server:
+@pytest.mark.parametrize("first", [chat("<think>Hm", "length"), SPENT])
+def test_a_model_that_reasons_gets_room_to(llm, first):
+    with Loopback(first, "x") as server:
         assert llm(server.url).complete(PROMPT).text == "x"
     assert [request.body["max_tokens"] for request in server.requests] == [50, 50 + 4096]
 
@@ -171,3 +181,25 @@ def test_bad_settings_are_refused_before_any_request(tmp_path, monkeypatch, url,
     monkeypatch.setenv("OPENAI_API_KEY", value)
     with pytest.raises(error, match=cause):
         Endpoint(BackendConfig("m", tmp_path, url=url))
+
+
+@pytest.mark.parametrize(("model", "listing"), [(CHAT_MODEL, chat_model), (IMAGE_MODEL, image_model)])
+def test_the_openai_package_knows_each_default_model_and_has_not_deprecated_it(model, listing):
+    offered, _, deprecated = inspect.getsource(listing).partition("Deprecated values")
+    assert deprecated, "the package no longer notes deprecations here"
+    assert f'"{model}"' in offered and f'"{model}"' not in deprecated
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+def test_a_server_on_this_machine_is_reached_without_the_proxy(llm, monkeypatch, host):
+    with Loopback("direct") as server, Loopback("proxied") as proxy:
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
+        assert llm(server.url.replace("127.0.0.1", host)).complete(PROMPT).text == "direct"
+
+
+def test_the_host_is_named_even_when_only_warnings_are_shown(caplog):
+    with Loopback('count(find("cup"))') as server:
+        Engine(llm="m", llm_url=server.url).plan("How many cups are there?")
+    assert f"llm at {server.url.split('/')[2]}" in caplog.text

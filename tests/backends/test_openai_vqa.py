@@ -10,11 +10,11 @@ from visprog import BackendError, Image, Query
 QUERY = Query(tiny.noise(3000, 1500), "What colour is it?")
 
 
-def reply(*tokens):
+def reply(*tokens, text=None):
     """Each token is its alternatives with their probabilities, the chosen one first."""
     listed = [[{"token": text, "logprob": math.log(p)} for text, p in token.items()] for token in tokens]
     content = [{**options[0], "top_logprobs": options} for options in listed]
-    return chat("".join(token["token"] for token in content), logprobs={"content": content})
+    return chat(text or "".join(token["token"] for token in content), logprobs={"content": content})
 
 
 def vqa(server):
@@ -23,7 +23,7 @@ def vqa(server):
 
 def test_the_request_carries_the_question_and_a_smaller_picture():
     with Loopback("Red.") as server:
-        assert vqa(server).answer([QUERY]) == [{"red": 1.0}]
+        assert vqa(server).answer([QUERY]) == [{"red": 0.75}]
     picture, text = server.requests[0].body["messages"][0]["content"]
     sent = Image.open(base64.b64decode(picture["image_url"]["url"].partition(",")[2]))
     assert (sent.width, sent.height) == (1024, 512) and text["text"].startswith(QUERY.question)
@@ -45,8 +45,8 @@ def test_answers_take_their_probabilities_from_logprobs(tokens, expected):
     ("said", "expected"),
     [
         (reply({"Red": 0.6, "Bl": 0.2, "I": 0.2}), [0.75, 0.25, 0]),
-        ("It is blue, not red.", [0, 1, 0]),
-        ("Red and white", [0, 0, 1]),
+        ("It is blue, not red.", [0.125, 0.75, 0.125]),
+        ("Red and white", [0.125, 0.125, 0.75]),
     ],
 )
 def test_the_options_share_the_probability(said, expected):
@@ -67,3 +67,32 @@ def test_the_options_share_the_probability(said, expected):
 def test_an_unusable_reply_is_an_error(said, message):
     with Loopback(said) as server, pytest.raises(BackendError, match=message):
         vqa(server).choose([QUERY], ("red", "blue"))
+
+
+@pytest.mark.parametrize(
+    "thought",
+    [
+        [{"<think>": 1.0}, {"No": 0.9, "Yes": 0.1}, {" wait, yes": 0.3}, {"</think>": 1.0}, {"\n": 1.0}],
+        [{"analysis": 1.0}, {"<|message|>": 1.0}, {"Yes": 0.2, "No": 0.8}, {"<|end|>": 1.0}, {"final": 1.0}],
+    ],
+)
+def test_the_logprobs_of_reasoning_are_passed_over(thought):
+    with Loopback(reply(*thought, {"Yes": 0.99, "No": 0.01}, {"<|im_end|>": 0.5}, text="Yes")) as server:
+        model = vqa(server)
+        shares = [*model.choose([QUERY], ("yes", "no")), *model.answer([QUERY], top=2)]
+    assert shares == [pytest.approx({"yes": 0.99, "no": 0.01})] * 2
+    assert server.requests[0].body["reasoning_effort"] == "none"
+
+
+def test_a_server_without_logprobs_is_reported_once(caplog):
+    with Loopback(chat([{"type": "text", "text": "Red"}])) as server:
+        assert vqa(server).answer([QUERY] * 2) == [{"red": 0.75}] * 2
+    assert caplog.text.count("gave no logprobs") == 1
+
+
+def test_a_free_reply_gets_the_question_word_for_word_and_room_to_reason():
+    with Loopback(chat("", "length"), "A red cup.\nIt is full.") as server:
+        (written,) = vqa(server).write([QUERY], 20)
+    assert (written.text, written.truncated) == ("A red cup.\nIt is full.", False)
+    assert [request.body["max_tokens"] for request in server.requests] == [20, 1024]
+    assert server.requests[0].body["messages"][0]["content"][1]["text"] == QUERY.question

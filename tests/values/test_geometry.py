@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from visprog import Box, Mask
+from visprog import Box, Image, Mask
 
 SQUARE = Box(0, 0, 10, 10)
 
@@ -61,3 +61,17 @@ def test_a_mask_renders_into_any_window():
 def test_a_coarse_mask_is_stretched_over_its_box():
     mask = Mask(Box(0, 0, 4, 2), np.array([[True, False]]))
     assert mask.render(mask.box).tolist() == [[True, True, False, False]] * 2
+
+
+@pytest.mark.parametrize("form", [tuple, list, np.array])
+def test_four_numbers_do_wherever_a_box_is_taken(form):
+    box, other, bitmap = Box(0, 0, 4, 4), Box(2, 2, 9, 8), np.ones((2, 2), bool)
+    image = Image(np.zeros((10, 10, 3), np.uint8))
+    uses = [box.__and__, box.__or__, box.iou, box.share_inside, box.gap, image.local]
+    uses += [
+        lambda b: image.crop(b).box,
+        lambda b: Mask(b, bitmap).area,
+        lambda b: Mask.from_bitmap(bitmap, b).box,
+    ]
+    uses += [lambda b: Mask(box, bitmap).render(b).tolist()]
+    assert [use(form(other)) for use in uses] == [use(other) for use in uses]

@@ -7,6 +7,7 @@ import importlib.util
 import logging
 import os
 import sys
+import sysconfig
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -97,6 +98,14 @@ def describe_failure(error: BaseException) -> str:
     if isinstance(error, VisprogError):
         return str(error)
     frames = [] if isinstance(error, SyntaxError) else traceback.extract_tb(error.__traceback__)
+    # A plug-in's own line says more than one inside a library that it called, or inside visprog.
+    theirs = (
+        sysconfig.get_path("stdlib"),
+        sysconfig.get_path("purelib"),
+        str(Path(__file__).parents[1]) + os.sep,
+        "<",
+    )
+    frames = [frame for frame in frames if not frame.filename.startswith(theirs)] or frames[1:2] or frames
     where = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
     return f"{type(error).__name__}: {error}{where}"
 

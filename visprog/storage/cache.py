@@ -49,9 +49,9 @@ class DiskCache:
             self._writable = False
             log.warning("Results will not be cached. %s Set VISPROG_CACHE_DIR to move the cache.", error)
             return
-        # The checksum is the dice, so many short processes sweep as often as one long one.
-        dice = int.from_bytes(checksum[:4]) / 2**32
-        if dice * _SWEEP_SHARE * self.max_bytes < max(len(data), 4096):
+        # Sweeps come at random, not by count, so that many short processes sweep as often as one long one.
+        chance = int.from_bytes(checksum[:4]) / 2**32
+        if chance * _SWEEP_SHARE * self.max_bytes < max(len(data), 4096):
             self.sweep()
 
     def sweep(self) -> None:

@@ -1,6 +1,7 @@
 """Boxes and masks, in pixels, with the origin at the top left."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -30,27 +31,30 @@ class Box(NamedTuple):
     def center(self) -> tuple[float, float]:
         return (self.x0 + self.x1) / 2, (self.y0 + self.y1) / 2
 
-    def __and__(self, other: "Box") -> "Box":
+    def __and__(self, other: "BoxLike") -> "Box":
         """The part that both cover; it has no area when they are apart."""
+        other = Box(*other)
         x0, y0 = max(self.x0, other.x0), max(self.y0, other.y0)
         return Box(x0, y0, max(x0, min(self.x1, other.x1)), max(y0, min(self.y1, other.y1)))
 
-    def __or__(self, other: "Box") -> "Box":
+    def __or__(self, other: "BoxLike") -> "Box":
         """The smallest box around both."""
+        other = Box(*other)
         return Box(
             min(self.x0, other.x0), min(self.y0, other.y0), max(self.x1, other.x1), max(self.y1, other.y1)
         )
 
-    def iou(self, other: "Box") -> float:
+    def iou(self, other: "BoxLike") -> float:
         shared = (self & other).area
-        return shared / (self.area + other.area - shared) if shared else 0.0
+        return shared / (self.area + Box(*other).area - shared) if shared else 0.0
 
-    def share_inside(self, other: "Box") -> float:
+    def share_inside(self, other: "BoxLike") -> float:
         """The share of this box that lies in `other`."""
         return (self & other).area / self.area if self.area else 0.0
 
-    def gap(self, other: "Box") -> float:
+    def gap(self, other: "BoxLike") -> float:
         """The distance between the nearest edges; 0 when the boxes touch."""
+        other = Box(*other)
         return math.hypot(
             max(other.x0 - self.x1, self.x0 - other.x1, 0), max(other.y0 - self.y1, self.y0 - other.y1, 0)
         )
@@ -71,6 +75,9 @@ class Box(NamedTuple):
         return x0, y0, max(round(self.x1), x0 + 1), max(round(self.y1), y0 + 1)
 
 
+BoxLike = Sequence[float]  # a Box, or its four numbers
+
+
 @dataclass(frozen=True, eq=False)
 class Mask:
     """A boolean bitmap stretched over a box, so its size does not grow with the photo's."""
@@ -78,13 +85,17 @@ class Mask:
     box: Box
     bitmap: np.ndarray
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "box", Box(*self.box))
+
     @classmethod
-    def from_bitmap(cls, bitmap: np.ndarray, over: Box) -> "Mask | None":
+    def from_bitmap(cls, bitmap: np.ndarray, over: BoxLike) -> "Mask | None":
         """Trim a bitmap that covers `over` to its set pixels. None when there are none."""
         rows, columns = np.flatnonzero(bitmap.any(1)), np.flatnonzero(bitmap.any(0))
         if not len(rows):
             return None
         x0, y0, x1, y1 = int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1
+        over = Box(*over)
         sx, sy = over.width / bitmap.shape[1], over.height / bitmap.shape[0]
         box = Box(x0 * sx, y0 * sy, x1 * sx, y1 * sy).shifted(over.x0, over.y0)
         return cls(box, bitmap[y0:y1, x0:x1].astype(bool))
@@ -96,9 +107,9 @@ class Mask:
     def shifted(self, dx: float, dy: float) -> "Mask":
         return Mask(self.box.shifted(dx, dy), self.bitmap)
 
-    def render(self, window: Box) -> np.ndarray:
+    def render(self, window: BoxLike) -> np.ndarray:
         """The mask as a boolean array with one entry for each pixel of `window`."""
-        wx0, wy0, wx1, wy1 = window.pixels()
+        wx0, wy0, wx1, wy1 = Box(*window).pixels()
         x0, y0, x1, y1 = self.box.pixels()
         canvas = PIL.Image.new("L", (wx1 - wx0, wy1 - wy0))
         shown = Box(x0, y0, x1, y1) & Box(wx0, wy0, wx1, wy1)

@@ -12,7 +12,7 @@ import PIL.Image
 
 from ..errors import InputError
 from ..storage import write_atomic
-from .geometry import Box
+from .geometry import Box, BoxLike
 from .loading.loader import ImageSource, load
 
 
@@ -88,13 +88,13 @@ class Image:
                 digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:32]
 
-    def local(self, box: Box) -> Box:
+    def local(self, box: BoxLike) -> Box:
         """A box of the original in this image's own pixel coordinates."""
-        return box.shifted(-self.offset[0], -self.offset[1])
+        return Box(*box).shifted(-self.offset[0], -self.offset[1])
 
-    def crop(self, box: Box) -> "Image":
+    def crop(self, box: BoxLike) -> "Image":
         """The part inside `box` (original coordinates), at least one pixel."""
-        x0, y0, x1, y1 = self.local(box & self.box).pixels()
+        x0, y0, x1, y1 = self.local(self.box & box).pixels()
         x0, y0 = min(x0, self.width - 1), min(y0, self.height - 1)
         return replace(
             self,

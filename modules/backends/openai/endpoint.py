@@ -1,10 +1,12 @@
 """An OpenAI-compatible server: its client, and what to tell the user when it fails."""
 
 import contextlib
+import ipaddress
 import logging
 import math
 import os
 import re
+import ssl
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -17,13 +19,19 @@ import openai
 
 from visprog import BackendConfig, BackendError, InputError
 
+from .replies import Reply, read_reply
+
 T = TypeVar("T")
+
+# What OpenAI itself is asked for when no model is named.
+CHAT_MODEL, IMAGE_MODEL = "gpt-6-luna", "gpt-image-2.6-flare"
 
 _OPENAI = "https://api.openai.com/v1"
 _RETRIES = 2
 _FIRST_WAIT = 0.5  # seconds, doubled on each retry
 _SHORTEST_SECRET = 6  # anything shorter is a placeholder, and hiding it would mangle ordinary words
 _TOO_LONG = re.compile(r"context.{0,12}(length|size|window)|too long|too many tokens|maximum.{0,20}length")
+_SPENT = re.compile(r"could not finish|output limit was reached")
 _RENAMED = {"max_tokens": "max_completion_tokens"}
 
 
@@ -64,6 +72,7 @@ class Endpoint:
             api_key=key or "none",
             timeout=config.timeout,
             max_retries=0,  # `call` retries, as the client's own waits would outlast the timeout
+            http_client=_direct_client() if _is_loopback(parts.hostname or "") else None,
         )
         for name in ("httpx", "httpx2", "openai._base_client"):  # they log each request's URL
             logging.getLogger(name).addFilter(self._redact_record)
@@ -79,8 +88,8 @@ class Endpoint:
             self._model = listed[0]
         return self._model
 
-    def chat(self, messages: list[Any], **parameters: Any) -> Any:
-        """A chat completion with at least one choice. Parameters need not be ones that OpenAI knows.
+    def chat(self, messages: list[Any], **parameters: Any) -> Reply:
+        """The model's reply. Parameters need not be ones that OpenAI knows.
 
         One that the server refuses by name is left out and added to `dropped`.
         """
@@ -95,16 +104,25 @@ class Endpoint:
                         model=model, messages=messages, extra_body=body
                     )
                 except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
+                    if _SPENT.search(_said(error).lower()):  # it names max_tokens, but does not refuse it
+                        return Reply("", truncated=True)
                     refused = _refused(error, list(body))
                     if refused is None:
                         raise
                     self.dropped.add(refused)
 
         response = self.call(send)
+        if isinstance(response, Reply):
+            return response
         choices = getattr(response, "choices", None)
         if not isinstance(choices, list) or not choices or getattr(choices[0], "message", None) is None:
             raise self._not_an_api(getattr(response, "error", None) or response)
-        return response
+        choice = choices[0]
+        if refusal := getattr(choice.message, "refusal", None) or choice.finish_reason == "content_filter":
+            reason = self.redact(refusal) if isinstance(refusal, str) else "its content filter"
+            raise BackendError(f"{model} declined to reply ({reason}). Reword the question.")
+        reply = read_reply(choice, constrained="grammar" in parameters)
+        return reply._replace(text=self.redact(reply.text))
 
     def call(self, request: Callable[[], T]) -> T:
         """Run a request on `client` within the timeout, trying again while the server is busy."""
@@ -152,6 +170,8 @@ class Endpoint:
         status = error.status_code
         if status in (401, 403):
             return "refused the key", "Set OPENAI_API_KEY to a key that it accepts."
+        if status == 402:
+            return "wants payment", "Add credit to the account, or choose another endpoint."
         if status == 404:
             what = f"the model '{self._model}'" if self._model else "a list of models"
             return (
@@ -180,6 +200,19 @@ class Endpoint:
     def _redact_record(self, record: logging.LogRecord) -> bool:
         record.msg, record.args = self.redact(record.getMessage()), ()
         return True
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host.rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified  # servers print 0.0.0.0 as their address
+
+
+def _direct_client() -> Any:
+    """A proxy cannot reach this machine's own servers, and should not see what is sent to them."""
+    return openai.DefaultHttpxClient(trust_env=False, verify=ssl.create_default_context())
 
 
 def _by(deadline: float, request: Callable[[], T]) -> T:

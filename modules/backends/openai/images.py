@@ -9,16 +9,15 @@ from visprog import BackendConfig, BackendError, Image, InputError, Mask
 
 from ..loading.options import read_options
 from ..vision.pixels import resized, scaled_size
-from .endpoint import Endpoint
+from .endpoint import IMAGE_MODEL, Endpoint
 
-_OPENAI_MODEL = "gpt-image-1"
 _SIDE = 1024  # a square of this size is the one shape that every model takes
 
 
 class EndpointInpainter:
     def __init__(self, config: BackendConfig) -> None:
         read_options(config, "inpainter")
-        self._endpoint = Endpoint(config, _OPENAI_MODEL)
+        self._endpoint = Endpoint(config, IMAGE_MODEL)
 
     def inpaint(self, image: Image, mask: Mask, prompt: str) -> np.ndarray:
         width, height = scaled_size(image, _SIDE / max(image.width, image.height))

@@ -1,15 +1,12 @@
 """An LLM behind any OpenAI-compatible Chat Completions endpoint."""
 
-import re
 from typing import Any
 
 from visprog import BackendConfig, BackendError, Completion, Prompt
 
 from ..loading.options import Number, read_options
-from .endpoint import Endpoint
-
-_OPENAI_MODEL = "gpt-4.1-mini"
-_THINKING = re.compile(r"\A\s*<think>.*?(</think>|\Z)", re.DOTALL)
+from .endpoint import CHAT_MODEL, Endpoint
+from .replies import NO_THINKING
 
 
 class EndpointLLM:
@@ -17,7 +14,8 @@ class EndpointLLM:
         options = read_options(config, "llm", thinking_tokens=Number(4096, 0, 1_000_000))
         self._thinking_tokens = int(options["thinking_tokens"])
         self._thinks = False
-        self._endpoint = Endpoint(config, openai_model=_OPENAI_MODEL)
+        self._endpoint = Endpoint(config, CHAT_MODEL)
+        self._usual = self._endpoint.is_openai and not config.model
 
     def complete(self, prompt: Prompt) -> Completion:
         text, truncated = self._reply(prompt)
@@ -41,19 +39,10 @@ class EndpointLLM:
             "temperature": prompt.temperature,
             "seed": prompt.seed,
         }
+        if self._usual:  # a program needs no reasoning, which would also rule out a temperature
+            parameters["reasoning_effort"] = "none"
         if prompt.grammar and not self._endpoint.is_openai:
             parameters["grammar"] = prompt.grammar  # llama-server
             parameters["structured_outputs"] = {"grammar": prompt.grammar}  # vLLM
-        choice = self._endpoint.chat(prompt.messages(), **parameters).choices[0]
-        if refusal := getattr(choice.message, "refusal", None) or choice.finish_reason == "content_filter":
-            reason = self._endpoint.redact(refusal) if isinstance(refusal, str) else "its content filter"
-            raise BackendError(f"{self._endpoint.model} declined to reply ({reason}). Reword the question.")
-        text = _THINKING.sub("", _text(choice.message.content))
-        return self._endpoint.redact(text).strip(), choice.finish_reason == "length"
-
-
-def _text(content: Any) -> str:
-    """A message's text, which some servers send in parts."""
-    if isinstance(content, list):
-        return "".join(str(part.get("text", "")) for part in content if isinstance(part, dict))
-    return str(content or "")
+            parameters |= NO_THINKING
+        return self._endpoint.chat(prompt.messages(), **parameters)[:2]

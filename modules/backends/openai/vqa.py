@@ -2,32 +2,37 @@
 
 import base64
 import io
+import logging
 import math
 import re
 from collections.abc import Sequence
 from typing import Any
 
-from visprog import BackendConfig, BackendError, Query
+from visprog import BackendConfig, BackendError, Completion, Query
 
 from ..loading.options import Number, read_options
 from ..vision.answers import ranked
 from ..vision.pixels import bounded
 from ..vision.short_answers import choice_request, open_request, tidy
-from .endpoint import Endpoint
+from .endpoint import CHAT_MODEL, Endpoint
+from .replies import NO_THINKING, Reply
 
-_OPENAI_MODEL = "gpt-4.1-mini"
+log = logging.getLogger("visprog")
+
 _ALTERNATIVES = 10
+_UNMEASURED = 0.75  # what an answer without logprobs counts as: likelier than not, and never sure
 
 
 class EndpointVQA:
-    """Probabilities come from the server's logprobs. A server that gives none makes every answer certain."""
+    """Probabilities come from the server's logprobs."""
 
     def __init__(self, config: BackendConfig) -> None:
         options = read_options(
             config, "vqa", size=Number(1024, 64, 4096), max_tokens=Number(1024, 1, 100_000)
         )
         self._size, self._max_tokens = int(options["size"]), int(options["max_tokens"])
-        self._endpoint = Endpoint(config, _OPENAI_MODEL)
+        self._endpoint = Endpoint(config, CHAT_MODEL)
+        self._warned = False
 
     def answer(self, queries: Sequence[Query], top: int = 1) -> list[dict[str, float]]:
         return [self._answer(query, top) for query in queries]
@@ -35,9 +40,22 @@ class EndpointVQA:
     def choose(self, queries: Sequence[Query], options: tuple[str, ...]) -> list[dict[str, float]]:
         return [self._choose(query, options) for query in queries]
 
+    def write(self, queries: Sequence[Query], max_tokens: int = 64) -> list[Completion]:
+        replies = (self._chat(query, query.question, max_tokens=max_tokens) for query in queries)
+        # A model that cannot stop reasoning may spend a small budget before it begins.
+        whole = (
+            reply
+            if reply.text or not reply.truncated
+            else self._chat(query, query.question, max_tokens=self._max_tokens)
+            for query, reply in zip(queries, replies, strict=True)
+        )
+        return [Completion(reply.text, reply.truncated) for reply in whole]
+
     def _answer(self, query: Query, top: int) -> dict[str, float]:
         reply, tokens = self._ask(query, open_request(query.question))
         words = [token for token in tokens if tidy(token.token)]
+        if not words:
+            return {reply: _UNMEASURED}
         # Only when one token is the whole answer are its alternatives whole answers too.
         answers = _alternatives(words[0]) if len(words) == 1 else {}
         probability = answers.pop(reply, None) or min(math.exp(sum(token.logprob for token in words)), 1.0)
@@ -60,29 +78,36 @@ class EndpointVQA:
             fitting = [option for option in options if tidy(option).startswith(start)]
             for option in [chosen] if chosen in fitting else fitting:
                 weights[option] += probability / (1 if option == chosen else len(fitting))
-        weights[chosen] = weights[chosen] or 1.0
+        if not weights[chosen]:
+            rest = (1 - _UNMEASURED) / max(len(options) - 1, 1)
+            weights = dict.fromkeys(options, rest) | {chosen: _UNMEASURED}
         return {option: weight / sum(weights.values()) for option, weight in weights.items()}
 
-    def _ask(self, query: Query, request: str) -> tuple[str, list[Any]]:
+    def _ask(self, query: Query, request: str) -> tuple[str, tuple[Any, ...]]:
         """The tidied reply, and its tokens if the server gave them."""
+        reply = self._chat(
+            query, request, max_tokens=self._max_tokens, logprobs=True, top_logprobs=_ALTERNATIVES
+        )
+        if not tidy(reply.text):
+            fix = "Raise vqa.max_tokens." if reply.truncated else "Check that the model takes images."
+            raise BackendError(f"{self._endpoint.address} sent an empty answer. {fix}")
+        if not reply.tokens and not self._warned:
+            self._warned = True
+            log.warning(
+                "%s gave no logprobs, so such answers count as %g likely.",
+                self._endpoint.address,
+                _UNMEASURED,
+            )
+        return tidy(reply.text), reply.tokens
+
+    def _chat(self, query: Query, request: str, **parameters: Any) -> Reply:
         buffer = io.BytesIO()
         bounded(query.image, self._size, least=64).save(buffer, "JPEG", quality=92)
         url = f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
         content = [{"type": "image_url", "image_url": {"url": url}}, {"type": "text", "text": request}]
-        choice = self._endpoint.chat(
-            [{"role": "user", "content": content}],
-            temperature=0,
-            max_tokens=self._max_tokens,
-            logprobs=True,
-            top_logprobs=_ALTERNATIVES,
-        ).choices[0]
-        reply = tidy(choice.message.content or "")
-        if not reply:
-            cut = choice.finish_reason == "length"
-            fix = "Raise vqa.max_tokens." if cut else "Check that the model takes images."
-            raise BackendError(f"{self._endpoint.address} sent an empty answer. {fix}")
-        tokens = getattr(choice.logprobs, "content", None) or []
-        return reply, [token for token in tokens if not re.fullmatch(r"<.*>", token.token)]
+        parameters |= {"temperature": 0, "reasoning_effort": "none"}  # with reasoning there are no logprobs
+        parameters |= {} if self._endpoint.is_openai else NO_THINKING
+        return self._endpoint.chat([{"role": "user", "content": content}], **parameters)
 
 
 def _alternatives(token: Any) -> dict[str, float]:

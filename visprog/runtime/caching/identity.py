@@ -14,7 +14,6 @@ from ..models.choices import Choice
 from .codec import fingerprint
 
 _SECRET = re.compile(r"(keys?|token)(?![a-z])|secret|passw|auth|credential|url")
-_ENGINE = package_digest("visprog")
 
 
 @dataclass
@@ -27,6 +26,7 @@ class Setup:
     choices: dict[str, Choice]
     ready: Mapping[str, Any]  # back ends that were given, not chosen
     files: dict[str, list[str | None]] = field(init=False)
+    code: str = field(default_factory=lambda: package_digest("visprog"))
 
     def __post_init__(self) -> None:
         named = {"set of concepts": self.settings.concepts, "examples file": self.settings.examples}
@@ -62,7 +62,7 @@ class Setup:
             "effort": self.settings.effort,
         }
         if kind == "step":
-            return parts | {"visprog": _ENGINE}
+            return parts | {"visprog": self.code}
         return parts | {
             "examples file": self.files["examples file"],
             "plug-in source": self.registry.plugin_sources(),
