@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +57,10 @@ class Backend:
         if self.role not in ROLES:
             raise InputError(f"There is no role '{self.role}'. {choices_hint(self.role, ROLES)}")
         object.__setattr__(self, "source", file_digest(self.load))
+
+    @property
+    def installed(self) -> bool:
+        return not self.package or find_spec(self.package.partition(".")[0]) is not None
 
 
 def backend(role: str, name: str, **details: Any) -> Callable[[Callable[[BackendConfig], Any]], Backend]:

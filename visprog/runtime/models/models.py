@@ -78,6 +78,17 @@ class Models:
     def has(self, role: str) -> bool:
         return self.filler(role) in self.given or self.filler(role) in self.choices
 
+    @cached_property
+    def unavailable(self) -> dict[str, str]:
+        """Each role that has no back end, or whose back end is not installed, with how to get it."""
+        reasons = {role: self._missing(role) for role in ROLES if not self.has(role)}
+        for role in ROLES.keys() - reasons.keys():
+            if self.filler(role) not in self.given and not self.choices[self.filler(role)].backend.installed:
+                backend = self.choices[self.filler(role)].backend
+                fix = f' In the checkout, run: pip install ".[{backend.extra}]"' if backend.extra else ""
+                reasons[role] = f"The {role} needs {backend.package}.{fix}"
+        return reasons
+
     def name(self, role: str) -> str:
         """The name of a role's model, or else of its back end."""
         role = self.filler(role)
