@@ -148,6 +148,30 @@ def blip(tf, _):
     return _shaken(tf.BlipForQuestionAnswering(config)), tf.BlipImageProcessor(), _tokenizer(tf)
 
 
+def smolvlm(tf, _):
+    from tokenizers import Tokenizer, decoders, models
+
+    marks = ["<fake_token_around_image>", "<image>", "<end_of_utterance>", "<global-img>", "<unk>"]
+    letters = Tokenizer(
+        models.BPE({c: n for n, c in enumerate([*marks, *string.printable])}, [], unk_token="<unk>")
+    )
+    letters.decoder = decoders.Fuse()
+    letters.add_special_tokens(marks)
+    tokenizer = tf.PreTrainedTokenizerFast(tokenizer_object=letters, eos_token=marks[2], pad_token=marks[2])
+    template = (
+        "User:{% for part in messages[0].content %}{{ part.text if part.type == 'text' else '<image>' }}"
+        "{% endfor %}<end_of_utterance>Assistant:"
+    )
+    sizes = {"size": {"longest_edge": 64}, "max_image_size": {"longest_edge": 64}}
+    processor = tf.Idefics3Processor(
+        tf.Idefics3ImageProcessor(**sizes), tokenizer, image_seq_len=4, chat_template=template
+    )
+    text = {**_LAYERS, "model_type": "llama", "vocab_size": 105, "num_key_value_heads": 1, "pad_token_id": 2}
+    vision = {**_LAYERS, "image_size": 64, "patch_size": 16}
+    config = tf.Idefics3Config(text_config=text, vision_config=vision, image_token_id=1, pad_token_id=2)
+    return _shaken(tf.Idefics3ForConditionalGeneration(config)).bfloat16(), processor
+
+
 def sam(tf, _):
     vision = {
         **_LAYERS,

@@ -34,8 +34,6 @@ rapid_ocr = Backend(
     lazy("vision.ocr:RapidReader"),
     default=True,
     licence="Apache-2.0",
-    extra="ocr",
-    package="rapidocr",
 )
 
 diffusers_inpainter = Backend(
@@ -49,4 +47,6 @@ diffusers_inpainter = Backend(
     store=HUB,
 )
 
-openai_inpainter = Backend("inpainter", "openai", lazy("openai.images:EndpointInpainter"), remote=True)
+openai_inpainter = Backend(
+    "inpainter", "openai", lazy("openai.images:EndpointInpainter"), remote=True, version=2
+)

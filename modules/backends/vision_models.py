@@ -70,14 +70,27 @@ meta_segmenter = Backend(
 transformers_vqa = Backend(
     "vqa",
     "transformers",
-    lazy("vision.vlm:TransformersVQA"),
+    lazy("vision.vlm:load_as_vqa"),
+    version=2,
     model="HuggingFaceTB/SmolVLM-500M-Instruct",
     licence="Apache-2.0",
     store=HUB,
     profiles={"gpu": "Qwen/Qwen3-VL-4B-Instruct"},
 )
 
-openai_vqa = Backend("vqa", "openai", lazy("openai.vqa:EndpointVQA"), remote=True)
+openai_vqa = Backend("vqa", "openai", lazy("openai.vqa:EndpointVQA"), remote=True, version=2)
+
+transformers_vlm = Backend(
+    "vlm",
+    "transformers",
+    lazy("vision.vlm:TransformersVLM"),
+    model="HuggingFaceTB/SmolVLM-500M-Instruct",
+    default=True,
+    licence="Apache-2.0",
+    store=HUB,
+)
+
+openai_vlm = Backend("vlm", "openai", lazy("openai.vqa:EndpointVQA"), remote=True)
 
 transformers_depth = Backend(
     "depth",

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from visprog_modules.backends.vision.answers import best_sequences, ranked, shares
-from visprog_modules.backends.vision.short_answers import tidy
+from visprog_modules.backends.vision.answers import best_sequences, ranked, shares, tidy
 
 # Token 0 ends a sequence. The likeliest first token does not start the likeliest sequence.
 NEXT = {(): [0.05, 0.55, 0.4], (1,): [0.5, 0.3, 0.2], (2,): [0.9, 0.05, 0.05]}

@@ -33,6 +33,51 @@ def test_blip_matches_transformers_at_any_size(size):
     assert np.abs(fast - reference).mean() < 0.04 * reference.std()
 
 
+def test_smolvlm_matches_transformers_on_each_image_and_after_going_back():
+    fast, reference = (tiny.load("vlm", "transformers", tiny.smolvlm, p)._model for p in ("auto", "fp32"))
+    assert type(fast) is not type(reference)
+    results = []
+    for image in (tiny.noise(64, 64), tiny.noise(64, 64, seed=1), tiny.noise(64, 64)):
+        predictors = [model.read(image, "Is it?") for model in (fast, reference)]
+        for reply in [(), (20,), (20, 21), (30, 21), (20,)]:
+            actual, expected = (predict(reply) for predict in predictors)
+            results.append((actual, expected))
+    error = max(np.abs(actual - expected).mean() for actual, expected in results)
+    assert error < 0.25 * np.abs(results[0][1] - results[5][1]).mean()  # what another image changes
+
+
+@pytest.mark.parametrize("precision", ["auto", "fp32"])
+def test_a_written_reply_stops_at_its_limit_and_says_so(precision):
+    (reply,) = tiny.load("vlm", "transformers", tiny.smolvlm, precision).write(
+        [Query(IMAGE, "\udce9<image>")], 3
+    )
+    assert reply.truncated and len(reply.text) <= 3 and 0 < reply.probability < 1
+
+
+def test_smolvlm_encodes_an_image_once_for_many_questions(monkeypatch):
+    vlm, encodings = tiny.load("vlm", "transformers", tiny.smolvlm), []
+    session = vlm._model._eyes._session
+    monkeypatch.setattr(
+        vlm._model._eyes, "_session", lambda **inputs: encodings.append(1) or session(**inputs)
+    )
+    first, _, again = vlm.choose(
+        [Query(IMAGE, "a"), Query(tiny.noise(9, 9), "b"), Query(IMAGE, "a")], ("x", "y")
+    )
+    assert len(encodings) == 2 and first == again
+
+
+@pytest.mark.parametrize(("name", "model"), [("blip", tiny.blip), ("transformers", tiny.smolvlm)])
+def test_nan_is_an_error_and_never_an_answer(tmp_path, name, model):
+    from safetensors.torch import load_file, save_file
+
+    file = shutil.copytree(tiny.built(model), tmp_path / "model") / "model.safetensors"
+    save_file({key: tensor * np.nan for key, tensor in load_file(file).items()}, file)
+    vqa = tiny.load("vqa", name, file.parent, "fp32")
+    for ask in (vqa.answer, lambda queries: vqa.choose(queries, ("x", "y"))):
+        with pytest.raises(BackendError, match="computed NaN"):
+            ask([Query(IMAGE, "a")])
+
+
 @pytest.mark.parametrize(
     "prompts", [[[[30, 40]], [[300, 200]]], [[[30, 40], [300, 200]]]], ids=["points", "box"]
 )

@@ -101,6 +101,7 @@ def test_segmenter(name, model, precision, options):
 @over(
     case("blip", tiny.blip),
     case("blip", tiny.blip, "fp32"),
+    case("transformers", tiny.smolvlm),
     case("openai", "scripted"),
 )
 def test_vqa(name, model, precision, options):

@@ -42,21 +42,22 @@ def read_settings(folder: Path, name: str) -> dict[str, Any]:
 class ChatFormat:
     """The tokenizer and chat template in a model's folder, read without transformers."""
 
-    def __init__(self, folder: Path, model: str) -> None:
+    def __init__(self, folder: Path, model: str, adapter: Path | None = None) -> None:
         settings = read_settings(folder, "tokenizer_config.json")
-        file = folder / "chat_template.jinja"
-        template = file.read_text("utf-8") if file.exists() else settings.get("chat_template")
+        file = (adapter or folder) / "chat_template.jinja"
+        older = read_settings(folder, "chat_template.json") or settings
+        template = file.read_text("utf-8") if file.exists() else older.get("chat_template")
         if isinstance(template, list):
             template = {entry["name"]: entry["template"] for entry in template}.get("default")
         if not template:
             raise BackendError(f"{model} has no chat template. Choose an instruction-tuned LLM.")
         try:
             self.definition = (folder / "tokenizer.json").read_text("utf-8")
-            self._tokenizer = Tokenizer.from_str(self.definition)
+            self.tokenizer = Tokenizer.from_str(self.definition)
         except Exception as error:  # tokenizers raises nothing narrower
             raise BackendError(f"{model} has no usable tokenizer.json: {error}. Fetch it again.") from error
-        self._tokenizer.no_truncation()
-        self._tokenizer.no_padding()
+        self.tokenizer.no_truncation()
+        self.tokenizer.no_padding()
         self._model, self._source = model, template
         self._template: jinja2.Template | None = None
         self._named = {
@@ -64,10 +65,10 @@ class ChatFormat:
             for name, token in settings.items()
             if name.endswith("_token") and isinstance(token, str | dict)
         }
-        added = self._tokenizer.get_added_tokens_decoder().values()
+        added = self.tokenizer.get_added_tokens_decoder().values()
         self._control = re.compile("|".join([_MARK, *(re.escape(t.content) for t in added if t.special)]))
         listed = read_settings(folder, "generation_config.json").get("eos_token_id")
-        ends = [self._tokenizer.token_to_id(self._named.get("eos_token", ""))]
+        ends = [self.tokenizer.token_to_id(self._named.get("eos_token", ""))]
         ends += listed if isinstance(listed, list) else [listed]
         self.ends: list[int] = [token for token in dict.fromkeys(ends) if token is not None]
         if not self.ends:
@@ -76,12 +77,11 @@ class ChatFormat:
     def sections(self, prompt: Prompt) -> Sections:
         chat = prompt.messages()
         for message in chat:
-            # Text is only data: a control token spelled out in it must not end its turn.
-            text = self._control.sub(lambda found: " ".join(found[0].strip(_MARK)), message["content"])
+            text = self.inert(message["content"])
             message["content"] = _MARK + text.strip() if message["role"] == "user" else text
-        pieces = self._render(chat).split(_MARK)
+        pieces = self.render(chat).split(_MARK)
         # Tokenised whole and then cut, so that the tokens are the ones that the model was trained on.
-        encoding = self._tokenizer.encode("".join(pieces), add_special_tokens=False)
+        encoding = self.tokenizer.encode("".join(pieces), add_special_tokens=False)
         tokens, stops = encoding.ids, [stop for _, stop in encoding.offsets]
         turns = range(len(prompt.core), len(prompt.core) + len(prompt.nearest) + 1)
         cuts = [bisect.bisect_right(stops, sum(map(len, pieces[: turn + 1]))) for turn in turns]
@@ -89,7 +89,11 @@ class ChatFormat:
         examples = [tokens[start:stop] for start, stop in itertools.pairwise(cuts) if start < stop]
         return Sections(tokens[: cuts[0]], examples, tokens[cuts[-1] :])
 
-    def _render(self, chat: list[dict[str, str]]) -> str:
+    def inert(self, text: str) -> str:
+        """Text is only data: a control token spelled out in it must not end its turn."""
+        return self._control.sub(lambda found: " ".join(found[0].strip(_MARK)), text)
+
+    def render(self, chat: list[dict[str, Any]]) -> str:
         try:
             self._template = self._template or _environment().from_string(self._source)
             return self._template.render(
@@ -100,7 +104,7 @@ class ChatFormat:
                 raise BackendError(f"The chat template of {self._model} failed: {error}") from error
         # Some models have no system role.
         first = {"role": "user", "content": f"{chat[0]['content']}\n\n{chat[1]['content']}"}
-        return self._render([first, *chat[2:]])
+        return self.render([first, *chat[2:]])
 
 
 def _environment() -> jinja2.Environment:

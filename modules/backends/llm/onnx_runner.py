@@ -7,8 +7,9 @@ import numpy as np
 import onnxruntime
 
 from ..loading.conversions import kept
+from ..onnx.llama import write_graph
 from ..onnx.llama_shape import LlamaShape
-from ..onnx.sessions import session_options
+from ..onnx.store import session_options
 from .runner import PassCost, fingerprint, rotation
 
 _GRAPH_VERSION = 1
@@ -18,18 +19,26 @@ _SPARE = 256  # positions of KV cache beyond those needed, as growing it means c
 class OnnxRunner:
     cost = PassCost(several=0.7, token=0.2)
 
-    def __init__(self, source: Path, shape: LlamaShape, cache_dir: Path, bits: int, block: int) -> None:
-        self.identity = fingerprint(source, _GRAPH_VERSION, bits, block)
+    def __init__(
+        self,
+        source: Path,
+        shape: LlamaShape,
+        cache_dir: Path,
+        bits: int,
+        block: int,
+        adapter: Path | None = None,
+        title: str = "the LLM",
+    ) -> None:
+        merged = [fingerprint(adapter)] if adapter else []
+        self.identity = fingerprint(source, _GRAPH_VERSION, bits, block, *merged)
         self.vocabulary, self.context = shape.vocabulary, shape.context
         self.frequencies: np.ndarray | None = shape.frequencies
         self._shape = shape
 
         def write(target: Path) -> None:
-            from ..onnx.llama import write_graph  # onnx is slow to import, and only needed once
+            write_graph(source, target, shape, bits, block, adapter)
 
-            write_graph(source, target, shape, bits, block)
-
-        with kept(cache_dir / self.identity, "the LLM", write) as folder:
+        with kept(cache_dir / self.identity, title, write) as folder:
             self._session = _session(folder / "model.onnx")
 
         self._binding = self._session.io_binding()
@@ -44,7 +53,10 @@ class OnnxRunner:
             new[:, :, : old.shape[2]] = old
             self._layers[index] = new
 
-    def forward(self, tokens: Sequence[int], start: int, wanted: int) -> np.ndarray:
+    def forward(
+        self, tokens: Sequence[int], start: int, wanted: int, seen: np.ndarray | None = None
+    ) -> np.ndarray:
+        """A model that sees takes `seen`: an embedding for each token, read where it is the image token."""
         length = start + len(tokens)
         self.reserve(length)
         for index, part in enumerate(part for layer in self._layers for part in layer):
@@ -58,6 +70,8 @@ class OnnxRunner:
             "last": np.array([length - 1], np.int32),
             "length": np.array(length, np.int32),
         }
+        if seen is not None:
+            inputs["seen"] = seen
         for name, value in inputs.items():
             self._binding.bind_cpu_input(name, value)
         logits = np.empty((1, wanted, self.vocabulary), np.float32)

@@ -1,34 +1,51 @@
 """Writes an ONNX graph op by op. Values are the names that ONNX knows them by."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from .tensors import stored_tensor
-
 Linear = tuple[np.ndarray, np.ndarray]  # a matrix (inputs x outputs) and a bias
 
-_CONTRIB = {"FastGelu", "MatMulIntegerToFloat", "MatMulNBits", "MultiHeadAttention"}
+_CONTRIB = {
+    "FastGelu",
+    "GroupQueryAttention",
+    "MatMulIntegerToFloat",
+    "MatMulNBits",
+    "MultiHeadAttention",
+    "QuickGelu",
+}
+_LARGE = 1 << 14  # bytes
+_PAGE = 1 << 16  # the runtime maps only what starts on a page boundary, and this is the largest page
 # Without VNNI, x86 adds pairs of 8-bit products in 16 bits, which overflows for weights past 64.
 _WEIGHT_LEVELS = 64
 _UNIT_RANGE = 4.5  # standard deviations
 _ZERO = np.uint8(128)
 _BLOCK = 64
+_ROWS = 256  # quantised at a time, so that the work stays in the processor's cache
 
 
 class Graph:
     """Large constants go straight to the file `weights`, so a conversion needs little memory."""
 
     def __init__(self, weights: BinaryIO) -> None:
-        import onnx  # needed only for a conversion
+        import onnx  # slow to import, and needed only for a conversion
 
         self._onnx = onnx
         self._weights = weights
         self._graph = onnx.GraphProto(name="graph")
 
-    def input(self, name: str, rank: int, dtype: type = np.float32, channels: int | None = None) -> str:
-        """An input of any size. `channels` fixes axis 1, which convolutions need to pick their fast path."""
-        shape = [channels if axis == 1 else None for axis in range(rank)]
+    def input(
+        self,
+        name: str,
+        shape: int | Sequence[int | None],
+        dtype: type = np.float32,
+        channels: int | None = None,
+    ) -> str:
+        """`shape` may be only a rank. `channels` fixes axis 1, for the fast path of convolutions."""
+        if isinstance(shape, int):
+            shape = [channels if axis == 1 else None for axis in range(shape)]
         kind = self._onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
         self._graph.input.append(self._onnx.helper.make_tensor_value_info(name, kind, shape))
         return name
@@ -37,13 +54,13 @@ class Graph:
         for value in values:
             self._graph.output.append(self._onnx.helper.make_tensor_value_info(value, 1, None))
 
-    def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
-        """Add a node. An input that is not a value's name becomes a constant."""
+    def op(self, kind: str, *inputs: Any, name: str = "", also: Sequence[str] = (), **attributes: Any) -> str:
+        """Add a node. An input that is not a value's name becomes a constant. `also` names more outputs."""
         names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
-        output = f"{kind}{len(self._graph.node)}"
+        output = name or f"{kind}{len(self._graph.node)}"
         domain = "com.microsoft" if kind in _CONTRIB else None
         self._graph.node.append(
-            self._onnx.helper.make_node(kind, names, [output], domain=domain, **attributes)
+            self._onnx.helper.make_node(kind, names, [output, *also], domain=domain, **attributes)
         )
         return output
 
@@ -51,15 +68,23 @@ class Graph:
         array = np.asarray(value)
         array = array.astype({"d": np.float32}.get(array.dtype.char, array.dtype), order="C", copy=False)
         name = f"constant{len(self._graph.initializer)}"
-        self._graph.initializer.append(
-            stored_tensor(name, array, self._weights, least=1 << 14, alignment=4096)
-        )
+        if array.nbytes < _LARGE:
+            self._graph.initializer.append(self._onnx.numpy_helper.from_array(array, name))
+            return name
+        file, kind = self._weights, self._onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
+        file.write(bytes(-file.tell() % _PAGE))
+        tensor = self._graph.initializer.add(name=name, dims=array.shape, data_type=kind)
+        tensor.data_location = tensor.EXTERNAL
+        place = {"location": Path(file.name).name, "offset": file.tell(), "length": array.nbytes}
+        for key, entry in place.items():
+            tensor.external_data.add(key=key, value=str(entry))
+        file.write(array.data)
         return name
 
     def serialize(self) -> bytes:
         helper = self._onnx.helper
-        opsets = [helper.make_opsetid("", 20), helper.make_opsetid("com.microsoft", 1)]
-        return helper.make_model(self._graph, opset_imports=opsets, ir_version=9).SerializeToString()
+        opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
+        return helper.make_model(self._graph, opset_imports=opsets, ir_version=10).SerializeToString()
 
     def add(self, a: Any, b: Any) -> str:
         return self.op("Add", a, b)
@@ -80,6 +105,9 @@ class Graph:
     def layer_norm(self, x: str, norm: tuple[np.ndarray, np.ndarray], epsilon: float) -> str:
         return self.op("LayerNormalization", x, *norm, epsilon=epsilon)
 
+    def rms_norm(self, x: str, gain: np.ndarray, epsilon: float) -> str:
+        return self.op("SimplifiedLayerNormalization", x, gain, epsilon=epsilon, axis=-1)
+
     def attention(
         self, query: str, key: str, value: str, heads: int, bias: str = "", causal: bool = False
     ) -> str:
@@ -93,15 +121,15 @@ class Graph:
         return self.add(self.op("MatMul", x, layer[0]), layer[1])
 
     def linear_blocks(self, x: str, layer: Linear) -> str:
-        """8 bits with a scale for each short block: the most exact form, and the fastest for few rows."""
-        inputs, outputs = layer[0].shape
-        if inputs % _BLOCK:
-            return self.linear(x, layer)
-        blocks = layer[0].T.reshape(outputs, -1, _BLOCK)
-        scales = np.abs(blocks).max(2, keepdims=True).clip(1e-12) / 127
-        levels = (np.rint(blocks / scales) + 128).astype(np.uint8)
-        settings = {"K": inputs, "N": outputs, "bits": 8, "block_size": _BLOCK, "accuracy_level": 4}
-        return self.add(self.op("MatMulNBits", x, levels, scales[..., 0], **settings), layer[1])
+        return self.add(self.matmul_blocks(x, layer[0]), layer[1])
+
+    def matmul_blocks(self, x: str, matrix: np.ndarray, bits: int = 8, block: int = _BLOCK) -> str:
+        """With a scale for each short block of weights: the most exact form, and the fastest for few rows."""
+        inputs, outputs = matrix.shape
+        parts = [_quantize(matrix.T[n : n + _ROWS], bits, block) for n in range(0, outputs, _ROWS)]
+        levels, scales = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+        layout = {"K": inputs, "N": outputs, "bits": bits, "block_size": block}
+        return self.op("MatMulNBits", x, levels, scales, accuracy_level=4, **layout)
 
     def quantize_unit(self, x: str) -> str:
         """8 bits for `linear_unit`, of rows that are spread like a standard normal variable."""
@@ -120,3 +148,18 @@ class Graph:
         scales = np.abs(matrix).max(0).clip(1e-12) / _WEIGHT_LEVELS
         levels = np.rint(matrix / scales).astype(np.int8)
         return self.op("MatMulIntegerToFloat", x, levels, scale, scales, _ZERO, "", *bias)
+
+
+def _quantize(rows: np.ndarray, bits: int, block: int) -> tuple[np.ndarray, np.ndarray]:
+    """Packed levels and a scale for each block of a row, symmetric about the middle level."""
+    middle = 1 << (bits - 1)
+    blocks = np.pad(rows.astype(np.float32), ((0, 0), (0, -rows.shape[1] % block)))
+    blocks = blocks.reshape(len(rows), -1, block)
+    # The weight of largest size lands on the lowest level, the one that has no positive twin.
+    peaks = np.take_along_axis(blocks, np.abs(blocks).argmax(axis=2, keepdims=True), axis=2)
+    scales = peaks / -middle
+    blocks /= np.where(scales == 0, 1, scales)
+    levels = np.minimum(np.rint(blocks) + middle, 2 * middle - 1).astype(np.uint8)
+    if bits == 4:
+        levels = levels[..., 0::2] | (levels[..., 1::2] << 4)
+    return levels, scales[..., 0]

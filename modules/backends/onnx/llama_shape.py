@@ -20,6 +20,8 @@ class LlamaShape:
     epsilon: float
     tied: bool  # the embeddings double as the output matrix
     frequencies: np.ndarray  # radians per position, for each pair of a head's channels
+    prefix: str = "model"  # of its tensors' names
+    image_token: int | None = None  # in a model that sees, the token whose embedding is given as an input
 
 
 def llama_shape(config: Mapping[str, Any]) -> LlamaShape | None:

@@ -41,8 +41,7 @@ class RotatedStream:
         if self._mean_axis is not None:
             mean = self._graph.op("MatMul", x, self._mean_axis[:, None])
             x = self._graph.op("Sub", x, self._graph.op("Mul", mean, self._mean_axis))
-        ones = np.ones(len(self._rotation), np.float32)
-        return self._graph.op("SimplifiedLayerNormalization", x, ones, epsilon=self._epsilon, axis=-1)
+        return self._graph.rms_norm(x, np.ones(len(self._rotation), np.float32), self._epsilon)
 
     def reader(self, norm: Norm, layer: Linear) -> Linear:
         """`norm` then `layer`, as one layer that takes what `normalize` gives."""

@@ -59,9 +59,7 @@ class SiglipGraph:
 
 def image_encoder(g: Graph, weights: Checkpoint) -> None:
     stream, heads, epsilon = _stream(g, weights, "vision")
-    x = g.linear(g.input("patches", 3), stream.writer(weights.linear(_PATCHES)))
-    x = g.add(x, stream.enter(g.input("positions", 2)))
-    x = _layers(g, weights, stream, "vision", x, heads)
+    x = _patch_layers(g, weights, stream, "vision_model", heads)
 
     head = "vision_model.head"
     fused = weights[f"{head}.attention.in_proj_weight"].T, weights[f"{head}.attention.in_proj_bias"]
@@ -74,10 +72,16 @@ def image_encoder(g: Graph, weights: Checkpoint) -> None:
     g.output(g.reshape(g.add(x, g.linear_blocks(hidden, weights.linear(f"{head}.mlp.fc2"))), 0, -1))
 
 
+def patch_encoder(g: Graph, weights: Checkpoint, tower: str) -> tuple[str, RotatedStream]:
+    """The vision tower of a model that is built on SigLIP, up to its last norm."""
+    stream, heads, _ = _stream(g, weights, "vision")
+    return _patch_layers(g, weights, stream, tower, heads), stream
+
+
 def text_encoder(g: Graph, weights: Checkpoint) -> None:
     stream, heads, _ = _stream(g, weights, "text")
     x = g.lookup(weights["text_model.embeddings.token_embedding.weight"], g.input("tokens", 2, np.int64))
-    x = _layers(g, weights, stream, "text", stream.enter(g.add(x, weights[_TEXT_POSITIONS])), heads)
+    x = _layers(g, weights, stream, "text_model", stream.enter(g.add(x, weights[_TEXT_POSITIONS])), heads)
     head = stream.reader(weights.norm("text_model.final_layer_norm"), weights.linear("text_model.head"))
     g.output(g.linear(stream.normalize(g.op("Gather", x, -1, axis=1)), head))
 
@@ -93,8 +97,14 @@ def _stream(g: Graph, weights: Checkpoint, tower: str) -> tuple[RotatedStream, i
     )
 
 
+def _patch_layers(g: Graph, weights: Checkpoint, stream: RotatedStream, tower: str, heads: int) -> str:
+    embedding = stream.writer(weights.linear(f"{tower}.embeddings.patch_embedding"))
+    x = g.add(g.linear(g.input("patches", 3), embedding), stream.enter(g.input("positions", 2)))
+    return _layers(g, weights, stream, tower, x, heads)
+
+
 def _layers(g: Graph, weights: Checkpoint, stream: RotatedStream, tower: str, x: str, heads: int) -> str:
-    prefix = f"{tower}_model.encoder.layers"
+    prefix = f"{tower}.encoder.layers"
     for n in range(weights.count(prefix + ".{}.layer_norm1.weight")):
         name = f"{prefix}.{n}"
         projections = (weights.linear(f"{name}.self_attn.{part}_proj") for part in "qkv")

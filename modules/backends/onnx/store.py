@@ -11,14 +11,24 @@ import onnxruntime as ort
 from visprog import BackendError
 
 from ..loading.conversions import kept
+from ..loading.devices import thread_count
 from .builder import Graph
 from .checkpoint import Checkpoint
-from .sessions import session_options
 
 _FORMAT = 2  # raise it when any graph changes
 _GRAPH, _WEIGHTS = "graph.onnx", "weights.bin"
 
 Build = Callable[[Graph, Checkpoint], None]
+
+
+def session_options() -> ort.SessionOptions:
+    """The options that every model in ONNX Runtime shares."""
+    options = ort.SessionOptions()
+    options.log_severity_level = 4  # errors are raised, so they need not be printed too
+    options.enable_mem_pattern = False  # shapes change from call to call
+    options.intra_op_num_threads = thread_count()
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # the next model needs the cores
+    return options
 
 
 class Session:

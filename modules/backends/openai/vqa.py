@@ -11,9 +11,8 @@ from typing import Any
 from visprog import BackendConfig, BackendError, Completion, Query
 
 from ..loading.options import Number, read_options
-from ..vision.answers import ranked
+from ..vision.answers import choice_request, open_request, ranked, tidy
 from ..vision.pixels import bounded
-from ..vision.short_answers import choice_request, open_request, tidy
 from .endpoint import CHAT_MODEL, Endpoint
 from .replies import NO_THINKING, Reply
 

@@ -1,13 +1,26 @@
-"""Whole answers and their probabilities, from a model that predicts one token at a time."""
+"""Short answers and their probabilities, from a model that predicts one token at a time."""
 
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 import numpy as np
 
+from visprog import BackendError
+
 Tokens = tuple[int, ...]
 
-_NEGLIGIBLE = 0.001  # of the best finished sequence's probability; a lesser one is not worth finishing
+MAX_ANSWER_TOKENS = 20
+_NEGLIGIBLE = 0.01  # of the best finished sequence's probability; a lesser one is not worth finishing
+
+
+def checked(predicted: np.ndarray) -> np.ndarray:
+    """A model's output, refused if it is NaN, which would otherwise become an arbitrary answer."""
+    if np.isnan(predicted).any():
+        raise BackendError(
+            "The vision model computed NaN: its weights are damaged, or too large for this precision. "
+            "Run it with --precision fp32."
+        )
+    return predicted
 
 
 def best_sequences(
@@ -47,3 +60,18 @@ def shares(options: Sequence[str], log_probabilities: Sequence[float]) -> dict[s
     peak = max(by_option.values(), default=0.0)
     total = sum(math.exp(score - peak) for score in by_option.values())
     return {option: math.exp(score - peak) / total for option, score in by_option.items()}
+
+
+def open_request(question: str) -> str:
+    """Gets a chat model to answer as briefly as a VQA model does."""
+    return f"{question}\nReply with one word or a short phrase, not a sentence."
+
+
+def choice_request(question: str, options: Sequence[str]) -> str:
+    return f"{question}\nReply with exactly one of these, and nothing else: {', '.join(options)}."
+
+
+def tidy(reply: str) -> str:
+    """The first line of a reply, in lower case and without the marks around it."""
+    lines = reply.rpartition("</think>")[2].strip().splitlines()
+    return lines[0].strip(" .!*`\"'").lower() if lines else ""

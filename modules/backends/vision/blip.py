@@ -5,17 +5,16 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from visprog import BackendConfig, BackendError, Image, Query
 
 from ..loading.options import Number, read_options
 from ..loading.pretrained import array, load_model, tensor
-from ..loading.recent import RecentImages
 from ..onnx import Checkpoint
 from ..onnx.blip import BlipGraph
-from .answers import Tokens, best_sequences, ranked, shares
+from .answers import MAX_ANSWER_TOKENS, Tokens, best_sequences, checked, ranked, shares
 from .pixels import model_input
-from .short_answers import MAX_ANSWER_TOKENS
 
 _MAX_QUESTION_TOKENS = 512
 _OPTIONS_A_BATCH = 16
@@ -39,7 +38,7 @@ class BlipVQA:
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(_MAX_QUESTION_TOKENS)
         self._network = BlipGraph(checkpoint, self._size) if BlipGraph.suits(checkpoint) else _Network(config)
-        self._encoded = RecentImages(self._encode_image, capacity=32)
+        self._encoded = cached(LRUCache(32), key=lambda image: image.digest)(self._encode_image)
 
     def answer(self, queries: Sequence[Query], top: int = 1) -> list[dict[str, float]]:
         return [self._answer(self._encode(query), top) for query in queries]
@@ -64,7 +63,7 @@ class BlipVQA:
     def _answer(self, question: Any, top: int) -> dict[str, float]:
         def predict(prefixes: Sequence[Tokens]) -> np.ndarray:
             tokens = np.array([(self._start, *prefix) for prefix in prefixes], np.int64)
-            return self._network.next_tokens(question, tokens)[:, -1]
+            return checked(self._network.next_tokens(question, tokens)[:, -1])
 
         found = best_sequences(predict, {self._end}, top, MAX_ANSWER_TOKENS)
         return ranked((self._spell(tokens), probability) for tokens, probability in found)
@@ -74,7 +73,7 @@ class BlipVQA:
         tokens = np.zeros((len(answers), max(map(len, answers))), np.int64)
         for row, answer in zip(tokens, answers, strict=True):
             row[: len(answer)] = self._start, *answer[:-1]
-        predicted = self._network.next_tokens(question, tokens)
+        predicted = checked(self._network.next_tokens(question, tokens))
         return [
             float(row[range(len(answer)), answer].sum())
             for row, answer in zip(predicted, answers, strict=True)

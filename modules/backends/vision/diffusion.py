@@ -6,7 +6,7 @@ import PIL.Image
 from visprog import BackendConfig, BackendError, Image, Mask, require
 
 from ..loading.devices import torch_device, torch_dtype
-from ..loading.hub import fetch
+from ..loading.hub import fetch, weights_variant
 from ..loading.options import Number, read_options
 from ..loading.pretrained import loading
 from .pixels import resized, scaled_size
@@ -30,7 +30,7 @@ class DiffusersInpainter:
         folder = fetch(config.model)
         with loading(config, "an inpainter"):
             pipeline = diffusers.AutoPipelineForInpainting.from_pretrained(
-                folder, torch_dtype=torch_dtype(config)
+                folder, torch_dtype=torch_dtype(config), variant=weights_variant(folder)
             )
         self._pipeline = pipeline.to(torch_device(config))
 

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
+from rapidocr import RapidOCR
 
-from visprog import BackendConfig, Box, Image, InputError, Reading, require
+from visprog import BackendConfig, Box, Image, InputError, Reading
 
+from ..loading.devices import thread_count
 from ..loading.options import Number, read_options
 from .pixels import bounded
 
@@ -17,9 +19,10 @@ class RapidReader:
         if config.model:
             raise InputError(f"RapidOCR has its models built in, so it cannot load {config.model}.")
         self._size = int(read_options(config, "ocr", size=Number(1600, 64, 8192))["size"])
-        self._engine = require("rapidocr", "ocr", "Reading text").RapidOCR(
+        self._engine = RapidOCR(
             params={
                 "Global.log_level": "critical",
+                "EngineConfig.onnxruntime.intra_op_num_threads": thread_count() or -1,
                 "Global.max_side_len": self._size,
                 # By default the shorter side is enlarged to 736, which makes a thin crop enormous.
                 "Det.limit_type": "min",

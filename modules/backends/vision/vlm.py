@@ -1,98 +1,91 @@
-"""Question answering with any transformers image-text-to-text model."""
+"""Answers and sentences from any image-text-to-text model."""
 
-import copy
+import functools
+import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from visprog import BackendConfig, BackendError, Query
+from visprog import BackendConfig, Completion, Query
 
 from ..loading.options import Number, read_options
-from ..loading.pretrained import array, load_model, load_processor, tensor, tensors
-from .answers import Tokens, best_sequences, ranked, shares
-from .pixels import bounded
-from .short_answers import MAX_ANSWER_TOKENS, choice_request, open_request, tidy
+from ..onnx import Checkpoint
+from ..onnx.smolvlm import language_shape
+from .answers import (
+    MAX_ANSWER_TOKENS,
+    Tokens,
+    best_sequences,
+    checked,
+    choice_request,
+    open_request,
+    ranked,
+    shares,
+    tidy,
+)
+from .vlm_models import ChatModel, GraphModel, Predictor, TransformersModel
 
-_PURPOSE = "an image-text-to-text model"
+_NEGLIGIBLE = math.log(0.01)  # of an option's best spelling
 
 
-class TransformersVQA:
-    def __init__(self, config: BackendConfig) -> None:
-        options = read_options(config, "vqa", size=Number(768, 64, 4096), tiles=Number(0, 0, 1))
-        self._size = int(options["size"])
-        self._model = load_model(config, "AutoModelForImageTextToText", _PURPOSE)
-        self._processor = load_processor(config, "AutoProcessor", _PURPOSE)
-        if not getattr(self._processor, "chat_template", None):
-            raise BackendError(f"{config.model} has no chat template. Choose its instruction-tuned version.")
-        if not options["tiles"] and hasattr(self._processor.image_processor, "do_image_splitting"):
-            self._processor.image_processor.do_image_splitting = False  # up to 17 encodings of one photo
-        self._tokenizer = self._processor.tokenizer
-        ends = self._model.generation_config.eos_token_id
-        self._ends = {*(ends if isinstance(ends, list) else [ends]), self._tokenizer.eos_token_id} - {None}
+class TransformersVLM:
+    def __init__(self, config: BackendConfig, role: str = "vlm") -> None:
+        options = read_options(config, role, size=Number(768, 64, 4096), tiles=Number(0, 0, 1))
+        size, checkpoint = int(options["size"]), Checkpoint(config)
+        shape = None if options["tiles"] else language_shape(checkpoint)
+        self._model: ChatModel = (
+            GraphModel(checkpoint, shape, size)
+            if shape
+            else TransformersModel(config, size, bool(options["tiles"]))
+        )
+        self._stops = [*self._model.ends, *self._model.encode(".")[-1:]]
 
     def answer(self, queries: Sequence[Query], top: int = 1) -> list[dict[str, float]]:
-        return [self._answer(query, top) for query in queries]
+        return [self._answer(self._read(query, open_request(query.question)), top) for query in queries]
 
     def choose(self, queries: Sequence[Query], options: tuple[str, ...]) -> list[dict[str, float]]:
         readings = (self._read(query, choice_request(query.question, options)) for query in queries)
-        return [shares(options, [self._score(reading, option) for option in options]) for reading in readings]
+        return [shares(options, [self._score(each, o, options) for o in options]) for each in readings]
 
-    def _read(self, query: Query, request: str) -> "_Reading":
-        for mark in self._tokenizer.get_added_vocab():  # "<image>" in a question is only text
-            request = request.replace(mark, " ") if mark.startswith(("<", "[")) else request
-        picture = bounded(query.image, self._size, least=64)
-        chat = [
-            {
-                "role": "user",
-                "content": [{"type": "image", "image": picture}, {"type": "text", "text": request}],
-            }
-        ]
-        inputs = self._processor.apply_chat_template(
-            chat, add_generation_prompt=True, tokenize=True, return_dict=True, return_tensors="pt"
-        )
-        return _Reading(self._model, tensors(inputs, self._model))
+    def write(self, queries: Sequence[Query], max_tokens: int = 64) -> list[Completion]:
+        return [self._write(query, max_tokens) for query in queries]
 
-    def _answer(self, query: Query, top: int) -> dict[str, float]:
-        reading = self._read(query, open_request(query.question))
+    def _read(self, query: Query, request: str) -> Predictor:
+        predict = self._model.read(query.image, request.encode(errors="replace").decode())
+        return functools.lru_cache(256)(lambda reply: checked(predict(reply)))
+
+    def _answer(self, predict: Predictor, top: int) -> dict[str, float]:
         found = best_sequences(
-            lambda prefixes: np.stack([reading.after(prefix)[-1] for prefix in prefixes]),
-            self._ends,
+            lambda prefixes: np.stack([predict(prefix) for prefix in prefixes]),
+            self._model.ends,
             top,
             MAX_ANSWER_TOKENS,
         )
-        return ranked(
-            (tidy(self._tokenizer.decode(tokens, skip_special_tokens=True)), p) for tokens, p in found
-        )
+        return ranked((tidy(self._model.decode(tokens)), p) for tokens, p in found)
 
-    def _score(self, reading: "_Reading", option: str) -> float:
-        """The log-probability that the reply is `option`, however it is capitalised and ended."""
-        stops = [*self._ends, *self._tokenizer.encode(".", add_special_tokens=False)[-1:]]
-        spellings = {
-            space + text for space in ("", " ") for text in (option, option[:1].upper() + option[1:])
-        }
-        scores = []
-        for tokens in {tuple(self._tokenizer.encode(text, add_special_tokens=False)) for text in spellings}:
-            predicted = reading.after(tokens)
-            scores.append(
-                predicted[range(len(tokens)), tokens].sum() + np.logaddexp.reduce(predicted[-1, stops])
-            )
+    def _write(self, query: Query, max_tokens: int) -> Completion:
+        predict = self._read(query, query.question)
+        ((tokens, probability),) = best_sequences(
+            lambda prefixes: predict(prefixes[0])[None], self._model.ends, 1, max_tokens
+        )
+        return Completion(self._model.decode(tokens).strip(), len(tokens) == max_tokens, probability)
+
+    def _score(self, predict: Predictor, option: str, options: Sequence[str]) -> float:
+        """The log-probability that the reply starts with `option`, however it is capitalised."""
+        texts = [space + text for space in (" ", "") for text in (option[:1].upper() + option[1:], option)]
+        # Only an option that another one begins with has to be followed by the reply's end.
+        closed = not option or any(o.lower().startswith(option.lower()) for o in options if o != option)
+        scores: list[float] = []
+        spellings: list[Tokens] = list(dict.fromkeys(map(self._model.encode, texts)))
+        for tokens in sorted(spellings, key=lambda tokens: -predict(())[list(tokens[:1])].sum()):
+            score, floor = 0.0, max(scores, default=-math.inf) + _NEGLIGIBLE
+            for n, token in enumerate(tokens):
+                score += predict(tokens[:n])[token]
+                if score < floor:
+                    break
+            else:
+                scores.append(score + (np.logaddexp.reduce(predict(tokens)[self._stops]) if closed else 0))
         return float(np.logaddexp.reduce(scores))
 
 
-class _Reading:
-    """A prompt that the model has read once, and that any number of replies can continue."""
-
-    def __init__(self, model: Any, inputs: dict[str, Any]) -> None:
-        output = model(**inputs, use_cache=True)
-        self._model, self._cache = model, output.past_key_values
-        self._first = array(output.logits[0, -1:].float().log_softmax(-1))
-
-    def after(self, tokens: Tokens) -> np.ndarray:
-        """Log-probabilities of the next token, before any of `tokens` and after each."""
-        if not tokens:
-            return self._first
-        output = self._model(
-            input_ids=tensor([tokens], self._model), past_key_values=copy.deepcopy(self._cache)
-        )
-        return np.concatenate([self._first, array(output.logits[0].float().log_softmax(-1))])
+def load_as_vqa(config: BackendConfig) -> TransformersVLM:
+    return TransformersVLM(config, "vqa")
