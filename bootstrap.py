@@ -3,6 +3,9 @@
 python bootstrap.py ask "How many cups are there?" examples/photos/coffee.jpg    any visprog command
 python bootstrap.py test [PYTEST ARGUMENTS]                                      the tests
 python bootstrap.py install [EXTRA ...]                                          set up, with extras
+
+torch and transformers are several gigabytes that the default models do not use on a CPU. They are installed
+when there is a GPU, when an extra needs them, or when a command, a plug-in or your own code imports them.
 """
 
 from __future__ import annotations  # so that an old Python gets as far as being told that it is old
@@ -11,8 +14,11 @@ import hashlib
 import importlib.util
 import json
 import os
+import re
 import subprocess
 import sys
+import sysconfig
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
@@ -20,6 +26,10 @@ VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 STAMP = VENV / "bootstrap.json"  # written last, so an interrupted set-up is done again
 OLDEST_PYTHON = (3, 11)
+HEAVY = ("timm", "torch", "torchvision", "transformers")
+HEAVY_EXTRAS = {"dev", "inpaint", "sam", "test", "yolo"}
+IMPORT_MACHINERY = ("importlib", "importlib._bootstrap", "_frozen_importlib")
+HAS_GPU = "from visprog_modules.backends.loading.devices import may_have_accelerator as gpu; exit(not gpu())"
 
 
 def main(arguments: list[str]) -> int:
@@ -41,30 +51,77 @@ def main(arguments: list[str]) -> int:
     return hand_over("visprog", *arguments)
 
 
-def install(extras: set[str]) -> None:
+def install(extras: set[str], heavy: bool = False) -> None:
     """Install the checkout, unless this pyproject.toml is already installed with these extras."""
     import tomllib
 
-    project = (ROOT / "pyproject.toml").read_bytes()
-    offered = set(tomllib.loads(project.decode())["project"]["optional-dependencies"])
-    if unknown := extras - offered:
+    text = (ROOT / "pyproject.toml").read_bytes()
+    project = tomllib.loads(text.decode())["project"]
+    offered = project["optional-dependencies"]
+    if unknown := extras - offered.keys():
         sys.exit(f"There is no extra '{min(unknown)}'. Choose from: {', '.join(sorted(offered))}.")
-    digest = hashlib.sha256(bytes(ROOT) + project).hexdigest()  # a moved checkout needs installing again
+    digest = hashlib.sha256(bytes(ROOT) + text).hexdigest()  # a moved checkout needs installing again
     try:
         done = json.loads(STAMP.read_text()) if PYTHON.exists() else {}
     except (OSError, ValueError):
         done = {}
-    if done.get("digest") == digest and extras <= set(done["extras"]):
+    had_heavy = bool(done) and done.get("heavy", True)
+    if done.get("digest") == digest and extras <= set(done["extras"]) and (had_heavy or not heavy):
         return
-    wanted = sorted(extras | (offered & set(done.get("extras", ()))))
-    print(f"Installing visprog in {VENV}. The first time takes a few minutes.", file=sys.stderr)
+    wanted = sorted(extras | (offered.keys() & done.get("extras", ())))
+    heavy = heavy or had_heavy or bool(HEAVY_EXTRAS.intersection(wanted))
     make_environment()
-    pip("install", "--editable", f".[{','.join(wanted)}]" if wanted else ".")
+    if not heavy:
+        print(f"Installing visprog in {VENV} (about 1 GB).", file=sys.stderr)
+        needed = project["dependencies"] + [each for extra in wanted for each in offered[extra]]
+        pip("install", "--no-warn-conflicts", *light(needed))
+        pip("install", "--no-deps", "--editable", ".")
+        heavy = succeeds("-c", HAS_GPU)
+    if heavy:
+        print(f"Installing visprog with torch in {VENV} (up to 7 GB, with CUDA).", file=sys.stderr)
+        pip("install", "--editable", f".[{','.join(wanted)}]" if wanted else ".")
     if succeeds("-m", "pip", "show", "opencv-python"):
         # An extra brought it. It overwrites the files of the headless build, and needs a desktop's libraries.
         pip("uninstall", "--yes", "opencv-python")
         pip("install", "--force-reinstall", "--no-deps", "opencv-python-headless")
-    STAMP.write_text(json.dumps({"digest": digest, "extras": wanted}))
+    hook = Path(sysconfig.get_path("purelib", "venv", {"base": str(VENV)}), "visprog-bootstrap.pth")
+    if heavy:
+        hook.unlink(missing_ok=True)
+    else:  # every Python of the environment runs this line as it starts
+        script = ascii(str(ROOT / "bootstrap.py"))
+        hook.write_text(f"import runpy, sys; sys.meta_path.append(runpy.run_path({script})['OnDemand']())\n")
+    STAMP.write_text(json.dumps({"digest": digest, "extras": wanted, "heavy": heavy}))
+
+
+def light(requirements: list[str]) -> list[str]:
+    return [each for each in requirements if re.split(r"[^\w.-]", each)[0] not in HEAVY]
+
+
+class OnDemand:
+    """The last of Python's module finders: it installs the heavy libraries when one of them is imported."""
+
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
+        if name not in HEAVY:
+            return None
+        # Asking whether it is there is no need of it, and libraries import it only to see whether they can.
+        frame = sys._getframe(1)
+        while frame.f_back and frame.f_globals.get("__name__") in IMPORT_MACHINERY:
+            frame = frame.f_back
+        if (
+            frame.f_globals.get("__name__") == "importlib.util"
+            or VENV in Path(frame.f_code.co_filename).parents
+        ):
+            return None
+        from filelock import FileLock
+
+        print(f"This needs {name}, which is installed once.", file=sys.stderr)
+        with FileLock(VENV / "bootstrap.lock"):  # the workers of a batch all ask at once
+            try:
+                install(set(), heavy=True)
+            except SystemExit as failure:
+                raise ImportError(failure.code) from None
+        importlib.invalidate_caches()
+        return PathFinder.find_spec(name)
 
 
 def make_environment() -> None:
@@ -83,7 +140,7 @@ def pip(*arguments: str) -> None:
 
 def step(*command: str) -> None:
     """Run a part of the set-up. Standard output is kept for the answer."""
-    if subprocess.run(command, cwd=ROOT, stdout=sys.stderr).returncode:
+    if subprocess.run(command, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=2).returncode:
         sys.exit(f"The set-up failed at: {' '.join(command)}\nMend the cause above, and run this again.")
 
 

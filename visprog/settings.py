@@ -63,6 +63,7 @@ class Settings:
     effort: Annotated[Literal["fast", "normal", "thorough"], _AnyCase, "one of fast, normal, thorough"] = (
         "normal"
     )
+    step_timeout: Annotated[float | None, Field(gt=0, le=1e6), "a number of seconds above 0"] = None
     concepts: _Files = ()  # files that `visprog teach` wrote
 
     @classmethod

@@ -15,7 +15,7 @@ from visprog_modules.backends.loading import devices
     ],
 )
 def test_the_device_is_the_best_present_or_the_one_asked_for(monkeypatch, tmp_path, asked, cuda, mps, device):
-    monkeypatch.setattr(devices, "_may_have_accelerator", lambda: True)
+    monkeypatch.setattr(devices, "may_have_accelerator", lambda: True)
     monkeypatch.setattr("torch.cuda.is_available", lambda: cuda)
     monkeypatch.setattr("torch.backends.mps.is_available", lambda: mps)
     config = BackendConfig("", tmp_path, asked)

@@ -4,8 +4,10 @@ from pathlib import Path
 import pytest
 from command_line import visprog
 
+from visprog import DiskCache, Settings
 from visprog.cli import health
 from visprog.registry import ROLES
+from visprog_modules.backends.loading.conversions import kept
 
 PLUGIN = """
 from pathlib import Path
@@ -22,8 +24,8 @@ def fetch(model):
 def convert(config):
     Path(config.model + ".converted").touch()
 
-store = ModelStore(size, fetch)
-for role in ("entailment", "depth", "faces", "inpainter", "ocr"):
+store = ModelStore(size, fetch, remove=lambda model: Path(model).unlink())
+for role in ("planner", "features", "entailment", "depth", "faces", "inpainter", "ocr"):
     globals()[role] = Backend(role, "stored", convert, model=role + ".bin", licence="MIT", store=store)
 needy = Backend("ocr", "needy", convert, extra="needy", package="not_installed_anywhere")
 """
@@ -33,7 +35,8 @@ needy = Backend("ocr", "needy", convert, extra="needy", package="not_installed_a
 def doctor(desk, monkeypatch):
     """Runs the command with every role on a scripted or a stored back end."""
     desk.write("stored.py", PLUGIN)
-    for role in ("entailment", "depth", "faces", "inpainter", "ocr"):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(Path("hub").absolute()))
+    for role in ("planner", "features", "entailment", "depth", "faces", "inpainter", "ocr"):
         monkeypatch.setenv(f"VISPROG_{role.upper()}", "stored")
     scripted = Path(__file__).parent.parent / "scripted_plugin.py"
     return lambda *flags: visprog("doctor", "--plugin", scripted, "--plugin", "stored.py", *flags)
@@ -94,3 +97,30 @@ def test_a_missing_extra_has_its_install_command(doctor, monkeypatch):
         {"name": "absent", "installed": False, "install": 'pip install ".[absent]"'},
         {"name": "here", "installed": True, "install": None},
     ]
+
+
+@pytest.mark.parametrize(
+    ("names", "left"),
+    [
+        ([], "kv/ llm/old llm/old.unfinished results/ depth.bin"),
+        (["results"], "llm/old llm/old.unfinished depth.bin"),
+        (["kv/", "converted"], "results/ depth.bin"),
+        (["cache"], "depth.bin"),
+        (["llm/old", "downloads"], "kv/ llm/old.unfinished results/"),
+        (["results", "nonsense"], "kv/ llm/old llm/old.unfinished results/ depth.bin"),
+    ],
+)
+def test_what_is_stored_is_shown_and_cleared_and_the_users_files_stay(doctor, names, left):
+    cache = Settings.load().cache_dir
+    for part in ("results", "kv"):
+        DiskCache(cache / part, 10**6).put("key", b"data")
+    with kept(cache / "llm" / "old", "it", lambda folder: (folder / "graph").write_text("graph")):
+        pass
+    mine = [cache / "results/ab/notes.txt", cache / "llm/mine/manifest.json"]
+    for file in (*mine, cache / "llm/old.unfinished/graph", Path("depth.bin")):
+        file.parent.mkdir(exist_ok=True)
+        file.write_text("text")
+    ended = doctor("--json", *(part for name in names for part in ("--clear", name)))
+    assert ended.code == (2 if "nonsense" in names else 0)
+    assert [each["name"] for each in doctor("--json").json["stored"]] == left.split()
+    assert all(file.exists() for file in mine)

@@ -9,22 +9,31 @@ from ..engine import Engine
 from ..errors import BackendError, VisprogError
 from ..settings import Settings
 from ..values import Image
-from .health import examine, lacks_package
+from .health import examine
 from .options import SHARED, AsJson, with_some_settings
+from .stored import clear
 from .terminal import diverting_prints, log, show, show_json
 
 
-@with_some_settings(*(name for name in SHARED if name not in ("min_confidence", "no_cache")))
+@with_some_settings(*(name for name in SHARED if name not in ("min_confidence", "no_cache", "step_timeout")))
 def doctor(
     settings: Settings,
     fetch: Annotated[
         bool, typer.Option("--fetch", help="Download and convert every role's model, for offline use.")
     ] = False,
+    to_clear: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--clear", metavar="WHAT", help="Delete a stored item, a kind of them, or: cache. Repeatable."
+        ),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show the device, each role's model, and what is missing."""
+    """Show the device, each role's model, what is stored and what is missing."""
     with diverting_prints():
         engine = Engine(settings)
+        if to_clear:
+            log.info("Freed %s.", _size(clear(engine, to_clear)))
         failures = _fetch(engine) if fetch else []
         health = examine(engine, failures)
     if as_json:
@@ -39,14 +48,13 @@ def _fetch(engine: Engine) -> list[str]:
     """Load each local model once, which converts it. One that fails does not stop the rest."""
     failures = []
     for role, choice in engine.models.choices.items():
-        if choice.backend.remote or (choice.backend.default and lacks_package(choice.backend)):
+        if choice.backend.remote or (choice.backend.default and not choice.backend.installed):
             continue
         try:
             if choice.backend.store:
                 choice.backend.store.fetch(choice.config.model)
             loaded = engine.models.backend(role)
-            if role == "llm":
-                log.info("Encoding the in-context examples, once. This takes a few minutes on a CPU.")
+            if role == engine.models.planning_role:
                 engine.prepare()
             if role == "matcher":  # its two halves convert apart, each on first use
                 loaded.embed_texts(["a photo"])
@@ -70,12 +78,17 @@ def _text(health: dict[str, Any]) -> str:
         (e["name"], "installed" if e["installed"] else "missing", e["install"]) for e in health["extras"]
     ]
     plugins = [(p["origin"], f"{p['modules']} module{'s' * (p['modules'] != 1)}") for p in health["plugins"]]
-    parts = ", ".join(f"{name} {_size(size)}" for name, size in cache["parts"].items())
+    stored = [(each["name"], each["kind"], _size(each["bytes"])) for each in health["stored"]]
     sections = [
-        f"visprog {health['version']}, Python {health['python']}, torch {device['torch'] or 'missing'}\n"
+        f"visprog {health['version']}, Python {health['python']}, torch {device['torch'] or 'absent'}\n"
         f"Device: {device['type']} ({device['name']})\n"
-        f"Cache:  {cache['folder']} ({parts or 'empty'})",
+        f"Cache:  {cache['folder']} ({_size(cache['bytes'])})\n"
+        f"Programs are written by the {health['planning_role']}.",
         _table([header, *roles]),
+        _table([("Stored", "Kind", "Size"), *stored])
+        + "\nTo delete one, or a kind: visprog doctor --clear NAME"
+        if stored
+        else "Nothing is stored.",
         _table([("Extra", "State", "To install, in the checkout"), *extras]),
         _table([("Plug-in", "Gives"), *plugins]),
         "\n".join(f"Problem: {problem}" for problem in health["problems"]) or "No problems found.",

@@ -1,6 +1,5 @@
 """The facts that `doctor` shows. Gathering them loads no model and uses no network."""
 
-import contextlib
 import importlib.metadata
 import importlib.util
 import os
@@ -11,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from ..engine import Engine
-from ..registry import ROLES, Backend
+from ..registry import ROLES
 from ..runtime.models.choices import Choice
+from .stored import find_stored, size_of
 
 _FOR_DEVELOPERS = ("dev", "test")
 
@@ -22,16 +22,20 @@ def examine(engine: Engine, failures: Sequence[str] = ()) -> dict[str, Any]:
     _ = engine.library.plugins  # reading them warns of any example that is invalid
     problems = [*registry.problems, *failures]
     for role, choice in choices.items():
-        if lacks_package(choice.backend) and not choice.backend.default:  # a default one is just an extra
-            problems.append(f"The {role} needs {choice.backend.package}. {_advice(choice.backend)}".strip())
+        if not choice.backend.installed and not choice.backend.default:  # a default one is just an extra
+            problems.append(engine.models.unavailable[role])
     return {
         "version": importlib.metadata.version("visprog"),
         "python": platform.python_version(),
         "device": _device(engine.settings.device, problems),
-        "roles": [_role(role, choices.get(role)) for role in ROLES],
+        "roles": [_role(role, choices.get(engine.models.filler(role))) for role in ROLES],
         "extras": _extras(),
         "plugins": [{"origin": name, "modules": n} for name, n in Counter(registry.origins.values()).items()],
         "cache": _cache(engine.settings.cache_dir, problems),
+        "stored": [
+            {"kind": each.kind, "name": each.name, "bytes": each.size} for each in find_stored(engine)
+        ],
+        "planning_role": engine.models.planning_role,
         "problems": problems,
     }
 
@@ -39,15 +43,16 @@ def examine(engine: Engine, failures: Sequence[str] = ()) -> dict[str, Any]:
 def _device(wanted: str, problems: list[str]) -> dict[str, Any]:
     present, version = {"cpu": f"{platform.machine()}, {os.cpu_count()} cores"}, None
     try:
-        import torch
+        if wanted in ("cuda", "mps") or importlib.util.find_spec("torch"):  # the default models do without it
+            import torch
+
+            version = str(torch.__version__)
+            if torch.backends.mps.is_available():
+                present["mps"] = "Apple GPU"
+            if torch.cuda.is_available():
+                present["cuda"] = torch.cuda.get_device_name()
     except (ImportError, OSError) as error:
         problems.append(f"torch does not import ({error}). Install visprog again.")
-    else:
-        version = str(torch.__version__)
-        if torch.backends.mps.is_available():
-            present["mps"] = "Apple GPU"
-        if torch.cuda.is_available():
-            present["cuda"] = torch.cuda.get_device_name()
     kind = list(present)[-1] if wanted == "auto" else wanted
     if kind not in present:
         problems.append(f"torch cannot use the device '{kind}' here. Use --device auto or cpu.")
@@ -59,8 +64,8 @@ def _role(role: str, choice: Choice | None) -> dict[str, Any]:
     if choice is None:
         return {"role": role, **facts, "state": "not configured"}
     backend, model = choice.backend, choice.config.model
-    size = backend.store.size(model) if backend.store else _bytes(Path(model)) if model else None
-    if lacks_package(backend):
+    size = backend.store.size(model) if backend.store else size_of(Path(model)) if model else None
+    if not backend.installed:
         state = f"needs {backend.package}"
     elif backend.remote:
         state = f"at {choice.host}"
@@ -80,18 +85,6 @@ def _role(role: str, choice: Choice | None) -> dict[str, Any]:
     }
 
 
-def lacks_package(backend: Backend) -> bool:
-    return bool(backend.package) and not importlib.util.find_spec(str(backend.package).partition(".")[0])
-
-
-def _install(extra: str) -> str:
-    return f'pip install ".[{extra}]"'
-
-
-def _advice(backend: Backend) -> str:
-    return f"In the checkout, run: {_install(backend.extra)}" if backend.extra else ""
-
-
 def _extras() -> list[dict[str, Any]]:
     from packaging.requirements import Requirement
 
@@ -102,9 +95,15 @@ def _extras() -> list[dict[str, Any]]:
         needed = [
             each.name for each in requirements if each.marker and each.marker.evaluate({"extra": extra})
         ]
+        if not needed:
+            continue
         installed = all(any(importlib.metadata.distributions(name=name)) for name in needed)
         extras.append(
-            {"name": extra, "installed": installed, "install": None if installed else _install(extra)}
+            {
+                "name": extra,
+                "installed": installed,
+                "install": None if installed else f'pip install ".[{extra}]"',
+            }
         )
     return extras
 
@@ -114,16 +113,5 @@ def _cache(folder: Path, problems: list[str]) -> dict[str, Any]:
     writable = existing.is_dir() and os.access(existing, os.W_OK)
     if not writable:
         problems.append(f"The cache {folder} cannot be written. Set VISPROG_CACHE_DIR to a folder that can.")
-    parts = {part.name: _bytes(part) or 0 for part in sorted(folder.glob("*")) if part.is_dir()}
+    parts = {part.name: size_of(part) or 0 for part in sorted(folder.glob("*")) if part.is_dir()}
     return {"folder": str(folder), "writable": writable, "bytes": sum(parts.values()), "parts": parts}
-
-
-def _bytes(path: Path) -> int | None:
-    """The size of a file or folder; None when there is none."""
-    if not os.path.exists(path):
-        return None
-    total = 0
-    for file in (path, *path.rglob("*")):
-        with contextlib.suppress(OSError):  # another process may be evicting it
-            total += file.stat().st_size if file.is_file() else 0
-    return total

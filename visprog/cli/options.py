@@ -37,6 +37,7 @@ _FLAGS = {
     "precision": _flag(MODELS, "--precision", _ONE, "KIND", "auto, or fp32 for the slow reference."),
     "effort": _flag(RUNNING, "--effort", _ONE, "LEVEL", "fast, normal or thorough: how hard to look."),
     "min_confidence": _flag(RUNNING, "--min-confidence", _NUMBER, "P", "Below this, the status is unsure."),
+    "step_timeout": _flag(RUNNING, "--step-timeout", _NUMBER, "SECONDS", "Fail a step that takes longer."),
     "no_cache": _flag(RUNNING, "--no-cache", bool, None, "Use no stored plans or step results."),
     "quiet": _flag(RUNNING, "--quiet", bool, None, "Print only the result, warnings and errors."),
 }

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
-from ..values import Box, Domain, Image, Object, Scalar, Scene
+from ..values import Domain, Image, Object, Scalar, Scene
 from .roles import (
     LLM,
     OCR,
@@ -16,6 +16,7 @@ from .roles import (
     Features,
     Inpainter,
     Matcher,
+    Reading,
     Segmenter,
 )
 
@@ -50,8 +51,8 @@ class Context(Protocol):
     def note(self, message: str, caveat: bool = False) -> None:
         """Tell the reader something, such as that a fallback was used. A caveat is said with the answer."""
 
-    def saw_words(self, text: str, box: Box, image: Image, probability: float) -> None:
-        """Show where in an image some text was read."""
+    def words(self, image: Image, lines: Sequence[Reading], used: Sequence[Reading] = ()) -> None:
+        """Show the text that was read in an image, in its own pixels, and which lines the result rests on."""
 
     def observe(self, item: Object, attribute: str, value: str, probability: float) -> None:
         """Add an attribute of an object to the scene graph."""

@@ -7,7 +7,6 @@ import importlib.util
 import logging
 import os
 import sys
-import sysconfig
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -79,7 +78,8 @@ class Registry:
             plugin = load()
             files = _example_files(plugin)
         except (Exception, SystemExit) as error:
-            self._report(f"The plug-in {origin} did not load and was skipped: {describe_failure(error)}")
+            cause = describe_failure(error, origin)
+            self._report(f"The plug-in {origin} did not load and was skipped: {cause}")
             return
         found = list(_declarations(plugin))
         for item in found:
@@ -93,19 +93,12 @@ class Registry:
         log.warning("%s", problem)
 
 
-def describe_failure(error: BaseException) -> str:
-    """An exception from someone else's code in one line, with where it was raised."""
+def describe_failure(error: BaseException, file: str | None = None) -> str:
+    """An exception from someone else's code in one line, with the last line that ran in `file`, or at all."""
     if isinstance(error, VisprogError):
         return str(error)
     frames = [] if isinstance(error, SyntaxError) else traceback.extract_tb(error.__traceback__)
-    # A plug-in's own line says more than one inside a library that it called, or inside visprog.
-    theirs = (
-        sysconfig.get_path("stdlib"),
-        sysconfig.get_path("purelib"),
-        str(Path(__file__).parents[1]) + os.sep,
-        "<",
-    )
-    frames = [frame for frame in frames if not frame.filename.startswith(theirs)] or frames[1:2] or frames
+    frames = [frame for frame in frames if frame.filename == file] or frames
     where = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
     return f"{type(error).__name__}: {error}{where}"
 

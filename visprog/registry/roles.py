@@ -192,7 +192,7 @@ ROLES: dict[str, type] = {
 }
 
 # A module reaches a role as an attribute of its Context, which has these already.
-_RESERVED = "backend|call|concepts|domain|effort|has|note|observe|record|relate|saw_words|scene|tabulate"
+_RESERVED = "backend|call|concepts|domain|effort|has|note|observe|record|relate|scene|tabulate|words"
 
 
 def role(name: str) -> Callable[[C], C]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..registry import ROLES
+from ..registry.roles import Reading
 from ..values import Box, Domain, Image, Object, Scalar, Scene
 from .models.models import Models
 from .records import Fact, Record, Table, Word
@@ -37,8 +38,10 @@ class StepContext:
             if str(message) not in told:
                 told.append(str(message))
 
-    def saw_words(self, text: str, box: Box, image: Image, probability: float) -> None:
-        self.record.words.append(Word(str(text), Box(*map(float, box)), image, _probability(probability)))
+    def words(self, image: Image, lines: Sequence[Reading], used: Sequence[Reading] = ()) -> None:
+        for line in lines:
+            box = Box(*map(float, line.box)).shifted(*image.offset)
+            self.record.words.append(Word(str(line.text), box, image, _probability(line.score), line in used))
 
     def observe(self, item: Object, attribute: str, value: str, probability: float) -> None:
         self.record.facts.append(Fact(item, str(attribute), str(value), None, _probability(probability)))

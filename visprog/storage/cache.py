@@ -54,20 +54,24 @@ class DiskCache:
         if chance * _SWEEP_SHARE * self.max_bytes < max(len(data), 4096):
             self.sweep()
 
-    def sweep(self) -> None:
-        """Delete the least recently used entries until the cache fits its limit."""
-        entries = []
+    def entries(self) -> list[tuple[float, int, Path]]:
+        """The time of last use, size and path of each entry, and of each write that was abandoned."""
+        found = []
         for path in self.folder.glob("[0-9a-f][0-9a-f]/*"):
             with contextlib.suppress(OSError):
                 stat = path.stat()
                 # The folder may also hold a user's files, and writes that another process has under way.
-                if re.fullmatch(r"[0-9a-f]{62}", path.name):
-                    entries.append((stat.st_mtime, stat.st_size, path))
-                elif path.match(".*.part") and time.time() - stat.st_mtime > _ABANDONED_SECONDS:
-                    path.unlink()
+                abandoned = path.match(".*.part") and time.time() - stat.st_mtime > _ABANDONED_SECONDS
+                if abandoned or re.fullmatch(r"[0-9a-f]{62}", path.name):
+                    found.append((0.0 if abandoned else stat.st_mtime, stat.st_size, path))
+        return found
+
+    def sweep(self) -> None:
+        """Delete the least recently used entries until the cache fits its limit."""
+        entries = self.entries()
         excess = sum(size for _, size, _ in entries) - self.max_bytes
-        for _, size, path in sorted(entries):
-            if excess <= 0:
+        for used, size, path in sorted(entries):
+            if used and excess <= 0:
                 break
             with contextlib.suppress(OSError):
                 path.unlink()

@@ -19,7 +19,7 @@ _CGROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 def torch_device(config: BackendConfig) -> str:
     """One of cuda, mps and cpu. It imports torch only when the machine may have an accelerator."""
-    if config.device == "cpu" or (config.device == "auto" and not _may_have_accelerator()):
+    if config.device == "cpu" or (config.device == "auto" and not may_have_accelerator()):
         return "cpu"
     import torch
 
@@ -78,7 +78,7 @@ def _trained_in_bfloat16(model: str) -> bool:
     return any(part.get(name) == "bfloat16" for part in parts for name in ("dtype", "torch_dtype"))
 
 
-def _may_have_accelerator() -> bool:
+def may_have_accelerator() -> bool:
     if sys.platform == "darwin":
         return platform.machine() == "arm64"
     if sys.platform == "win32":

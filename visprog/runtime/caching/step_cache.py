@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...registry import Module
-from ...values import Image, Images, Objects
+from ...values import Image, Images, Items, Object, Objects
 from ..context import StepContext
 from ..models.models import Models
 from ..records import Record
@@ -44,6 +44,8 @@ class StepCache:
 def _images(value: Any) -> list[Image]:
     if isinstance(value, Objects):
         return [value.image, *(item.image for item in value.candidates)]
-    if isinstance(value, Images):
-        return list(value)
+    if isinstance(value, Images | Items):
+        return [image for item in value.candidates for image in _images(getattr(item, "about", item))]
+    if isinstance(value, Object):
+        return [value.image]
     return [value] if isinstance(value, Image) else []

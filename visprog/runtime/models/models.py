@@ -12,7 +12,7 @@ from typing import Any
 
 from cachetools import LRUCache
 
-from ...errors import BackendError, InferenceError, VisprogError
+from ...errors import BackendError, InferenceError, Unavailable, VisprogError
 from ...registry import ROLES, Registry
 from ...registry.registry import describe_failure
 from ...settings import Settings
@@ -129,7 +129,7 @@ class Models:
         with self._lock:
             if role not in self.loaded:
                 if role not in self.choices:
-                    raise BackendError(self._missing(role))
+                    raise Unavailable(self._missing(role))
                 choice, started = self.choices[role], time.perf_counter()
                 self.key(role)  # its files are named as they are when it reads them
                 if choice.host:  # said even under --quiet, since what is asked may leave this machine
@@ -238,8 +238,13 @@ class Models:
         except VisprogError:
             raise
         except Exception as error:
-            cause = OUT_OF_MEMORY if is_out_of_memory(error) else describe_failure(error)
-            kind = InferenceError if verb == "run" and not is_out_of_memory(error) else BackendError
+            backend = self.loaded.get(self.filler(role)) or self.choices[self.filler(role)].backend.load
+            file = getattr(inspect.getmodule(backend), "__file__", None)
+            cause = OUT_OF_MEMORY if is_out_of_memory(error) else describe_failure(error, file)
+            kind: type[BackendError] = (
+                InferenceError if verb == "run" and not is_out_of_memory(error) else BackendError
+            )
+            kind = Unavailable if isinstance(error, ImportError) else kind
             raise kind(f"The {role} could not {verb}: {cause}") from error
 
     def _missing(self, role: str) -> str:
