@@ -1,0 +1,38 @@
+"""A question put to the quick VQA model, and to the slower VLM as well where the first is in doubt."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+from visprog import VQA, Context, Image, Query, canonical
+
+Answers = dict[str, float]
+
+_SURE = {"fast": 0.0, "normal": 0.5, "thorough": 1.0}  # a first answer above this probability stands alone
+_ALTERNATIVES = 3
+
+
+def weighed_answers(image: Image, question: str, context: Context) -> Answers:
+    """Short answers with their probabilities, best first."""
+    query = Query(image, question)
+    return _weighed(lambda model: model.answer([query], _ALTERNATIVES)[0], context)
+
+
+def weighed_choice(image: Image, question: str, options: tuple[str, ...], context: Context) -> Answers:
+    """The probability of each option, best first."""
+    query = Query(image, question)
+    return _weighed(lambda model: model.choose([query], options)[0], context)
+
+
+def _weighed(ask: Callable[[VQA], Answers], context: Context) -> Answers:
+    first = ask(context.vqa)
+    best, second = [*sorted(first.values(), reverse=True), 0.0, 0.0][:2]
+    if best - second >= _SURE[context.effort] or context.backend("vlm") == context.backend("vqa"):
+        return first
+    context.note("The VQA model was in doubt, so the VLM was asked too.")
+    spelling: dict[str, str] = {}
+    mean: Answers = defaultdict(float)
+    for answer, probability in (*first.items(), *ask(context.vlm).items()):
+        same = answer if answer in first else spelling.get(canonical(answer), answer)
+        spelling.setdefault(canonical(answer), same)
+        mean[same] += probability / 2
+    return dict(sorted(mean.items(), key=lambda entry: -entry[1]))
