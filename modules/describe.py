@@ -1,32 +1,28 @@
 """Asking about images and objects, and keeping the objects that fit."""
 
-from collections import defaultdict
+from dataclasses import replace
 
-from visprog import (
-    Context,
-    Image,
-    InputError,
-    Object,
-    Objects,
-    Query,
-    StepError,
-    Uncertain,
-    canonical,
-    module,
-)
+import numpy as np
 
-from .perception import attribute_values, matches, relation_holds
-from .perception.crops import with_margin
+from visprog import Context, Image, Object, Objects, Query, StepError, Uncertain, module
+
+from . import perception
+from .perception import attribute_values, oracle, worth_judging
+from .perception.crops import apart, squared, with_margin
+from .perception.judging import ALTERNATIVES, attribute_question, merged
+from .perception.matching import logit, logits, softmax
 
 _WORTH_A_LOOK = 0.15  # a candidate less probable than this is not put to a model
-_ALTERNATIVES = 3
+_DOUBTFUL = 0.6  # an object less probable than this may well be the wrong one
+_FINALISTS = 4
+_SURROUNDINGS = 1.8  # how much wider than an object the view is in which its neighbours show
 
 
 @module(replay=True, kind="question")
 def ask(target: Image | Object, question: str, context: Context) -> Uncertain[str]:
     """A short answer about an image or one object."""
-    (answers,) = context.vqa.answer([Query(_view(target), question)], _ALTERNATIVES)
-    return _merged(answers)
+    (answers,) = context.vqa.answer([Query(_view(target), question)], ALTERNATIVES)
+    return merged(answers)
 
 
 @module(replay=True, kind="question")
@@ -34,95 +30,116 @@ def choose(target: Image | Object, question: str, options: list[str], context: C
     """The option that answers the question best."""
     if not options:
         raise StepError('There is nothing to choose from. Give the options, as in ["open", "closed"].')
-    (shares,) = context.vqa.choose([Query(_view(target), question)], tuple(dict.fromkeys(map(str, options))))
+    names = tuple(dict.fromkeys(map(str, options)))
+    if context.scene:
+        return Uncertain.of(_only_option(target, names, context))
+    (shares,) = context.vqa.choose([Query(_view(target), question)], names)
     return Uncertain.best(shares)
 
 
 @module(replay=True, kind="attribute")
 def query(attribute: str, target: Image | Object, context: Context) -> Uncertain[str]:
-    """Its color, material, shape, size, kind or any other attribute."""
+    """Its color, material, shape, size, kind or any other attribute.
+
+    Of an object that was found only doubtfully, the whole picture is asked too.
+    """
     item = target if isinstance(target, Object) else Object(target, target.box, "picture")
-    (values,) = attribute_values([item], attribute, context)
-    result = _merged(values)
+    (result,) = attribute_values([item], attribute, context)
+    if item.score < _DOUBTFUL and item.description and not (context.domain or context.scene):
+        question = attribute_question(attribute, item.description)
+        (overall,) = context.vqa.answer([Query(item.image, question)], ALTERNATIVES)
+        result = merged(result.distribution, overall, weights=(item.score, 1 - item.score))
+        context.note(
+            f"It is doubtful that this is the {item.label} meant, so the whole picture was asked too."
+        )
     context.observe(item, attribute, result.value, result.probability)
     return result
-
-
-@module(replay=True, kind="likeness")
-def same(attribute: str, objects: Objects, anchor: Object, context: Context) -> Objects:
-    """The others that share the anchor's attribute."""
-    objects = objects if context.domain else objects.plausible(_WORTH_A_LOOK)
-    items = [anchor, *objects.candidates]
-    wanted, *others = values = [_merged(found) for found in attribute_values(items, attribute, context)]
-    for item, value in zip(items, values, strict=True):
-        context.observe(item, attribute, value.value, value.probability)
-
-    def probability(item: Object, value: Uncertain[str]) -> float:
-        if item.is_same(anchor):
-            return 0.0
-        p = sum(q * value.distribution.get(outcome, 0.0) for outcome, q in wanted.distribution.items())
-        return max(p, 0.51) if value.value == wanted.value else min(p, 0.49)  # agrees with `query`
-
-    description = f"{objects.description} with the {attribute} of the {anchor.label}"
-    return objects.judged(map(probability, objects.candidates, others), description)
 
 
 @module(name="filter", replay=True, kind="match")
 def filter_(objects: Objects, phrase: str, context: Context) -> Objects:
     """Those that match a phrase."""
-    objects = objects if context.domain else objects.plausible(_WORTH_A_LOOK)
+    objects = worth_judging(objects, context)
     return objects.judged(
-        matches(objects.candidates, phrase, context), f"{objects.description} that is {phrase}"
+        perception.matches(objects.candidates, phrase, context), f"{objects.description} that is {phrase}"
     )
+
+
+@module(replay=True, kind="match")
+def matches(target: Object, phrase: str, context: Context) -> Uncertain[bool]:
+    """Whether the one object fits adjectives or a noun."""
+    (fit,) = perception.matches([target], phrase, context)
+    return Uncertain.truth(fit)
 
 
 @module(replay=True, kind="question")
 def where(objects: Objects, question: str, context: Context) -> Objects:
     """Those for which the answer to a yes/no question is yes.
 
-    The question is put to the VQA model on each object's own crop.
+    The question is put to the VQA model on each object's own crop, with the others of the set greyed out.
     """
     objects = objects.plausible(_WORTH_A_LOOK)
-    answers = context.vqa.choose([Query(_view(item), question) for item in objects.candidates], ("yes", "no"))
-    return objects.judged(answer["yes"] for answer in answers)
+    if context.scene:
+        phrase = oracle.subject_of(context.scene, question, context)
+        return objects.judged(perception.matches(objects.candidates, phrase, context))
+    queries = [Query(apart(item, with_margin(item), list(objects)), question) for item in objects.candidates]
+    answers = context.vqa.choose(queries, ("yes", "no"))
+    return replace(objects.judged(answer["yes"] for answer in answers), pooled=True)
 
 
-@module(replay=True, kind="relation", says="{phrase}")
-def related(objects: Objects, phrase: str, others: Objects, context: Context) -> Objects:
-    """Those that are "holding", "wearing", "on", ... any of the others.
+@module(replay=True, kind="extreme", says="{noun} that best fits {description!r}")
+def pick(objects: Objects, description: str, context: Context) -> Objects:
+    """The one that fits a free description best.
 
-    Geometry proposes the pairs that touch, and the VQA model judges each on a crop around both.
+    The matcher ranks them, alone and in their surroundings, and the VQA model looks at the best few.
     """
-    objects, others = objects.plausible(_WORTH_A_LOOK), others.plausible(_WORTH_A_LOOK)
-    pairs = [(a, b) for a in objects.candidates for b in others.candidates if not a.is_same(b)]
-    best: dict[str, float] = defaultdict(float)
-    for (a, b), p in zip(pairs, relation_holds(pairs, phrase, context), strict=True):
-        if p > 0.5 and a.kept and b.kept:
-            context.relate(a, phrase, b, p)
-            best[a.id] = max(best[a.id], p * b.score, 0.51)
-        else:
-            best[a.id] = max(best[a.id], min(p * b.score, 0.49))
-    description = f"{objects.description} {phrase} the {others.description}"
-    return objects.judged((best[item.id] for item in objects.candidates), description)
-
-
-@module(replay=True, kind="refusal", step="decline a request that is not about the picture")
-def decline() -> str:
-    """For general knowledge, small talk and all else that needs no picture."""
-    raise InputError(
-        'That is not a question about the image. Ask about what it shows, as in "What is on the table?"'
+    if not description.strip():
+        raise StepError("The description is empty. Say what sets the object apart.")
+    items = list(objects)
+    if len(items) < 2:
+        return objects
+    fits = (
+        _fits_in_scene(items, description, context) if context.scene else _fits(items, description, context)
     )
+    shares = fits * objects.scores / (fits * objects.scores).sum()
+    best = int(shares.argmax())
+    candidates = (replace(item, score=item.score * shares[n], kept=n == best) for n, item in enumerate(items))
+    return Objects(objects.image, tuple(candidates), objects.description)
 
 
 def _view(target: Image | Object) -> Image:
     return target if isinstance(target, Image) else with_margin(target)
 
 
-def _merged(answers: dict[str, float]) -> Uncertain[str]:
-    """The first answer, with the probability of others that mean the same ("2" and "two")."""
-    spelling: dict[str, str] = {}
-    merged: dict[str, float] = defaultdict(float)
-    for answer, p in answers.items():
-        name = spelling.setdefault(canonical(answer), answer)
-        merged[name] = min(merged[name] + p, 1.0)
-    return Uncertain.best(merged or {"": 0.0})
+def _fits(items: list[Object], description: str, context: Context) -> np.ndarray:
+    views = [squared(item, grow) for grow in (1.15, _SURROUNDINGS) for item in items]
+    scores = logits(views, [description], context, ("{}",)).reshape(2, -1).mean(0)
+    finalists = np.argsort(-scores)[:_FINALISTS]
+    queries = [Query(with_margin(items[n]), f"Is this {description}?") for n in finalists]
+    opinions = logit(np.array([answer["yes"] for answer in context.vqa.choose(queries, ("yes", "no"))]))
+    scores[finalists] += opinions - opinions.min()
+    return softmax(scores / 2)  # the two models see the same pixels, so their evidence is averaged
+
+
+def _fits_in_scene(items: list[Object], description: str, context: Context) -> np.ndarray:
+    assert context.scene
+    fits = np.array(
+        perception.matches(items, oracle.subject_of(context.scene, description, context), context)
+    )
+    if not fits.any():
+        raise StepError(
+            f"No {items[0].label} of the scene graph fits '{description}'. Describe it otherwise."
+        )
+    return fits
+
+
+def _only_option(target: Image | Object, options: tuple[str, ...], context: Context) -> str:
+    fitting = [
+        o for o in options if isinstance(target, Object) and perception.matches([target], o, context)[0]
+    ]
+    if len(fitting) != 1:
+        raise StepError(
+            f"The scene graph does not decide between {' and '.join(options)}. It can only tell which one is "
+            "an object's label or attribute. Add that to the graph, or run without it."
+        )
+    return fitting[0]

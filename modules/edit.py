@@ -1,5 +1,6 @@
 """Editing a picture where objects are. The size is kept, and so is every pixel outside the edit."""
 
+import dataclasses
 import math
 from collections.abc import Callable, Sequence
 
@@ -9,7 +10,7 @@ from .faces import is_face
 from .find import segment
 from .painting import effects, emojis
 from .painting.canvas import Canvas
-from .painting.captions import captioned
+from .painting.captions import captioned, read_colour
 from .painting.shapes import face_cover, solid, with_rim
 
 _INPAINTER_SIDE = 1024
@@ -20,10 +21,16 @@ _NO_INPAINTER = (
 
 
 @module(says="{objects} {is} labelled", step="label {objects} on the picture")
-def tag(objects: Objects, image: Image = INPUT, *, context: Context) -> Image:
-    """Draws their labels."""
-    items = _shown(objects, image, context)
-    return captioned(image, items) if items else image
+def tag(
+    objects: Objects, image: Image = INPUT, label: str = "", color: str = "", *, context: Context
+) -> Image:
+    """Draws their boxes and labels.
+
+    `label` replaces their own names. `color` is a name such as "red", or a code such as "#ff8800".
+    """
+    ink = read_colour(color) if color.strip() else None
+    items = [dataclasses.replace(item, label=label or item.label) for item in _shown(objects, image, context)]
+    return captioned(image, items, ink) if items else image
 
 
 @module(says="everything but {objects} is turned grey", step="turn everything but {objects} grey")
@@ -39,6 +46,23 @@ def blur(objects: Objects, image: Image = INPUT, *, context: Context) -> Image:
     A face is covered whole, whatever its outline. Blurring is no guarantee of anonymity.
     """
     return _edit(effects.blurred, objects, image, context, hiding=True)
+
+
+@module(says="{objects} {is} pixelated", step="pixelate {objects}")
+def pixelate(objects: Objects, image: Image = INPUT, *, context: Context) -> Image:
+    """Covers them with coarse squares.
+
+    A face is covered whole. Like blurring, it is no guarantee of anonymity.
+    """
+    return _edit(effects.pixelated, objects, image, context, hiding=True)
+
+
+@module(says="{objects} {is} blacked out", step="black out {objects}")
+def black_out(objects: Objects, image: Image = INPUT, *, context: Context) -> Image:
+    """Covers each with a black box."""
+    items = _shown(objects, image, context)
+    boxes = [face_cover(item.box).box if is_face(item) else item.box.padded(1, 1) for item in items]
+    return effects.blackened(image, boxes) if items else image
 
 
 @module(says="everything but {objects} is blurred", step="blur everything but {objects}")
@@ -72,7 +96,7 @@ def cutout(objects: Objects, image: Image = INPUT, *, context: Context) -> Image
 def emoji(objects: Objects, name: str, image: Image = INPUT, *, context: Context) -> Image:
     """Covers them with an emoji.
 
-    The name is one such as smiling_face, winking_face, face_with_tongue or smiling_face_with_sunglasses.
+    The name is one such as smiling_face, grinning_face, winking_face, crying_face or face_with_tongue.
     """
     face = emojis.drawn(name)
     items = _shown(objects, image, context)

@@ -1,15 +1,12 @@
 """Finding objects, outlining them and cutting out their part of the picture."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from visprog import INPUT, Context, Image, Object, Objects, Segmenter, module
 
-from .painting.shapes import without_holes
 from .perception import search
 from .perception.crops import with_margin
-from .perception.vocabulary import is_holder
+from .perception.outlines import outlined
 
 
 @module(replay=True)
@@ -27,15 +24,7 @@ def segment(objects: Objects, segmenter: Segmenter) -> Objects:
 
     That of a cup, a table or the like includes what it holds.
     """
-    outlined = {item.id: item for item in objects.candidates}
-    bare = [item for item in objects if item.mask is None]
-    for image in {id(item.image.original): item.image.original for item in bare}.values():
-        own = [item for item in bare if item.image.original is image]
-        for item, region in zip(own, segmenter.segment([item.box for item in own], image), strict=True):
-            if region:
-                mask = without_holes(region.mask) if is_holder(item.label) else region.mask
-                outlined[item.id] = replace(item, mask=mask)
-    return objects.with_candidates(outlined.values())
+    return objects.with_candidates([*outlined(list(objects), segmenter), *objects.rejected])
 
 
 @module(replay=True, kind="crop", says="around")

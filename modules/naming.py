@@ -1,17 +1,44 @@
-"""Matching objects with names."""
+"""Naming objects, and matching them with names."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from visprog import Context, Object, Objects, StepError, module
+from visprog import INPUT, Context, Image, Item, Items, Object, Objects, StepError, Uncertain, module
 
+from .perception import search
 from .perception.crops import squared
+from .perception.identifying import identify
 from .perception.matching import logits, softmax
 from .perception.vocabulary import rival_values, same_meaning, tidy
 
 _DETECTOR_EVIDENCE = 4.0  # added to the matcher's logit for the name that an object was found under
+
+
+@module(name="name", replay=True, cache=False, kind="attribute", says="name")
+def name_(target: Image | Object, context: Context) -> Uncertain[str]:
+    """What an object is called, or an image's file name.
+
+    An object that was sought by name keeps it. In a domain the name is the value of the noun attribute. Any
+    other is named by the VQA model, from its crop and from its place in the picture.
+    """
+    if isinstance(target, Image):
+        return Uncertain.of(target.name)
+    result = identify(target, context)
+    context.observe(target, "name", result.value, result.probability)
+    return result
+
+
+@module(replay=True, says="{image} holds {value}", step="list what is in {image}")
+def contents(image: Image = INPUT, *, context: Context) -> Items:
+    """The names of the things in it, the most prominent first."""
+    kinds: dict[str, list[Object]] = {}
+    for item in sorted(search("thing", image, context), key=lambda item: -item.score * math.sqrt(item.area)):
+        kinds.setdefault(item.label, []).append(item)
+    surest = {kind: max(items, key=lambda item: item.score) for kind, items in kinds.items()}
+    return Items.gather([Item(Uncertain(kind, {kind: item.score}), item) for kind, item in surest.items()])
 
 
 @module(replay=True, kind="naming", step="name {objects} from a list")
@@ -83,4 +110,4 @@ def _fits(items: Sequence[Object], names: Sequence[str], context: Context) -> np
 def _named(item: Object, names: Sequence[str], fit: np.ndarray, context: Context) -> Object:
     name, probability = names[int(fit.argmax())], float(softmax(fit).max())
     context.observe(item, "name", name, probability)
-    return replace(item, label=name, score=item.score * probability)
+    return replace(item, label=name, description=name, score=item.score * probability)

@@ -1,49 +1,45 @@
-"""Where objects are, from the viewer's position. An anchor is never in its own result."""
+"""How objects stand to one another, from the viewer's position. An anchor is never in its own result."""
 
-import math
-from collections.abc import Callable
-from typing import Literal
+import itertools
+from dataclasses import replace
 
 import numpy as np
 
-from visprog import Context, Object, Objects, Uncertain, module
+from visprog import Absent, Box, Context, Object, Objects, module
 
-from .perception import oracle
-from .perception.tuning import perspective, tuning
+from .perception.layout import likelihood, size, standing_point
+from .perception.outlines import masks_of, share_covered
+from .perception.proposals import obstacles
+from .perception.relations import read_relation, relation_holds
 
-_BLUR = 0.008  # of the image's diagonal: how exactly a box's position is known
-_NEAR = 0.5  # of the larger object's size: the widest gap between near objects
-_INSIDE = 0.7  # of an object's box
-
-Margin = Callable[[Object], float]  # by how many pixels an object satisfies a relation
+_WORTH_A_LOOK = 0.15
+_MOST_ENDS = 12
+_CORRIDOR = 0.3  # of the distance between two ends: how far off their line an object between them may be
+_COVERED = 0.015  # of an object: less than this under another is only a shared edge
 
 
 @module(replay=True)
 def left_of(objects: Objects, anchor: Object, context: Context) -> Objects:
     """Those left of the anchor."""
-    return _where(
-        objects, "left of", anchor, context, lambda o: _across(anchor, context) - _across(o, context)
-    )
+    return _placed(objects, "left of", anchor, context)
 
 
 @module(replay=True)
 def right_of(objects: Objects, anchor: Object, context: Context) -> Objects:
     """Those right of the anchor."""
-    return _where(
-        objects, "right of", anchor, context, lambda o: _across(o, context) - _across(anchor, context)
-    )
+    return _placed(objects, "right of", anchor, context)
 
 
 @module(replay=True, says="above")
 def above(objects: Objects, anchor: Object, context: Context) -> Objects:
     """Those higher than the anchor."""
-    return _where(objects, "above", anchor, context, lambda o: anchor.box.center[1] - o.box.center[1])
+    return _placed(objects, "above", anchor, context)
 
 
 @module(replay=True, says="below")
 def below(objects: Objects, anchor: Object, context: Context) -> Objects:
     """Those lower than the anchor."""
-    return _where(objects, "below", anchor, context, lambda o: o.box.center[1] - anchor.box.center[1])
+    return _placed(objects, "below", anchor, context)
 
 
 @module(replay=True, says="in front of")
@@ -52,23 +48,19 @@ def in_front_of(objects: Objects, anchor: Object, context: Context) -> Objects:
 
     With no depth model, the nearer of two objects is the one that stands lower in the picture.
     """
-    return _where(objects, "in front of", anchor, context, lambda o: _nearer(o, anchor, context))
+    return _placed(objects, "in front of", anchor, context)
 
 
 @module(replay=True, says="behind")
 def behind(objects: Objects, anchor: Object, context: Context) -> Objects:
     """Those farther from the camera than the anchor."""
-    return _where(objects, "behind", anchor, context, lambda o: _nearer(anchor, o, context))
+    return _placed(objects, "behind", anchor, context)
 
 
 @module(replay=True, says="inside")
 def inside(objects: Objects, anchor: Object, context: Context) -> Objects:
     """Those within the anchor's box."""
-
-    def margin(item: Object) -> float:
-        return (item.box.share_inside(anchor.box) - _INSIDE) * _blur(anchor) * 20
-
-    return _where(objects, "inside", anchor, context, margin)
+    return _placed(objects, "inside", anchor, context)
 
 
 @module(replay=True, says="near")
@@ -77,98 +69,121 @@ def near(objects: Objects, anchor: Object, context: Context) -> Objects:
 
     The gap between the two boxes is less than half the size of the larger.
     """
-
-    def margin(item: Object) -> float:
-        return (_NEAR * math.sqrt(max(item.box.area, anchor.box.area)) - item.box.gap(anchor.box)) / 3
-
-    return _where(objects, "near", anchor, context, margin)
+    return _placed(objects, "near", anchor, context)
 
 
-@module(replay=True, says="leftmost")
-def leftmost(objects: Objects) -> Objects:
-    """The one farthest left."""
-    return objects.top(1, by=[-item.box.center[0] for item in objects])
+@module(replay=True, says="touching")
+def touching(objects: Objects, others: Objects, context: Context) -> Objects:
+    """Those that touch any of the others.
+
+    Their outlines must meet, and the vision model is asked whether they only overlap in the picture.
+    """
+    return related(objects, "touching", others, context)
 
 
-@module(replay=True, says="rightmost")
-def rightmost(objects: Objects) -> Objects:
-    """The one farthest right."""
-    return objects.top(1, by=[item.box.center[0] for item in objects])
+@module(replay=True, kind="relation", says="{phrase}")
+def related(objects: Objects, phrase: str, others: Objects, context: Context) -> Objects:
+    """Those that are "on", "under", "holding", "facing", "far from", ... any of the others.
 
-
-@module(
-    replay=True, kind="place", says="in the {value} half of the picture", step="see which side {target} is on"
-)
-def side(target: Object, axis: Literal["horizontal", "vertical"] = "horizontal") -> Uncertain[str]:
-    """Which side of the picture it is on: left or right, or else top or bottom."""
-    first, second = ("left", "right") if axis == "horizontal" else ("top", "bottom")
-    p = _in_half(target, first)
-    return Uncertain.best({first: p, second: 1 - p})
-
-
-@module(replay=True, kind="place", says="in the {half} half")
-def on_side(objects: Objects, half: Literal["left", "right", "top", "bottom"]) -> Objects:
-    """Those in that half of the picture."""
-    return objects.judged(
-        (_in_half(item, half) for item in objects.candidates), f"{objects.description} at the {half}"
+    Boxes and outlines decide a relation of place. The vision model judges any other, on a crop around each
+    pair that is close enough. A denial ("not on", "outside", "far from") must hold for all of the others.
+    """
+    relation = read_relation(phrase)
+    objects, others = objects.plausible(_WORTH_A_LOOK), others.plausible(_WORTH_A_LOOK)
+    pairs = list(itertools.product(objects.candidates, others.candidates))
+    chances = np.reshape(
+        relation_holds(pairs, relation, context), (len(objects.candidates), len(others.candidates))
     )
+    verdicts = []
+    for item, row in zip(objects.candidates, chances, strict=True):
+        partners = [(b, p) for b, p in zip(others.candidates, row, strict=True) if not item.is_same(b)]
+        # A kept partner counts as present, as it does in the answer; its doubt then lowers the score.
+        holds = any(b.kept and p > 0.5 for b, p in partners)
+        chance = max((b.score * p for b, p in partners), default=0.0)
+        if relation.negated:
+            holds = not holds and any(b.kept for b, _ in partners)
+            chance = max(max((b.score for b, _ in partners), default=0.0) - chance, 0.0)
+        verdicts.append(replace(item, score=item.score * chance, kept=item.kept and holds))
+        for other, p in partners if verdicts[-1].kept else ():
+            if other.kept and (p > 0.5) != relation.negated:
+                context.relate(item, phrase, other, 1 - p if relation.negated else p)
+    found = objects.with_candidates(verdicts, f"{objects.description} {phrase} the {others.description}")
+    focus = others[0].box if len(others) and not relation.negated else None
+    return replace(found, missed=objects.missed / 2, focus=focus, pooled=True)
 
 
-def _where(objects: Objects, relation: str, anchor: Object, context: Context, margin: Margin) -> Objects:
-    def probability(item: Object) -> float:
-        if item.is_same(anchor) or item.image.frame != anchor.image.frame:
+@module(replay=True, says="between")
+def between(objects: Objects, others: Objects, context: Context) -> Objects:
+    """Those between two of the others.
+
+    When the others have different names, the two ends must too.
+    """
+    ends = (list(others) if len(others) > 1 else list(others.candidates[:2]))[:_MOST_ENDS]
+    if len(ends) < 2:
+        raise Absent(f"Being between takes two ends, and no second {others.description} was found.")
+    pairs = list(itertools.combinations(ends, 2))
+    pairs = [(a, b) for a, b in pairs if a.label != b.label] or pairs
+    found = objects.judged(
+        (
+            max(_in_corridor(item, a, b, context) * a.score * b.score for a, b in pairs)
+            for item in objects.candidates
+        ),
+        f"{objects.description} between the {pairs[0][0].label} and the {pairs[0][1].label}",
+    )
+    middle = Box(*np.mean([end.box for end in pairs[0]], axis=0))
+    return replace(found, focus=middle)
+
+
+@module(replay=True, says="partly hidden")
+def hidden(objects: Objects, context: Context) -> Objects:
+    """Those partly hidden by another object.
+
+    Something nearer the camera cuts into the outline. What is wholly hidden cannot be found.
+    """
+    objects = objects.plausible(_WORTH_A_LOOK)
+    everything, in_front = list(obstacles(objects.image, context) | objects), read_relation("in front of")
+
+    def chance(item: Object) -> float:
+        covers = [
+            other
+            for other in everything
+            if not other.is_same(item)
+            and (other.box & item.box).area
+            and not (item.box.share_inside(other.box) > 0.95 and not context.domain)  # the table it is on
+        ]
+        if not covers:
             return 0.0
-        known = oracle.holds(context.scene, item, relation, anchor) if context.scene else None
-        p = _likelihood(margin(item) / _blur(anchor)) if known is None else known
+        own, *masks = masks_of([item, *covers], context)
+        nearer = relation_holds([(other, item) for other in covers], in_front, context)
+        return max(
+            other.score
+            * likelihood(4 * (share_covered(own, mask) / _COVERED - 1))
+            * (1.0 if other.box.share_inside(item.box) > 0.9 else p)
+            for other, mask, p in zip(covers, masks, nearer, strict=True)
+        )
+
+    return objects.judged(map(chance, objects.candidates), f"partly hidden {objects.description}")
+
+
+def _placed(objects: Objects, relation: str, anchor: Object, context: Context) -> Objects:
+    chances = relation_holds(
+        [(item, anchor) for item in objects.candidates], read_relation(relation), context
+    )
+    for item, p in zip(objects.candidates, chances, strict=True):
         if p > 0.5 and item.kept:
             context.relate(item, relation, anchor, p)
-        return p
+    found = objects.judged(chances, f"{objects.description} {relation} the {anchor.label}")
+    return replace(found, focus=anchor.box)
 
-    return objects.judged(
-        map(probability, objects.candidates), f"{objects.description} {relation} the {anchor.label}"
+
+def _in_corridor(item: Object, first: Object, second: Object, context: Context) -> float:
+    if any(item.is_same(end) or item.image.frame != end.image.frame for end in (first, second)):
+        return 0.0
+    point, start, end = (complex(*standing_point(each, context)) for each in (item, first, second))
+    if start == end:
+        return 0.0
+    along = (point - start) / (end - start)  # 0 at one end and 1 at the other; its imaginary part is sideways
+    width = max(_CORRIDOR, (size(first) + size(second) + 2 * size(item)) / 4 / abs(end - start))
+    return min(
+        likelihood(30 * min(along.real, 1 - along.real) - 1), likelihood(6 * (1 - abs(along.imag) / width))
     )
-
-
-def _likelihood(margin: float) -> float:
-    """Never quite 0, so that `the` can still choose the candidate that comes closest."""
-    return max(0.5 + math.tanh(margin / 2) / 2, 0.01 / (1 + abs(margin)))
-
-
-def _blur(item: Object) -> float:
-    original = item.image.original
-    return _BLUR * math.hypot(original.width, original.height)
-
-
-def _in_half(item: Object, half: str) -> float:
-    axis = 0 if half in ("left", "right") else 1
-    margin = item.image.box.center[axis] - item.box.center[axis]
-    return _likelihood((margin if half in ("left", "top") else -margin) / _blur(item))
-
-
-def _across(item: Object, context: Context) -> float:
-    """How far right an object is: its box centre, or its place on the floor if the domain gives a horizon."""
-    return (item.box.center[0] - item.image.original.width / 2) * perspective(item, context)
-
-
-def _nearer(item: Object, other: Object, context: Context) -> float:
-    if not context.has("depth"):
-        if not context.domain:
-            context.note("No depth model is configured, so the object that stands lower counts as nearer.")
-        footprint = tuning(context).footprint
-        return (item.box.y1 - footprint * item.box.height) - (other.box.y1 - footprint * other.box.height)
-    original = item.image.original
-    (nearness,) = context.depth.nearness([original])
-    rows, columns = nearness.shape
-
-    def at(thing: Object) -> float:
-        x0, y0, x1, y1 = thing.box.scaled(0.5) & original.box
-        top, start = (
-            min(int(y0 * rows / original.height), rows - 1),
-            min(int(x0 * columns / original.width), columns - 1),
-        )
-        patch = nearness[
-            top : int(y1 * rows / original.height) + 1, start : int(x1 * columns / original.width) + 1
-        ]
-        return float(np.median(patch))
-
-    return (at(item) - at(other)) / (float(np.ptp(nearness)) or 1.0) * original.height

@@ -20,12 +20,13 @@ class Patch:
 
     picture: PIL.Image.Image
     box: Box
+    resampling: PIL.Image.Resampling = PIL.Image.Resampling.BICUBIC
 
     def __call__(self, window: Box) -> np.ndarray:
         part = np.array(window.shifted(-self.box.x0, -self.box.y0)) * (self.picture.size * 2)
         part = part / ((self.box.width, self.box.height) * 2)
         size = round(window.width), round(window.height)
-        return np.asarray(self.picture.resize(size, PIL.Image.Resampling.BICUBIC, tuple(part)))
+        return np.asarray(self.picture.resize(size, self.resampling, tuple(part)))
 
 
 class Canvas:

@@ -5,10 +5,11 @@ import textwrap
 from collections.abc import Sequence
 
 import PIL.Image
+import PIL.ImageColor
 import PIL.ImageDraw
 import PIL.ImageFont
 
-from visprog import Box, Image, Object
+from visprog import Box, Image, InputError, Object, choices_hint
 
 from .canvas import Canvas
 
@@ -16,13 +17,26 @@ from .canvas import Canvas
 _COLOURS = ((0, 98, 204), (196, 48, 28), (0, 122, 72), (134, 52, 178), (166, 90, 0), (0, 116, 134))
 _LARGEST_FONT = 96  # larger text is this, enlarged
 _LONGEST_LABEL = 48
+_LIGHT = 140  # a grey level above which white text is hard to read
+
+Colour = tuple[int, int, int]
 
 
-def captioned(image: Image, items: Sequence[Object]) -> Image:
+def read_colour(name: str) -> Colour:
+    try:
+        red, green, blue, *_ = PIL.ImageColor.getrgb(name.replace(" ", ""))
+    except ValueError:
+        hint = choices_hint(name, PIL.ImageColor.colormap)
+        raise InputError(f"There is no color '{name[:80]}'. {hint}") from None
+    return red, green, blue
+
+
+def captioned(image: Image, items: Sequence[Object], ink: Colour | None = None) -> Image:
+    """Without `ink`, each label has a colour of its own."""
     canvas, scale = Canvas(image), math.sqrt(image.box.area)
     line = max(round(scale / 280), 1)
     names = list(dict.fromkeys(item.label for item in items))
-    colours = [_COLOURS[names.index(item.label) % len(_COLOURS)] for item in items]
+    colours = [ink or _COLOURS[names.index(item.label) % len(_COLOURS)] for item in items]
     boxes = [Box(*(item.box & image.box).pixels()) for item in items]
     for (x0, y0, x1, y1), colour in zip(boxes, colours, strict=True):
         sides = (
@@ -43,14 +57,15 @@ def captioned(image: Image, items: Sequence[Object]) -> Image:
     return canvas.current()
 
 
-def _plate(label: str, size: int, colour: tuple[int, int, int]) -> PIL.Image.Image:
+def _plate(label: str, size: int, colour: Colour) -> PIL.Image.Image:
     from anyascii import anyascii
 
     # The font has only the basic Latin letters.
     text = textwrap.shorten(anyascii(label), _LONGEST_LABEL, placeholder="...") or "?"
     font = PIL.ImageFont.load_default(size)
     plate = PIL.Image.new("RGBA", (round(font.getlength(text) + size * 0.6), round(size * 1.4)), colour)
-    PIL.ImageDraw.Draw(plate).text((plate.width / 2, plate.height / 2), text, "white", font, "mm")
+    writing = "black" if 0.3 * colour[0] + 0.6 * colour[1] + 0.1 * colour[2] > _LIGHT else "white"
+    PIL.ImageDraw.Draw(plate).text((plate.width / 2, plate.height / 2), text, writing, font, "mm")
     return plate
 
 

@@ -7,13 +7,14 @@ import numpy as np
 import PIL.Image
 import PIL.ImageFilter
 
-from visprog import Image, Mask
+from visprog import Box, Image, Mask
 
 from .canvas import Canvas, Patch, covered, slices, strips
 from .shapes import bitmap_of
 
 _OBJECT_BLUR = 1 / 8  # the Gaussian's deviation, as a share of the object's size
 _BACKGROUND_BLUR = 1 / 80  # as a share of the photo's longer side
+_SQUARES = 7  # across a pixelated object
 _FILL_SIDE = 384  # classical inpainting has no detail to lose, and its time grows with the hole
 
 Filler = Callable[[Image, Mask], np.ndarray]
@@ -39,6 +40,24 @@ def blurred(image: Image, masks: Sequence[Mask]) -> Image:
         small = around.thumbnail(256)
         small = small.filter(PIL.ImageFilter.GaussianBlur(deviation * small.width / around.width))
         canvas.paint(Patch(small, around.box), around.box, [mask])
+    return canvas.current()
+
+
+def pixelated(image: Image, masks: Sequence[Mask]) -> Image:
+    canvas = Canvas(image)
+    for mask in masks:
+        view = image.crop(mask.box)
+        square = max(math.sqrt(mask.box.area) / _SQUARES, 3)
+        grid = max(round(view.width / square), 1), max(round(view.height / square), 1)
+        coarse = view.thumbnail(1024).resize(grid, PIL.Image.Resampling.BOX)
+        canvas.paint(Patch(coarse, view.box, PIL.Image.Resampling.NEAREST), view.box, [mask])
+    return canvas.current()
+
+
+def blackened(image: Image, boxes: Sequence[Box]) -> Image:
+    canvas = Canvas(image)
+    for box in boxes:
+        canvas.stamp(PIL.Image.new("RGBA", (1, 1), "black"), box)
     return canvas.current()
 
 

@@ -19,6 +19,11 @@ def solid(box: Box) -> Mask:
     return Mask(box, np.ones((1, 1), bool))
 
 
+def oval(box: Box) -> Mask:
+    y, x = np.ogrid[-1:1:64j, -1:1:64j]
+    return Mask(box, x**2 + y**2 <= 1)
+
+
 def face_cover(box: Box) -> Mask:
     """A rounded shape that holds the whole of a face's box."""
     y, x = np.ogrid[-1:1:128j, -1:1:128j]

@@ -1,6 +1,6 @@
 """Perception, shared by the modules: from a known scene, a domain's attributes, or the open vocabulary."""
 
 from .finding import search
-from .judging import attribute_values, matches, relation_holds
+from .judging import attribute_values, matches, worth_judging
 
-__all__ = ["attribute_values", "matches", "relation_holds", "search"]
+__all__ = ["attribute_values", "matches", "search", "worth_judging"]

@@ -1,11 +1,14 @@
 """What a model is shown of an object."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import PIL.Image
 
 from visprog import Box, Image, Object
+
+from ..painting.canvas import slices
 
 _GREY = 128
 _LARGEST = 448
@@ -16,6 +19,19 @@ def with_margin(item: Object) -> Image:
     box, image = item.box, item.image
     margin = 0.1 * math.sqrt(box.area) + 0.01 * max(image.width, image.height)
     return image.crop(box.padded(margin, margin))
+
+
+def apart(item: Object, view: Image, neighbours: Sequence[Object]) -> Image:
+    """A view of the object in which its neighbours are grey, as far as they lie outside its own box."""
+    hidden = [other.box & view.box for other in neighbours if other.image.frame == item.image.frame]
+    hidden = [box for box in hidden if box.area and box.share_inside(item.box) < 1]
+    if not hidden:
+        return view
+    pixels, own = view.array.copy(), slices(item.box, view)
+    for box in hidden:
+        pixels[slices(box, view)] = _GREY
+    pixels[own] = view.array[own]
+    return view.edited(pixels)
 
 
 def squared(item: Object, grow: float = 1.15, isolate: bool = False) -> Image:

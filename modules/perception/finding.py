@@ -11,7 +11,9 @@ from .detected import detected
 from .judging import kind_probabilities, matches
 from .matching import logit, sigmoid
 from .open_vocabulary import find_by_matching
+from .phrases import read_phrase
 from .proposals import things
+from .taught import find_taught
 from .tuning import tuning
 from .vocabulary import ANYTHING, Noun, contrasts_for, look_alikes, read_noun, tidy
 
@@ -26,11 +28,19 @@ def search(phrase: str, image: Image, context: Context) -> Objects:
     phrase = tidy(phrase)
     if not any(character.isalnum() for character in phrase):
         raise StepError('There is nothing to look for. Name it, as in find("cup").')
+    found = _search(phrase, image, context)
+    return found.with_candidates(replace(item, description=phrase) for item in found.candidates)
+
+
+def _search(phrase: str, image: Image, context: Context) -> Objects:
     if context.scene:
         return _narrowed(oracle.things(image, context.scene), phrase, phrase, context)
+    words = phrase.split()
+    for start in range(len(words)):
+        if (taught := find_taught(" ".join(words[start:]), image, context)) is not None:
+            return _narrowed(taught, " ".join(words[:start]), phrase, context)
     modifiers, _, head = phrase.rpartition(" ")
-    domain = context.domain
-    in_domain = domain is not None and bool(domain.attributes) and set(domain.read(phrase)[1]) <= ANYTHING
+    in_domain = context.domain is not None and read_phrase(phrase, context.domain).is_of(context.domain)
     if in_domain or head in ANYTHING:
         everything = Objects(image, tuple(things(image, context)))
         return _narrowed(everything, phrase if in_domain else modifiers, phrase, context)

@@ -1,8 +1,11 @@
 """Answers read from a known scene, in place of the models'."""
 
+import re
+from collections.abc import Collection
+
 from visprog import Context, Image, Object, Objects, Scene, SceneObject, StepError, singular
 
-from .vocabulary import ANYTHING
+from .vocabulary import ANYTHING, covers, standard_value, word_list
 
 _PREFIX = "scene-"
 
@@ -17,12 +20,7 @@ def things(image: Image, scene: Scene) -> Objects:
 def matches(scene: Scene, item: Object, phrase: str, context: Context) -> float:
     known = _known(scene, item)
     named, rest = context.domain.read(phrase) if context.domain else ([], phrase.lower().split())
-    own = {
-        singular(word) for text in (known.label, *known.attributes.values()) for word in text.lower().split()
-    }
-    fits = all(known.attributes.get(name) == value for name, value in named) and all(
-        singular(word) in own | ANYTHING for word in rest
-    )
+    fits = all(known.attributes.get(name) == value for name, value in named) and _fits(known, rest)
     if fits:
         for name, value in named:
             context.observe(item, name, value, 1.0)
@@ -30,20 +28,66 @@ def matches(scene: Scene, item: Object, phrase: str, context: Context) -> float:
 
 
 def attribute(scene: Scene, item: Object, name: str) -> str:
-    known = _known(scene, item)
-    value = ({"kind": known.label, "name": known.label} | dict(known.attributes)).get(name.lower())
+    value = attribute_if_known(scene, item, name)
     if value is None:
         raise StepError(
-            f"The scene graph does not give the {name} of the {known.label}. Add it to its attributes."
+            f"The scene graph does not give the {name} of the {item.label}. Add it to its attributes."
         )
     return value
 
 
-def holds(scene: Scene, subject: Object, relation: str, other: Object) -> float | None:
-    """None when the scene does not record this kind of relation."""
-    if not any(name == relation for _, name, _ in scene.relations):
-        return None
-    return float((_position(subject), relation, _position(other)) in scene.relations)
+def attribute_if_known(scene: Scene, item: Object, name: str) -> str | None:
+    known = _known(scene, item)
+    given = dict.fromkeys(("kind", "type", "name"), known.label) | dict(known.attributes)
+    return {_spelled(key): value for key, value in given.items()}.get(_spelled(name))
+
+
+def has_attribute_for(scene: Scene, item: Object, part: str) -> bool | None:
+    """Whether an attribute says that it has the part (hat = "yes", wearing = "red hat"); None if none tells."""
+    for name, value in _known(scene, item).attributes.items():
+        if covers(part, singular(name.lower().replace("_", " "))):
+            return value.lower() not in ("no", "none", "false", "0", "")
+        if _words(part) <= _words(value):
+            return True
+    return None
+
+
+def subject_of(scene: Scene, question: str, context: Context) -> str:
+    """The words that a yes/no question asks of an object, which must all be words of the graph."""
+    words = [word for word in re.findall(r"[\w'-]+", question.lower()) if word not in word_list("asking")]
+    unknown = [word for word in words if word not in ("not", "or") and not knows(scene, word, context)]
+    if unknown or not words:
+        raise StepError(
+            f"The scene graph cannot answer '{question}': no object's label or attributes say "
+            f"'{' '.join(unknown) or question}'. Add that to the graph, or run without it."
+        )
+    return " ".join(words)
+
+
+def knows(scene: Scene, word: str, context: Context) -> bool:
+    in_domain = context.domain is not None and word in context.domain.words
+    return in_domain or any(_fits(known, [word]) for known in scene.objects)
+
+
+def joined(scene: Scene, subject: Object, names: Collection[str], other: Object) -> bool:
+    """Whether an edge with one of the names leads from the subject to the other."""
+    return any((_position(subject), name, _position(other)) in scene.relations for name in names)
+
+
+def _fits(known: SceneObject, words: list[str]) -> bool:
+    """The last words may be another name for its label or its group. The others must be its own."""
+    own = _words(" ".join((known.label, *known.attributes.values()))) | ANYTHING
+    label = singular(known.label.lower())
+    nouns = (n for n in range(len(words)) if covers(singular(" ".join(words[n:])), label))
+    return _words(" ".join(words[: next(nouns, len(words))])) <= own
+
+
+def _words(text: str) -> set[str]:
+    return {standard_value(singular(word)) for word in text.lower().replace("-", " ").split()}
+
+
+def _spelled(name: str) -> str:
+    return name.lower().replace("colour", "color")
 
 
 def _position(item: Object) -> int | None:

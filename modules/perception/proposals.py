@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from visprog import Box, Context, Domain, Image, Object
+from visprog import Box, Context, Domain, Image, Object, Objects
 
+from . import oracle
 from .attributes import appearances
 from .crops import squared
 from .detected import detected
@@ -58,6 +59,13 @@ def things(image: Image, context: Context) -> list[Object]:
         if domain and domain.attributes
         else _named(regions[:_MOST], context)
     )
+
+
+def obstacles(image: Image, context: Context) -> Objects:
+    """What might stand in front of something. Outside a domain, only the detector's objects are sure enough."""
+    if context.scene:
+        return oracle.things(image, context.scene)
+    return Objects(image, tuple(things(image, context) if context.domain else _boxes(image, context, 0.5)))
 
 
 def _boxes(image: Image, context: Context, floor: float) -> list[Object]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from visprog import normalise, singular
+from visprog import normalise, singular, with_article
 
 ANYTHING = frozenset({"thing", "object", "item", "anything", "something", "everything", "one"})
 _FILLERS = frozenset({"a", "an", "the", "any", "some", "other", "another", "all", "piece", "pair", "of"})
@@ -22,6 +22,7 @@ def _split(text: str) -> tuple[str, ...]:
     return tuple(word.strip() for word in text.split(",") if word.strip())
 
 
+@functools.cache
 def word_list(name: str) -> tuple[str, ...]:
     return _split(_data()[name])
 
@@ -49,16 +50,39 @@ def same_meaning(phrase: str) -> set[str]:
     return {phrase, name, *_table("synonyms").get(name, ()), *_table("groups").get(phrase, ())}
 
 
+def covers(noun: str, label: str) -> bool:
+    """Whether whatever has that label is also a `noun`: a mug is a cup, a man a person, a car a vehicle."""
+    names = {label, _standard(label, "synonyms")}
+    names |= {name for name, kinds in _data()["kinds"].items() if label in kinds}
+    return not names.isdisjoint(same_meaning(noun))
+
+
+def zone_of(phrase: str) -> str | None:
+    """Where on a person the thing is worn, if it is a thing that people wear."""
+    words = phrase.split()
+    endings = [" ".join(words[start:]) for start in range(len(words))]
+    return next((zone for end in endings for zone, worn in _table("worn").items() if end in worn), None)
+
+
+def indefinite(phrase: str) -> str:
+    """With "a" or "an", but for a plural such as "jeans"."""
+    return phrase if phrase.endswith("s") and not phrase.endswith(("ss", "us")) else with_article(phrase)
+
+
+def standard_value(word: str) -> str:
+    return _standard(word, "value_synonyms")
+
+
 def attribute_of(word: str) -> str:
     """The common attribute that `word` is a value of, or "description"."""
-    value = _standard(word, "value_synonyms")
+    value = standard_value(word)
     return next((name for name, values in _table("attributes").items() if value in values), "description")
 
 
 def rival_values(word: str) -> tuple[str, ...]:
     """For a value of a common attribute, the other values; else nothing."""
     values = _table("attributes").get(attribute_of(word), ())
-    return tuple(other for other in values if other != _standard(word, "value_synonyms"))
+    return tuple(other for other in values if other != standard_value(word))
 
 
 def is_noun(phrase: str) -> bool:

@@ -212,3 +212,29 @@ def test_a_large_photo_is_copied_once(monkeypatch, effect):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1.5 * image.array.nbytes
+
+
+def test_pixelate_leaves_a_few_flat_squares_and_nothing_else_changed():
+    array = picture([("cup", (20, 20, 90, 90))]).astype(int)
+    array[20:90, 20:90] += np.random.default_rng(0).integers(-8, 9, (70, 70, 3))
+    edited = scripted_engine().run('pixelate(find("cup"))', array.astype(np.uint8)).value.array
+    assert len(np.unique(edited[20:90, 20:90].reshape(-1, 3), axis=0)) <= 49
+    assert (edited[:, 90:] == 255).all()
+
+
+def test_black_out_covers_the_whole_box():
+    edited = scripted_engine().run('black_out(find("spoon"))', picture()).value.array
+    assert not edited[70:90, 130:180].any()
+    assert (edited[:65] == picture()[:65]).all()
+
+
+def test_tag_takes_a_label_and_a_colour():
+    def tagged(options):
+        return scripted_engine().run(f'tag(find("spoon"), {options})', picture())
+
+    plain, named = (
+        tagged(f'color="light green"{more}').value.array for more in ("", ', label="a longer name"')
+    )
+    assert tuple(plain[89, 150]) == (144, 238, 144)
+    assert (named == (144, 238, 144)).all(-1).sum() > (plain == (144, 238, 144)).all(-1).sum()
+    assert "Did you mean" in tagged('color="gren"').error

@@ -1,0 +1,40 @@
+"""What objects wear, carry or have."""
+
+from dataclasses import replace
+
+from visprog import Context, Objects, StepError, module, normalise
+
+from .perception import worth_judging
+from .perception.belongings import possession
+from .perception.vocabulary import tidy, zone_of
+
+
+@module(replay=True, says="with {part:a}")
+def having(objects: Objects, part: str, context: Context) -> Objects:
+    """Those that wear, carry or have it.
+
+    The models see only the part of each that matters, such as the head for a hat, with its neighbours greyed
+    out. What the detector knows, or was taught, is found and given to the likeliest owner.
+    """
+    return _judged(objects, part, context, wanted=True)
+
+
+@module(replay=True, says="without {part:a}")
+def lacking(objects: Objects, part: str, context: Context) -> Objects:
+    """Those that do not wear, carry or have it."""
+    return _judged(objects, part, context, wanted=False)
+
+
+def _judged(objects: Objects, part: str, context: Context, wanted: bool) -> Objects:
+    part = normalise(part) if zone_of(normalise(part)) else tidy(part)  # "glasses" are not a glass
+    if not any(character.isalnum() for character in part):
+        raise StepError('There is nothing to look for. Name the part, as in having(find("person"), "hat").')
+    objects = worth_judging(objects, context)
+    if not len(objects):
+        context.note(f"No {objects.description} was found, so none was checked for the {part}.", caveat=True)
+    chances = possession(objects.candidates, part, context)
+    for item, p in zip(objects.candidates, chances, strict=True):
+        if item.kept:
+            context.observe(item, part, "yes" if p > 0.5 else "no", max(p, 1 - p))
+    description = f"{objects.description} {'with' if wanted else 'without'} {part}"
+    return replace(objects.judged((p if wanted else 1 - p for p in chances), description), pooled=True)
