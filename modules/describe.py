@@ -15,6 +15,7 @@ from .perception.matching import logit, logits, softmax
 _WORTH_A_LOOK = 0.15  # a candidate less probable than this is not put to a model
 _DOUBTFUL = 0.6  # an object less probable than this may well be the wrong one
 _FINALISTS = 4
+_PROMINENCE = 0.25  # people more often mean a large object than a speck
 _SURROUNDINGS = 1.8  # how much wider than an object the view is in which its neighbours show
 
 
@@ -49,9 +50,7 @@ def query(attribute: str, target: Image | Object, context: Context) -> Uncertain
         question = attribute_question(attribute, item.description)
         (overall,) = context.vqa.answer([Query(item.image, question)], ALTERNATIVES)
         result = merged(result.distribution, overall, weights=(item.score, 1 - item.score))
-        context.note(
-            f"It is doubtful that this is the {item.label} meant, so the whole picture was asked too."
-        )
+        context.note(f"This may not be the {item.label} meant, so the whole picture was asked too.")
     context.observe(item, attribute, result.value, result.probability)
     return result
 
@@ -101,7 +100,8 @@ def pick(objects: Objects, description: str, context: Context) -> Objects:
     fits = (
         _fits_in_scene(items, description, context) if context.scene else _fits(items, description, context)
     )
-    shares = fits * objects.scores / (fits * objects.scores).sum()
+    fits = fits * objects.scores * objects.area**_PROMINENCE
+    shares = fits / fits.sum()
     best = int(shares.argmax())
     candidates = (replace(item, score=item.score * shares[n], kept=n == best) for n, item in enumerate(items))
     return Objects(objects.image, tuple(candidates), objects.description)

@@ -20,8 +20,8 @@ def count(objects: Objects) -> Uncertain[int]:
         return Uncertain.successes(
             [objects.missed, *(item.score for item in objects.candidates)], len(objects)
         )
-    # One judge saw them all in one light, so its errors come together: to be wrong about the second likeliest,
-    # it must be wrong about the likeliest too.
+    # One judge saw them all in one light, so its errors come together: to be wrong about the second
+    # likeliest, it must be wrong about the likeliest too.
     at_least = [
         1.0,
         *sorted([objects.missed, *(item.score for item in objects.candidates)], reverse=True),

@@ -11,6 +11,7 @@ from .perception.layout import likelihood, size, standing_point
 from .perception.outlines import masks_of, share_covered
 from .perception.proposals import obstacles
 from .perception.relations import read_relation, relation_holds
+from .sets import the
 
 _WORTH_A_LOOK = 0.15
 _MOST_ENDS = 12
@@ -64,12 +65,16 @@ def inside(objects: Objects, anchor: Object, context: Context) -> Objects:
 
 
 @module(replay=True, says="near")
-def near(objects: Objects, anchor: Object, context: Context) -> Objects:
+def near(objects: Objects, anchor: Objects, context: Context) -> Objects:
     """Those close to the anchor.
 
-    The gap between the two boxes is less than half the size of the larger.
+    The gap between the two boxes is less than half the size of the larger. Of several anchors, any will do.
     """
-    return _placed(objects, "near", anchor, context)
+    if len(anchor) > 1:
+        return related(objects, "near", anchor, context)
+    (one,) = the(anchor, context)
+    found = _placed(objects, "near", one, context)
+    return found.with_candidates(replace(item, score=item.score * one.score) for item in found.candidates)
 
 
 @module(replay=True, says="touching")

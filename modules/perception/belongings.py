@@ -11,7 +11,7 @@ from .finding import search
 from .matching import logit, sigmoid
 from .relations import read_relation
 from .taught import find_taught
-from .vocabulary import indefinite, read_noun, zone_of
+from .vocabulary import indefinite, is_colour, read_noun, zone_of
 from .wearing import wears, zone_box, zone_view
 
 _OWNING = ("having", "wearing", "holding")
@@ -30,7 +30,7 @@ def possession(owners: Sequence[Object], part: str, context: Context) -> list[fl
     if all(found is not None for found in taught):
         return _shared_out([found for found in taught if found is not None], owners, part).tolist()
     classes = context.detector.vocabulary()
-    if classes is not None and not read_noun(part, classes):
+    if is_colour(part) or (classes is not None and not read_noun(part, classes)):
         return _looked_for(owners, part, context)
     chances = _shared_out([search(part, image, context) for image in images], owners, part)
     empty_handed = np.flatnonzero(chances < 0.5)  # a detector often misses what is half hidden by its owner

@@ -43,7 +43,7 @@ def attribute_if_known(scene: Scene, item: Object, name: str) -> str | None:
 
 
 def has_attribute_for(scene: Scene, item: Object, part: str) -> bool | None:
-    """Whether an attribute says that it has the part (hat = "yes", wearing = "red hat"); None if none tells."""
+    """What its attributes say of the part (hat = "yes", wearing = "red hat"); None if nothing."""
     for name, value in _known(scene, item).attributes.items():
         if covers(part, singular(name.lower().replace("_", " "))):
             return value.lower() not in ("no", "none", "false", "0", "")

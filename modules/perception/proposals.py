@@ -62,7 +62,7 @@ def things(image: Image, context: Context) -> list[Object]:
 
 
 def obstacles(image: Image, context: Context) -> Objects:
-    """What might stand in front of something. Outside a domain, only the detector's objects are sure enough."""
+    """What might stand in front of something. Outside a domain, only detected objects will do."""
     if context.scene:
         return oracle.things(image, context.scene)
     return Objects(image, tuple(things(image, context) if context.domain else _boxes(image, context, 0.5)))

@@ -59,14 +59,21 @@ def covers(noun: str, label: str) -> bool:
 
 def zone_of(phrase: str) -> str | None:
     """Where on a person the thing is worn, if it is a thing that people wear."""
+    if is_colour(phrase):  # "the man in blue"
+        return "body"
     words = phrase.split()
     endings = [" ".join(words[start:]) for start in range(len(words))]
     return next((zone for end in endings for zone, worn in _table("worn").items() if end in worn), None)
 
 
 def indefinite(phrase: str) -> str:
-    """With "a" or "an", but for a plural such as "jeans"."""
-    return phrase if phrase.endswith("s") and not phrase.endswith(("ss", "us")) else with_article(phrase)
+    """With "a" or "an", but for a plural such as "jeans" or a colour."""
+    many = phrase.endswith("s") and not phrase.endswith(("ss", "us"))
+    return phrase if many or is_colour(phrase) else with_article(phrase)
+
+
+def is_colour(phrase: str) -> bool:
+    return attribute_of(phrase.rpartition(" ")[2]) == "color"
 
 
 def standard_value(word: str) -> str:
