@@ -148,6 +148,14 @@ class ScriptedVQA(Counting):
         weights = [{o: self._answer(*query).get(o, 0.0) + 1e-3 for o in options} for query in queries]
         return [{option: w / sum(each.values()) for option, w in each.items()} for each in weights]
 
+    def write(self, queries, max_tokens=64):
+        self.calls += queries
+        seen = [" and ".join(f"a {COLOURS[kind]} {kind}" for kind, _ in blobs(q.image)) for q in queries]
+        return [
+            Completion(self.answers.get(q.question) or f"There is {things or 'nothing'}.", probability=0.5)
+            for q, things in zip(queries, seen, strict=True)
+        ]
+
     def _answer(self, image, question):
         if question in self.answers:
             given = self.answers[question]

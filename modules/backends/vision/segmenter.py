@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
+import cachetools
 import numpy as np
 import PIL.Image
 
@@ -10,7 +11,6 @@ from visprog import BackendConfig, Box, Image, Mask, Region
 
 from ...painting.shapes import without_holes
 from ..loading.options import Number, read_options
-from ..loading.recent import RecentImages
 from ..onnx import Checkpoint
 from ..onnx.sam import PATCH, SamGraph
 from .pixels import model_input, resized, scaled_size
@@ -70,7 +70,8 @@ class SamSegmenter:
             stability=Number(0.8, 0, 1),
         )
         self._network = network(config)
-        self._view = RecentImages(lambda image: self._encode(image, int(self._options["size"])), capacity=8)
+        recent = cachetools.cached(cachetools.LRUCache(8), key=lambda image: image.digest)
+        self._view = recent(lambda image: self._encode(image, int(self._options["size"])))
 
     def segment(self, boxes: Sequence[Box], image: Image) -> list[Region | None]:
         return [self._segment(box & _frame(image), image) for box in boxes]
