@@ -58,7 +58,8 @@ def test_a_manifest_reads_the_same_however_it_was_saved(job, name):
     ("name", "text", "cause"),
     [
         ("m.csv", "", "it is empty"),
-        ("m.csv", "photos/1.png\n", "no header .* 'photos/1.png'"),
+        ("m.csv", "photos/1.png,Cups?\n", "no header .* 'photos/1.png,Cups"),
+        ("notes.txt", "Taken in May.\n", "no image's path"),
         ("m.csv", "image,Image\na,b\n", "`image` twice"),
         ("m.csv", "Title\nimage,question\n\na.png,Red, or blue?\n", "Line 4 .* 3 cells"),
         ("m.csv", 'image,question\na.png,"Red?\nb.png,Blue?\n', "Line 2 .* quotes"),

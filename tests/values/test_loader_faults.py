@@ -101,10 +101,10 @@ def test_an_unusable_source_gets_its_cause(tmp_path, monkeypatch, source, cause)
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
-def test_a_pipe_or_device_is_refused_without_waiting(tmp_path):
+def test_a_pipe_with_no_writer_or_a_device_is_refused_without_waiting(tmp_path):
     os.mkfifo(tmp_path / "pipe.png")
-    for path in (tmp_path / "pipe.png", os.devnull):
-        with pytest.raises(InputError, match="pipe or a device"):
+    for path, cause in ((tmp_path / "pipe.png", "nothing came"), (os.devnull, "a device")):
+        with pytest.raises(InputError, match=cause):
             load(path)
 
 

@@ -24,6 +24,7 @@ class Item:
     id: str  # unique, and the same when the run resumes
     images: tuple[Path | str, ...] = ()  # none for an item that is only planned
     question: str | None = None
+    time: float | None = None  # in seconds, for a frame of the video that `images` names
 
 
 @dataclass(frozen=True)

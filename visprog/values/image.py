@@ -50,7 +50,7 @@ class Image:
         if isinstance(source, Image):
             return source
         loaded = load(source, name)
-        return cls(loaded.array, loaded.name, loaded.notes)
+        return cls(loaded.array, loaded.name, loaded.notes, taken=loaded.taken)
 
     @property
     def pil(self) -> PIL.Image.Image:

@@ -1,28 +1,35 @@
-"""Manifests: CSV or JSON Lines files that list images, as people save them."""
+"""Manifests: CSV, JSON Lines or plain lists of paths, as people save them."""
 
+import contextlib
 import csv
 import io
 import json
 import logging
 import os
 import re
+import stat
+import sys
 import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ...errors import InputError, nearest
+from ...errors import InputError, describe_os_error, nearest
+from ...limits import MAX_TEXT_FILE_BYTES
 from ...storage import read_text
+from ...storage.text import decode_text
+from .selection import MEDIA_SUFFIXES, suffix_of
 
 log = logging.getLogger("visprog")
 
-MANIFEST_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json"})
+MANIFEST_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json", ".lst", ".list"})
+STANDARD_INPUT = "-"
 _COLUMNS = ("id", "image", "left", "right", "question")
 _IMAGE_SYNONYMS = ("images", "imagepath", "path", "file", "filename", "photo")
 _FENCE = re.compile(r"^```\w*[ \t]*$", re.MULTILINE)  # around text pasted from a chat
 _JSON_GAP = re.compile(r"(?:[\s,\[\]]+|(?:#|//).*)*+")  # what may stand between objects, comments included
 _TITLE_LINES = 50
-_NEEDS = "Name the column of image paths `image`, or two columns `left` and `right`."
+_NEEDS = "Name the column of image paths `image`, or two columns `left` and `right`; or list paths alone."
 
 Cells = tuple[int, Mapping[str, Any]]  # a line number, and the values by column
 
@@ -33,13 +40,23 @@ class Entry:
     id: str | None
     images: tuple[str, ...]  # absolute; empty when the row names none
     question: str | None
+    listed: bool = False  # from a plain list, which a program such as find may have written
 
 
 def read_manifest(path: str) -> Iterator[Entry]:
-    text, folder = read_text(path, "manifest"), os.path.dirname(os.path.abspath(path))
-    text, name = _FENCE.sub("", text), f"the manifest {path}"
+    name = manifest_name(path)
+    folder = os.getcwd() if is_piped(path) else os.path.dirname(os.path.abspath(path))
+    content = _read_piped(path, name) if is_piped(path) else read_text(path, "manifest")
+    if isinstance(content, list):
+        yield from (Entry(n, None, (os.path.abspath(each),), None, True) for n, each in enumerate(content, 1))
+        return
+    text = _FENCE.sub("", content)
     is_json = re.match(r'\s*(\[\s*)?\{\s*["\'“}]', text) or path.lower().endswith(("json", "jsonl"))
-    for line, cells in _json_rows(text, name) if is_json else _csv_rows(text, name):
+    header = None if is_json else _find_header(text)
+    if not is_json and not header:
+        yield from _listed(text, name, folder)
+        return
+    for line, cells in _csv_rows(text, name, *header) if header else _json_rows(text, name):
         where = f"Line {line} of {name}"
         pair = [cells.get("left"), cells.get("right")]
         given = cells.get("image") or (pair if any(pair) else [])
@@ -51,8 +68,47 @@ def read_manifest(path: str) -> Iterator[Entry]:
         yield Entry(line, _text(cells.get("id"), where), images, question and " ".join(question.split()))
 
 
-def _csv_rows(text: str, name: str) -> Iterator[Cells]:
-    start, delimiter, header = _find_header(text, name)
+def is_piped(path: str) -> bool:
+    return path in (STANDARD_INPUT, "/dev/stdin") or (
+        os.path.exists(path) and stat.S_ISFIFO(os.stat(path).st_mode)
+    )
+
+
+def manifest_name(path: str) -> str:
+    return "the list on standard input" if path == STANDARD_INPUT else f"the manifest {path}"
+
+
+def _read_piped(path: str, name: str) -> str | list[str]:
+    """Text, or the paths themselves when each ends in a zero byte, as from `find -print0`."""
+    if path == STANDARD_INPUT and (sys.stdin is None or sys.stdin.isatty()):
+        raise InputError("- stands for a list of paths on standard input. Pipe one in, or name a folder.")
+    try:
+        with contextlib.nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else open(path, "rb") as pipe:
+            data = pipe.read(MAX_TEXT_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {describe_os_error(error)}.") from error
+    paths = [os.fsdecode(each) for each in data.split(b"\0")]
+    # UTF-16 has zero bytes too, but no whole suffix between two of them.
+    if len(data) <= MAX_TEXT_FILE_BYTES and not paths.pop() and MEDIA_SUFFIXES & set(map(suffix_of, paths)):
+        return paths
+    return decode_text(data, name)
+
+
+def _listed(text: str, name: str, folder: str) -> Iterator[Entry]:
+    """One path a line. A list that was saved from a shell has paths from the current folder."""
+    lines = {n: line.strip() for n, line in enumerate(text.split("\n"), 1) if line.strip()}
+    # Windows' "Copy as path" and spreadsheets put quotes round a path.
+    paths = {n: re.sub(r'^"(.*)"$', r"\1", line) for n, line in lines.items() if not line.startswith("# ")}
+    if not MEDIA_SUFFIXES & set(map(suffix_of, paths.values())):
+        cause = f"its first line is {next(iter(lines.values()))[:120]!r}" if lines else "it is empty"
+        raise InputError(f"Found no header and no image's path in {name}: {cause}. {_NEEDS}")
+    for line, written in paths.items():
+        places = [_locate(written, start) for start in (folder, os.getcwd())]
+        yield Entry(line, None, (next(filter(os.path.lexists, places), places[0]),), None, True)
+
+
+def _csv_rows(text: str, name: str, start: int, delimiter: str, header: list[str]) -> Iterator[Cells]:
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))  # an ignored column may hold a whole file
     columns = _columns(header, f"The header of {name}")
     for cell in set(map(_plain, header)) - set(_COLUMNS):
         if "question" not in columns and nearest(cell, ["question"]) and cell.startswith("q"):
@@ -78,7 +134,7 @@ def _csv_rows(text: str, name: str) -> Iterator[Cells]:
         raise InputError(f"Line {line} of {name} is not valid CSV: {error}. Check its quotes.") from None
 
 
-def _find_header(text: str, name: str) -> tuple[int, str, list[str]]:
+def _find_header(text: str) -> tuple[int, str, list[str]] | None:
     """The header's line number, the delimiter and its cells. Titles and notes may stand above it."""
     lines = text.split("\n", _TITLE_LINES)[:_TITLE_LINES]
     found = []
@@ -90,11 +146,7 @@ def _find_header(text: str, name: str) -> tuple[int, str, list[str]]:
                 # A title can be the one word "Images", so the row with the most known columns wins.
                 known = names & {*_COLUMNS, *_IMAGE_SYNONYMS}
                 found.append(((len(known), len(names & set(_COLUMNS)), -number), (number, delimiter, cells)))
-    if not found:
-        first = next((line.strip() for line in lines if line.strip()), None)
-        cause = f"its first line is {first[:120]!r}" if first else "it is empty"
-        raise InputError(f"Found no header in {name}: {cause}. {_NEEDS}")
-    return max(found, key=lambda candidate: candidate[0])[1]
+    return max(found, key=lambda candidate: candidate[0])[1] if found else None
 
 
 def _json_rows(text: str, name: str) -> Iterator[Cells]:

@@ -1,11 +1,13 @@
 """Pillow's decoders, held to known formats, the pixel limit and little memory."""
 
 import contextlib
+import io
 import mmap
 import re
 import threading
 import warnings
-from typing import IO, Any
+from collections.abc import Callable, Iterator
+from typing import IO, Any, TypeVar
 
 import numpy as np
 import PIL.Image
@@ -13,6 +15,11 @@ import PIL.ImageFile
 
 from ... import limits
 from .conversion import Converter
+from .raw import INSTALL_RAW, TIFF, can_develop, develop, is_raw
+from .refusals import DAMAGED, HEIF, Unreadable, check_size, not_an_image, too_large
+from .unended import completed
+
+T = TypeVar("T")
 
 # Only formats decoded in this process (for EPS, Pillow runs Ghostscript). TGA has no signature, so is last.
 _SUFFIXES = {
@@ -33,25 +40,7 @@ _SUFFIXES = {
 }
 IMAGE_SUFFIXES = frozenset({".heic", ".heif", ".hif", *" ".join(_SUFFIXES.values()).split()})
 
-_HEIF = rb"....ftyp(hei[cmsx]|hev[cmsx]|mif1|msf1)"
-_IMAGE = rb"\xff\xd8|\x89PNG|GIF8|RIFF....WEBP|II[*+]\0|MM\0[*+]|BM....\0{4}|....ftypavi[fs]|" + _HEIF
-_OTHER_FILES = {
-    rb"%PDF": "a PDF document",
-    rb"%!|\xc5\xd0\xd3\xc6": "PostScript (EPS), which only an outside program can draw",
-    rb"(?i:\s*<(!doctype html|html))": "a web page",
-    rb"\s*<.*\bsvg\b|\s*<svg": "an SVG drawing",
-    rb"\xff\x0a|....JXL ": "JPEG XL, which is not supported",
-    rb"....ftypcrx|FUJIFILM|IIRO|IIU\0": "a camera's raw file",
-    rb"....ftyp|\x1aE\xdf\xa3|RIFF....AVI ": "a video",
-    rb"PK\x03\x04|\x1f\x8b": "an archive",
-    rb"version https://git-lfs": "a Git LFS pointer (git lfs pull fetches the real file)",
-}
-_DAMAGED = "the file is truncated or damaged. Copy or download it again."
 _HUGE_PIXELS = 16_000_000
-
-
-class Unreadable(Exception):
-    """Why an image cannot be used, as the end of a sentence that names it."""
 
 
 class _PillowSettings:
@@ -88,40 +77,91 @@ class _PillowSettings:
 _settings = _PillowSettings()
 
 
-def check_size(width: int, height: int) -> None:
-    if not width or not height:
-        raise Unreadable(f"it has no pixels ({width} x {height}).")
-    if width * height > limits.MAX_PIXELS:
-        raise _too_large(f"{width:,} x {height:,} pixels is")
+def decode_file(file: IO[bytes], notes: list[str], name: str = "") -> np.ndarray:
+    """The pixels of an image file, recognised by its content. `name` only tells a raw file from a TIFF."""
+    head = _head(file)
+    with _settings, _faults():
+        if is_raw(head, _tiff_tags(file, head), name):
+            return _decode_raw(file, head, notes)
+        try:
+            return _decode_stored(file, head, notes)
+        except OSError:
+            file.seek(0)
+            if head.startswith(b"\xff\xd8") and (whole := completed(file.read())):
+                notes.clear()
+                return _decode_stored(io.BytesIO(whole), head, notes)
+            raise
 
 
-def _too_large(subject: str) -> Unreadable:
-    return Unreadable(f"{subject} over the limit of {limits.MAX_PIXELS:,} pixels. Scale it down first.")
+def read_exif(source: IO[bytes] | PIL.Image.Image, read: Callable[[PIL.Image.Exif], T]) -> T | None:
+    """What `read` makes of the EXIF data, which is parsed as it is read; None if that is damaged."""
+    with _settings, contextlib.suppress(Exception):  # Pillow reports bad data with almost every type
+        if isinstance(source, PIL.Image.Image):
+            return read(source.getexif())
+        head = _head(source)
+        if tags := _tiff_tags(source, head):
+            return read(tags)
+        picture = _open(source, head)
+        # Asked for a PNG's EXIF data, Pillow would decode all the pixels in case the data follows them.
+        return read(PIL.Image.Image.getexif(picture))
+    return None
 
 
-def decode_file(file: IO[bytes], notes: list[str]) -> np.ndarray:
-    """The pixels of an image file, recognised by its content and never by its name."""
+def _head(file: IO[bytes]) -> bytes:
+    file.seek(0)
     head = file.read(512)
     file.seek(0)
-    with _settings:
-        try:
-            with contextlib.closing(_open(file, head)) as picture:
-                check_size(*picture.size)
-                _note_what_is_left_out(picture, notes)
-                return _decode(picture, notes, _lend_memory(picture))
-        except (Unreadable, MemoryError):
-            raise
-        except PIL.Image.DecompressionBombError as error:
-            raise _too_large("its size is") from error
-        except Exception as error:  # decoders report bad data with almost every type
-            raise Unreadable(_DAMAGED) from error
+    return head
+
+
+def _tiff_tags(file: IO[bytes], head: bytes) -> PIL.Image.Exif:
+    """Read without opening the picture, which Pillow cannot do for most raw files."""
+    tags = PIL.Image.Exif()
+    if re.match(TIFF, head):
+        tags.load_from_fp(file)
+        file.seek(0)
+    return tags
+
+
+@contextlib.contextmanager
+def _faults() -> Iterator[None]:
+    try:
+        yield
+    except (Unreadable, MemoryError):
+        raise
+    except PIL.Image.DecompressionBombError as error:
+        raise too_large("its size is") from error
+    except Exception as error:  # decoders report bad data with almost every type
+        raise Unreadable(DAMAGED) from error
+
+
+def _decode_stored(file: IO[bytes], head: bytes, notes: list[str]) -> np.ndarray:
+    with _open(file, head) as picture:
+        check_size(*picture.size)
+        _note_what_is_left_out(picture, notes)
+        return _decode(picture, notes, _lend_memory(picture))
+
+
+def _decode_raw(file: IO[bytes], head: bytes, notes: list[str]) -> np.ndarray:
+    if can_develop():
+        if (pixels := develop(file)) is not None:
+            return pixels
+        fix = "LibRaw does not know this camera's format, or the file is damaged. Export it as a JPEG."
+    else:
+        fix = f"Developing it needs the 'raw' extra. {INSTALL_RAW}"
+    try:
+        pixels = _decode_stored(file, head, [])
+    except (Unreadable, OSError) as error:
+        raise Unreadable(f"it is a camera's raw file. {fix}") from error
+    notes.append(f"Only the raw file's preview could be read. {fix}")
+    return pixels
 
 
 def decode_picture(picture: PIL.Image.Image, notes: list[str]) -> np.ndarray:
     """The pixels of a caller's picture, at its current frame."""
     check_size(*picture.size)
     if picture.format == "EPS" and getattr(picture, "tile", None):
-        raise _not_an_image(b"%!")
+        raise not_an_image(b"%!")
     with _settings:
         try:
             if picture.tell() == 0:
@@ -134,30 +174,17 @@ def decode_picture(picture: PIL.Image.Image, notes: list[str]) -> np.ndarray:
 
 
 def _open(file: IO[bytes], head: bytes) -> PIL.Image.Image:
-    heif = re.match(_HEIF, head, re.DOTALL)
+    heif = re.match(HEIF, head, re.DOTALL)
     PIL.Image.preinit()
     try:
         return PIL.Image.open(file, formats=["AVIF"] if heif else list(_SUFFIXES))
     except PIL.UnidentifiedImageError as error:
         if not heif:
-            raise _not_an_image(head) from error
+            raise not_an_image(head) from error
     from pillow_heif import HeifImageFile  # used directly, so Pillow's registry stays as it was
 
     file.seek(0)
     return HeifImageFile(file)
-
-
-def _not_an_image(head: bytes) -> Unreadable:
-    if re.match(_IMAGE, head, re.DOTALL):
-        return Unreadable(
-            "the file is truncated or damaged, or is a rare variant of its format. Save it again."
-        )
-    for signature, kind in _OTHER_FILES.items():
-        if re.match(signature, head, re.DOTALL):
-            return Unreadable(f"it is {kind}. Give an image such as a JPEG or PNG.")
-    return Unreadable(
-        "it is not an image in a supported format (JPEG, PNG, HEIC, AVIF, WebP, TIFF, GIF, BMP)."
-    )
 
 
 def _note_what_is_left_out(picture: PIL.Image.Image, notes: list[str]) -> None:

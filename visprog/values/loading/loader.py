@@ -5,6 +5,8 @@ import os
 import re
 import stat
 from dataclasses import dataclass
+from datetime import datetime
+from typing import IO
 
 import numpy as np
 import PIL.Image
@@ -12,11 +14,14 @@ import PIL.Image
 from ... import limits
 from ...errors import InputError, VisprogError, describe_os_error, nearest
 from .conversion import array_to_bytes
-from .decoders import IMAGE_SUFFIXES, Unreadable, check_size, decode_file, decode_picture
+from .decoders import IMAGE_SUFFIXES, decode_file, decode_picture, read_exif
+from .metadata import date_taken
+from .refusals import Unreadable, check_size
 
 __all__ = ["IMAGE_SUFFIXES", "ImageSource", "Loaded", "load"]
 
-ImageSource = str | os.PathLike[str] | bytes | PIL.Image.Image | np.ndarray
+ImageSource = str | os.PathLike[str] | bytes | IO[bytes] | PIL.Image.Image | np.ndarray
+Decoded = tuple[np.ndarray, datetime | None]
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,7 @@ class Loaded:
     array: np.ndarray
     name: str
     notes: tuple[str, ...] = ()
+    taken: datetime | None = None
 
 
 def load(source: ImageSource, name: str | None = None) -> Loaded:
@@ -33,42 +39,69 @@ def load(source: ImageSource, name: str | None = None) -> Loaded:
     subject = f"the image {shown if len(shown) < 500 else shown[:60] + '...'}" if shown else "the image"
     notes: list[str] = []
     try:
-        array = _from_memory(source, notes) if path is None else _from_path(path, notes)
+        array, taken = _from_memory(source, notes, name or "") if path is None else _from_path(path, notes)
     except Unreadable as error:
         raise InputError(f"Cannot read {subject}: {error}") from error
     except MemoryError as error:
         raise VisprogError(f"Cannot read {subject}: out of memory. Scale it down first.") from error
     # A name in a legacy encoding holds surrogates, which no JSON or HTML file could store.
     name = (name or os.path.basename(path or "image")).encode("utf-8", "replace").decode()
-    return Loaded(array, name, tuple(notes))
+    return Loaded(array, name, tuple(notes), taken)
 
 
-def _from_memory(source: object, notes: list[str]) -> np.ndarray:
+def _from_memory(source: object, notes: list[str], name: str) -> Decoded:
     if isinstance(source, bytes | bytearray | memoryview):
         _check_bytes(memoryview(source).nbytes)
-        return decode_file(io.BytesIO(source), notes)
+        return _from_file(io.BytesIO(source), notes, name)
     if isinstance(source, PIL.Image.Image):
-        return decode_picture(source, notes)
+        return decode_picture(source, notes), read_exif(source, date_taken)
     if isinstance(source, np.ndarray):
-        return _from_array(source, notes)
+        return _from_array(source, notes), None
+    if isinstance(source, io.BufferedIOBase | io.RawIOBase):
+        return _from_stream(source, notes, name)
     raise Unreadable(
-        f"expected a path, bytes, a PIL image or a NumPy array, but got {type(source).__name__}."
+        "expected a path, bytes, a binary file, a PIL image or a NumPy array, "
+        f"but got {type(source).__name__}."
     )
 
 
-def _from_path(path: str, notes: list[str]) -> np.ndarray:
+def _from_file(file: IO[bytes], notes: list[str], name: str) -> Decoded:
+    return decode_file(file, notes, name), read_exif(file, date_taken)
+
+
+def _from_stream(stream: io.BufferedIOBase | io.RawIOBase, notes: list[str], name: str) -> Decoded:
+    data = io.BytesIO()
+    try:
+        if stream.isatty():
+            raise Unreadable("it is a terminal. Pipe an image into the command, or name a file.")
+        while chunk := stream.read(1 << 20):  # a pipe's size is known only by reading it
+            data.write(chunk)
+            _check_bytes(data.tell())
+    except (OSError, ValueError) as error:
+        raise Unreadable(f"reading it failed ({error}). Save the image to a file first.") from error
+    if not data.tell():
+        raise Unreadable("nothing came (0 bytes). Check the command that should write the image.")
+    return _from_file(data, notes, name)
+
+
+def _from_path(path: str, notes: list[str]) -> Decoded:
     if not path:
         raise Unreadable("the path is empty.")
     try:
         path = path if os.path.lexists(path) else os.path.expanduser(path)
-        status = os.stat(path)  # before opening, which would wait for ever on a pipe
+        status = os.stat(path)
         if stat.S_ISDIR(status.st_mode):
             raise Unreadable("it is a folder. Name one image in it, or use visprog batch for them all.")
+        if stat.S_ISFIFO(status.st_mode):
+            # Opened in the usual way, a pipe that has no writer would be waited on for ever.
+            with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
+                os.set_blocking(pipe.fileno(), True)
+                return _from_stream(pipe, notes, path)
         if not stat.S_ISREG(status.st_mode):
-            raise Unreadable("it is a pipe or a device, not a file. Save the image to a file first.")
+            raise Unreadable("it is a device, not a file. Save the image to a file first.")
         _check_bytes(status.st_size)
         with open(path, "rb") as file:
-            return decode_file(file, notes)
+            return _from_file(file, notes, path)
     except OSError as error:
         # Path() folds the two slashes of a URL into one.
         if re.match(r"(https?|ftp|file|s3|gs):[/\\]|data:\w+/", path, re.IGNORECASE):
