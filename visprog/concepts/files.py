@@ -1,0 +1,101 @@
+"""The concepts file: safetensors, with a description in JSON. It holds no code and no photo."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from ..errors import InputError, describe_os_error
+from ..storage import write_atomic
+from . import grids
+from .concept import Concept, Finder
+from .heads import Classifier, Network
+from .names import Concepts
+
+CONCEPTS_FORMAT = 1
+_KEY = "visprog concepts"
+_MOST_CELLS = 256
+
+Arrays = Mapping[str, np.ndarray]
+
+
+def save_concepts(concepts: Sequence[Concept], path: str | Path) -> None:
+    finders = list(dict.fromkeys(concept.finder for concept in concepts if concept.finder))
+    arrays, records = {}, []
+    for n, finder in enumerate(finders):
+        own = {"shapes": finder.shapes, "centre": finder.centre, "axes": finder.axes, "odds": finder.odds}
+        own |= dict(zip(Network._fields, map(np.stack, zip(*finder.networks, strict=True)), strict=True))
+        arrays |= {f"finder.{n}.{name}": array for name, array in (own | vars(finder.kinds)).items()}
+    for n, concept in enumerate(concepts):
+        record = {name: getattr(concept, name) for name in ("name", "examples", "photos", "features")}
+        if concept.finder:
+            place = finders.index(concept.finder)
+            record |= {"finder": place, "kind": concept.kind, "threshold": concept.threshold}
+        else:
+            arrays |= {f"judge.{n}.{name}": array for name, array in vars(concept.judge).items()}
+        records.append(record)
+    description = {"format": CONCEPTS_FORMAT, "concepts": records, "cells": [each.cells for each in finders]}
+    halved = {name: np.ascontiguousarray(array, np.float16) for name, array in arrays.items()}
+    write_atomic(path, safetensors.numpy.save(halved, {_KEY: json.dumps(description)}))
+
+
+def load_concepts(paths: Iterable[str | Path]) -> Concepts:
+    return Concepts(concept for path in paths for concept in _load(Path(path).expanduser()))
+
+
+def _load(path: Path) -> list[Concept]:
+    fix = "Give a file that visprog teach wrote with --out."
+    if not os.path.isfile(path):
+        raise InputError(f"There is no concepts file {path}. {fix}")
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            description = json.loads(file.metadata()[_KEY])
+            if description["format"] > CONCEPTS_FORMAT:
+                raise InputError(
+                    f"{path} has format {description['format']}; this visprog reads up to {CONCEPTS_FORMAT}. "
+                    "Upgrade it."
+                )
+            names = file.keys()
+            arrays = {name: file.get_tensor(name).astype(np.float32) for name in names}
+        if not all(np.isfinite(array).all() for array in arrays.values()):
+            raise ValueError("a weight is not finite")
+        finders = [
+            _finder(cells, _under(f"finder.{n}.", arrays)) for n, cells in enumerate(description["cells"])
+        ]
+        records = enumerate(description["concepts"])
+        return [_concept(record, finders, _under(f"judge.{n}.", arrays)) for n, record in records]
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {describe_os_error(error)}.") from error
+    except (safetensors.SafetensorError, LookupError, TypeError, ValueError, RecursionError):
+        raise InputError(f"{path} is damaged, or is no concepts file. {fix}") from None
+
+
+def _under(prefix: str, arrays: Arrays) -> Arrays:
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+
+
+def _finder(cells: int, arrays: Arrays) -> Finder:
+    networks = tuple(map(Network._make, zip(*(arrays[name] for name in Network._fields), strict=True)))
+    kinds = Classifier(arrays["weights"], arrays["bias"])
+    if not 1 <= cells <= _MOST_CELLS or arrays["shapes"].shape[1] != 2 or arrays["odds"].shape != (2,):
+        raise ValueError("a size is out of range")
+    # One cell is put through it, so that arrays which do not fit together are refused here.
+    grid, box = (arrays["centre"] @ arrays["axes"])[None, None], np.float32([[0, 0, 1, 1]])
+    networks[0](grid @ networks[0].mix, box)
+    kinds(grids.appearance(grid, box))
+    return Finder(
+        int(cells), arrays["shapes"], arrays["centre"], arrays["axes"], networks, arrays["odds"], kinds
+    )
+
+
+def _concept(record: Mapping[str, Any], finders: Sequence[Finder], judge: Arrays) -> Concept:
+    common = str(record["name"]), int(record["examples"]), int(record["photos"]), str(record["features"])
+    if "finder" not in record:
+        return Concept(*common, judge=Classifier(judge["weights"], judge["bias"]))
+    finder = finders[record["finder"]]
+    return Concept(*common, finder, range(len(finder.kinds.bias))[record["kind"]], float(record["threshold"]))
