@@ -1,0 +1,1 @@
+"""Training the planner: `python -m training.planner --help`."""
