@@ -62,7 +62,7 @@ def tally(items: Items) -> dict[str, Uncertain[int]]:
     return {to_text(value): Uncertain.successes(chances(value), n) for value, n in counts}
 
 
-@module(replay=True, planned=False, kind="passing", step="take the other photo")
+@module(replay=True, kind="passing", step="take the other photo")
 def other(image: Image, images: Images = ALL_INPUTS) -> Image:
     """The other of two photos."""
     rest = [each for each in images if each.slot != image.slot]
@@ -71,7 +71,7 @@ def other(image: Image, images: Images = ALL_INPUTS) -> Image:
     return rest[0]
 
 
-@module(replay=True, planned=False, kind="passing", step="take the {n:th} photo")
+@module(replay=True, kind="passing", step="take the {n:th} photo")
 def picture(n: int, images: Images = ALL_INPUTS) -> Image:
     """The n-th photo, counted from 1."""
     if not 1 <= n <= len(images):

@@ -1,8 +1,24 @@
 """The back ends that read and write text."""
 
+from importlib.resources import files
+from pathlib import Path
+
 from visprog import Backend
 
 from .lazy import HUB, lazy
+
+ADAPTER = Path(str(files("visprog_prompts"))) / "adapter"
+
+trained_planner = Backend(
+    "planner",
+    "trained",
+    lazy("llm.trained:TrainedPlanner"),
+    model="HuggingFaceTB/SmolLM2-135M-Instruct",
+    default=True,
+    licence="Apache-2.0",
+    store=HUB,
+    files=tuple(sorted(ADAPTER.iterdir())),
+)
 
 local_llm = Backend(
     "llm",
@@ -16,7 +32,7 @@ local_llm = Backend(
 )
 
 # It has no one default model: OpenAI gets the adapter's choice, and any other server is asked for its own.
-openai_llm = Backend("llm", "openai", lazy("openai.llm:EndpointLLM"), remote=True)
+openai_llm = Backend("llm", "openai", lazy("openai.llm:EndpointLLM"), remote=True, version=2)
 
 transformers_entailment = Backend(
     "entailment",

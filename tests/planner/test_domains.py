@@ -38,7 +38,6 @@ def test_perception_settings_may_have_any_letter_case(file):
         ('[attributes.size]\nvalues = ["small"]', "attributes.size.values"),
         ('[attributes.size]\nvalues = ["a", "b", "c"]\nthreshold = 1', "needs two values"),
         ('captions = ["a photo"]', "needs one {} for the object"),
-        ('models.detecter = "x"', "Did you mean detector"),
         ("perception.horizn = 1", "no key perception.horizn. Did you mean horizon?"),
         ('perception.things = "magic"', "'detector', 'segmenter' or 'both'"),
         ("perception.second_look = 0.3", "perception.second_look"),

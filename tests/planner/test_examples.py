@@ -85,9 +85,9 @@ def test_examples_read_the_same_however_they_are_saved(file, text, encoding):
 )
 def test_visprogs_prompt_files_serve_as_examples(file, caplog, text, programs):
     engine = scripted_engine(settings={"examples": [file(text)]})
-    assert [example.program for example in engine.library.own] == programs
+    assert [example.program for example in reversed(engine.library.own)] == programs
     assert not caplog.text
-    prompt = engine.planner.prompt(engine.library.own[-1].question)
+    prompt = engine.planner.prompt(engine.library.own[0].question)
     assert programs[-1] in [turn.assistant for turn in prompt.nearest]
     assert '"COUNT("' in prompt.grammar
 

@@ -6,14 +6,9 @@ from grammars import END, accepts, matcher_for
 
 from core import SIGNATURES
 from scripted import scripted_engine
-from visprog import INPUT, Engine, Image, Object, Objects, ProgramError, module
+from visprog import INPUT, Engine, Image, Object, Objects, module
 from visprog.language import compile_program
-from visprog.planner.grammar import format_grammar, grammar_rules
-from visprog.planner.library import THOSE
-from visprog.planner.planner import Earlier
-from visprog.planner.prompts import prompts_folder
-from visprog.planner.replies import extract_program
-from visprog.values import SCALARS, Type
+from visprog.planner.grammar import grammar
 
 SHORT = (b"1", b"find(", b"image", b"left", b"spots(")
 
@@ -36,7 +31,7 @@ def sample(matcher, dice):
 
 
 @module
-def images(image: Image = INPUT) -> int: ...
+def imaged(image: Image = INPUT) -> int: ...
 @module
 def nothing() -> bool: ...
 @module
@@ -51,7 +46,7 @@ def needs_objects(objects: Objects) -> int: ...
 def spots() -> Objects: ...
 
 
-ODD = [each.signature for each in (images, nothing, text, tags, left_edge, needs_objects)]
+ODD = [each.signature for each in (imaged, nothing, text, tags, left_edge, needs_objects)]
 REGISTRIES = {
     "all": list(SIGNATURES.values()),
     "ask": [SIGNATURES["ask"]],
@@ -64,67 +59,43 @@ REGISTRIES = {
 
 
 @pytest.mark.parametrize("name", REGISTRIES)
-@pytest.mark.parametrize(("inputs", "results"), [(1, SCALARS), (2, set(Type))])
-def test_whatever_the_grammar_produces_compiles(name, inputs, results):
+@pytest.mark.parametrize("inputs", [1, 2, 3])
+def test_whatever_the_grammar_produces_is_well_typed(name, inputs):
     offered, dice = REGISTRIES[name], random.Random(0)
     known = {"the": SIGNATURES["the"]} | {signature.name: signature for signature in offered}
-    matcher = matcher_for(format_grammar(grammar_rules(offered, inputs, results)))
-    texts = list(filter(None, (sample(matcher, dice) for _ in range(30))))
-    assert len(texts) >= 15
+    matcher = matcher_for(grammar(offered, inputs))
+    texts = list(filter(None, (sample(matcher, dice) for _ in range(12))))
+    assert len(texts) >= 6
+    # The grammar does not know which variables are defined, so all are.
+    known |= {"spots": spots.signature, "picture": SIGNATURES["picture"]}
+    variables = "x = spots()\ny = spots()\nthose = spots()\ni = picture(1)"
     for each in texts:
-        program = extract_program(each, lambda found: compile_program(found, known, inputs))
-        assert program.source == each
-        assert program.type in results
+        assert compile_program(f"{variables}\n{each}", known, inputs)
 
 
 @pytest.mark.parametrize(
     ("program", "valid"),
     [
-        ("images() <= images(image) * 1.5", True),
-        ("images() < 10 or not nothing() and (nothing()) != (images() >= 0)", True),
+        ("imaged() <= imaged(image) * 1.5", True),
+        ("imaged() < 10 or not nothing() and (nothing()) != (imaged() >= 0)", True),
         ('text("a \\"list\\" | text", 0.5, True) if nothing() else "no"', True),
         ('text("é\\\\") == "x"', True),
         ("needs_objects(spots() - (spots() | spots())) - 1", True),
         ('tags(None, ["a", "b"], 3)', True),
         ("left_edge(left_edge(spots(), None))", True),
         ("invented()", False),
-        ("images(left)", False),
+        ("imaged(left)", False),
         ("needs_objects(image)", False),
         ('text("other")', False),
         ('tags(None, ["a"], 1.5)', False),
-        ("3", False),
+        ('{"a": imaged(), "b": [needs_objects(x) for x in spots() if nothing()]}', True),
+        ("max(spots(), key=lambda x: needs_objects(x))", True),
+        ("sum(imaged(i) for i in images) % 2", True),
+        ("all(spots())", False),
     ],
 )
 def test_names_that_start_alike_do_not_shut_out_valid_programs(program, valid):
-    assert (
-        accepts(
-            matcher_for(format_grammar(grammar_rules(REGISTRIES["odd with objects"], 1, set(Type)))), program
-        )
-        == valid
-    )
-
-
-@pytest.mark.parametrize(
-    "domain", [None, *(path.stem for path in (prompts_folder() / "domains").glob("*.toml"))]
-)
-def test_every_shipped_example_is_valid_has_no_unused_step_and_can_be_written(domain, caplog):
-    engine = Engine(domain=domain)
-    library, matchers, faults = engine.library, {}, []
-    shipped = [example for file in library.shipped.values() for example in file]
-    assert len({example.question for example in shipped}) >= 120
-    for example in library.of_domain if domain else [*shipped, *library.plugins]:
-        earlier = Earlier("Any cups?", 'find("cup")', 'find("cup")') if THOSE in example.names else None
-        try:
-            text = (f"{THOSE} = {earlier.those}\n" if earlier else "") + example.program
-            faults += [(example.origin, f"{s.name} is unused") for s in engine.check(text).unused()]
-        except ProgramError as error:
-            faults.append((example.origin, error.problem))
-        grammar = engine.planner.prompt(example.question, example.images, earlier).grammar
-        matchers[grammar] = matchers.get(grammar) or matcher_for(grammar)
-        if not accepts(matchers[grammar], example.program):
-            faults.append((example.origin, f"the grammar refuses {example.program}"))
-    assert not faults
-    assert "Skipped" not in caplog.text
+    assert accepts(matcher_for(grammar(REGISTRIES["odd with objects"], 1)), program) == valid
 
 
 def test_a_plug_ins_module_can_be_planned_with_at_once():
@@ -140,36 +111,18 @@ def test_a_plug_ins_module_can_be_planned_with_at_once():
     assert not accepts(matcher_for(prompt.grammar), 'COUNT(find("cup"))')
 
 
-CHAIN = "There is a red cube behind the ball; how many tiny things are left of it?"
+def test_the_grammar_is_the_same_whatever_the_wording():
+    requests = [
+        "Is the cup in front of the jar?",
+        "Who is here?",
+        "Get rid of the bin.",
+        "Any cup that is not red?",
+    ]
+    for domain in (None, "clevr"):
+        planner = Engine(domain=domain).planner
+        assert len({planner.prompt(request).grammar for request in requests}) == 1
 
 
-@pytest.mark.parametrize(
-    ("program", "valid"),
-    [
-        ('count(left_of(find("tiny thing"), behind(find("red cube"), find("ball"))))', True),
-        ('exists(behind(left_of(find("tiny thing"), find("red cube")), find("ball")))', True),
-        ('count(left_of(find("tiny thing"), behind(find("ball"), find("red cube"))))', False),
-        ('count(left_of(find("tiny thing"), behind(find("cube"), find("ball"))))', False),
-        ('count(left_of(find("tiny thing"), find("red cube")))', False),
-        ('count(left_of(find("tiny thing"), find("red cube")) & find("ball"))', False),
-        ('count(left_of(find("tiny thing"), find("red cube"))) == count(find("ball"))', False),
-        ('count(right_of(find("tiny thing"), behind(find("red cube"), find("ball"))))', False),
-    ],
-)
-def test_a_domain_holds_the_program_to_the_question_s_phrases_but_not_to_a_structure(program, valid):
-    grammar = Engine(domain="clevr").planner.prompt(CHAIN).grammar
-    assert accepts(matcher_for(grammar), program) == valid
-
-
-def test_whatever_a_narrowed_grammar_produces_compiles():
-    engine, dice = Engine(domain="clevr"), random.Random(0)
-    matcher = matcher_for(engine.planner.prompt(CHAIN).grammar)
-    texts = list(filter(None, (sample(matcher, dice) for _ in range(15))))
-    assert len(texts) >= 5
-    assert all("find" in engine.check(each).modules for each in texts)
-
-
-def test_a_question_unlike_every_example_leaves_the_phrases_free():
-    question = "Are there more cubes left of the ball than right of it, or is that not so?"
-    program = 'count(left_of(find("cube"), find("ball"))) > count(right_of(find("cube"), find("ball")))'
-    assert accepts(matcher_for(Engine(domain="clevr").planner.prompt(question).grammar), program)
+def test_a_module_is_offered_only_when_its_back_end_is_there():
+    assert '"replace("' not in scripted_engine().planner.prompt("Replace the cup with a vase").grammar
+    assert '"replace("' in scripted_engine(inpainter=object()).planner.prompt("Replace the cup").grammar

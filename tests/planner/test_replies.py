@@ -44,7 +44,7 @@ def test_the_program_is_found_among_fences_and_chatter(reply):
 @pytest.mark.parametrize("phrase", ["```a```", "<think>a</think>", "Question: why", "`b(`"])
 def test_what_a_string_holds_is_not_taken_for_chatter(phrase):
     program = f'count(find("{phrase}"))'
-    assert scripted_engine(program).plan("How many?").program.source == program
+    assert scripted_engine(program).plan(f"How many {phrase}?").program.source == program
 
 
 @pytest.fixture
@@ -86,7 +86,7 @@ def test_a_repair_is_given_the_checkers_message(ask_through):
         ("cups", "cups is not defined"),
         ("2", "calls no module"),
         ('x = find("cup")\ny = 2', "calls no module"),
-        ('tally("cup")', "there is no module tally"),
+        ('reckon("cup")', "there is no module reckon"),
         ("import os", "imports are not allowed"),
         (chat(PROGRAM, "length"), "cut off"),
     ],

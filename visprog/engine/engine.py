@@ -10,7 +10,6 @@ from ..language import Program, compile_program
 from ..limits import MAX_VOTES
 from ..planner import Library, Plan, Planner, checked_question, load_domain
 from ..registry import Backend, Module, Registry
-from ..registry.roles import Turn
 from ..runtime import (
     Execution,
     Interpreter,
@@ -67,18 +66,14 @@ class Engine:
 
     @cached_property
     def planner(self) -> Planner:
-        models = self.models
-        cache = models.disk if models.caching and "llm" not in models.given else None
-        llm: Any = StepContext(models, self.domain, None).llm
-        return Planner(self.registry, self.library, llm, cache, models.key("llm"))
+        models, role = self.models, self.models.planning_role
+        cache = models.disk if models.caching and role not in models.given else None
+        llm: Any = getattr(StepContext(models, self.domain, None), role)
+        return Planner(self.registry, self.library, llm, cache, models.key(role), role, models.unavailable)
 
     def prepare(self) -> None:
-        """Have a local LLM encode every in-context example now, instead of each on its first use."""
-        llm = self.models.backend("llm")
-        for images in (1, 2) if hasattr(llm, "prepare") else ():
-            pool = self.library.index(images, follow_up=False).examples
-            turns = tuple(Turn(example.question, example.program) for example in pool)
-            llm.prepare(replace(self.planner.prompt("?", images), nearest=turns))
+        """Load the planner's model, and have it encode now what it would otherwise encode on first use."""
+        self.planner.prepare(self.models.backend(self.models.planning_role))
 
     def check(self, program: str, images: int | None = None) -> Program:
         """Compile a program's text, or raise ProgramError. No model loads."""

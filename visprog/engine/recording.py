@@ -1,6 +1,6 @@
 """The whole trace of a run: its plan, its steps and the models that it used."""
 
-from ..planner import DECLINE, Plan
+from ..planner import Plan
 from ..runtime import Execution, Models, model_records
 from ..trace.schema import Attempt, Message, PlanRecord, Trace
 from ..values import Domain
@@ -16,7 +16,7 @@ def write_trace(
     roles = (["llm"] if plan.prompt else []) + [role for step in steps for role in step.roles]
     failed = next((step for step in steps if step.error), None)
     error = failed and failed.error
-    if failed and execution.status == "error" and failed.module != DECLINE:
+    if failed and execution.status == "error" and failed.meaning.kind != "refusal":
         error = f"{error}\nIn step {failed.text}"
     return Trace(
         question=plan.question,

@@ -1,13 +1,12 @@
 """An LLM writes the program, from in-context examples and under a grammar."""
 
-from .cues import DECLINE
 from .domains import load_domain
 from .examples import Example, append_example, format_examples, read_examples
 from .library import Library
-from .planner import Earlier, Plan, Planner, checked_question
+from .plan import Earlier, Plan, checked_question
+from .planner import Planner
 
 __all__ = [
-    "DECLINE",
     "Earlier",
     "Example",
     "Library",

@@ -40,14 +40,11 @@ class Example:
         """The names in the program, found without compiling it."""
         return frozenset(re.findall(r"[A-Za-z_]\w*", STRING.sub("", self.program)))
 
-    @cached_property
-    def symbols(self) -> frozenset[str]:
-        """Its names and its operators."""
-        return self.names | frozenset(re.findall(r"[-+*/|&<>=!]+", STRING.sub("", self.program)))
-
-    @property
-    def images(self) -> int:
-        return 2 if self.names & {"left", "right", "LEFT", "RIGHT"} else 1
+    def suits(self, images: int) -> bool:
+        """Whether its program is for that many images."""
+        if self.names & {"left", "right", "LEFT", "RIGHT"}:
+            return images == 2
+        return images > 1 if "images" in self.names else images == 1
 
 
 def read_examples(path: str | Path) -> list[Example]:

@@ -1,134 +1,121 @@
-"""The grammar of well-typed compact programs, in GBNF, made from the modules' signatures."""
+"""The grammar of well-typed compact programs, in GBNF, made from the modules' signatures.
+
+It enforces types and nothing else: whether a variable is defined is left to the checker. llguidance reads
+each literal as one word and never backs up, so no literal may begin with another and what can follow that.
+"""
 
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
-from ..language import INPUT, REQUIRED, Parameter, Signature, input_names
+from ..language import ALL_INPUTS, INPUT, REQUIRED, Parameter, Signature, input_names
 from ..values import Type
 
-Rules = dict[str, list[str]]  # the alternatives for each name
-
-MENTION = "mention"  # stands for a call of find, until its phrase is filled in
 _LONGEST_LIST = 12  # a small model that invents a list may never end it
-TERMINALS = {
-    "string": r'"\"" [^"\\\x00-\x1f]{1,200} "\""',
-    "whole": '"0" | [1-9] [0-9]{0,5}',
-    "numeral": '("0" | [1-9] [0-9]{0,5}) ("." [0-9]{1,4})?',
-    "order": '" == " | " != " | " < " | " <= " | " > " | " >= "',
-    "equality": '" == " | " != "',
-    "sign": '" + " | " - " | " * " | " / "',
-}
 
 
-def grammar_rules(
-    signatures: Iterable[Signature],
-    images: int,
-    results: Collection[Type],
-    variables: Collection[str] = (),
-    without: Collection[str] = (),
-    mentions: bool = False,
-) -> Rules:
-    """One expression whose type is among `results`.
+def grammar(signatures: Iterable[Signature], images: int, follow_up: bool = False) -> str:
+    """One expression of any type."""
+    usable = [s for s in signatures if s.returns and not any(p.formula for p in s.parameters)]
 
-    `variables` name object sets that are already defined. `without` may hold "if", and "-" for sets.
-    """
-    on_sets = " | ".join(_literal(f" {operator} ") for operator in "|&-" if operator not in without)
-    signatures = [s for s in signatures if s.returns not in (None, Type.NONE)]
-    signatures = [s for s in signatures if not any(p.formula for p in s.parameters)]
-    if not variables and not any(_makes_objects(signature) for signature in signatures):
-        signatures = [s for s in signatures if not any(p.types == {Type.OBJECTS} for p in s.parameters)]
-    written = [
-        (s.returns, MENTION if mentions and s.name == "find" else _call(s, images)) for s in signatures
-    ]
-    calls = {kind: [call for returns, call in written if returns is kind] for kind in Type}
-    calls[Type.OBJECTS] += map(_literal, variables)
-    # Each alternative is a sequence of symbols. Those that name a rule with no alternatives are pruned.
-    rules: Rules = {name: [body] for name, body in TERMINALS.items()}
-    rules |= {f"{kind}-call": calls[kind] for kind in Type if kind is not Type.NONE}
-    rules |= {
-        "image": [*map(_literal, input_names(images)), "image-call"],
-        "objects": [f"object-term ( ( {on_sets} ) object-term )*"],
-        "object-term": ["objects-call", '"(" objects ")"'],
-        "text": ["string", "text-call"],
-        "list": ['"[" string' + ' ( ", " string )?' * (_LONGEST_LIST - 1) + ' "]"', "list-call"],
-        "amount": ["first-term ( sign term )*"],
-        "first-term": ["number-call", "text-call", '"(" amount ")"'],
-        "term": ["first-term", "numeral"],
-        "number": ["term ( sign term )*"],
-        "truth": ['claim ( ( " and " | " or " ) claim )*'],
-        "claim": ['"not " claim', "test"],
-        "test": [
-            "truth-call",
-            "text-call",
-            "amount order number",
-            "text-call equality string",
-            "truth-call equality truth-call",
-            '"(" truth ")"',
-            '"(" truth ")" equality "(" truth ")"',
+    def calls(kind: Type) -> list[str]:
+        return [_call(signature, images) for signature in usable if signature.returns is kind]
+
+    def keys(kind: Type, variable: str) -> list[str]:
+        names = [_literal(s.name) for s in usable if s.returns is Type.NUMBER and _takes_only(s, kind)]
+        return [*names, f'"lambda " {variable} ": " scalar']
+
+    def several(item: str) -> str:
+        return item + f' ( ", " {item} )?' * (_LONGEST_LIST - 1)
+
+    rules = {
+        "root": ["scalar", "objects", 'image ( " if " logic " else " image )?', "images", "list", "record"],
+        "scalar": ['logic ( " if " logic " else " scalar )?'],
+        "logic": ['claim ( ( " and " | " or " ) claim )*'],
+        "claim": ['"not " claim', 'amount ( " in " list | ( order amount )* )'],
+        "amount": ["term ( sign term )*"],
+        "term": [
+            "text",
+            "numeral",
+            "number",
+            *calls(Type.TRUTH),
+            '"(" scalar ")"',
+            '( "all(" | "any(" | "sum(" | "max(" | "min(" ) items ")"',
         ],
-        "choice": ['text " if " truth " else " text'],
+        "text": ["string", *calls(Type.TEXT), *['"evidence"'] * follow_up],
+        "number": [*calls(Type.NUMBER), '"len(" ( list | objects | images ) ")"'],
+        "objects": ['object-term ( ( " | " | " & " | " - " ) object-term )*'],
+        "object-term": [
+            *calls(Type.OBJECTS),
+            "member",
+            '"those"',
+            '"(" objects ")"',
+            '"[" member object-loop "]"',
+            '( "max(" | "min(" ) objects ", " "key=" object-key ")"',
+        ],
+        "image": [
+            *(map(_literal, input_names(images)) if images <= 2 else ()),
+            *calls(Type.IMAGE),
+            '"i"',
+            '( "max(" | "min(" ) images ", " "key=" image-key ")"',
+        ],
+        "images": [*calls(Type.IMAGES), '"images"', '"[" image image-loop "]"'],
+        "list": [*calls(Type.LIST), f'"[" {several("term")} "]"', '"[" generator "]"'],
+        "record": [*calls(Type.RECORD), f'"{{" {several("entry")} "}}"'],
+        "entry": ['string ": " ( scalar | list )'],
+        "items": ["list", "generator"],
+        "generator": ["scalar ( object-loop | image-loop )"],
+        "object-loop": ['" for " member " in " objects ( " if " logic )?'],
+        "image-loop": ['" for " "i" " in " images ( " if " logic )?'],
+        "object-key": keys(Type.OBJECTS, "member"),
+        "image-key": keys(Type.IMAGE, '"i"'),
+        "member": ['"x"', '"y"'],
+        "string": [r'"\"" [^"\\\x00-\x1f]{1,400} "\""'],
+        "whole": ['"0" | [1-9] [0-9]{0,5}'],
+        "numeral": ['"-"? ("0" | [1-9] [0-9]{0,11}) ("." [0-9]{1,4})?'],
+        "order": ['" == " | " != " | " < " | " <= " | " > " | " >= "'],
+        "sign": ['" + " | " - " | " * " | " / " | " % "'],
     }
-    roots = {
-        Type.TRUTH: ["truth"],
-        Type.NUMBER: ["amount"],
-        Type.TEXT: ["text-call"] if "if" in without else ["text-call", "choice"],
-        Type.OBJECTS: ["objects"],
-        Type.IMAGE: ["image-call"],
-        Type.LIST: ["list-call"],
-    }
-    return _productive({"root": [root for kind in roots if kind in results for root in roots[kind]], **rules})
-
-
-def format_grammar(rules: Rules) -> str:
     return "".join(f"{name} ::= {' | '.join(body)}\n" for name, body in rules.items())
-
-
-def _makes_objects(signature: Signature) -> bool:
-    return signature.returns is Type.OBJECTS and all(p.types != {Type.OBJECTS} for p in signature.parameters)
 
 
 def _literal(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
+def _takes_only(signature: Signature, kind: Type) -> bool:
+    first, *others = signature.parameters or [None]
+    return first is not None and kind in first.types and not any(p.default is REQUIRED for p in others)
+
+
 def _call(signature: Signature, images: int) -> str:
-    parameters = signature.parameters
-    needed = [p.default is REQUIRED or (p.default is INPUT and images == 2) for p in parameters]
+    """Arguments go by position until one is left out, and by name from there."""
+    parameters = [p for p in signature.parameters if p.default is not ALL_INPUTS]
+    needed = [p.default is REQUIRED or (p.default is INPUT and images > 1) for p in parameters]
     required = max((n + 1 for n, need in enumerate(needed) if need), default=0)
-    parts = [_literal(f"{signature.name}(")]
-    for position, parameter in enumerate(parameters):
-        parts += ["("] * (position >= required) + ['", "'] * (position > 0) + [_argument(parameter)]
-    return " ".join([*parts, *[")?"] * (len(parameters) - required), '")"'])
+    sole = len(parameters) == 1
+    optional = ""
+    for n in reversed(range(required, len(parameters))):
+        comma = '", " ' * (n > 0)
+        named = (f'( ", " {_literal(f"{p.name}=")} {_argument(p)} )?' for p in parameters[n + 1 :] if n > 0)
+        optional = (
+            f"( {comma}{_argument(parameters[n], sole)} {optional} | {' '.join(named) or _literal('')} )"
+        )
+    given = ' ", " '.join(_argument(parameter, sole) for parameter in parameters[:required])
+    return f'{_literal(f"{signature.name}(")} {given} {optional} ")"'
 
 
-def _argument(parameter: Parameter) -> str:
+def _argument(parameter: Parameter, sole: bool = False) -> str:
     def alternatives(kind: Type) -> list[str]:
         if kind is Type.TEXT and parameter.choices:
             return [_literal(_literal(choice)) for choice in parameter.choices]
-        if kind is Type.TRUTH:
-            return ['"True"', '"False"']
-        if kind is Type.NUMBER:
-            return ["whole" if parameter.whole else "numeral"]
-        return ['"None"' if kind is Type.NONE else "string" if kind is Type.TEXT else kind.value]
+        usual = {
+            Type.TEXT: ["text"],
+            Type.TRUTH: ['"True"', '"False"'],
+            Type.NUMBER: ["whole" if parameter.whole else "numeral", "number"],
+            Type.LIST: ["items" if sole else "list"],
+            Type.NONE: ['"None"'],
+        }
+        return usual.get(kind, [kind.value])
 
-    return (
-        f"( {' | '.join(text for kind in Type if kind in parameter.types for text in alternatives(kind))} )"
-    )
-
-
-def _productive(rules: Rules) -> Rules:
-    """Without what can never be completed, which happens when no module gives some type."""
-    alive: set[str] = set()
-
-    def live(body: str) -> str | None:
-        for name in rules.keys() - alive:  # a dead choice within an argument leaves the others
-            body = body.replace(f"| {name} ", "").replace(f"( {name} |", "(")
-        return body if all(word in alive or word not in rules for word in body.split()) else None
-
-    def completes(name: str) -> bool:
-        # A repeated tail may be left out, so only what comes before it must be alive.
-        return any(live(body.partition(" ( ")[0] if body.endswith(")*") else body) for body in rules[name])
-
-    while more := {name for name in rules.keys() - alive if completes(name)}:
-        alive |= more
-    return {name: [kept for body in rules[name] if (kept := live(body))] for name in rules if name in alive}
+    choices = (text for kind in Type if kind in parameter.types for text in alternatives(kind))
+    return f"( {' | '.join(dict.fromkeys(choices))} )"

@@ -2,72 +2,41 @@
 
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import astuple, dataclass, field, replace
+from typing import Any, NamedTuple
 
-from ..errors import InputError
-from ..language import (
-    REQUIRED,
-    Program,
-    ProgramError,
-    Signature,
-    compile_program,
-    format_constant,
-    input_names,
-)
-from ..limits import MAX_QUESTION_CHARS
+from ..errors import InputError, VisprogError
+from ..language import Program, ProgramError, compile_program, format_constant, format_expression
 from ..registry import Registry
 from ..registry.roles import LLM, Completion, Prompt, Turn
 from ..storage import DiskCache
-from ..values import SCALARS, Type
-from .cues import DECLINE, out_of_place, unnamed
+from ..values import Type
+from . import briefing
 from .drafts import drafts
 from .examples import Example
-from .grammar import Rules, format_grammar, grammar_rules
-from .library import THOSE, Library
-from .mentions import mentioning, mentions_for
+from .fit import Fit
+from .grammar import grammar
+from .library import EVIDENCE, THOSE, Library, usage
+from .plan import Earlier, Plan, checked_question
 from .prompts import prompt_data
 from .replies import extract_program
 
-NEAREST = 6
 REPAIRS = 2
-_CLOSEST = 3  # of the nearest, those that also shape the grammar
-_PLUG_IN_EXAMPLES = 3
+TRAINED = "planner"  # the role of a model that has learnt the language; any other is told it
+_NEAREST = {TRAINED: 4, "llm": 6}
+_BY_TOPIC = 3
 _VOTE_TEMPERATURE = 0.8
-_SURE_TO_DECLINE = 0.85  # refusing a real question does more harm than answering an idle one
+_SURE_TO_REFUSE = 0.85  # refusing a real question does more harm than answering an idle one
+_MISFIT_DOUBT = 0.4  # what a finding that stands leaves of the confidence
+_SURE_TO_EDIT = 0.3
 
 
-@dataclass(frozen=True)
-class Earlier:
-    """The exchange that a follow-up question builds on."""
-
-    question: str
-    program: str
-    those: str  # an expression for the objects that its answer was about; empty if there were none
-    evidence: str = ""  # its explanation
-
-
-@dataclass(frozen=True)
-class Plan:
+class _Candidate(NamedTuple):
+    attempt: int
     program: Program
-    question: str | None = None
-    method: str = "program"
-    prompt: Prompt | None = None
-    attempts: tuple[tuple[str, str | None], ...] = ()  # each reply, and why it was refused
-    fallback: bool = False
-    cached: bool = False
-    probability: float | None = None
-    notes: tuple[str, ...] = ()
-    seconds: float = field(default=0.0, compare=False)
-    misfits: tuple[str, ...] = ()  # what the program does not cover of the request, a sentence each
-    source: str = ""  # the taught example that the program was taken from, if no LLM wrote it
-    confidence: float = 1.0  # the probability that the program means the request
-    role: str = "llm"  # the role whose model wrote it
-
-    def refuse_if_declined(self) -> None:
-        """For callers that do not run the program at once, and so would not hear it decline."""
-        if DECLINE in self.program.modules:
-            raise InputError(f'"{self.question}" is not a question about an image. Ask about what one shows.')
+    probability: float | None
+    misfits: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -77,49 +46,20 @@ class Planner:
     llm: LLM
     cache: DiskCache | None = None
     llm_key: str = ""  # everything about the LLM that its replies depend on
+    role: str = "llm"
+    unavailable: Mapping[str, str] = field(default_factory=dict)  # roles with no back end, and the remedy
 
     def plan(self, question: str, images: int = 1, sample: int = 0, earlier: Earlier | None = None) -> Plan:
         """Sample 0 is the LLM's likeliest program; each other number is a seeded draw."""
         started = time.perf_counter()
         question = checked_question(question)
-        prompt = self.prompt(question, images, earlier)
-        if sample:
-            prompt = replace(prompt, temperature=_VOTE_TEMPERATURE, seed=sample)
-        plan = Plan(self.fixed("direct", question, images).program, question, prompt=prompt, fallback=True)
-        key = json.dumps(["plan", self.llm_key, astuple(replace(prompt, drafts=()))])
-        stored = self.cache.get(key) if self.cache else None
-        replies = [Completion(*fields) for fields in json.loads(stored)] if stored else []
-        for attempt in range(1 + REPAIRS):
-            if attempt == len(replies):
-                replies.append(self.llm.complete(prompt))
-            reply = replies[attempt]
-            plan = replace(plan, notes=tuple(dict.fromkeys((*plan.notes, *reply.notes))))
-            try:
-                program = self._program(reply, images, earlier)
-            except ProgramError as error:
-                plan = replace(plan, attempts=(*plan.attempts, (reply.text, str(error))))
-                feedback = prompt_data("planner")["repair"].format(error=error, question=question)
-                history = (*prompt.history, Turn(prompt.request, reply.text[:2000] or "(nothing)"))
-                prompt = replace(prompt, history=history, request=feedback)
-                continue
-            if DECLINE in program.modules and (reply.probability or 1) < _SURE_TO_DECLINE and not attempt:
-                doubt = f"The LLM was not sure enough to decline ({reply.probability:.2f})."
-                plan = replace(plan, attempts=((reply.text, doubt),))
-                prompt = replace(prompt, grammar=self.prompt(question, images, earlier, [DECLINE]).grammar)
-                continue
-            attempts = (*plan.attempts, (reply.text, None))
-            plan = replace(plan, program=program, attempts=attempts, probability=reply.probability)
-            plan = replace(plan, fallback=False, cached=bool(stored))
-            if self.cache and not stored:
-                self.cache.put(key, json.dumps([astuple(reply) for reply in replies]).encode())
-            break
+        if example := self.library.match(question, images):
+            note = f"The program is that of a taught example ({example.origin}), as it stands."
+            program = compile_program(example.program, self.registry.signatures, images)
+            plan = Plan(program, question, source=example.question, notes=(note,), role=self.role)
         else:
-            cause = (plan.attempts[-1][1] or "").split("\n")[0]
-            note = (
-                f"Fallback: the LLM wrote no valid program ({cause}), so the question went directly to VQA."
-            )
-            plan = replace(plan, notes=(*plan.notes, note))
-        return replace(plan, seconds=time.perf_counter() - started)
+            plan = self._written(question, images, sample, earlier)
+        return replace(plan, refusal=self._refusal(plan.program), seconds=time.perf_counter() - started)
 
     def fixed(self, method: str, question: str, images: int, candidates: Sequence[str] = ()) -> Plan:
         """The program of a method that needs no planning, such as asking VQA directly."""
@@ -134,112 +74,186 @@ class Planner:
         if images == 2 and not question.endswith("?"):
             asked = methods["statement"].format(statement=question[0].lower() + question[1:].rstrip("."))
         text = methods["programs"][name].format(
-            image=methods["images"][images - 1],
+            image=methods["images"][min(images, 3) - 1],
             question=format_constant(asked),
             candidates=format_constant(tuple(candidates)),
         )
+        text = methods["each"].format(program=text) if images > 2 else text
         return Plan(compile_program(text, self.registry.signatures, images), question, method)
 
     def prompt(
-        self, question: str, images: int = 1, earlier: Earlier | None = None, barred: Sequence[str] = ()
+        self, question: str, images: int = 1, earlier: Earlier | None = None, barred: Collection[str] = ()
     ) -> Prompt:
         """`barred` names modules that the grammar leaves out."""
-        library = self.library
-        index = library.index(images, earlier is not None)
-        ranked = index.ranked(question)
-        nearest = ranked[:NEAREST]
-        # A plug-in has few examples, and the question may share no words with them.
-        nearest += [e for e in ranked[NEAREST:] if e in library.plugins][:_PLUG_IN_EXAMPLES]
-        core = library.core(images)
-        if library.specialised(images):
-            taught = {name for example in library.of_domain for name in example.names}
-            listed = [m for m in self.registry.modules.values() if m.name in taught or m.examples]
+        library, trained = self.library, self.role == TRAINED
+        nearest = self._examples(question, images, earlier)
+        shown = {name for example in nearest for name in example.names}
+        modules = [m for m in self.registry.modules.values() if m.planned or m.name in shown]
+        offered = [m.signature for m in modules if not self._remedy(m.name)]
+        if trained:
+            # A plug-in with no example at all is known by its entry alone.
+            listed = library.unfamiliar - (library.exemplified - shown)
+            instructions = briefing.heading(images, (briefing.entry(s) for s in offered if s.name in listed))
         else:
-            listed = [module for module in self.registry.modules.values() if module.planned]
-        shown = {module.name for module in listed} | {name for e in (*core, *nearest) for name in e.names}
-        words = prompt_data("planner")
+            instructions = briefing.instructions(images, (s for s in offered if s.name in self._planned))
+
+        def turn(example: Example) -> Turn:
+            follows = trained and earlier and example.names & {THOSE, EVIDENCE}
+            return Turn(
+                briefing.as_follow_up(example.question) if follows else example.question, example.program
+            )
+
         return Prompt(
-            request=question,
-            instructions=words["instructions"].format(
-                inputs=" and ".join(input_names(images)),
-                modules="\n".join(_entry(module.signature) for module in listed),
-            ),
-            core=tuple(Turn(example.question, example.program) for example in core),
-            nearest=tuple(Turn(example.question, example.program) for example in reversed(nearest)),
+            request=briefing.as_follow_up(question) if trained and earlier else question,
+            instructions=instructions,
+            core=() if trained else tuple(map(turn, library.core(images))),
+            nearest=tuple(map(turn, reversed(nearest))),
             history=(Turn(earlier.question, earlier.program),) if earlier else (),
-            grammar=self._grammar(question, images, shown.difference(barred), nearest, earlier is not None),
+            grammar=grammar((s for s in offered if s.name not in barred), images, earlier is not None),
             drafts=drafts(question, nearest, library.domain),
             max_tokens=200 + len(question) // 2,
         )
 
-    def _grammar(
-        self, question: str, images: int, names: set[str], nearest: Sequence[Example], follow_up: bool
-    ) -> str:
-        library, closest = self.library, nearest[:_CLOSEST]
-        without = out_of_place(question, names, closest)
+    def prepare(self, backend: Any) -> None:
+        """Have an untrained local LLM encode its instructions and the taught examples now."""
+        for images in (1, 2) if hasattr(backend, "prepare") else ():
+            turns = tuple(Turn(e.question, e.program) for e in self.library.taught(images))
+            backend.prepare(replace(self.prompt("?", images), nearest=turns))
 
-        def rules(offered: set[str], mentions: bool = False) -> Rules:
-            return grammar_rules(
-                (
-                    signature
-                    for name, signature in self.registry.signatures.items()
-                    if name in offered - without
-                ),
-                images,
-                self._result_types(nearest),
-                [THOSE] if follow_up else [],
-                without,
-                mentions,
+    @property
+    def _planned(self) -> set[str]:
+        return {module.name for module in self.registry.modules.values() if module.planned}
+
+    def _examples(self, question: str, images: int, earlier: Earlier | None) -> list[Example]:
+        """Nearest first."""
+        library, count = self.library, _NEAREST[self.role]
+        following = library.by_structure(question, images, count - 1, follow_up=True) if earlier else []
+        alike = library.by_structure(question, images, 2 if earlier else count)
+        return list(dict.fromkeys([*library.by_topic(question, images, _BY_TOPIC), *following, *alike]))
+
+    def _written(self, question: str, images: int, sample: int, earlier: Earlier | None) -> Plan:
+        first = prompt = self.prompt(question, images, earlier)
+        if sample:
+            first = prompt = replace(prompt, temperature=_VOTE_TEMPERATURE, seed=sample)
+        key = json.dumps(["plan", self.llm_key, astuple(replace(prompt, drafts=()))])
+        stored = self.cache.get(key) if self.cache else None
+        replies = [Completion(*fields) for fields in json.loads(stored)] if stored else []
+        problems: list[str | None] = []
+        candidates: list[_Candidate] = []
+        for attempt in range(1 + REPAIRS):
+            if attempt == len(replies):
+                replies.append(self.llm.complete(prompt))
+            reply = replies[attempt]
+            try:
+                program = self._program(reply, images, earlier)
+            except ProgramError as error:
+                problems.append(str(error))
+            else:
+                if self._refusals(program) and (reply.probability or 1) < _SURE_TO_REFUSE and not attempt:
+                    problems.append(f"The LLM was not sure enough to refuse ({reply.probability:.2f}).")
+                    without = self.prompt(question, images, earlier, self._refusals(program))
+                    prompt = replace(prompt, grammar=without.grammar)
+                    continue
+                misfits = self._misfits(question, program, reply, first, images, earlier)
+                repeated = any(program == each.program for each in candidates)
+                candidates.append(_Candidate(attempt, program, reply.probability, misfits))
+                problems.append(" ".join(misfits) or None)
+                if not misfits or repeated:
+                    break
+            feedback = briefing.repair(first.request, problems[-1] or "", self.role == TRAINED)
+            history = (*prompt.history, Turn(prompt.request, reply.text[:2000] or "(nothing)"))
+            prompt = replace(prompt, history=history, request=feedback)
+        notes = tuple(dict.fromkeys(note for reply in replies for note in reply.notes))
+        attempts = tuple(zip((reply.text for reply in replies), problems, strict=False))
+        if not candidates:
+            cause = (problems[-1] or "").split("\n")[0]
+            note = (
+                f"Fallback: the LLM wrote no valid program ({cause}), so the question went directly to VQA."
             )
-
-        if library.domain and library.specialised(images) and not follow_up:
-            choices = mentions_for(question, closest, library.domain)
-            called_for = names - unnamed(question, library.of_domain)
-            if choices and (narrowed := mentioning(rules(called_for, mentions=True), choices))["root"]:
-                return format_grammar(narrowed)
-        return format_grammar(rules(names))
-
-    def _result_types(self, nearest: Sequence[Example]) -> set[Type]:
-        """An image, a list or objects may be the result only if one of the nearest examples gives that."""
-        outermost = (self.registry.signatures.get(example.program.partition("(")[0]) for example in nearest)
-        return {*SCALARS, *(signature.returns for signature in outermost if signature and signature.returns)}
+            direct = self.fixed("direct", question, images).program
+            return Plan(
+                direct, question, "program", first, attempts, True, notes=(*notes, note), role=self.role
+            )
+        if self.cache and not stored:
+            self.cache.put(key, json.dumps([astuple(reply) for reply in replies]).encode())
+        best = min(candidates, key=lambda each: len(each.misfits))
+        return Plan(
+            best.program,
+            question,
+            prompt=first,
+            attempts=attempts,
+            cached=bool(stored),
+            probability=best.probability,
+            notes=notes,
+            misfits=best.misfits,
+            confidence=(1.0 if best.probability is None else best.probability)
+            * (_MISFIT_DOUBT if best.misfits else 1.0),
+            role=self.role,
+        )
 
     def _program(self, reply: Completion, images: int, earlier: Earlier | None) -> Program:
         if reply.truncated:
             raise ProgramError("The reply was cut off before its end.", hint="Write a shorter program.")
 
         def compile_text(text: str) -> Program:
-            if earlier and THOSE in Example("", text).names:
+            names = Example("", text).names
+            if earlier and text.strip() == EVIDENCE:
+                text = f"{EVIDENCE} = {format_constant(earlier.evidence)}"
+                return compile_program(text, self.registry.signatures, images)
+            if THOSE in names and f"{THOSE} =" not in text:
+                if not (earlier and earlier.those):
+                    raise InputError(
+                        "The request refers to objects from an earlier answer, and there are none. "
+                        'Name them, as in "How many cups are red?"'
+                    )
                 text = f"{THOSE} = {earlier.those}\n{text}"
             program = compile_program(text, self.registry.signatures, images)
-            if not program.modules:
+            if not program.modules and "images" not in program.inputs:
                 raise ProgramError("The program calls no module, so it never looks at the image.")
             return program
 
         return extract_program(reply.text, compile_text)
 
-
-def _entry(signature: Signature) -> str:
-    """A module in the instructions. Each token there slows every question, so the usual types go unsaid."""
-    usual = {Type.TEXT, Type.OBJECTS, Type.IMAGE}
-    parameters = (
-        p.name + ("" if p.default is REQUIRED else f"={p.default!r}")
-        if p.types <= usual and not p.choices
-        else str(p)
-        for p in signature.parameters
-    )
-    return f"{signature.name}({', '.join(parameters)}) -> {signature.returns}: {signature.summary}"
-
-
-def checked_question(question: str) -> str:
-    if not isinstance(question, str):
-        raise InputError(
-            f"The question must be text, not {type(question).__name__}. It comes before the images."
+    def _misfits(
+        self,
+        question: str,
+        program: Program,
+        reply: Completion,
+        prompt: Prompt,
+        images: int,
+        earlier: Earlier | None,
+    ) -> tuple[str, ...]:
+        if self._refusals(program) or not program.modules:
+            return ()
+        shown = {turn.user for turn in prompt.nearest}
+        taught = [example for example in self.library.taught(images) if example.question in shown]
+        fit = Fit(
+            self.registry.modules, usage(), taught, f"{earlier.question} {earlier.those}" if earlier else ""
         )
-    if len(question) > MAX_QUESTION_CHARS:
-        raise InputError(
-            f"The question has {len(question):,} characters; the limit is {MAX_QUESTION_CHARS:,}."
-        )
-    if not any(character.isalnum() for character in question):
-        raise InputError('The question is empty. Ask about the image, as in "How many cups are there?"')
-    return " ".join(question.encode(errors="replace").decode().split())
+        found = fit.misfits(question, format_expression(program, self.registry.signatures), program.type)
+        if reply.probability is not None and reply.probability < _SURE_TO_EDIT:
+            wanted = (name for turn in prompt.nearest[-2:] for name in Example(*turn).names)
+            if remedy := next(filter(None, map(self._remedy, wanted)), ""):
+                found.append(remedy)
+            elif program.type in (Type.IMAGE, Type.IMAGES) and self.role == TRAINED:
+                found.append("The planner is not sure which edit is meant.")
+        return tuple(found)
+
+    def _remedy(self, name: str) -> str:
+        """Why a module cannot run here and what to do about it; empty if it can."""
+        module = self.registry.modules.get(name)
+        lacking = [role for role in module.injected.values() if role in self.unavailable] if module else []
+        return f"A request like this needs {name}(). {self.unavailable[lacking[0]]}" if lacking else ""
+
+    def _refusals(self, program: Program) -> list[str]:
+        """The program's module, if refusing is all that it does."""
+        names = list(program.modules)
+        return names if len(names) == 1 and self.registry.modules[names[0]].meaning.kind == "refusal" else []
+
+    def _refusal(self, program: Program) -> str:
+        for name in self._refusals(program):
+            try:
+                self.registry.modules[name]()
+            except VisprogError as error:
+                return str(error)
+        return ""

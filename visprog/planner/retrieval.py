@@ -1,12 +1,14 @@
-"""Choosing the examples nearest to a question in structure, not in topic."""
+"""Choosing the examples nearest to a request: by its structure, or by its topic."""
 
 import functools
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from difflib import SequenceMatcher
 from itertools import pairwise
+
+import numpy as np
 
 from ..values import Domain, singular
 from ..values.convert import read_number
@@ -14,10 +16,13 @@ from .examples import Example
 from .prompts import prompt_data
 
 CONTENT, NUMBER = "_", "#"
-_TOPIC_WEIGHT = 0.6  # enough to break ties, and to find a plug-in's example by its own words
+_TOPIC_WEIGHT = 0.6  # enough to break ties between examples of one structure
 
-_CANDIDATES, _LONGEST_SKELETON, _SKELETON_WEIGHT = 100, 60, 8.0
+_CANDIDATES, _LONGEST_SKELETON, _SKELETON_WEIGHT = 40, 60, 1.5
 _PIVOTS, _OTHER_LOGIC = frozenset({"not", "all"}), 0.7  # one such word changes the whole program
+_WORD = re.compile(r"[^\W_]+(?:-[^\W_]+)*|[;,]")
+
+Features = Mapping[Hashable, float]
 
 
 @functools.cache
@@ -27,15 +32,20 @@ def _structure_words() -> dict[str, str]:
     return {word: word for word in data["words"].split()} | {word: g[0] for g in groups for word in g}
 
 
+@functools.lru_cache(16384)
+def _form(word: str) -> str:
+    return _structure_words().get(word) or (CONTENT if read_number(word) is None else NUMBER)
+
+
+def words_of(text: str) -> list[str]:
+    return _WORD.findall(re.sub("n['\u2019]t\\b", " not", text.lower()))
+
+
 def outline(question: str, domain: Domain | None = None) -> list[tuple[str, str]]:
     """The question as (form, text) pieces. A run of content words is one piece, whose form hides it."""
-    known = _structure_words()
     pieces: list[tuple[str, str]] = []
-    for word in re.findall(r"[^\W_]+(?:-[^\W_]+)*|n't|[;,]", question.lower().replace("n't", " not")):
-        if domain and word in domain.words:
-            form = CONTENT
-        else:
-            form = known.get(word) or (CONTENT if read_number(word) is None else NUMBER)
+    for word in words_of(question):
+        form = CONTENT if domain and word in domain.words else _form(word)
         if form == CONTENT and pieces and pieces[-1][0] == CONTENT:
             pieces[-1] = (CONTENT, f"{pieces[-1][1]} {word}")
         else:
@@ -55,32 +65,43 @@ def _skeleton_words() -> dict[str, str]:
     return {word: group[0] for group in groups for word in group} | dict.fromkeys(data["dropped"].split(), "")
 
 
-def skeleton(question: str, domain: Domain | None = None) -> list[str]:
-    forms, coarse = [form for form, _ in outline(question, domain)], _skeleton_words()
+@functools.lru_cache(8192)
+def _skeleton(forms: tuple[str, ...]) -> list[str]:
+    coarse = _skeleton_words()
     words = (
         form if before in ("", ";") else coarse.get(form, form) for before, form in pairwise(["", *forms])
     )
     return [word for word in words if word][:_LONGEST_SKELETON]
 
 
-def likeness(shape: Sequence[str], other: Sequence[str]) -> float:
-    """Of two skeletons, from 0 to 1."""
-    return SequenceMatcher(None, other, shape, autojunk=False).ratio()
+class _TfIdf:
+    """Cosine similarity to each of a fixed list of feature counts."""
+
+    def __init__(self, documents: Sequence[Features]) -> None:
+        self._size = len(documents)
+        self._postings: dict[Hashable, dict[int, float]] = defaultdict(dict)
+        for position, counts in enumerate(documents):
+            for feature, n in counts.items():
+                self._postings[feature][position] = n
+        self._rarity = {f: math.log(1 + self._size / len(found)) for f, found in self._postings.items()}
+        norms = [math.hypot(*(n * self._rarity[f] for f, n in counts.items())) for counts in documents]
+        self._norms = np.array(norms) + 1e-9
+        self._column = functools.cache(self._make_column)
+
+    def _make_column(self, feature: Hashable) -> tuple[np.ndarray, np.ndarray]:
+        found = self._postings[feature]
+        return np.fromiter(found, int), np.fromiter(found.values(), float) * self._rarity[feature]
+
+    def similarities(self, counts: Features) -> np.ndarray:
+        weights = {f: n * self._rarity[f] for f, n in counts.items() if f in self._rarity}
+        scores = np.zeros(self._size)
+        for feature, weight in weights.items():
+            positions, values = self._column(feature)
+            scores[positions] += weight * values
+        return scores / self._norms / (math.hypot(*weights.values()) or 1)
 
 
-@functools.lru_cache(4096)
-def forms_in(question: str) -> frozenset[str]:
-    return frozenset(form for form, _ in outline(question))
-
-
-def rival_words(question: str) -> set[str]:
-    """The words that skeletons confuse with the question's own: for "behind", "left", "above" and so on."""
-    said, coarse = forms_in(question), _skeleton_words()
-    groups = {coarse[word] for word in said if coarse.get(word)}
-    return {word for word, group in coarse.items() if group in groups} - said
-
-
-class Index:
+class StructureIndex:
     """TF-IDF over the 1- to 3-grams of each question's outline finds candidates, and skeletons order them.
 
     N-grams alone cannot tell a chain of two relations from a chain of three.
@@ -88,42 +109,48 @@ class Index:
 
     def __init__(self, examples: Sequence[Example], domain: Domain | None = None) -> None:
         self.examples, self.domain = examples, domain
-        features = [self._features(example.question) for example in examples]
-        frequency = Counter(feature for counts in features for feature in counts)
-        self._rarity = {feature: math.log(1 + len(examples) / n) for feature, n in frequency.items()}
-        self._postings: dict[tuple[str, ...], list[tuple[int, float]]] = defaultdict(list)
-        for position, counts in enumerate(features):
-            for feature, weight in self._vector(counts).items():
-                self._postings[feature].append((position, weight))
+        self._outlines = [outline(example.question, domain) for example in examples]
+        self._vectors = _TfIdf([self._features(pieces) for pieces in self._outlines])
 
-    def ranked(self, question: str) -> list[Example]:
-        """Every example, nearest first. Of equals, the earlier comes first."""
-        scores = [0.0] * len(self.examples)
-        for feature, weight in self._vector(self._features(question)).items():
-            for position, own in self._postings[feature]:
-                scores[position] += weight * own
-        order = sorted(range(len(scores)), key=lambda n: -round(scores[n], 9))
-        asked = skeleton(question, self.domain)
-        for position in order[:_CANDIDATES]:
-            other = skeleton(self.examples[position].question, self.domain)
-            same_logic = _PIVOTS.intersection(other) == _PIVOTS.intersection(asked)
-            weight = _SKELETON_WEIGHT * (1.0 if same_logic else _OTHER_LOGIC)
-            scores[position] += weight * likeness(asked, other)
-        return [self.examples[n] for n in sorted(order, key=lambda n: -round(scores[n], 9))]
-
-    def _features(self, question: str) -> dict[tuple[str, ...], float]:
+    def nearest(self, question: str, count: int) -> list[Example]:
+        """Nearest first. Of equals, the earlier comes first."""
         pieces = outline(question, self.domain)
+        scores = self._vectors.similarities(self._features(pieces)).round(9)
+        candidates = np.argsort(-scores, kind="stable")[: max(count, _CANDIDATES)]
+        asked = _skeleton(tuple(form for form, _ in pieces))
+        matcher = SequenceMatcher(None, [], asked, autojunk=False)
+        for position in candidates:
+            other = _skeleton(tuple(form for form, _ in self._outlines[position]))
+            matcher.set_seq1(other)
+            same_logic = _PIVOTS.intersection(other) == _PIVOTS.intersection(asked)
+            scores[position] += _SKELETON_WEIGHT * (1.0 if same_logic else _OTHER_LOGIC) * matcher.ratio()
+        return [self.examples[n] for n in sorted(candidates, key=lambda n: -scores[n])[:count]]
+
+    def _features(self, pieces: list[tuple[str, str]]) -> Features:
         forms = ["^", *(form for form, _ in pieces), "$"]
-        counts: dict[tuple[str, ...], float] = dict(
-            Counter(tuple(forms[i : i + n]) for n in (1, 2, 3) for i in range(len(forms) - n + 1))
+        counts: dict[Hashable, float] = dict(
+            Counter([*forms, *pairwise(forms), *zip(forms, forms[1:], forms[2:], strict=False)])
         )
         topics = (word for form, text in pieces if form == CONTENT for word in text.split())
         own = self.domain.words if self.domain else ()
-        return counts | {("topic", word[:6]): _TOPIC_WEIGHT for word in topics if word not in own}
+        return counts | {(None, word[:6]): _TOPIC_WEIGHT for word in topics if word not in own}
 
-    def _vector(self, counts: dict[tuple[str, ...], float]) -> dict[tuple[str, ...], float]:
-        vector = {
-            feature: n * self._rarity[feature] for feature, n in counts.items() if feature in self._rarity
-        }
-        norm = math.hypot(*vector.values())
-        return {feature: weight / norm for feature, weight in vector.items()}
+
+class TopicIndex:
+    """Finds an example by the words that it, or the description of what it calls, shares with a request."""
+
+    def __init__(self, examples: Sequence[Example], about: Sequence[str], domain: Domain | None) -> None:
+        self.examples, self.domain = examples, domain
+        texts = (f"{example.question} {more}" for example, more in zip(examples, about, strict=True))
+        self._vectors = _TfIdf([self._features(text) for text in texts])
+
+    def scored(self, question: str) -> list[tuple[Example, float]]:
+        """Every example and its similarity, nearest first."""
+        scores = self._vectors.similarities(self._features(question))
+        return [(self.examples[n], float(scores[n])) for n in np.argsort(-scores, kind="stable")]
+
+    def _features(self, text: str) -> Features:
+        """Runs of four letters, so that "rusty" meets "rust_level"."""
+        own = self.domain.words if self.domain else ()
+        words = [f" {word} " for word in words_of(text) if _form(word) == CONTENT and word not in own]
+        return {word[n : n + 4]: 1.0 for word in words for n in range(len(word) - 3)}

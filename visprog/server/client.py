@@ -18,7 +18,6 @@ import PIL.Image
 
 from ..engine import Result
 from ..errors import BackendError, InputError, VisprogError
-from ..planner import DECLINE
 from ..runtime import Correction
 from ..trace import ImageValue, StepRecord, parse_trace
 from ..values import Image, ImageSource
@@ -72,7 +71,7 @@ class ServerResult(Result):
     def __init__(self, server: "Connection", reply: Mapping[str, Any]) -> None:
         self.server, self.id = server, reply["id"]
         self.trace = parse_trace(json.dumps(reply["trace"]), "The server's reply")
-        declined = any(step.module == DECLINE and step.error for step in self.trace.steps)
+        declined = any(step.meaning.kind == "refusal" and step.error for step in self.trace.steps)
         kind = InputError if declined else VisprogError
         self.failure = kind(self.trace.error) if self.trace.status == "error" else None
 

@@ -15,8 +15,9 @@ _LONGEST_GUESS = 400  # bytes
 
 
 class Decoder:
-    def __init__(self, runner: Runner, tokenizer: str, ends: list[int]) -> None:
-        self._runner, self._ends = runner, ends
+    def __init__(self, runner: Runner, tokenizer: str, ends: list[int], fluent: bool = False) -> None:
+        """A `fluent` model knows the language, so what it would write outside the grammar counts as doubt."""
+        self._runner, self._ends, self._fluent = runner, ends, fluent
         self._tokenizer = LLTokenizer(tokenizer, n_vocab=runner.vocabulary, eos_token=ends)
         self._compiled = functools.lru_cache(maxsize=8)(self._compile)
 
@@ -43,6 +44,8 @@ class Decoder:
             start += len(pending)
             for logits, guessed in zip(rows, [*guess, None], strict=True):
                 token, chance = _choose(logits, matcher, prompt.temperature, random)
+                if self._fluent:
+                    chance = float(1 / np.exp(np.minimum(logits - logits[token], 80)).sum())
                 if token not in self._ends and len(reply) >= limit:
                     return finish(truncated=True)
                 probability *= chance

@@ -28,7 +28,7 @@ class LocalLLM:
             block=OneOf(128, (32, 64, 256)),
             splice=OneOf(True, (False,)),
             memory_mb=Number(384, 0, 1e6),
-            disk_mb=Number(10240, 0, 1e7),
+            disk_mb=Number(1024, 0, 1e7),
         )
         folder = fetch(config.model)
         self._model = config.model

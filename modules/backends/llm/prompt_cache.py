@@ -2,10 +2,10 @@
 
 import hashlib
 import io
-from collections import OrderedDict
 from typing import NamedTuple
 
 import numpy as np
+from cachetools import LRUCache
 
 from visprog import DiskCache
 
@@ -31,8 +31,8 @@ class PromptCache:
     """
 
     def __init__(self, runner: Runner, disk: DiskCache, memory_bytes: int) -> None:
-        self._runner, self._disk, self._memory_bytes = runner, disk, memory_bytes
-        self._memory: OrderedDict[str, np.ndarray] = OrderedDict()
+        self._runner, self._disk = runner, disk
+        self._memory: LRUCache[str, np.ndarray] = LRUCache(memory_bytes, lambda cache: cache.nbytes)
         self._placed: list[str] = []  # the blocks that the runner's cache begins with
 
     def prepare(self, sections: Sections) -> None:
@@ -81,13 +81,12 @@ class PromptCache:
             self._placed.append(block.key)
 
     def _obtain(self, block: Block, fixed: list[Block]) -> np.ndarray:
-        cache = self._memory.pop(block.key, None)
+        cache = self._memory.get(block.key)
         if cache is None:
             stored = self._disk.get(block.key)
             cache = self._encode(block, fixed) if stored is None else np.load(io.BytesIO(stored))
-        self._memory[block.key] = cache
-        while sum(kept.nbytes for kept in self._memory.values()) > self._memory_bytes:
-            self._memory.popitem(last=False)
+        if cache.nbytes <= self._memory.maxsize:
+            self._memory[block.key] = cache
         return cache
 
     def _encode(self, block: Block, fixed: list[Block]) -> np.ndarray:

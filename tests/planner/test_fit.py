@@ -1,0 +1,103 @@
+import pytest
+
+from core import IMAGE
+from scripted import scripted_engine
+from visprog import Completion, InputError
+
+
+def misfits(request, program, images=1):
+    return " ".join(scripted_engine(program).plan(request, images).misfits)
+
+
+@pytest.mark.parametrize(
+    ("request_", "program", "finding"),
+    [
+        ("Is it safe to swim here?", 'not exists(find("lifeguard"))', 'looks for "lifeguard"'),
+        ("How many parked cars are there?", 'count(find("car"))', 'leaves out "parked"'),
+        ("Count the zorbish crates.", 'count(find("crate"))', 'leaves out "zorbish"'),
+        ("Are there at least 3 bottles on the shelf?", 'count(find("bottle")) >= 3', 'leaves out "shelf"'),
+        ("Are there exactly four cups?", 'exists(find("cup"))', '"four"'),
+        ("Is there a person without a hat?", 'exists(having(find("person"), "hat"))', '"without"'),
+        ("Is there a cup that isn't red?", 'exists(find("red cup"))', '"not"'),
+        ("Blur the faces and licence plates", "blur(faces())", '"licence", "plates"'),
+        ("Pixelate the faces", "cutout(faces())", '"pixelate"'),
+        (
+            "The lamp is beyond the sofa.",
+            'erase(related(find("lamp"), "beyond", find("sofa")))',
+            "gives an image",
+        ),
+        ("How many dogs are there?", 'exists(find("dog"))', "gives a truth value"),
+        ("Is there a child on a bicycle?", 'exists(find("child") & find("bicycle"))', "to be two things"),
+        ("Are there more cups than cups?", 'count(find("cup")) > count(find("cup"))', "against itself"),
+    ],
+)
+def test_what_a_program_gets_wrong_is_named(request_, program, finding):
+    assert finding in misfits(request_, program)
+
+
+@pytest.mark.parametrize(
+    ("request_", "program"),
+    [
+        ("How many crates are there? Return only a number.", 'count(find("crate"))'),
+        ("Could you please count the whte knives for me?", 'count(find("white knife"))'),
+        ("Is anybody not wearing a helmet?", 'exists(lacking(find("person"), "helmet"))'),
+        ("Is the door open or not?", 'matches(find("door"), "open")'),
+        ("Is the biggest cube rubber or metal?", 'query("material", largest(find("cube")))'),
+        ("Are the two balls the same colour?", 'len(distinct(query("color", x) for x in find("ball"))) == 1'),
+        ("How many red things are cubes?", 'count(find("red thing") & find("cube"))'),
+        ("How many photos have a dog?", 'exists(find("dog"))'),
+    ],
+)
+def test_a_right_program_passes(request_, program):
+    assert misfits(request_, program) == ""
+
+
+def test_a_finding_goes_back_as_a_repair():
+    engine = scripted_engine('count(find("cup"))', 'count(find("red cup"))')
+    plan = engine.plan("How many red cups are there?")
+    assert (plan.program.source, plan.misfits, plan.confidence) == ('count(find("red cup"))', (), 1)
+    assert 'leaves out "red"' in engine.models.loaded["llm"].calls[1].request
+
+
+def test_a_finding_that_stands_is_said_and_lowers_the_confidence():
+    result = scripted_engine('count(find("cup"))').ask("How many red cups are there?", IMAGE)
+    assert result.answer == "2" and result.confidence < 0.5
+    assert 'leaves out "red"' in " ".join(result.notes)
+
+
+def test_an_edit_that_leaves_part_undone_gives_no_image():
+    result = scripted_engine('blur(find("cup"))').ask("Blur the cups and the spoons", IMAGE)
+    assert (result.status, result.image) == ("unsure", None)
+    assert "spoons" in result.error
+
+
+def test_the_planner_s_probability_enters_the_confidence():
+    sure, unsure = (
+        scripted_engine(Completion('count(find("cup"))', probability=p)).ask("How many cups?", IMAGE)
+        for p in (1.0, 0.5)
+    )
+    assert unsure.confidence == pytest.approx(sure.confidence / 2, abs=1e-3)
+
+
+def test_those_needs_an_earlier_answer():
+    with pytest.raises(InputError, match="earlier answer"):
+        scripted_engine('count(filter(those, "red"))').ask("And how many of those are red?", IMAGE)
+
+
+@pytest.mark.parametrize("asked", ["Is the shelf bare?", "is the  SHELF bare", "Is the shelf bare?!"])
+def test_a_taught_request_gets_the_latest_program_as_it_stands(tmp_path, asked):
+    blocks = (
+        f'Question: Is the shelf bare?\nProgram: not exists(find("{noun}"))\n' for noun in ("tin", "cup")
+    )
+    (tmp_path / "mine.txt").write_text("".join(blocks))
+    engine = scripted_engine(settings={"examples": [tmp_path / "mine.txt"]})
+    result = engine.ask(asked, IMAGE)
+    assert (result.program, result.answer) == ('not exists(find("cup"))', "no")
+    assert result.trace.plan.source == "Is the shelf bare?"
+    assert not engine.models.loaded["llm"].calls
+
+
+def test_a_taught_example_s_wording_may_stand_for_other_words(tmp_path):
+    (tmp_path / "mine.txt").write_text('Question: Is the shelf bare?\nProgram: not exists(find("tin"))')
+    engine = scripted_engine('not exists(find("tin"))', settings={"examples": [tmp_path / "mine.txt"]})
+    assert engine.plan("Is that shelf bare now?").misfits == ()

@@ -1,0 +1,94 @@
+"""What right programs do with each word of a request, as counted in examples."""
+
+import functools
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from difflib import SequenceMatcher, get_close_matches
+
+from ..values import singular
+from .examples import STRING, Example
+from .retrieval import words_of
+
+_OFTEN = 0.15  # a word that this share of programs leave out may be left out
+_LEAST_SEEN, _LIFT, _ALWAYS = 6, 3.0, 0.97
+_COMMON = 4  # uses of a word
+_SLIP = 0.75  # how alike a mistyped word is to the right one
+
+
+@functools.lru_cache(16384)
+def stem(word: str) -> str:
+    """Enough to match "boxes" with "box", "riding" with "rides" and "wooden" with "wood"."""
+    short = re.sub(r"(ing|ed|en|ic|ical|al|ly|e|y)$", "", singular(word).replace("our", "or"))
+    return re.sub(r"(.)\1$", r"\1", short) if len(short) > 2 else singular(word)
+
+
+def stems_of(text: str) -> list[str]:
+    return [stem(word) for word in words_of(re.sub("[-_]", " ", text)) if word.isalnum()]
+
+
+def among(word: str, others: Iterable[str]) -> bool:
+    """Whether a stem is one of the others, but for a typing slip or a missing space."""
+    return any(
+        word == other
+        or (min(len(word), len(other)) > 2 and SequenceMatcher(None, word, other).ratio() >= _SLIP)
+        or (min(len(word), len(other)) > 3 and (word in other or other in word))
+        for other in others
+    )
+
+
+def strings_in(program: str) -> str:
+    return " ".join(STRING.findall(program))
+
+
+def symbols_in(program: str) -> set[str]:
+    """Its names, operators and numbers."""
+    return set(re.findall(r"[A-Za-z_]\w*|\d+|[-+*/%|&<>=!]+|\{", STRING.sub("", program)))
+
+
+class Usage:
+    def __init__(self, examples: Iterable[Example]) -> None:
+        self._seen: Counter[str] = Counter()
+        self._unsaid: dict[str, list[set[str]]] = defaultdict(list)  # the symbols of each program without it
+        self.symbols: Counter[str] = Counter()
+        self._total = 0
+        for example in examples:
+            written, symbols = set(stems_of(strings_in(example.program))), symbols_in(example.program)
+            if not written and len(symbols) == 1:  # a refusal leaves every word out
+                continue
+            self._total += 1
+            self.symbols.update(symbols)
+            asked = set(stems_of(example.question))
+            # A question that is passed on whole says nothing of which words matter, but they are words.
+            self._seen.update(dict.fromkeys(asked, 0) if asked <= written else asked)
+            for word in asked - written:
+                self._unsaid[word].append(symbols)
+
+    def is_common(self, word: str) -> bool:
+        return self._seen[word] >= _COMMON
+
+    def is_slip(self, word: str) -> bool:
+        """Whether it is no known word, and is spelt nearly like one that may go unsaid."""
+        close = [] if word in self._seen else get_close_matches(word, self._unsaid, cutoff=_SLIP)
+        return any(map(self.may_go_unsaid, close))
+
+    def may_go_unsaid(self, word: str) -> bool:
+        """Whether programs often have the word in none of their strings, as with "the" and "biggest"."""
+        return len(self._unsaid.get(word, ())) >= max(_OFTEN * self._seen[word], 1)
+
+    def signs_of(self, word: str) -> set[str]:
+        """The symbols that are much commoner with the word than without it."""
+        programs = self._unsaid.get(word, ())
+        counts = Counter(symbol for symbols in programs for symbol in symbols)
+        return {s for s, n in counts.items() if n / len(programs) >= _LIFT * self.symbols[s] / self._total}
+
+    def is_said_by(self, word: str, symbols: set[str]) -> bool:
+        """False if programs nearly always say the word with symbols of which none is here."""
+        programs = self._unsaid.get(word, ())
+        if len(programs) < _LEAST_SEEN:
+            return True
+        signs = self.signs_of(word)
+        telling = {s for s in signs if sum(s in each for each in programs) > 1}
+        return bool(signs & symbols) or sum(bool(telling & each) for each in programs) < _ALWAYS * len(
+            programs
+        )
