@@ -105,6 +105,14 @@ def rt_detr(tf, _):
     return tf.RTDetrForObjectDetection(config), tf.RTDetrImageProcessor(size={"height": 96, "width": 96})
 
 
+def framed_rt_detr(tf, folder):
+    """As fine-tuning recipes leave it: with Pascal VOC's names, and images fitted into a padded frame."""
+    model, _ = rt_detr(tf, folder)
+    model.config.id2label = {0: "tvmonitor", 1: "diningtable", 2: "pottedplant"}
+    frame = {"size": {"max_height": 128, "max_width": 128}, "pad_size": {"height": 128, "width": 128}}
+    return model, tf.RTDetrImageProcessor(**frame, do_pad=True)
+
+
 def owlv2(tf, _):
     text = {
         **_LAYERS,

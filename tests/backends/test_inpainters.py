@@ -78,7 +78,7 @@ def test_a_fault_of_the_images_api_gives_its_cause_and_no_image(reply, message):
 
 
 @pytest.fixture
-def tiny_pipeline(tmp_path):
+def tiny_pipeline(tmp_path, request):
     """Stable Diffusion's inpainting layout, with a few thousand random weights."""
     diffusers = pytest.importorskip("diffusers", reason="needs the inpaint extra")
     import torch
@@ -116,11 +116,12 @@ def tiny_pipeline(tmp_path):
         safety_checker=None,
         feature_extractor=None,
         requires_safety_checker=False,
-    ).save_pretrained(tmp_path / "pipeline")
+    ).save_pretrained(tmp_path / "pipeline", variant=request.param)
     return tmp_path / "pipeline"
 
 
 @pytest.mark.models
+@pytest.mark.parametrize("tiny_pipeline", [None, "fp16"], indirect=True)  # the default has only fp16 files
 def test_diffusers_paints_the_hole_and_follows_its_seed(tiny_pipeline):
     first, again, other = (
         replaced(f"diffusers:{tiny_pipeline}", size=32, steps=2, seed=n) for n in (0, 0, 1)

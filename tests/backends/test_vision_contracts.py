@@ -49,6 +49,28 @@ def test_detector(name, model, precision, options):
     np.testing.assert_allclose(detector.detect([CROP], phrases)[0].scores, found[-1].scores, atol=1e-5)
 
 
+def test_a_sigmoid_detector_s_box_is_no_likelier_than_its_best_class_and_fits_the_unpadded_picture():
+    detector = tiny.load("detector", "transformers", tiny.framed_rt_detr)
+
+    def predict(model, inputs, output):
+        assert output.logits.shape == (1, 8, 3)
+        output.logits.fill_(np.log(0.3 / 0.7))
+        output.pred_boxes.fill_(0.25)
+
+    detector._model.register_forward_hook(predict)
+    (found,) = detector.detect([tiny.noise(400, 200)])  # it fills the upper half of the frame
+    assert found.labels == ("tv", "dining table", "potted plant")
+    np.testing.assert_allclose(found.scores.sum(1), 0.3, atol=1e-5)
+    np.testing.assert_allclose(found.xyxy[0], [50, 50, 150, 150], atol=1e-3)
+
+
+def test_siglip_is_given_lower_case_whatever_its_tokenizer_does(monkeypatch):
+    matcher, given = tiny.load("matcher", "transformers", tiny.siglip, "fp32"), []
+    monkeypatch.setattr(matcher._towers, "texts", lambda texts: given.extend(texts) or np.ones((1, 4)))
+    matcher.embed_texts(["A Red Cup"])
+    assert given == ["a red cup"]
+
+
 @over(
     case("transformers", tiny.siglip),
     case("transformers", tiny.siglip, "fp32", size=48),

@@ -39,13 +39,12 @@ class SiglipGraph:
         self._tokenizer.enable_padding(
             length=length, pad_id=self._tokenizer.token_to_id(special["pad_token"])
         )
-        self._lower = special.get("do_lower_case", True)
 
     def images(self, pixels: np.ndarray) -> np.ndarray:
         return self._image_tower(patches=patches(pixels, self._patch), positions=self._positions)[0]
 
     def texts(self, texts: Sequence[str]) -> np.ndarray:
-        tokens = [self._tokenizer.encode(text.lower() if self._lower else text).ids for text in texts]
+        tokens = [self._tokenizer.encode(text).ids for text in texts]
         return self._text_tower(tokens=np.array(tokens, np.int64))[0]
 
     @cached_property

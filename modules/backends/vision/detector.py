@@ -18,6 +18,15 @@ _PURPOSE = "an object detector"
 _MAX_CANDIDATES = 300
 # COCO numbers these classes (hat, door, plate, ...) but has no box of them, so no model learnt them.
 _COCO_UNLABELLED = (12, 26, 29, 30, 45, 66, 68, 69, 71, 83, 91)
+# Some detectors that were trained on COCO name its classes as Pascal VOC and Darknet do.
+_USUAL_NAMES = {
+    "aeroplane": "airplane",
+    "diningtable": "dining table",
+    "motorbike": "motorcycle",
+    "pottedplant": "potted plant",
+    "sofa": "couch",
+    "tvmonitor": "tv",
+}
 _LONGEST = 1333 / 800  # DETR's limit on the longer side, relative to the shorter
 
 
@@ -43,7 +52,9 @@ def candidates(
 def _trained_classes(names: dict[int, str]) -> dict[int, str]:
     on_coco = names.get(1) == "person" and names.get(90) == "toothbrush" and len(names) <= 92
     unused = _COCO_UNLABELLED if on_coco else ()
-    return {index: names[index] for index in sorted(names) if names[index] != "N/A" and index not in unused}
+    usual = _USUAL_NAMES if "tvmonitor" in names.values() else {}
+    kept = (index for index in sorted(names) if names[index] != "N/A" and index not in unused)
+    return {index: usual.get(names[index], names[index]) for index in kept}
 
 
 class ClosedSetDetector:
@@ -80,7 +91,11 @@ class ClosedSetDetector:
     def _input_size(self, image: Image) -> tuple[int, int]:
         trained = self._settings.get("size")
         trained = trained if isinstance(trained, dict) else {"shortest_edge": trained}
-        if "height" in trained:  # trained on stretched images
+        if trained.get("max_height"):  # trained on images that were fitted into a frame
+            frame = self._size or trained["max_width"], self._size or trained["max_height"]
+            width, height = scaled_size(image, min(frame[0] / image.width, frame[1] / image.height) / 32, 2)
+            return min(width, frame[0] // 32) * 32, min(height, frame[1] // 32) * 32  # whole feature cells
+        if trained.get("height"):  # trained on stretched images
             side = self._size // 32 * 32
             return side or trained["width"], side or trained["height"]
         shorter = self._size or trained.get("shortest_edge") or 800
@@ -89,12 +104,19 @@ class ClosedSetDetector:
 
     def _run_model(self, image: Image) -> tuple[np.ndarray, np.ndarray]:
         picture = resized(image, *self._input_size(image), self._settings.get("resample", 2))
-        inputs = self._processor(images=picture, do_resize=False, do_pad=False, return_tensors="pt")
+        padded = bool(self._settings.get("do_pad") and self._settings.get("pad_size") and not self._size)
+        inputs = self._processor(images=picture, do_resize=False, do_pad=padded, return_tensors="pt")
+        height, width = inputs["pixel_values"].shape[-2:]
         output = self._model(**tensors(inputs, self._model))
         logits = output.logits[0].float()
         # DETR has a class for "nothing" and a softmax; its successors score each class alone.
-        scores = logits.softmax(-1) if logits.shape[-1] > self._class_count else logits.sigmoid()
-        return array(scores), array(output.pred_boxes[0])
+        scores = logits.softmax(-1)
+        if logits.shape[-1] <= self._class_count:
+            # Modules add a box's scores up, so its best one is shared out among the classes by their odds.
+            scores = scores * logits.sigmoid().amax(-1, keepdim=True)
+        # The boxes are relative to the picture with its padding.
+        stretch = np.array([width / picture.width, height / picture.height] * 2, np.float32)
+        return array(scores), array(output.pred_boxes[0]) * stretch
 
 
 class ZeroShotDetector:

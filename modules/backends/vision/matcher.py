@@ -24,6 +24,8 @@ class TransformersMatcher:
         size = int(read_options(config, "matcher", size=Number(0, 32, 1024))["size"]) or None
         checkpoint = Checkpoint(config)
         self._processor = checkpoint.image_settings()
+        # SigLIP was trained on lower case, and the tokenizer of SigLIP 2 does not see to that.
+        self._lower = checkpoint.settings.get("model_type", "").startswith("siglip")
         self._towers = (
             SiglipGraph(checkpoint, size) if SiglipGraph.suits(checkpoint) else _Towers(config, size)
         )
@@ -38,6 +40,7 @@ class TransformersMatcher:
         return _unit_vectors(embed, images, max(_PIXELS_A_BATCH // side**2, 1))
 
     def embed_texts(self, texts: Sequence[str]) -> list[np.ndarray]:
+        texts = [text.lower() for text in texts] if self._lower else texts
         return _unit_vectors(self._towers.texts, texts, _TEXTS_A_BATCH)
 
     def logit_scale(self) -> float:
