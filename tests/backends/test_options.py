@@ -23,7 +23,7 @@ def test_defaults_fill_in_and_whole_numbers_stay_whole():
             for bad in (1, "99", True, float("nan"))
         ),
         ({"bits": 5}, "vqa.bits must be 4 or 8, not 5"),
-        ({"splice": "no"}, "must be false or true"),
+        ({"splice": 1}, "must be false or true"),
         ({"sizes": 1}, "no option 'sizes'. Its options are: size, bits, splice"),
     ],
 )

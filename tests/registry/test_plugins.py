@@ -4,8 +4,9 @@ import sys
 import pytest
 
 from core import IMAGE
+from scripted import scripted_engine
 from visprog import Engine, InputError
-from visprog.registry import Registry
+from visprog.registry import ROLES, Registry, role
 
 GOOD = "from visprog import module\n@module\ndef seven() -> int:\n    return 7\n"
 
@@ -75,3 +76,79 @@ def test_loading_the_registry_and_checking_a_program_import_no_model_library():
     code = "import sys, visprog; visprog.Engine().check('find(\"cup\")'); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"torch", "transformers", "onnxruntime", "openai"} & set(loaded.split())
+
+
+WRAPPER = """
+from visprog import Objects, module
+from visprog_modules.sets import count as usual
+
+@module(replaces=True)
+def count(objects: Objects) -> int:
+    return 100 + len(objects)
+
+again = usual
+"""
+
+
+def test_a_module_that_says_so_replaces_a_built_in(write):
+    engine = scripted_engine(settings={"plugins": [write("mine.py", WRAPPER)]})
+    assert engine.run('count(find("cup"))', IMAGE).answer == "102" and not engine.registry.problems
+
+
+def test_a_plug_in_keeps_a_name_that_became_built_in_after_the_first_release(write):
+    assert "describe" in Registry.load().modules
+    engine = Engine(plugins=[write("old.py", GOOD.replace("seven", "describe"))])
+    assert engine.run("describe()", IMAGE).answer == "7" and not engine.registry.problems
+
+
+def test_a_failure_inside_a_library_is_given_the_plug_ins_line(write):
+    (problem,) = Registry.load([write("bad.py", "import json\njson.loads('')")]).problems
+    assert problem.endswith("(bad.py, line 2)")
+
+
+POSE = """
+import json
+from typing import Protocol
+from visprog import Image, backend, module
+from visprog.registry import role
+
+@role("pose")
+class Pose(Protocol):
+    def joints(self, images, extra=None): ...
+
+@backend("pose", "stick", default=True)
+class Stick:
+    def __init__(self, config):
+        self.calls, self.size = 0, config.options.get("size", 17)
+
+    def joints(self, images, extra=None):
+        self.calls += 1
+        return [self.size or json.loads("") for _ in images]
+
+@module(cache=False)
+def joints(image: Image, pose: Pose) -> int:
+    return pose.joints([image])[0] + pose.joints([image])[0] + pose.joints([image], object())[0]
+"""
+
+
+@pytest.fixture
+def pose(write):
+    yield lambda size: Engine(plugins=[write("pose.py", POSE)], options={"pose": {"size": size}})
+    ROLES.pop("pose", None)
+
+
+def test_a_plug_ins_own_role_is_configured_cached_and_recorded(pose):
+    engine = pose(5)
+    result = engine.run("joints(image)", IMAGE)
+    assert (result.answer, result.trace.models["pose"].backend) == ("15", "stick")
+    assert engine.models.loaded["pose"].calls == 2  # what cannot be hashed is not cached
+
+
+def test_a_failure_of_a_plug_ins_back_end_is_given_its_line(pose):
+    assert "(pose.py, line 18)" in pose(0).run("joints(image)", IMAGE).trace.error
+
+
+@pytest.mark.parametrize("name", ["vqa", "note", "My Role"])
+def test_a_role_cannot_take_a_used_or_odd_name(name):
+    with pytest.raises(InputError, match=r"is taken|lower case"):
+        role(name)(type("Mine", (), {"__module__": __name__}))

@@ -1,8 +1,8 @@
 """The options that a user gives a back end, checked."""
 
-from typing import Any, Literal
+from typing import Annotated, Any
 
-from pydantic import ConfigDict, Field, ValidationError, create_model
+from pydantic import AfterValidator, ConfigDict, Field, ValidationError, create_model
 
 from visprog import BackendConfig, InputError
 
@@ -15,7 +15,8 @@ def Number(default: float, low: float, high: float) -> Option:
 
 def OneOf(default: Any, others: tuple[Any, ...]) -> Option:
     choices = tuple(sorted((default, *others)))
-    return Literal[choices], Field(default, description=" or ".join(map(str, choices)).lower())
+    among = AfterValidator(lambda value: choices[choices.index(value)])  # Literal would take 1 for true
+    return Annotated[type(default), among], Field(default, description=" or ".join(map(str, choices)).lower())
 
 
 def read_options(config: BackendConfig, role: str, **known: Any) -> dict[str, Any]:
