@@ -47,7 +47,8 @@ if __name__ == "__main__":
         }
         write_inputs(Path(temporary))
         for name, run in jobs(Path(temporary)).items():
-            assert run().code == 130
+            ended = run()
+            assert ended.code == 130, ended.err
             shutil.rmtree(FIXTURE / name, ignore_errors=True)
             shutil.copytree(Path(temporary, name), FIXTURE / name, ignore=shutil.ignore_patterns(".*"))
             for file in (FIXTURE / name).rglob("*.*"):

@@ -50,7 +50,7 @@ def write_inputs(folder):
 def jobs(folder):
     """The first release took max_tokens for a secret, so its folders do not hold that option."""
     batch = ["batch", "How many cups?", folder / "photos", "--batch-size", 1, "--out", folder / "batch"]
-    evaluation = ["eval", folder / "questions.jsonl", "--out", folder / "eval"]
+    evaluation = ["eval", "jsonl", folder / "questions.jsonl", "--out", folder / "eval"]
     return {
         "batch": partial(command_line.visprog, *batch, "--set", "vqa.max_tokens=9"),
         "eval": partial(command_line.visprog, *evaluation),

@@ -15,7 +15,12 @@ from visprog.runtime import Models, model_records
 
 pytestmark = pytest.mark.usefixtures("scripted_environment")
 
-SLOW = "import time\nfrom visprog import module\n@module\ndef slow() -> int:\n    time.sleep(0.03)\n    return 1\n"
+SLOW = """import time, visprog
+@visprog.module
+def slow() -> int:
+    time.sleep(0.03)  # a quick step is not stored
+    return 1
+"""
 DOMAIN = 'name = "shelf"\n'
 
 
