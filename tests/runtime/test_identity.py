@@ -11,7 +11,8 @@ from visprog import Backend, Engine, ModelStore, Settings
 from visprog.batch import describe_engine
 from visprog.batch.description import first_difference
 from visprog.registry import Registry
-from visprog.runtime import Models, model_records
+from visprog.runtime import model_records
+from visprog.runtime.caching.identity import Setup
 
 pytestmark = pytest.mark.usefixtures("scripted_environment")
 
@@ -71,7 +72,7 @@ def test_concepts_count_as_they_were_when_they_were_read(tmp_path):
     file, setups = tmp_path / "taught", []
     for content in ("one", "two"):
         file.write_text(content)
-        setups.append(Models(Settings.load(concepts=file), Registry.load()).setup)
+        setups.append(Setup(Settings.load(concepts=file), Registry.load(), None, {}, {}))
     for kind in ("step", "job"):
         assert setups[0].depends_on(kind) != setups[1].depends_on(kind)
 

@@ -10,11 +10,11 @@ import typer
 from ..errors import InputError, choices_hint
 from ..language import REQUIRED
 from ..registry import Module, Registry
+from ..registry.registry import BUILT_IN
 from ..settings import Settings
 from .options import AsJson, with_some_settings
 from .terminal import diverting_prints, show, show_json
 
-_BUILT_IN = "builtin"  # the name of visprog's own entry point
 _PREFACE = """\
 # Modules
 
@@ -60,7 +60,7 @@ def modules(
 def _family(registry: Registry, module: Module) -> str:
     """A built-in module's file or folder, or else its plug-in."""
     origin = registry.origins[module.name]
-    return module.function.__module__.split(".")[1] if origin == _BUILT_IN else origin
+    return module.function.__module__.split(".")[1] if origin == BUILT_IN else origin
 
 
 def _families(registry: Registry) -> dict[str, list[Module]]:
@@ -70,7 +70,7 @@ def _families(registry: Registry) -> dict[str, list[Module]]:
 
     def order(family: str) -> tuple[bool, bool, bool, str]:
         first = families[family][0]
-        return registry.origins[first.name] != _BUILT_IN, first.name.isupper(), family != "find", family
+        return registry.origins[first.name] != BUILT_IN, first.name.isupper(), family != "find", family
 
     return {family: families[family] for family in sorted(families, key=order)}
 
@@ -97,7 +97,7 @@ def _record(registry: Registry, module: Module) -> dict[str, Any]:
 def _reference(registry: Registry) -> str:
     parts = [_PREFACE]
     for family, members in _families(registry).items():
-        if registry.origins[members[0].name] != _BUILT_IN:
+        if registry.origins[members[0].name] != BUILT_IN:
             continue
         package = members[0].function.__module__.partition(".")[0]
         about = (inspect.getdoc(sys.modules[f"{package}.{family}"]) or "").split("\n\n")[0]

@@ -1,8 +1,9 @@
 """What a running module can ask of the runtime, and tell it."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
+from ..concepts import Concepts
 from ..values import Domain, Image, Object, Scalar, Scene
 from .roles import (
     LLM,
@@ -27,7 +28,7 @@ class Context(Protocol):
     domain: Domain | None
     scene: Scene | None  # when set, it stands in for perception
     effort: str  # fast, normal or thorough
-    concepts: Mapping[str, Any]  # what was taught, by name
+    concepts: Concepts  # what was taught, by name
 
     llm: LLM
     detector: Detector

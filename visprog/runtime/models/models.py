@@ -12,6 +12,7 @@ from typing import Any
 
 from cachetools import LRUCache
 
+from ...concepts import load_concepts
 from ...errors import BackendError, InferenceError, Unavailable, VisprogError
 from ...registry import ROLES, Registry
 from ...registry.registry import describe_failure
@@ -46,11 +47,10 @@ class Models:
         registry: Registry,
         domain: Domain | None = None,
         instances: Mapping[str, Any] | None = None,
-        concepts: Mapping[str, Any] | None = None,
     ) -> None:
         """`instances` are ready-made back ends by role. Their results are never stored on disk."""
         self.settings, self.registry, self.domain = settings, registry, domain
-        self.concepts = concepts or {}
+        self.concepts = load_concepts(settings.concepts)
         self.choices = choose_backends(settings, registry, domain)
         self.loaded: dict[str, Any] = dict(instances or {})
         self.given = dict(self.loaded)
