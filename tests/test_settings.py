@@ -3,8 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from visprog import Engine, InputError, Settings
+from visprog import Backend, Engine, InputError, Settings
 from visprog.registry import ROLES
+from visprog.runtime import model_records
 from visprog.settings import ROLE_NAMES, parse_option
 
 
@@ -119,3 +120,20 @@ def test_every_built_in_role_has_a_variable():
 
 def test_an_option_from_the_command_line_has_the_type_that_it_spells():
     assert [parse_option(text) for text in ("800", "0.5", "true", "a/b")] == [800, 0.5, True, "a/b"]
+
+
+@pytest.mark.parametrize(
+    ("spec", "given", "options"),
+    [("mine", {}, {"size": 1}), ("mine", {"size": 2}, {"size": 2}), ("mine:other", {}, {})],
+)
+def test_an_effort_sets_options_of_the_default_model_unless_the_user_does(spec, given, options):
+    mine = Backend("depth", "mine", print, model="usual", efforts={"fast": {"size": 1}})
+    engine = Engine(modules=[mine], effort="fast", models={"depth": spec}, options={"depth": given})
+    assert engine.models.choices["depth"].config.options == options
+
+
+def test_a_chosen_vqa_serves_as_the_vlm_and_is_loaded_once(scripted_environment):
+    models = Engine().models
+    assert models.backend("vlm") is models.backend("vqa") and models.key("vlm") == models.key("vqa")
+    assert model_records(models, ["vlm"])["vlm"].backend == "scripted"
+    assert Engine(models={"vlm": "openai"}).models.name("vlm") == "openai"

@@ -102,12 +102,12 @@ def test_a_missing_extra_has_its_install_command(doctor, monkeypatch):
 @pytest.mark.parametrize(
     ("names", "left"),
     [
-        ([], "kv/ llm/old llm/old.unfinished results/ depth.bin"),
-        (["results"], "llm/old llm/old.unfinished depth.bin"),
-        (["kv/", "converted"], "results/ depth.bin"),
+        ([], "kv/ llm/old llm/old.unfinished results/ search/a depth.bin"),
+        (["results", "indexes"], "llm/old llm/old.unfinished depth.bin"),
+        (["kv/", "converted"], "results/ search/a depth.bin"),
         (["cache"], "depth.bin"),
-        (["llm/old", "downloads"], "kv/ llm/old.unfinished results/"),
-        (["results", "nonsense"], "kv/ llm/old llm/old.unfinished results/ depth.bin"),
+        (["llm/old", "downloads"], "kv/ llm/old.unfinished results/ search/a"),
+        (["results", "nonsense"], "kv/ llm/old llm/old.unfinished results/ search/a depth.bin"),
     ],
 )
 def test_what_is_stored_is_shown_and_cleared_and_the_users_files_stay(doctor, names, left):
@@ -117,8 +117,13 @@ def test_what_is_stored_is_shown_and_cleared_and_the_users_files_stay(doctor, na
     with kept(cache / "llm" / "old", "it", lambda folder: (folder / "graph").write_text("graph")):
         pass
     mine = [cache / "results/ab/notes.txt", cache / "llm/mine/manifest.json"]
-    for file in (*mine, cache / "llm/old.unfinished/graph", Path("depth.bin")):
-        file.parent.mkdir(exist_ok=True)
+    for file in (
+        *mine,
+        cache / "llm/old.unfinished/graph",
+        cache / "search/a/index.sqlite",
+        Path("depth.bin"),
+    ):
+        file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text("text")
     ended = doctor("--json", *(part for name in names for part in ("--clear", name)))
     assert ended.code == (2 if "nonsense" in names else 0)

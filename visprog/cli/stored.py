@@ -12,7 +12,7 @@ from ..engine import Engine
 from ..errors import InputError, choices_hint, describe_os_error
 from ..storage import DiskCache
 
-RESULTS, CONVERTED, DOWNLOADS = "results", "converted", "downloads"
+KINDS = RESULTS, CONVERTED, INDEXES, DOWNLOADS = "results", "converted", "indexes", "downloads"
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,13 @@ def find_stored(engine: Engine) -> list[Stored]:
 def clear(engine: Engine, names: Iterable[str]) -> int:
     """Delete what the names or kinds stand for, and give the bytes freed."""
     stored = find_stored(engine)
-    groups = {
-        kind: [each for each in stored if each.kind == kind] for kind in (RESULTS, CONVERTED, DOWNLOADS)
-    }
+    groups = {kind: [each for each in stored if each.kind == kind] for kind in KINDS}
     # Other programs share the downloads, so they go only when they are asked for by name.
-    groups = {each.name: [each] for each in stored} | groups | {"cache": groups[RESULTS] + groups[CONVERTED]}
+    groups = (
+        {each.name: [each] for each in stored}
+        | groups
+        | {"cache": [each for each in stored if each.kind != DOWNLOADS]}
+    )
     chosen: dict[str, Stored] = {}
     for name in names:
         if name not in groups:
@@ -60,11 +62,13 @@ def size_of(path: Path) -> int | None:
 
 
 def _in_cache(folder: Path) -> Iterator[Stored]:
-    """Told by their shape, not their names: the cache folder may also hold the user's own files."""
+    """Told by their shape, since the cache folder may also hold the user's own files."""
     for part in sorted(folder.glob("*/")):
         cache = DiskCache(part, 0)
         if size := sum(size for _, size, _ in cache.entries()):
             yield Stored(RESULTS, f"{part.name}/", size, cache.sweep)
+        for index in sorted(file.parent for file in part.glob("*/index.sqlite") if part.name == "search"):
+            yield Stored(INDEXES, f"search/{index.name}", size_of(index) or 0, partial(shutil.rmtree, index))
         for lock in sorted(part.glob("*.lock")):
             for model in (lock.with_suffix(""), lock.with_suffix(".unfinished")):
                 ours = model.suffix == ".unfinished" or os.path.isfile(model / "manifest.json")

@@ -50,6 +50,7 @@ class Backend:
     remote: bool = False  # it sends its input to an endpoint
     version: int = 1  # raise it when results change, so that cached ones are dropped
     profiles: Mapping[str, str] = field(default_factory=dict)  # the model that it offers each profile
+    efforts: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # its default model's options
     files: Sequence[str | Path] = ()  # files of its own that its results depend on, such as an adapter
     source: str | None = field(init=False, compare=False)  # a hash of the file that defines `load`
 

@@ -64,7 +64,12 @@ def choose_backends(settings: Settings, registry: Registry, domain: Domain | Non
         backend, model = _pick(role, spec, offered, settings.profile, endpoint)
         if backend is None:
             continue
-        options = {**(domain.options.get(role, {}) if domain else {}), **settings.options.get(role, {})}
+        usual = backend.efforts.get(settings.effort, {}) if model in ("", backend.model) else {}
+        options = {
+            **usual,
+            **(domain.options.get(role, {}) if domain else {}),
+            **settings.options.get(role, {}),
+        }
         own_url = options.pop("url", url) if backend.remote else None
         config = BackendConfig(
             model=model or ("" if own_url else backend.model),  # another server does not have OpenAI's models

@@ -175,7 +175,7 @@ class Models:
                 if not hasattr(backend, method):
                     name = self.name(role) or type(backend).__name__
                     fix = f"Choose another with --model {role}=NAME."
-                    raise BackendError(f"The {role} ({name}) has no method '{method}'. {fix}")
+                    raise Unavailable(f"The {role} ({name}) has no method '{method}'. {fix}")
                 with self._faults(role, "run"):
                     result = getattr(backend, method)(*given)
                 self.call_seconds += time.perf_counter() - started
