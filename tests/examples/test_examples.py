@@ -80,6 +80,6 @@ def test_the_plug_in_guide_works_as_written(monkeypatch):
     script = alias + "".join(blocks("plugins.md", "sh"))
     ended = subprocess.run(["sh", "-ec", script], capture_output=True, text=True, timeout=300)
     assert ended.returncode == 0 and "Skipped" not in ended.stderr, ended.stderr
-    warm, warmth, worn, in_front = ended.stdout.split()
-    assert (warm, worn, in_front) == ("yes", "no", "yes") and 0 < float(warmth) < 1
+    warm, warmth, worn, in_front, hazy = ended.stdout.split()
+    assert (warm, worn, in_front, hazy) == ("yes", "no", "yes", "no") and 0 < float(warmth) < 1
     assert "Loading the depth: ground" in ended.stderr
