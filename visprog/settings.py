@@ -90,7 +90,7 @@ class Settings:
         return cls(**merged)
 
 
-_TYPES = Settings.__annotations__ | {"llm": Annotated[_Text, "text"]}
+_TYPES: dict[str, Any] = Settings.__annotations__ | {"llm": Annotated[_Text, "text"]}
 
 
 def _read(name: str, value: object) -> Any:

@@ -49,9 +49,9 @@ def choose_backends(settings: Settings, registry: Registry, domain: Domain | Non
     if settings.profile not in (None, "default", *profiles):
         hint = choices_hint(settings.profile or "", ["default", *profiles])
         raise InputError(f"There is no profile '{settings.profile}'. {hint}")
-    for source in filter(None, (settings, domain)):
-        for role in {*source.models, *source.options} - ROLES.keys():
-            raise InputError(f"There is no role '{role}'. {choices_hint(role, ROLES)}")
+    named = {*settings.models, *settings.options, *((*domain.models, *domain.options) if domain else ())}
+    for role in named - ROLES.keys():
+        raise InputError(f"There is no role '{role}'. {choices_hint(role, ROLES)}")
     url = settings.llm_url or os.environ.get("OPENAI_BASE_URL") or None
     choices = {}
     for role in ROLES:
