@@ -16,8 +16,8 @@ from visprog import (
     Unsure,
     canonical,
     module,
+    to_text,
 )
-from visprog.values import to_text
 
 
 @module(replay=True, kind="summary", step="list the different values")

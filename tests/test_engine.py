@@ -10,8 +10,8 @@ from visprog import BackendError, Correction, Engine, InputError, Scene, Setting
     [
         (lambda e: e.ask("  ", IMAGE), "The question is empty"),
         (lambda e: e.ask(IMAGE, "Why?"), "It comes before the images"),
-        (lambda e: e.ask("Why?"), "one image or two, not 0"),
-        (lambda e: e.ask("Why?", IMAGE, IMAGE, IMAGE), "one image or two, not 3"),
+        (lambda e: e.ask("Why?"), "from 1 to 64 images, not 0"),
+        (lambda e: e.ask("Why?", *[IMAGE] * 65), "from 1 to 64 images, not 65"),
         (lambda e: e.ask("Why?", "absent.png"), "absent.png: no such file"),
         (lambda e: e.ask("Why?", IMAGE, votes=26), "from 1 to 25"),
         (lambda e: e.ask("Why?", IMAGE, method="magic"), "no method 'magic'"),

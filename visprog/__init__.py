@@ -1,6 +1,7 @@
 """Answer questions about images with short programs whose every step can be checked."""
 
 from .api import ask, run
+from .concepts import Concept, Concepts
 from .engine import Engine, Result
 from .errors import Absent, BackendError, InputError, StepError, Unsure, VisprogError, choices_hint, require
 from .language import ALL_INPUTS, INPUT, ProgramError
@@ -19,6 +20,7 @@ from .registry import (
 from .registry.roles import (
     LLM,
     OCR,
+    VLM,
     VQA,
     Completion,
     Depth,
@@ -26,6 +28,7 @@ from .registry.roles import (
     Detector,
     Entailment,
     Faces,
+    Features,
     Inpainter,
     Matcher,
     Planner,
@@ -61,6 +64,7 @@ from .values import (
     normalise,
     plural,
     singular,
+    to_text,
     with_article,
 )
 
@@ -69,6 +73,7 @@ __all__ = [
     "INPUT",
     "LLM",
     "OCR",
+    "VLM",
     "VQA",
     "Absent",
     "Answers",
@@ -78,6 +83,8 @@ __all__ = [
     "BackendError",
     "Box",
     "Completion",
+    "Concept",
+    "Concepts",
     "Context",
     "Correction",
     "Depth",
@@ -89,6 +96,7 @@ __all__ = [
     "Entailment",
     "Expression",
     "Faces",
+    "Features",
     "Image",
     "Images",
     "Inpainter",
@@ -134,6 +142,7 @@ __all__ = [
     "role",
     "run",
     "singular",
+    "to_text",
     "with_article",
     "write_atomic",
 ]

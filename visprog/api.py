@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from .engine import Engine, Result
 from .settings import Settings
@@ -25,8 +25,8 @@ def ask(
     after: Result | None = None,
     **settings: Any,
 ) -> Result:
-    """Answer a question about one image or two. `settings` are those of `Settings.load`."""
-    engine = after.engine if after and not settings else _engine(settings)
+    """Answer a question about one image or several. `settings` are those of `Settings.load`."""
+    engine = cast(Engine, after.engine) if after and not settings else _engine(settings)
     return engine.ask(
         question, *images, method=method, candidates=candidates, votes=votes, scene=scene, after=after
     )
@@ -44,7 +44,10 @@ def _engine(given: dict[str, Any]) -> Engine:
     """The last engine, with its loaded models, while the settings and the files they name are the same."""
     global _last
     settings = Settings.load(**given)
-    files = [Path(name) for name in (*settings.plugins, *settings.examples, settings.domain or "")]
+    files = [
+        Path(name)
+        for name in (*settings.plugins, *settings.examples, *settings.concepts, settings.domain or "")
+    ]
     endpoint = [os.environ.get(name) for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL")]
     state = (settings, endpoint, [path.stat().st_mtime_ns for path in files if path.is_file()])
     with _lock:

@@ -9,6 +9,7 @@ MAX_STEPS = 500
 MAX_NESTING = 50
 MAX_LOOP_DEPTH = 2
 MAX_LOOP_STEPS = 20_000  # in one run, over all passes of all loops
+MAX_LOOP_EDITS = 256  # each holds a copy of its picture
 MAX_IMAGES = 64
 MAX_NUMBER = 10**15
 MAX_LIST_ITEMS = 1_000

@@ -28,7 +28,7 @@ def returning(kind, make):
         (int, lambda: bytearray(2**62), "odd() failed: out of memory"),
         (int, lambda: "three", "odd() returned text, but it is declared to return a number."),
         (int, lambda: None, "odd() returned None"),
-        (str, lambda: {}, "odd() returned a dict"),
+        (str, lambda: {}, "odd() returned a record"),
         (Image, lambda: IMAGE.array, "odd() returned a ndarray"),
         (Image, lambda: Uncertain.of(IMAGE), "odd() returned an Uncertain"),
         (Image, lambda: Image(IMAGE.array[:0]), "at least one pixel"),

@@ -76,7 +76,7 @@ def test_a_reversal_that_did_not_help_is_taken_back():
 
 def test_a_reversal_is_noted_and_changes_no_score():
     step = World(a=[0.4] * 3).run('exists(things("a"))').trace.steps[0]
-    assert "reversed" in step.notes[0]
+    assert [item.id for item in step.reversed] == ["a0"]
     assert not step.corrected
     assert [item.score for item in step.output.items + step.output.rejected] == [0.4] * 3
 

@@ -9,7 +9,7 @@ import typer
 from ..engine import Engine, Result
 from ..errors import InputError, VisprogError
 from ..settings import Settings
-from ..trace import ImageValue, ObjectsValue, StepRecord
+from ..trace import ImagesValue, ImageValue, ObjectsValue, RecordValue, StepRecord
 from ..values import Scene, Type, to_text
 from .options import SHARED, AsJson, given_flags, with_settings
 from .outputs import Outputs
@@ -131,8 +131,10 @@ def _show_step(step: StepRecord) -> None:
             return
         case ImageValue():
             value = "an image"
-        case ObjectsValue(items=items):
-            value = f"{len(items)} object{'s' * (len(items) != 1)}"
+        case ObjectsValue(items=items) | ImagesValue(items=items):
+            value = f"{len(items)} {step.output.type.removesuffix('s' * (len(items) == 1))}"
+        case RecordValue(entries=entries):
+            value = f"{len(entries)} answer{'s' * (len(entries) != 1)}"
         case plain:
             value = " ".join(to_text(plain.value).split())
     cut = value if len(value) <= _LONGEST_SHOWN else value[: _LONGEST_SHOWN - 3] + "..."

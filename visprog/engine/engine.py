@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from ..errors import BackendError, InputError
+from ..errors import BackendError, InputError, Unsure
 from ..language import Program, compile_program
 from ..limits import MAX_VOTES
 from ..planner import Library, Plan, Planner, checked_question, load_domain
@@ -21,15 +21,17 @@ from ..runtime import (
     settle,
 )
 from ..runtime.context import StepContext
-from ..runtime.models.clock import Clock
+from ..runtime.corrections import drop_corrections
 from ..settings import Settings
 from ..trace import StepRecord, Trace
 from ..trace.pictures import PICTURE_SIZE
-from ..values import Image, ImageSource, Scene
+from ..trace.schema import Exchange, Original
+from ..values import Image, ImageSource, Scene, Type
 from .follow_ups import earlier_exchange
+from .history import Turn, implied_turn, stored_turns
 from .inputs import check_image_count, check_scene, open_inputs
 from .recorder import Recorder
-from .recording import write_trace
+from .recording import Clock, plan_from_record, write_trace
 from .result import Result
 from .voting import elect, require_confidence
 
@@ -60,9 +62,9 @@ class Engine:
         for item in modules:
             self.registry.add(item)
         self.domain = load_domain(self.settings.domain) if self.settings.domain else None
-        self.library = Library(self.registry, self.domain, self.settings.examples)
         self.models = Models(self.settings, self.registry, self.domain, backends)
-        self.interpreter = Interpreter(self.registry, self.models, self.domain)
+        self.library = Library(self.registry, self.domain, self.settings.examples, self.models.concepts)
+        self.interpreter = Interpreter(self.registry, self.models, self.domain, self.settings.step_timeout)
 
     @cached_property
     def planner(self) -> Planner:
@@ -141,6 +143,12 @@ class Engine:
                 results.append(self.execute(plan, inputs, scene=scene, earlier=earlier, on_step=on_step))
         result = elect(results, self.settings.min_confidence) if len(results) > 1 else results[0]
         result.trace.seconds = clock.read(sum(each.trace.seconds["plan"] for each in results))
+        if after:
+            result.follows = earlier_exchange(after, self.registry.signatures)
+            result.trace.earlier = [
+                *after.trace.earlier,
+                Exchange(question=after.trace.question, answer=after.answer),
+            ]
         return result
 
     def run(
@@ -168,15 +176,66 @@ class Engine:
         if earlier is None:
             raise InputError("That run has no program to correct. Ask again, or run a program.")
         compiled = earlier.program if program is None else self.check(program, len(earlier.images))
-        plan = Plan(compiled, trace.question, trace.method)
+        edited = compiled != earlier.program
+        record = None if edited or trace.program_edited else trace.plan
+        plan = plan_from_record(compiled, trace.question, record, trace.method)
         new = self.execute(
             plan, earlier.images, scene=earlier.scene, earlier=earlier, overrides=overrides, on_step=on_step
         )
-        new.trace.plan, new.trace.models = trace.plan, trace.models | new.trace.models
-        new.trace.program_edited = trace.program_edited or compiled != earlier.program
-        if not new.trace.program_edited:
-            new.trace.notes = trace.notes
+        notes = drop_corrections(earlier, new.execution) if edited and new.execution else trace.notes
+        _inherit(new.trace, trace, notes)
+        new.trace.program_edited = trace.program_edited or edited
+        new.origin, new.turns, new.follows = result.origin, result.turns, result.follows
+        new.trace.corrections, new.trace.original = trace.corrections, trace.original
+        if overrides or edited:
+            turn = Turn(dict(overrides or {}), compiled.source if edited else None)
+            new.origin, new.turns = result.origin or result, (*result.turns, turn)
+            new.trace.corrections = [*trace.corrections, *turn.records(len(result.turns))]
+            new.trace.original = trace.original or Original.model_validate(trace, from_attributes=True)
         return new
+
+    def undo(self, result: Result) -> Result:
+        """The run as it was before its last correction."""
+        if result.origin is None:
+            raise InputError("That run has no correction to undo.")
+        undone = result.origin
+        for turn in result.turns[:-1]:
+            undone = self.rerun(undone, turn.changes, turn.program)
+        return undone
+
+    def restore(self, trace: Trace, *images: ImageSource | Image, scene: Scene | None = None) -> Result:
+        """A stored run as a live one: its first program run again, and then each of its corrections."""
+        text = trace.original.program if trace.original else trace.program
+        if not text:
+            raise InputError("That run has no program to correct. Ask again, or run a program.")
+        inputs, turns = open_inputs(images), stored_turns(trace)
+        edits = any(turn.program is not None for turn in turns)
+        edited_before = trace.program_edited and not edits  # by a release that kept no history
+        record = None if edited_before else trace.plan
+        plan = plan_from_record(self.check(text, len(inputs)), trace.question, record, trace.method)
+        with self.models.remembering():
+            result = self.execute(plan, inputs, scene=scene)
+            _inherit(result.trace, trace, [] if turns else trace.notes)
+            result.trace.program_edited = edited_before
+            for step in () if turns else trace.steps:  # such a release kept only what each step ended as
+                if step.corrected and result.execution:
+                    result = self.rerun(result, implied_turn(step, result.execution, trace).changes)
+            for turn in turns:
+                result = self._replay(result, turn)
+        result.trace.original = trace.original or result.trace.original
+        result.trace.notes = list(dict.fromkeys([*trace.notes, *result.trace.notes]))
+        return result
+
+    def _replay(self, result: Result, turn: Turn) -> Result:
+        """Other models may find other objects. What no longer applies is said, and the rest is kept."""
+        assert result.execution
+        turn, notes = turn.fitted(result.execution)
+        try:
+            result = self.rerun(result, turn.changes, turn.program)
+        except InputError as error:
+            notes.append(f"A person's correction could not be made again. {error}")
+        result.trace.notes = [*result.trace.notes, *notes]
+        return result
 
     def execute(
         self,
@@ -189,26 +248,36 @@ class Engine:
         on_step: OnStep | None = None,
     ) -> Result:
         """Run a plan on images from `open_inputs`. This is how one plan serves many images."""
-        if not plan.program.inputs <= inputs.keys():
-            needed = "two images" if len(inputs) == 1 else "one image"
+        program = plan.program
+        if not program.accepts(len(inputs)):
+            needed = "one image" if program.accepts(1) else "two images"
             raise InputError(f"The program is for {needed}, but it was given {len(inputs)}.")
         check_scene(scene, inputs)
         clock, recorder = Clock(self.models), Recorder(self.registry, self.picture_size)
         for image in inputs.values():
             recorder.image(image)
 
-        def tell(outcome: Outcome) -> None:
+        def tell(outcome: Outcome, execution: Execution) -> None:
             if on_step:
-                on_step(recorder.step(outcome.step, outcome))
+                on_step(recorder.step(outcome.step, execution))
 
-        changes = plan_overrides(earlier, plan.program, overrides or {}) if earlier else {}
-        with self.models.remembering():
-            execution = self.interpreter.execute(
-                plan.program, inputs, scene=scene, overrides=changes, earlier=earlier, on_step=tell
-            )
-            execution = settle(self.interpreter, execution)
-            execution.weakest = find_weakest(self.interpreter, execution)
+        changes, notes = (
+            plan_overrides(earlier, program, overrides or {}, self.registry) if earlier else ({}, [])
+        )
+        if plan.misfits and program.type in (
+            Type.IMAGE,
+            Type.IMAGES,
+        ):  # half an edit may pass for a whole one
+            execution = Execution(program, inputs, scene, changes, error=Unsure(" ".join(plan.misfits)))
+        else:
+            with self.models.remembering():
+                execution = self.interpreter.execute(
+                    program, inputs, scene=scene, overrides=changes, earlier=earlier, on_step=tell
+                )
+                execution = settle(self.interpreter, execution)
+                execution.weakest = find_weakest(self.interpreter, execution)
         trace = write_trace(plan, execution, recorder, self.models, self.domain)
+        trace.notes += notes
         require_confidence(trace, self.settings.min_confidence)
         trace.seconds = clock.read(0.0)
         trace.seconds |= {
@@ -225,6 +294,12 @@ class Engine:
             error=str(error),
             inputs={name: recorder.image(image) for name, image in inputs.items()},
             pictures=recorder.pictures,
-            models=model_records(self.models, ["llm"]),
+            models=model_records(self.models, [self.models.planning_role]),
         )
         return Result(trace, self, None, error)
+
+
+def _inherit(new: Trace, old: Trace, notes: Sequence[str]) -> None:
+    """What a run keeps of the one that it repeats."""
+    new.plan, new.earlier, new.models = old.plan, old.earlier, old.models | new.models
+    new.notes = list(dict.fromkeys([*notes, *new.notes]))

@@ -1,28 +1,63 @@
 """What a follow-up question can refer to."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from ..language import Signature, format_expression
+from ..language import Program, Ref, Signature, Step, format_expression
+from ..language.operators import EACH, SELECT
 from ..planner import Earlier
-from ..values import Objects
+from ..runtime import Execution
+from ..values import Objects, Type
 from .result import Result
 
 
 def earlier_exchange(result: Result, signatures: Mapping[str, Signature]) -> Earlier | None:
-    """The question and program of `result`, and the object sets nearest to its answer."""
-    if result.execution is None:
+    """The question, program and evidence of `result`, and the object sets nearest to its answer."""
+    execution = result.execution
+    if execution is None:
         return None
-    program, outcomes = result.execution.program, result.execution.outcomes
-    pending, sets = [program.result], []
-    while pending:
-        name = pending.pop(0)
-        if name in outcomes and isinstance(outcomes[name].value, Objects):
-            sets.append(format_expression(replace(program, result=name), signatures))
-        elif name in program.by_name:
-            pending += [need for need in program.by_name[name].needs if need not in pending]
-    if not sets:
-        return None
-    text = format_expression(program, signatures)
-    those = " | ".join(f"({each})" if " if " in each else each for each in dict.fromkeys(sets))
-    return Earlier(result.trace.question or "Run this.", text, those)
+    if result.follows and not execution.program.modules:  # it only gave the evidence, so the subject stands
+        return result.follows
+    program = execution.program
+    sets = dict.fromkeys(format_expression(each, signatures) for each in _subjects(execution))
+    those = " | ".join(f"({each})" if " else " in each else each for each in sets)
+    question = result.trace.question or "Run this."
+    return Earlier(question, format_expression(program, signatures), those, result.explanation)
+
+
+def _subjects(execution: Execution) -> Iterator[Program]:
+    """A program for each set of objects that the answer is about."""
+    program = execution.program
+    pending = [program.result]
+    for name in pending:
+        step, outcome = program.by_name.get(name), execution.outcomes.get(name)
+        if outcome and isinstance(outcome.value, Objects):
+            yield replace(program, result=name)
+        elif step and name in execution.rounds and (loops := _as_objects(step, execution)):
+            for loop in loops:
+                steps = tuple(loop if each is step else each for each in program.steps)
+                yield replace(program, steps=steps, result=name)
+        elif step:
+            pending += [need for need in (step.needs[:1] if step.body else step.needs) if need not in pending]
+
+
+def _as_objects(loop: Step, execution: Execution) -> list[Step]:
+    """The loop rewritten to give the objects that passed its test, or those that it found in each image."""
+    body, (over, source) = loop.body, loop.arguments[0]
+    assert body
+
+    def giving(name: str, symbol: str) -> Step:
+        arguments = ((over, source), ("body", replace(body, value=Ref(name))))
+        return replace(loop, module=symbol, arguments=arguments, type=Type.OBJECTS)
+
+    if any(isinstance(each.member, Objects) for each in execution.rounds[loop.name]):
+        return [giving(body.variable, SELECT)] if body.test else []
+    pending = [end.name for end in (body.value, body.test) if isinstance(end, Ref)]
+    found = []
+    for name in pending:
+        if step := body.by_name.get(name):
+            if step.type is Type.OBJECTS:
+                found.append(giving(name, EACH))
+            else:
+                pending += [need for need in step.needs if need not in pending]
+    return found

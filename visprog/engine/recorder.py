@@ -1,35 +1,57 @@
 """From a run in memory to its trace."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
-from ..language import Argument, Constant, Formula, Operation, Ref, Step, format_step
+from ..errors import Absent
+from ..language import Argument, Body, Constant, Formula, Operation, Ref, Step, format_step
+from ..language.steps import references
 from ..registry import Registry
 from ..runtime import Execution, Outcome
-from ..runtime.records import Fact, Weakest
+from ..runtime.records import Fact, Weakest, Word
 from ..trace.meaning import Meaning
 from ..trace.pictures import PICTURE_SIZE, record_mask, record_picture
 from ..trace.schema import (
+    AnyValue,
+    EntryRecord,
     FactRecord,
+    ImagesValue,
     ImageValue,
+    ItemRecord,
+    LoopRecord,
     MaskRecord,
     Node,
     ObjectRecord,
     ObjectsValue,
     Picture,
     PlainValue,
+    RecordValue,
+    Round,
     StepRecord,
     TableRecord,
     WeakestRecord,
+    WordRecord,
     Xyxy,
 )
-from ..values import Box, Image, Object, Objects, Type, Uncertain, to_text, type_of
+from ..values import (
+    Answers,
+    Box,
+    Image,
+    Images,
+    Item,
+    Items,
+    Object,
+    Objects,
+    Type,
+    Uncertain,
+    to_text,
+    type_of,
+)
 
 _NEAR_MISS = 0.03
 _NEAR_MISSES = 12
 _ALTERNATIVES = 8
-_REVERSED = (
-    "A close verdict was reversed, because all the scores together make this answer the most probable."
-)
 
 
 class Recorder:
@@ -42,62 +64,137 @@ class Recorder:
         self._shown: dict[str, Image] = {}
 
     def steps(self, execution: Execution) -> list[StepRecord]:
-        return [self.step(step, execution.outcomes.get(step.name)) for step in execution.program.steps]
+        return [self.step(step, execution) for step in execution.program.steps]
 
-    def step(self, step: Step, outcome: Outcome | None) -> StepRecord:
+    def step(self, step: Step, execution: Execution, written: Step | None = None) -> StepRecord:
+        """`written` is the step as the program has it, for one in a round."""
+        outcome = execution.outcomes.get(step.name)
         record = StepRecord(
             name=step.name,
             module=step.module,
             operator=step.operator,
-            text=format_step(step),
+            text=format_step(written or step),
             summary="" if step.operator else self.registry.signatures[step.module].summary,
             meaning=Meaning() if step.operator else self.registry.modules[step.module].meaning,
-            inputs={name: self.node(argument) for name, argument in step.arguments},
+            inputs={name: self.node(value) for name, value in step.arguments if not isinstance(value, Body)},
             status="skipped" if outcome is None else "failed" if outcome.error else "done",
         )
-        if outcome is None:
-            return record
+        if outcome:
+            self._add_outcome(record, outcome)
+        if step.body:
+            self._add_rounds(record, step, (written or step).body or step.body, execution)
+        return record
+
+    def _add_outcome(self, record: StepRecord, outcome: Outcome) -> None:
         told, override = outcome.record, outcome.override
-        record.seconds, record.cached, record.roles = (
-            round(outcome.seconds, 4),
-            outcome.cached,
-            list(told.roles),
-        )
-        record.corrected = override is not None
-        record.notes = told.notes + (
-            [override.note] if override else [_REVERSED] if outcome.unreversed else []
-        )
+        record.seconds, record.cached = round(outcome.seconds, 4), outcome.cached
+        record.roles, record.caveats = list(told.roles), list(told.caveats)
+        record.corrected, record.absent = override is not None, outcome.absent
+        record.notes = told.notes + ([override.note] if override else [])
         record.facts = [_fact(fact) for fact in told.facts]
         record.tables = [TableRecord(title=t.title, rows=[dict(row) for row in t.rows]) for t in told.tables]
+        record.words = [self.word(word) for word in told.words]
         if outcome.error:
             record.error = str(outcome.error)
-        else:
-            record.output, record.probability = self.value(outcome.value), round(outcome.probability, 4)
-        return record
+            record.absent = record.error if isinstance(outcome.error, Absent) else None
+            return
+        record.output = self.value(outcome.value, math.prod(outcome.premises.values()))
+        record.probability = round(outcome.probability, 4)
+        value, own = outcome.value, outcome.own.value
+        if override and isinstance(record.output, ObjectsValue):
+            record.removed = [self.object(item) for item in override.removed]
+            # The near misses that the person left stay on show, so that they can still be restored.
+            spare = (
+                [item for item in own.candidates if item.id in override.dismissed] if own is not None else []
+            )
+            shown = {item.id for item in (*value.candidates, *override.removed)}
+            record.output.rejected += self._near_misses([item for item in spare if item.id not in shown])
+        elif isinstance(value, Objects) and own is not value:
+            verdicts = {item.id: item.kept for item in own.candidates}
+            record.reversed = [self.object(c) for c in value.candidates if verdicts.get(c.id) != c.kept]
+
+    def _add_rounds(self, record: StepRecord, step: Step, body: Body, execution: Execution) -> None:
+        rounds = [
+            Round(
+                name=each.name,
+                member=self.value(each.member),
+                kept=each.item.kept,
+                steps=[self.step(s, execution, w) for s, w in zip(each.steps, body.steps, strict=True)],
+                value=self.node(each.value),
+                test=self.node(each.test) if each.test else None,
+            )
+            for each in execution.rounds.get(step.name, ())
+        ]
+        needs = list(dict.fromkeys(references(step.body or body)))
+        record.loop = LoopRecord(variable=body.variable, needs=needs, rounds=rounds)
+        inner = [each for one in rounds for each in one.steps]
+        record.seconds = round(record.seconds + sum(each.seconds for each in inner), 4)
+        record.roles = list(dict.fromkeys(role for each in inner for role in each.roles))
+        if (execution.failed or "").startswith(f"{step.name}[") and record.status == "skipped":
+            record.status, record.error = "failed", str(execution.error)
 
     def node(self, tree: Argument | Operation) -> Node:
         if isinstance(tree, Ref):
             return Node(ref=tree.name)
         if isinstance(tree, Constant):
-            return Node(value=_plain(Uncertain.of(tree.value)))
+            return Node(value=self._plain(Uncertain.of(tree.value)))
         if isinstance(tree, Formula):
             return self.node(tree.tree)
+        assert isinstance(tree, Operation)
         return Node(operator=tree.operator, operands=[self.node(child) for child in tree.arguments])
 
-    def value(self, value: Image | Objects | Uncertain[Any]) -> ImageValue | ObjectsValue | PlainValue:
+    def value(self, value: Any, premise: float = 1.0) -> AnyValue:
+        """`premise` is the probability of what the step took as true, which a record's entries each bear."""
         if isinstance(value, Image):
             return self.image(value)
+        if isinstance(value, Images):
+            return ImagesValue(items=[self.image(image) for image in value])
+        if isinstance(value, Answers):
+            return RecordValue(entries={name: self._entry(v, premise) for name, v in value.entries.items()})
         if isinstance(value, Uncertain):
-            return _plain(value)
-        near = [
-            item for n, item in enumerate(value.rejected[:_NEAR_MISSES]) if item.score >= _NEAR_MISS or not n
-        ]
+            return self._plain(value)
         return ObjectsValue(
             image=self.image(value.image),
             description=value.description,
             items=[self.object(item) for item in value],
-            rejected=[self.object(item) for item in near],
+            rejected=self._near_misses(value.rejected),
+            incomplete=value.incomplete,
         )
+
+    def _near_misses(self, rejected: Sequence[Object]) -> list[ObjectRecord]:
+        best = enumerate(rejected[:_NEAR_MISSES])
+        return [self.object(item) for rank, item in best if item.score >= _NEAR_MISS or not rank]
+
+    def _entry(self, value: Uncertain[Any] | None, premise: float) -> EntryRecord:
+        if value is None:
+            return EntryRecord(value=None, probability=None)
+        return EntryRecord(value=self._plain(value), probability=round(value.probability * premise, 4))
+
+    def _plain(self, value: Uncertain[Any]) -> PlainValue:
+        kind = type_of(value) or Type.NONE
+        doubtful = value.probability < 1 and kind is not Type.LIST
+        outcomes = list(value.distribution.items())[:_ALTERNATIVES] if doubtful else []
+        items = (
+            [self._item(item) for item in value.candidates if item.kept] if isinstance(value, Items) else []
+        )
+        distribution = [(outcome, round(p, 4)) for outcome, p in outcomes]
+        return PlainValue.model_validate(
+            {"type": kind.value, "value": value.value, "distribution": distribution, "items": items}
+        )
+
+    def _item(self, item: Item) -> ItemRecord:
+        return ItemRecord(
+            value=None if item.value is None else self._plain(item.value),
+            probability=round(item.probability, 4),
+            object=self.object(item.about) if isinstance(item.about, Object) else None,
+            image=self.image(item.about) if isinstance(item.about, Image) else None,
+            problem=item.problem,
+        )
+
+    def word(self, word: Word) -> WordRecord:
+        picture, probability = self.image(word.image).picture, round(word.probability, 4)
+        box = _xyxy(word.box)
+        return WordRecord(text=word.text, picture=picture, box=box, probability=probability, used=word.used)
 
     def object(self, item: Object) -> ObjectRecord:
         if item.mask and item.id not in self.masks:
@@ -109,6 +206,7 @@ class Recorder:
             box=_xyxy(item.box),
             label=item.label,
             score=round(item.score, 4),
+            drawn=item.drawn,
         )
 
     def image(self, image: Image) -> ImageValue:
@@ -136,15 +234,6 @@ class Recorder:
 
 def _xyxy(box: Box) -> Xyxy:
     return round(box.x0, 1), round(box.y0, 1), round(box.x1, 1), round(box.y1, 1)
-
-
-def _plain(value: Uncertain[Any]) -> PlainValue:
-    kind = type_of(value) or Type.NONE
-    doubtful = value.probability < 1 and kind is not Type.LIST
-    outcomes = list(value.distribution.items())[:_ALTERNATIVES] if doubtful else []
-    return PlainValue.model_validate(
-        {"type": kind.value, "value": value.value, "distribution": [(v, round(p, 4)) for v, p in outcomes]}
-    )
 
 
 def _fact(fact: Fact) -> FactRecord:

@@ -1,22 +1,37 @@
 """What asking or running returns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from ..errors import VisprogError
-from ..explanations import explain
+from ..explanations import Explanation, explain
 from ..illustrate import add_heat_maps, add_masks
-from ..runtime import Correction, Execution
+from ..planner import Earlier
+from ..runtime import Correction, Execution, Interpreter, Models
 from ..storage import write_atomic
-from ..trace import Node, StepRecord, Trace, json_value, save_trace, scene_graph, typed_value
-from ..values import Image, plain
+from ..trace import Node, PlainValue, StepRecord, Trace, json_value, save_trace, scene_graph, typed_value
+from ..trace.typed import json_object
+from ..values import Answers, Image, Images, plain
+from .history import Turn
 
 if TYPE_CHECKING:
     import networkx
 
-    from .engine import Engine
+
+class Maker(Protocol):
+    """What a result needs of the engine that made it."""
+
+    models: Models
+    interpreter: Interpreter
+
+    def rerun(
+        self, result: "Result", overrides: Mapping[str, Any] | None = None, program: str | None = None
+    ) -> "Result": ...
+
+    def undo(self, result: "Result") -> "Result": ...
 
 
 @dataclass(eq=False, repr=False)
@@ -24,9 +39,12 @@ class Result:
     """A run's answer and its trace. It displays as its report in Jupyter."""
 
     trace: Trace
-    engine: "Engine"
+    engine: Maker
     execution: Execution | None = None  # None when planning failed
     failure: VisprogError | None = None
+    origin: "Result | None" = field(default=None, kw_only=True)  # the run before any correction
+    turns: tuple[Turn, ...] = field(default=(), kw_only=True)  # the corrections since
+    follows: Earlier | None = field(default=None, kw_only=True)
     _illustrated: set[object] = field(default_factory=set, init=False)
 
     @property
@@ -43,8 +61,20 @@ class Result:
         return self.trace.confidence
 
     @cached_property
+    def _explained(self) -> Explanation:
+        return explain(self.trace)
+
+    @property
     def explanation(self) -> str:
-        return explain(self.trace).text
+        return self._explained.text
+
+    @property
+    def objects(self) -> list[dict[str, Any]]:
+        """The objects that the answer is about, with their boxes. Those of a list have their `value`."""
+        value = self.trace.value_of(self.trace.result) if self.answer is not None else None
+        items = value.items if isinstance(value, PlainValue) else []
+        listed = [{**json_object(i.object), "value": json_value(i.value)} for i in items if i.object]
+        return listed or [json_object(item) for item in self._explained.cited]
 
     @property
     def program(self) -> str:
@@ -65,13 +95,16 @@ class Result:
         trace = self.trace
         of_pictures = [f"{p.name}: {note}" for p in trace.pictures.values() for note in p.notes]
         return list(
-            dict.fromkeys([*trace.notes, *of_pictures, *(n for step in trace.steps for n in step.notes)])
+            dict.fromkeys(
+                [*trace.notes, *of_pictures, *(n for step in trace.by_name.values() for n in step.notes)]
+            )
         )
 
     @property
     def value(self) -> Any:
-        """The last line's value: an Image, Objects, text, a number, a truth value or a tuple."""
-        return plain(self.execution.value) if self.execution else None
+        """The result: an Image, Images, Objects, text, a number, a truth value, a tuple or a dict."""
+        value = self.execution.value if self.execution else None
+        return value.value if isinstance(value, Answers) else plain(value)
 
     @property
     def image(self) -> Image | None:
@@ -79,18 +112,30 @@ class Result:
         return self.value if isinstance(self.value, Image) else None
 
     @property
+    def images(self) -> list[Image]:
+        """The result when it is an image or several, at full resolution."""
+        if isinstance(self.value, Images):
+            return list(self.value)
+        return [] if (image := self.image) is None else [image]
+
+    @property
     def scene_graph(self) -> "networkx.MultiDiGraph":
         return scene_graph(self.trace)
 
     def to_dict(self) -> dict[str, Any]:
         fields = ("status", "answer", "confidence", "explanation", "program", "steps", "error", "notes")
-        return {**{name: getattr(self, name) for name in fields}, "value": typed_value(self.trace)}
+        released = {name: getattr(self, name) for name in fields}
+        return released | {"value": typed_value(self.trace), "objects": self.objects}
 
     def rerun(
         self, overrides: dict[str, Correction | Any] | None = None, program: str | None = None
     ) -> "Result":
         """Run again with steps' values changed, or the program edited. Only what that affects is computed."""
         return self.engine.rerun(self, overrides, program)
+
+    def undo(self) -> "Result":
+        """The run as it was before the last correction."""
+        return self.engine.undo(self)
 
     def illustrate(self, heat_maps: bool = False) -> "Result":
         """Add masks of the cited objects to the trace, and heat maps if asked. Each is made only once."""

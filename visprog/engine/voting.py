@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from ..trace import Trace
 from ..trace.schema import Vote
-from ..values import canonical
+from ..values import Objects, canonical
 from .result import Result
 
 
@@ -20,7 +20,7 @@ def elect(results: list[Result], least_confidence: float) -> Result:
     sides: dict[str, list[Result]] = defaultdict(list)
     for result in results:
         if result.answer is not None:
-            sides[canonical(result.answer)].append(result)
+            sides[_side(result)].append(result)
     majority = max(
         sides.values(),
         key=lambda side: (len(side), sum(r.confidence or 0 for r in side)),
@@ -42,3 +42,12 @@ def elect(results: list[Result], least_confidence: float) -> Result:
         winner.trace.status, winner.trace.error = "ok", None
         require_confidence(winner.trace, least_confidence)
     return winner
+
+
+def _side(result: Result) -> str:
+    """Edits and objects are compared by themselves, since their answers in words say too little."""
+    if result.images:
+        return " ".join(image.digest for image in result.images)
+    if isinstance(result.value, Objects):
+        return " ".join(sorted(item.id for item in result.value))
+    return canonical(result.answer or "")

@@ -9,7 +9,7 @@ from typing import Protocol
 from ..errors import BackendError, InputError
 from ..explanations import explain
 from ..runtime import Execution, Interpreter, Models, model_records
-from ..trace import ImageValue, ObjectsValue, StepRecord, Trace
+from ..trace import ImagesValue, ImageValue, ObjectsValue, RecordValue, StepRecord, Trace
 from ..trace.pictures import record_mask
 from ..trace.schema import HeatMap
 from ..values import Box, Image, Object, Objects
@@ -48,7 +48,8 @@ def add_masks(result: Run) -> None:
         return
     values = (outcome.value for outcome in result.execution.outcomes.values())
     objects = {item.id: item for value in values if isinstance(value, Objects) for item in value}
-    bare = [objects[item.id] for item in explain(trace).cited if item.id not in trace.masks]
+    cited = (item.id for item in explain(trace).cited)
+    bare = [objects[id_] for id_ in cited if id_ in objects and id_ not in trace.masks]
     if len(bare) > _MOST_MASKS:
         _note(trace, f"Only the first {_MOST_MASKS} cited objects are outlined; the rest have boxes.")
     by_image: dict[Image, list[Object]] = defaultdict(list)
@@ -68,7 +69,7 @@ def add_masks(result: Run) -> None:
 def add_heat_maps(result: Run) -> None:
     """A map for each step that put a picture to the VQA model or the matcher, the last steps first."""
     trace = result.trace
-    steps = [step for step in reversed(trace.steps) if _picture_of(step, trace)]
+    steps = [step for step in reversed(trace.by_name.values()) if _picture_of(step, trace)]
     if not steps:
         _note(trace, "There is no heat map, as no step put a picture to the VQA model or the matcher.")
     if len(steps) > _MOST_MAPS:
@@ -104,9 +105,9 @@ def _occlusion(result: Run, step: str) -> Occlusion:
 
 def _picture_of(step: StepRecord, trace: Trace) -> str | None:
     """The picture that a step's heat map would lie on; None for a step that cannot have one."""
-    if not {"vqa", "matcher"} & set(step.roles) or step.corrected:
+    if not {"vqa", "matcher"} & set(step.roles) or step.corrected or step.loop:
         return None
-    if step.output is None or isinstance(step.output, ImageValue):
+    if step.output is None or isinstance(step.output, ImageValue | ImagesValue | RecordValue) or step.absent:
         return None
     for value in map(trace.value_of, step.refs):
         if isinstance(value, ImageValue | ObjectsValue):

@@ -96,7 +96,7 @@ def _on(value: Any, change: Callable[[Image], Image]) -> Any:
     """The same value on changed pixels."""
     if isinstance(value, Objects):
         items = tuple(replace(item, image=change(item.image)) for item in value.candidates)
-        return Objects(change(value.image), items, value.description)
+        return replace(value, image=change(value.image), candidates=items)
     return change(value) if isinstance(value, Image) else value
 
 

@@ -10,7 +10,7 @@ from .expressions import FormulaChecker, Typed
 from .loops import LoopChecker
 from .operators import CONSTANT, REDUCERS
 from .parser import parse, parse_formula
-from .signature import ALL_INPUTS, INPUT, REQUIRED, THE, Parameter, Signature
+from .signature import ALL_INPUTS, INPUT, REQUIRED, THE, Parameter, Signature, settling_module
 from .steps import IMAGES, INPUTS, Constant, Formula, Program, Ref, input_names
 
 _PYTHON_HABITS = {"detect": "find", "locate": "find", "vqa": "ask"}
@@ -161,12 +161,13 @@ class _Compiler(LoopChecker):
             if given.value.value not in parameter.choices:
                 raise self.source.error(node, f"{signature.name}() needs one of {parameter.kind}")
             return given
-        if parameter.single and given.type is Type.OBJECTS and not self.table.is_one(given.value):
-            if THE not in self.signatures:
-                raise self.source.error(
-                    node, f"{signature.name}() needs the module {THE}, which is not loaded"
-                )
-            return self.emit(THE, ((self.signatures[THE].parameters[0].name, given.value),), given.type, node)
+        if parameter.single and given.type is Type.OBJECTS and (step := self.table.step(given.value)):
+            the = settling_module(self.signatures)  # a loop's variable, which is no step, is one already
+            if the is None:
+                problem = f"{signature.name}() needs the module {THE}, which is not loaded"
+                raise self.source.error(node, problem)
+            if the.name not in (step.module, signature.name):
+                return self.emit(the.name, ((the.parameters[0].name, given.value),), given.type, node)
         return given
 
     def formula(self, node: ast.expr, signature: Signature) -> Typed:

@@ -79,6 +79,8 @@ class LoopChecker(ExpressionChecker):
         body, value = self.loop_body(first.target.id, over, node.elt, first.ifs[0] if first.ifs else None)
         if over.type in _MEMBERS and body.value == Ref(body.variable):
             return self.loop(SELECT, over, body, over.type, node)
+        if value.type is Type.OBJECTS:
+            return self.loop(EACH, over, body, Type.OBJECTS, node)
         self.expect(value, SCALARS | {Type.IMAGE}, "a list")
         result = self.loop(EACH, over, body, Type.IMAGES if value.type is Type.IMAGE else Type.LIST, node)
         self.item_types[self.table.step(result.value)] = value.type if value.type in SCALARS else Type.TEXT

@@ -75,7 +75,7 @@ CONSTANT = "constant"
 RECORD = "record"  # its operands go by the record's names
 
 # A loop's operands are `over` and `body`.
-EACH = "each"  # a value for each member: a list, or images
+EACH = "each"  # a value for each member: a list, images, or all the objects together
 SELECT = "select"  # the objects, or images, that pass a test
 MAX_BY = "max by"  # the member with the highest key
 MIN_BY = "min by"

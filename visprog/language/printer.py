@@ -5,9 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..limits import MAX_PROGRAM_CHARS
+from ..values import Type
 from .diagnostics import ProgramError
 from .operators import COMPARISON, CONSTANT, EACH, IF, LIST, MAX_BY, MIN_BY, OPERATORS, RECORD, REDUCERS
-from .signature import ALL_INPUTS, INPUT, THE, Signature
+from .signature import ALL_INPUTS, INPUT, Signature, settling_module
 from .steps import INPUTS, Argument, Body, Constant, Formula, Operation, Program, Ref, Step
 
 _ATOM = 10
@@ -69,7 +70,7 @@ class _Printer:
 
     def step(self, step: Step) -> _Text:
         if step.body:
-            return self.loop(step.module, self.tree(step.arguments[0][1]), step.body)
+            return self.loop(step, step.body)
         if not step.operator:
             return self.call(step)
         operands = [self.tree(argument) for _, argument in step.arguments]
@@ -87,8 +88,8 @@ class _Printer:
 
         return _Text(f"{step.module}({', '.join(f'{k}={show(v)}' for k, v in step.arguments)})")
 
-    def loop(self, symbol: str, over: _Text, body: Body) -> _Text:
-        outer = self.known
+    def loop(self, step: Step, body: Body) -> _Text:
+        symbol, over, outer = step.module, self.tree(step.arguments[0][1]), self.known
         self.known = dict(outer)
         self.learn(body.steps)
         value, test = self.tree(body.value), body.test and self.tree(body.test)
@@ -98,7 +99,8 @@ class _Printer:
             key = body.steps[0].module if plain else f"lambda {body.variable}: {value.text}"
             return _Text(f"{symbol.split()[0]}({over.text}, key={key})")
         condition = f" if {test.tight(1)}" if test else ""
-        return _Text(f"[{value.text} for {body.variable} in {over.tight(1)}{condition}]", loop=symbol == EACH)
+        text = f"[{value.text} for {body.variable} in {over.tight(1)}{condition}]"
+        return _Text(text, loop=symbol == EACH and step.type is not Type.OBJECTS)
 
 
 class _Compact(_Printer):
@@ -106,7 +108,7 @@ class _Compact(_Printer):
 
     def __init__(self, signatures: Mapping[str, Signature]) -> None:
         super().__init__()
-        self.signatures = signatures
+        self.signatures, self.the = signatures, settling_module(signatures)
 
     def call(self, step: Step) -> _Text:
         signature, given = self.signatures[step.module], dict(step.arguments)
@@ -120,7 +122,7 @@ class _Compact(_Printer):
                 positional = False
                 continue
             inner = self.known.get(argument.name) if isinstance(argument, Ref) else None
-            if parameter.single and inner and inner[0].module == THE:
+            if parameter.single and inner and self.signatures.get(inner[0].module) is self.the:
                 argument = inner[0].arguments[0][1]
             text = self.tree(argument)
             parts.append(text if positional else _Text(f"{parameter.name}={text.text}"))

@@ -1,11 +1,12 @@
 """What the checker and the grammar know about a module."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from ..values import Type
 
-THE = "the"  # the module that the compiler inserts where one object is needed
+THE = "the"  # the built-in module that settles on one object
 
 
 class _Marker:
@@ -33,6 +34,7 @@ class Parameter:
     uncertain: bool = False  # is given the alternatives too
     whole: bool = False  # takes only whole numbers
     choices: tuple[str, ...] = ()
+    grouped: bool = False  # is given a list as Items, or a record as Answers
 
     @property
     def kind(self) -> str:
@@ -58,7 +60,13 @@ class Signature:
     returns: Type | None  # None: the type of the first argument
     summary: str = ""
     gives_item: bool = False  # its result is an item of its first argument: text, unless that type is known
+    settles: bool = False  # it picks the one object that a question presupposes
 
     def __str__(self) -> str:
         returns = "item" if self.gives_item else self.returns or "any"
         return f"{self.name}({', '.join(map(str, self.parameters))}) -> {returns}"
+
+
+def settling_module(signatures: Mapping[str, Signature]) -> Signature | None:
+    """The module that the compiler inserts where one object is needed."""
+    return next((signature for signature in signatures.values() if signature.settles), None)

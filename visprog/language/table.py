@@ -8,8 +8,6 @@ from dataclasses import dataclass, field
 from ..limits import MAX_STEPS
 from ..values import Type
 from .diagnostics import Source
-from .operators import MAX_BY, MIN_BY
-from .signature import THE
 from .steps import IMAGES, INPUTS, Argument, Ref, Step, references
 
 Arguments = tuple[tuple[str, Argument], ...]
@@ -48,11 +46,6 @@ class StepTable:
     def step(self, ref: Ref) -> Step | None:
         """None for an input or a loop's variable."""
         return self.scopes[self.depth(ref.name)].steps.get(ref.name)
-
-    def is_one(self, objects: Ref) -> bool:
-        """Whether the objects are known to be just one, with no choice left to make."""
-        step = self.step(objects)
-        return step is None or step.module in (THE, MAX_BY, MIN_BY)
 
     def add(self, module: str, arguments: Arguments, kind: Type, node: ast.expr, operator: bool) -> Ref:
         """Add a step to the outermost scope that has all that it needs, unless the same call is there."""

@@ -5,17 +5,18 @@ import keyword
 import types
 import typing
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal, TypeVar, overload
 
 from ..errors import InputError
 from ..language import ALL_INPUTS, INPUT, INPUTS, REQUIRED, Parameter, Signature
 from ..trace.meaning import Kind, Meaning
-from ..values import SCALARS, Items, Object, Type, Uncertain
+from ..values import SCALARS, Answers, Items, Object, Type, Uncertain
 from ..values.types import PYTHON_TYPES
 from .context import Context
 from .meanings import read_meaning
 from .roles import ROLES
+from .sources import source_digest
 
 Value = TypeVar("Value")
 """Annotates a parameter of any type, and a result of the same type as that first parameter."""
@@ -40,6 +41,7 @@ class Module:
     cache: bool
     meaning: Meaning = field(default_factory=Meaning)
     replaces: bool = False
+    source: str | None = None  # a hash of its code when it was declared
 
     @property
     def name(self) -> str:
@@ -98,10 +100,21 @@ def module(
 
     def declare(function: Callable[..., Any]) -> Module:
         signature, injected = _read_signature(function, name or function.__name__)
+        signature = replace(signature, settles=kind == "one" and bool(signature.parameters))
         offered = not signature.name.isupper() if planned is None else planned
         meaning = read_meaning(signature, kind, says, step, unit)
+        source = source_digest(function)
         return Module(
-            function, signature, injected, dict(examples or {}), offered, replay, cache, meaning, replaces
+            function,
+            signature,
+            injected,
+            dict(examples or {}),
+            offered,
+            replay,
+            cache,
+            meaning,
+            replaces,
+            source,
         )
 
     return declare(function) if function else declare
@@ -160,7 +173,8 @@ def _read_parameter(name: str, hint: Any, default: Any, where: str) -> Parameter
         frozenset(known[origin] for origin in origins),
         default,
         single=Object in members,
-        uncertain=uncertain or hint is Items,
+        uncertain=uncertain,
         whole=int in members and float not in members,
         choices=choices,
+        grouped=hint in (Items, Answers),
     )

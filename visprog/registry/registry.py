@@ -18,7 +18,6 @@ from ..language import Signature
 from ..trace.meaning import _format_1
 from .backends import Backend
 from .modules import Module
-from .sources import source_digest
 
 log = logging.getLogger("visprog")
 
@@ -62,7 +61,7 @@ class Registry:
             self.modules[item.name] = item
             self.signatures[item.name] = item.signature
             self.origins[item.name] = origin
-            self.sources[item.name] = source_digest(item.function)
+            self.sources[item.name] = item.source
             self._seen.add(item)
         else:
             self._report(

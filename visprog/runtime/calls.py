@@ -1,18 +1,32 @@
 """Calling a module: its arguments converted, its result checked, and anything it raises made ours."""
 
+import inspect
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..errors import StepError, Unsure, VisprogError
+from ..errors import Absent, StepError, VisprogError
 from ..language import Parameter
 from ..limits import MAX_LIST_ITEMS, MAX_TEXT_CHARS
 from ..registry import Module
 from ..registry.modules import CONTEXT
 from ..registry.registry import describe_failure
-from ..values import SCALARS, Object, Objects, Type, Uncertain, plain, to_number, to_text, to_truth, type_of
+from ..values import (
+    SCALARS,
+    Answers,
+    Items,
+    Object,
+    Objects,
+    Type,
+    Uncertain,
+    plain,
+    to_number,
+    to_text,
+    to_truth,
+    type_of,
+)
 from ..values.convert import bounded, quote
 from ..values.english import with_article
 from .context import StepContext
@@ -35,13 +49,20 @@ def call_module(module: Module, values: Mapping[str, Any], context: StepContext,
         result = module.function(**arguments)
     except (VisprogError, NeedsModel):
         raise
-    except (Exception, SystemExit) as error:
-        cause = OUT_OF_MEMORY if is_out_of_memory(error) else describe_failure(error)
+    except BaseException as error:
+        # asyncio is told by its name, since importing it would slow every start.
+        if not isinstance(error, Exception | SystemExit) and type(error).__name__ != "CancelledError":
+            raise
+        file = getattr(inspect.getmodule(module.function), "__file__", None)
+        cause = OUT_OF_MEMORY if is_out_of_memory(error) else describe_failure(error, file)
         raise StepError(f"{module.name}() failed: {cause}") from error
     checked = partial(_result, module=module, returns=returns)
+    if isinstance(result, Items):
+        checked(result.value)
+        return result
     if not isinstance(result, Uncertain):
         return checked(result)
-    if returns in (Type.IMAGE, Type.OBJECTS):
+    if returns in (Type.IMAGE, Type.IMAGES, Type.OBJECTS, Type.RECORD):
         raise StepError(
             f"{module.name}() returned an Uncertain, but it is declared to return {returns.noun}."
         )
@@ -53,6 +74,8 @@ def _result(value: Any, module: Module, returns: Type) -> Any:
         value = tidy(value)
     except StepError as error:
         raise StepError(f"{module.name}() returned a value that cannot be used. {error}") from None
+    if module.signature.gives_item and type_of(value) in SCALARS:
+        value = CONVERSIONS[returns](value)
     kind = type_of(value)
     handed_on = module.signature.returns is None and {kind, returns} <= SCALARS
     if kind is not returns and not handed_on:
@@ -64,11 +87,17 @@ def _result(value: Any, module: Module, returns: Type) -> Any:
 def _argument(value: Any, parameter: Parameter) -> Any:
     if isinstance(value, Objects) and parameter.single:
         if not len(value):
-            raise Unsure(f"No {value.description} was found.")
+            raise Absent(f"No {value.description} was found.")
         return value[0]
+    if isinstance(value, Answers):
+        return value if parameter.grouped or parameter.uncertain else value.value
+    if isinstance(value, Items) and (parameter.grouped or parameter.uncertain):
+        return value
     if not isinstance(value, Uncertain):
         return value
     converted = value.map(partial(_convert, parameter=parameter))
+    if parameter.grouped:
+        return Items.gather(converted.value)
     if parameter.uncertain:
         return converted
     return list(converted.value) if isinstance(converted.value, tuple) else converted.value
@@ -92,6 +121,10 @@ def tidy(value: Any) -> Any:
         value = value.item()
     if isinstance(value, Object):
         return Objects(value.image, (value,), value.label)
+    if isinstance(value, dict | Answers):
+        entries = value.entries if isinstance(value, Answers) else value
+        names = tidy([str(name) for name in entries])
+        return Answers(dict(zip(names, map(_entry, entries.values()), strict=True)))
     if isinstance(value, list | tuple):
         if len(value) > MAX_LIST_ITEMS:
             raise StepError(f"A list has {len(value):,} items; the limit is {MAX_LIST_ITEMS:,}.")
@@ -103,3 +136,11 @@ def tidy(value: Any) -> Any:
             raise StepError(f"A text has {len(value):,} characters; the limit is {MAX_TEXT_CHARS:,}.")
         return value.encode(errors="replace").decode()
     return bounded(value) if isinstance(value, int | float) else value
+
+
+def _entry(value: Any) -> Uncertain[Any] | None:
+    if type_of(tidy(plain(value))) not in SCALARS | {Type.LIST, Type.NONE}:
+        raise StepError("A record can hold only text, numbers, truth values and lists.")
+    if value is None or isinstance(value, Items):
+        return value
+    return value.map(tidy) if isinstance(value, Uncertain) else Uncertain.of(tidy(value))

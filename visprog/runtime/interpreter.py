@@ -1,29 +1,27 @@
 """Runs a program's steps on demand, from the result backwards."""
 
-import time
+import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
-from ..errors import VisprogError
+from ..errors import StepError, StepTimeout, Unsure, VisprogError
 from ..language import Program, Step
 from ..registry import Registry
-from ..values import Domain, Image, Objects, Scene, Uncertain
-from .caching.codec import fingerprint
-from .caching.step_cache import WORTH_STORING, StepCache
-from .caching.step_keys import step_keys
-from .calls import call_module
-from .context import StepContext
-from .models.models import Models, NeedsModel
-from .operations import Evaluator
-from .records import Execution, Outcome, Override, Record, Reversal
+from ..values import Domain, Image, Scene
+from .gathering import Deferred
+from .models.models import Models
+from .records import Execution, Outcome, Override, Reversal
+from .steps import Pending, StepRunner, TooMuchWork
+
+OnOutcome = Callable[[Outcome, Execution], None]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Interpreter:
     registry: Registry
     models: Models
     domain: Domain | None = None
+    step_timeout: float | None = None  # seconds
 
     def execute(
         self,
@@ -35,7 +33,7 @@ class Interpreter:
         reversals: Sequence[Reversal] = (),
         earlier: Execution | None = None,
         frozen: bool = False,
-        on_step: Callable[[Outcome], None] | None = None,
+        on_step: OnOutcome | None = None,
     ) -> Execution:
         """Run `program`. A failure is recorded in the result, not raised.
 
@@ -43,131 +41,100 @@ class Interpreter:
         a what-if: it raises NeedsModel rather than call a model or a module that is not safe to replay.
         """
         execution = Execution(program, images, scene, overrides or {}, tuple(reversals))
-        run = _Run(self, execution, earlier, frozen)
-        pending = [program.result] if program.result in program.by_name else []
-        while pending and not execution.error:
-            try:
-                outcome = run.reverse(run.perform(program.by_name[pending[-1]]))
-            except _Pending as need:  # no recursion, so a long chain of steps cannot overflow the stack
-                pending.append(need.name)
-                continue
-            execution.outcomes[pending.pop()] = outcome
-            execution.error = outcome.error
-            if on_step:
-                on_step(outcome)
+        timeout = None if frozen else self.step_timeout
+        runner = StepRunner(self.registry, self.models, self.domain, timeout, execution, earlier, frozen)
+        _Run(runner, earlier, on_step).finish()
         return execution
 
 
-class _Pending(Exception):
-    def __init__(self, name: str) -> None:
-        self.name = name
+def _is_fatal(error: VisprogError | None) -> bool:
+    """Whether it ends the run at once. Any other error goes to the steps that need the failed one."""
+    return isinstance(error, StepTimeout | TooMuchWork) or not isinstance(error, Unsure | StepError | None)
 
 
 class _Run:
-    def __init__(
-        self, interpreter: Interpreter, execution: Execution, earlier: Execution | None, frozen: bool
-    ) -> None:
-        self.interpreter, self.execution, self.frozen = interpreter, execution, frozen
-        self.keys = self.step_keys()
-        done = [outcome for outcome in earlier.outcomes.values() if not outcome.error] if earlier else []
-        self.reusable = {outcome.key: outcome.unreversed or outcome for outcome in done}
-        self.used: list[str] = []
+    """Decides which step is next, and whether a step runs, is reused, or gives way to a person's value."""
 
-    def step_keys(self) -> dict[str, str]:
-        execution = self.execution
-        changes = {
-            name: fingerprint(change.value, placed=True) for name, change in execution.overrides.items()
+    def __init__(self, runner: StepRunner, earlier: Execution | None, on_step: OnOutcome | None) -> None:
+        self.runner, self.execution, self.keys, self.on_step = runner, runner.execution, runner.keys, on_step
+        before = [*earlier.outcomes.values(), *earlier.unreached.values()] if earlier else []
+        self.seen = {outcome.identity for outcome in before if not _is_fatal(outcome.own.error)}
+        self.reusable = {
+            own.key: own
+            for own in (outcome.own for outcome in (earlier.outcomes.values() if earlier else ()))
+            if not own.step.operator and not own.override and isinstance(own.error, Unsure | None)
         }
-        for r in execution.reversals:
-            changes[r.step] = repr((changes.get(r.step), r.change, r.item and r.item.id, r.value))
-        return step_keys(execution.program, execution.images, changes)
 
-    def fetch(self, name: str) -> Any:
-        if name in self.execution.program.by_name:
-            if name not in self.execution.outcomes:
-                raise _Pending(name)
-            self.used.append(name)
-        return self.execution.value_of(name)
+    def finish(self) -> None:
+        execution, gatherer = self.execution, self.runner.gatherer
+        result = execution.program.result
+        while result in execution.steps and not self.runner.has(result) and not execution.error:
+            self.advance(result)
+            if gatherer.waiting and not execution.error:
+                step = execution.steps[next(iter(gatherer.waiting))]
+                try:
+                    gatherer.flush(self.runner.limited)
+                except StepTimeout as error:
+                    self.keep(Outcome(step, self.keys.key[step.name], None, error=error))
+        if not execution.error and result in execution.steps:
+            execution.error = (execution.outcomes.get(result) or execution.unreached[result]).error
+        failed = (name for name, outcome in execution.outcomes.items() if outcome.error is execution.error)
+        execution.failed = next(failed, None) if execution.error else None
+
+    def advance(self, goal: str) -> None:
+        """Run all that can be run without waiting for a batch. With no recursion, no chain is too long."""
+        gatherer, pending = self.runner.gatherer, [goal]
+        stopped: set[str] = set()
+        while pending and not self.execution.error and not gatherer.full:
+            name = pending[-1]
+            if name not in stopped and not self.runner.has(name):
+                try:
+                    self.keep(self.perform(self.execution.steps[name]))
+                except Pending as need:
+                    if startable := [each for each in reversed(need.names) if each not in stopped]:
+                        pending += startable
+                        continue
+                    stopped.add(name)
+                except Deferred as call:
+                    gatherer.waiting[name] = call
+                    stopped.add(name)
+            pending.pop()
+
+    def keep(self, outcome: Outcome) -> None:
+        execution, name = self.execution, outcome.step.name
+        outcome = replace(outcome, identity=self.keys.identity[name])
+        if outcome.error and self.runner.is_inherited(outcome.error):
+            execution.unreached[name] = outcome
+            return
+        execution.outcomes[name] = outcome
+        if _is_fatal(outcome.error):
+            execution.error = outcome.error
+        if self.on_step and name in execution.program.by_name:
+            self.on_step(outcome, execution)
 
     def perform(self, step: Step) -> Outcome:
-        key, override = self.keys[step.name], self.execution.overrides.get(step.name)
-        self.used = []
-        if override and override.stale:
-            fresh = self.compute(step, key)
-            value = override.value if fresh.error else override.amend(fresh.value)
-            override = replace(override, value=value, stale=False)
-            self.execution.overrides = {**self.execution.overrides, step.name: override}
-            self.keys = self.step_keys()
-            return replace(fresh, value=value, override=override, error=None)
-        if not override and key not in self.reusable:
-            return self.compute(step, key)
-        for name in step.needs:  # they cost nothing, and the trace should still show them
-            if self.keys[name] in self.reusable or name in self.execution.overrides:
-                self.fetch(name)
-        if override:
+        key, override = self.keys.key[step.name], self.execution.overrides.get(self.keys.identity[step.name])
+        if override and override.value is not None:
+            self.show_needs(step)
             return Outcome(step, key, override.value, override=override)
-        return replace(self.reusable[key], step=step, seconds=0.0, cached=not step.operator)
-
-    def compute(self, step: Step, key: str) -> Outcome:
-        evaluator = Evaluator(self.fetch)
-        context = StepContext(
-            self.interpreter.models, self.interpreter.domain, self.execution.scene, self.frozen
-        )
-        started, cached = time.perf_counter(), False
-        try:
-            if step.operator:
-                value = evaluator.operate(step.module, [argument for _, argument in step.arguments])
-                assumed = {}
-            else:
-                values = {name: evaluator.value(argument) for name, argument in step.arguments}
-                value, cached = self.call(step, values, context)
-                assumed = self.assumptions(step, values, value)
-        except VisprogError as error:
-            return Outcome(step, key, None, time.perf_counter() - started, record=context.record, error=error)
-        premises = self.inherited() | assumed | {key: evaluator.assumed}
-        value = value if isinstance(value, Image | Objects) else Uncertain.of(value)
-        doubts = {premise: p for premise, p in premises.items() if p < 1}
-        return Outcome(step, key, value, time.perf_counter() - started, doubts, context.record, cached)
-
-    def inherited(self) -> dict[str, float]:
-        return {k: p for name in self.used for k, p in self.execution.outcomes[name].premises.items()}
-
-    def reverse(self, outcome: Outcome) -> Outcome:
-        """With this run's reversals. They apply to what the step has just given, so none can go stale."""
-        value = outcome.value
+        if key in self.reusable:
+            self.show_needs(step)
+            own = replace(self.reusable[key], step=step, seconds=0.0, cached=True)
+        else:
+            own = self.runner.compute(step)
+        if override and override.blank is not None:
+            value = override.amend(override.blank if own.error else own.value)
+            return replace(own, value=value, override=override, error=None, premises={}, unchanged=own)
+        # Reversals apply to what the step has just given, so none can go stale.
+        value = own.value
         for reversal in self.execution.reversals:
-            if reversal.step == outcome.step.name and not outcome.error:
+            if reversal.step == step.name and not own.error:
                 value = reversal.apply(value)
-        return outcome if value is outcome.value else replace(outcome, value=value, unreversed=outcome)
+        return own if value is own.value else replace(own, value=value, unchanged=own)
 
-    def call(self, step: Step, values: Mapping[str, Any], context: StepContext) -> tuple[Any, bool]:
-        module = self.interpreter.registry.modules[step.module]
-        if self.frozen:
-            if not module.replay:
-                raise NeedsModel
-            return call_module(module, values, context, step.type), False
-        cache = StepCache(self.interpreter.models, module, values, context)
-        stored: tuple[Any, Record] | None = cache.get()
-        if stored:
-            value, context.record = stored
-            return value, True
-        started = time.perf_counter()
-        value = call_module(module, values, context, step.type)
-        if not module.replay or context.record.roles or time.perf_counter() - started > WORTH_STORING:
-            cache.put(value, context.record)
-        return value, False
-
-    def assumptions(self, step: Step, values: Mapping[str, Any], result: Any) -> dict[str, float]:
-        """The arguments whose doubt the module could not carry in its result, and their probabilities."""
-        signature = self.interpreter.registry.signatures[step.module]
-        assumed = {}
-        for parameter in signature.parameters:
-            value = values.get(parameter.name)
-            if isinstance(value, Objects):
-                carried = not parameter.single and isinstance(result, Objects | Uncertain)
-            else:
-                carried = parameter.uncertain or not isinstance(value, Uncertain)
-            if value is not None and not carried:
-                source = getattr(dict(step.arguments)[parameter.name], "name", None)
-                assumed[f"value of {self.keys.get(source or step.name)}"] = value.probability
-        return assumed
+    def show_needs(self, step: Step) -> None:
+        """Its value is known without them, but the trace should still hold those that ran before."""
+        for name in step.needs:
+            if self.keys.identity[name] in self.seen:
+                with contextlib.suppress(Unsure, StepError):
+                    self.runner.fetch(name)

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ..errors import Absent
 from ..language import Argument, Constant, Formula, Operation, Ref
-from ..language.operators import CONSTANT, IF, LIST, OPERATORS
-from ..values import Objects, Uncertain, combine, to_truth
+from ..language.operators import CONSTANT, IF, LIST, OPERATORS, REDUCERS
+from ..values import Image, Images, Items, Objects, Uncertain, combine, to_truth
+from .reducers import holds, reduce
 
 _Tree = Argument | Operation
 
@@ -16,6 +18,7 @@ class Evaluator:
     def __init__(self, fetch: Callable[[str], Any]) -> None:
         self.fetch = fetch
         self.assumed = 1.0  # the probability of what was taken as true on the way
+        self.absent: str | None = None  # what was not found, and so made something false
 
     def value(self, tree: _Tree) -> Any:
         if isinstance(tree, Ref):
@@ -24,25 +27,39 @@ class Evaluator:
             return Uncertain.of(tree.value)
         if isinstance(tree, Formula):
             return self.value(tree.tree)
+        assert isinstance(tree, Operation)
         return self.operate(tree.operator, tree.arguments)
+
+    def truth(self, tree: _Tree) -> Uncertain[bool]:
+        try:
+            return self.value(tree).map(to_truth)
+        except Absent as absence:
+            return self.deny(absence)
+
+    def deny(self, absence: Absent) -> Uncertain[bool]:
+        """What is said of something that is not there is false. If it was only missed, the odds are even."""
+        self.absent = str(absence)
+        return Uncertain.truth(absence.missed / 2, False)
 
     def operate(self, symbol: str, operands: Sequence[_Tree]) -> Any:
         if symbol == IF:
             return self._choose(*operands)
         if symbol in ("and", "or"):
-            first = self.value(operands[0]).map(to_truth)
+            first = self.truth(operands[0])
             if first.value == (symbol == "or"):
                 # The other operand is never looked at, so it is as likely true as false.
                 return combine(OPERATORS[symbol].function, first, Uncertain.truth(0.5))
-            return combine(OPERATORS[symbol].function, first, self.value(operands[1]).map(to_truth))
+            return combine(OPERATORS[symbol].function, first, self.truth(operands[1]))
         values = [self.value(operand) for operand in operands]
         if symbol == CONSTANT:
             return values[0]
         if symbol == LIST:
-            for item in values:
-                self.assumed *= item.probability
-            return Uncertain.of(tuple(item.value for item in values))
+            return Images(tuple(values)) if isinstance(values[0], Image) else Items.gather(values)
+        if symbol in REDUCERS:
+            return reduce(symbol, values[0])
         function = OPERATORS[symbol].function
+        if isinstance(values[-1], Items):
+            return holds(function, *values)
         return function(*values) if isinstance(values[0], Objects) else combine(function, *values)
 
     def _choose(self, then: _Tree, condition: _Tree, otherwise: _Tree) -> Any:

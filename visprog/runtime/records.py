@@ -6,8 +6,22 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from ..errors import Unsure, VisprogError
-from ..language import Program, Step
-from ..values import Box, Image, Object, Objects, Scalar, Scene, Uncertain, to_text
+from ..language import IMAGES, Constant, Program, Ref, Step
+from ..language.operators import MAX_BY, MIN_BY, SELECT
+from ..values import (
+    Answers,
+    Box,
+    Image,
+    Images,
+    Item,
+    Items,
+    Object,
+    Objects,
+    Scalar,
+    Scene,
+    Uncertain,
+    to_text,
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +47,7 @@ class Word:
     box: Box
     image: Image
     probability: float
+    used: bool = False  # it gave the answer
 
 
 @dataclass
@@ -49,19 +64,38 @@ class Record:
 
 @dataclass(frozen=True)
 class Override:
-    """A person's value, which takes the place of a step's own."""
+    """What a person has made of a step: a value in place of its own, or changes to its objects.
 
-    value: Any
+    Changes are applied to whatever the step gives, so they still hold when something before it is corrected.
+    """
+
     note: str
-    # For a set that was corrected rather than replaced: what to change again if its input changes.
-    removed: frozenset[str] | None = None
-    added: tuple[Object, ...] = ()
-    stale: bool = False  # its input has changed, so the step runs again first
+    value: Any = None
+    blank: Objects | None = None  # what the changes apply to if the step fails
+    removed: tuple[Object, ...] = ()
+    added: tuple[Object, ...] = ()  # drawn, or restored
+    confirmed: frozenset[str] = frozenset()  # the ids of those that the person saw kept, and left
+    dismissed: frozenset[str] = frozenset()  # and of the rejected ones that they left
+    looped: bool = False  # its step is inside a loop
+    digest: str = ""  # equal for overrides that do the same
 
     def amend(self, objects: Objects) -> Objects:
-        gone = {*(self.removed or ()), *(item.id for item in self.added)}
-        items = [*(c for c in objects.candidates if c.id not in gone), *self.added]
-        return replace(objects.with_candidates(items), missed=0.0)  # a person has looked
+        gone = self.dismissed | {item.id for item in (*self.removed, *self.added)}
+        left = (item for item in objects.candidates if item.id not in gone)
+        items = [replace(item, kept=True, score=1.0) if item.id in self.confirmed else item for item in left]
+        return replace(objects.with_candidates([*items, *self.added]), missed=0.0, incomplete=False)
+
+
+@dataclass(frozen=True)
+class Round:
+    """A loop's body for one member, with names that no other round has."""
+
+    name: str  # by which its steps refer to the member
+    item: Item  # the member as the loop found it: what it is about, its score and its verdict
+    member: Any  # the loop variable's value
+    steps: tuple[Step, ...]
+    value: Ref | Constant
+    test: Ref | Constant | None
 
 
 @dataclass(frozen=True)
@@ -88,15 +122,21 @@ class Reversal:
 @dataclass(frozen=True)
 class Outcome:
     step: Step
-    key: str  # equal for steps that compute the same thing from the same images
-    value: Any  # an Image, Objects or an Uncertain; None when the step failed
+    key: str  # equal for steps that compute the same thing from the same values
+    value: Any  # an Image, Images, Objects, Answers or an Uncertain; None when the step failed
     seconds: float = 0.0
     premises: Mapping[str, float] = field(default_factory=dict)  # earlier results taken as true, by key
     record: Record = field(default_factory=Record)
     cached: bool = False
     override: Override | None = None
     error: VisprogError | None = None
-    unreversed: "Outcome | None" = None  # as the step itself gave it, if a verdict has been reversed since
+    absent: str | None = None  # what it presupposed and did not find, which made it false
+    unchanged: "Outcome | None" = None  # as the step itself gave it, before a correction or a reversal
+    identity: str = ""
+
+    @property
+    def own(self) -> "Outcome":
+        return self.unchanged or self
 
     @property
     def probability(self) -> float:
@@ -117,18 +157,30 @@ class Execution:
     program: Program
     images: Mapping[str, Image]
     scene: Scene | None = None
-    overrides: Mapping[str, Override] = field(default_factory=dict)  # by step name
+    overrides: Mapping[str, Override] = field(default_factory=dict)  # by their steps' identities
     reversals: tuple[Reversal, ...] = ()
     outcomes: dict[str, Outcome] = field(default_factory=dict)  # by step name, in the order run
     error: VisprogError | None = None
     weakest: Weakest | None = None
+    failed: str | None = None  # the step that raised `error`
+    unreached: dict[str, Outcome] = field(default_factory=dict)  # those whose arguments had no value
+    steps: dict[str, Step] = field(init=False)  # the program's, and those of every round
+    rounds: dict[str, list[Round]] = field(default_factory=dict)  # by their loop's name
+    members: dict[str, Any] = field(default_factory=dict)  # by their round's name
+
+    def __post_init__(self) -> None:
+        self.steps = dict(self.program.by_name)
 
     @property
     def value(self) -> Any:
         return None if self.error else self.value_of(self.program.result)
 
     def value_of(self, name: str) -> Any:
-        return self.images[name] if name in self.images else self.outcomes[name].value
+        if name in self.steps:
+            return self.outcomes[name].value
+        if name == IMAGES:
+            return Images(tuple(self.images.values()))
+        return self.images[name] if name in self.images else self.members[name]
 
     @property
     def status(self) -> Literal["ok", "unsure", "error"]:
@@ -136,7 +188,23 @@ class Execution:
 
     @property
     def answer(self) -> str | None:
-        return None if self.error else describe(self.value)
+        if self.error:
+            return None
+        chosen = self.chosen_inputs
+        return describe(self.value) if chosen is None else ", ".join(map(self._title, chosen)) or "none"
+
+    @property
+    def chosen_inputs(self) -> list[Image] | None:
+        """The photos that answer a question of which; None for a result of any other kind."""
+        step, value = self.steps.get(self.program.result), self.value
+        if not (step and step.module in (SELECT, MAX_BY, MIN_BY) and isinstance(value, Image | Images)):
+            return None
+        chosen = [value] if isinstance(value, Image) else list(value)
+        return chosen if all(image in self.images.values() for image in chosen) else None
+
+    def _title(self, image: Image) -> str:
+        """An input's file name, if that tells it from the others."""
+        return image.name if [i.name for i in self.images.values()].count(image.name) == 1 else image.slot
 
     @property
     def confidence(self) -> float | None:
@@ -144,10 +212,17 @@ class Execution:
         return None if self.error else outcome.probability if outcome else 1.0
 
 
-def describe(value: Image | Objects | Uncertain[Any]) -> str:
+def describe(value: Image | Images | Objects | Answers | Uncertain[Any] | None) -> str:
     """A value as an answer."""
+    if value is None:
+        return "unknown"
     if isinstance(value, Image):
         return f"an image, {value.width}x{value.height}"
+    if isinstance(value, Images):
+        return f"{len(value)} image{'s' * (len(value) != 1)}"
     if isinstance(value, Objects):
         return ", ".join(value.labels) or "none"
-    return to_text(value.value)
+    if isinstance(value, Answers):
+        entries = [f"{name}: {describe(entry)}" for name, entry in value.entries.items()]
+        return ("; " if any("," in entry for entry in entries) else ", ").join(entries) or "none"
+    return "none" if isinstance(value, Items) and not len(value) else to_text(value.value)

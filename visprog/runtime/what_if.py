@@ -9,14 +9,15 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ..language import THE
-from ..values import Objects, Uncertain
+from ..language.operators import SELECT
+from ..values import Answers, Images, Items, Objects, Uncertain
 from .interpreter import Interpreter
 from .models.models import NeedsModel
 from .records import Execution, Outcome, Reversal, Weakest
 
 _WEAKEST_TRIES = 12
 _SETTLE_TRIES = 80
+_STEPS_TO_TRY = 30_000  # in all the what-ifs of one search, so a run with long loops tries fewer
 _WORTH_TRYING = 0.002
 _CLOSE = 0.15  # a verdict is reversed for good only if the opposite is at least this probable
 
@@ -50,9 +51,9 @@ def settle(interpreter: Interpreter, execution: Execution) -> Execution:
 
 
 def find_weakest(interpreter: Interpreter, execution: Execution) -> Weakest | None:
-    if execution.error or not isinstance(execution.value, Uncertain | Objects):
+    if execution.error or not isinstance(execution.value, Uncertain | Objects | Answers | Images):
         return None
-    for reversal in _reversals(execution)[:_WEAKEST_TRIES]:
+    for reversal in _reversals(interpreter, execution)[: _tries(execution, _WEAKEST_TRIES)]:
         run = _try(interpreter, execution, [*execution.reversals, reversal])
         if run and run.status != "error" and run.answer != execution.answer:
             return Weakest(reversal, run.answer)
@@ -69,7 +70,7 @@ def _likeliest_runs(interpreter: Interpreter, execution: Execution) -> Iterator[
         made = {(r.step, r.item.id): r.change for r in run.reversals if r.item}
         # Only the likeliest of each step and direction, or the search would drown among equal candidates.
         offered = set()
-        for reversal in _reversals(run):
+        for reversal in _reversals(interpreter, run):
             if not reversal.item or reversal.change == "choose" or reversal.probability <= _CLOSE:
                 continue
             undoes = any(id_ == reversal.item.id and c != reversal.change for (_, id_), c in made.items())
@@ -82,7 +83,7 @@ def _likeliest_runs(interpreter: Interpreter, execution: Execution) -> Iterator[
                     heapq.heappush(queue, (cost + surprise, next(order), run, reversal))
 
     extend(execution, 0.0)
-    for _ in range(_SETTLE_TRIES):
+    for _ in range(_tries(execution, _SETTLE_TRIES)):
         if not queue:
             return
         cost, _, before, reversal = heapq.heappop(queue)
@@ -106,27 +107,34 @@ def _try(interpreter: Interpreter, execution: Execution, reversals: Sequence[Rev
         return None
 
 
-def _reversals(execution: Execution) -> list[Reversal]:
+def _tries(execution: Execution, most: int) -> int:
+    return min(most, max(_STEPS_TO_TRY // max(len(execution.steps), 1), 2))
+
+
+def _reversals(interpreter: Interpreter, execution: Execution) -> list[Reversal]:
     found = [
         reversal
         for outcome in execution.outcomes.values()
-        if not outcome.step.operator and not outcome.override
-        for reversal in _own_verdicts(execution, outcome)
+        if (not outcome.step.operator or outcome.step.module == SELECT)
+        and not outcome.override
+        and not outcome.absent
+        for reversal in _own_verdicts(interpreter, execution, outcome)
         if reversal.probability > _WORTH_TRYING
     ]
     return sorted(found, key=lambda reversal: -reversal.probability)
 
 
-def _own_verdicts(execution: Execution, outcome: Outcome) -> Iterator[Reversal]:
+def _own_verdicts(interpreter: Interpreter, execution: Execution, outcome: Outcome) -> Iterator[Reversal]:
     """What this step decided itself, as opposed to what it passed on."""
     name, value = outcome.step.name, outcome.value
     inputs = [execution.outcomes[need].value for need in outcome.step.needs if need in execution.outcomes]
+    module = None if outcome.step.operator else interpreter.registry.modules[outcome.step.module]
     sets = [item for item in inputs if isinstance(item, Objects)]
     if isinstance(value, Uncertain):
         derived = any(isinstance(item, Objects | Uncertain) for item in inputs) and not outcome.record.roles
-        if value.runner_up and not derived:
+        if value.runner_up and not derived and not isinstance(value, Items):
             yield Reversal(name, "value", None, *value.runner_up)
-    elif isinstance(value, Objects) and outcome.step.module == THE and sets and len(value):
+    elif isinstance(value, Objects) and module and module.meaning.kind == "one" and sets and len(value):
         best = sets[0].twin(value[0]) or value[0]
         for rival in [item for item in sets[0].candidates if item.id != best.id][:2]:
             odds = rival.score * (1.02 - best.score)

@@ -1,14 +1,17 @@
 """Traces on disk."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from ..errors import InputError
 from ..storage import read_text, write_atomic
 from .linked import with_pictures
-from .schema import TRACE_FORMAT, ImageValue, ObjectsValue, Trace
+from .schema import TRACE_FORMAT, ImageValue, ObjectRecord, Picture, StepRecord, Trace, WordRecord
+
+_ON_A_PICTURE = (ImageValue, ObjectRecord, WordRecord)
 
 
 def save_trace(trace: Trace, path: str | Path) -> None:
@@ -46,26 +49,44 @@ def parse_trace(text: str | bytes, name: str = "The file") -> Trace:
 
 
 def _broken_reference(trace: Trace) -> str | None:
-    known = set(trace.inputs)
-    images: list[ImageValue] = [*trace.inputs.values(), *(heat.image for heat in trace.heat_maps)]
-    pictures = [trace.weakest.object.picture] if trace.weakest and trace.weakest.object else []
-    for step in trace.steps:
-        if step.name in known or not known.issuperset(step.refs):
-            return f"the step {step.name} is repeated, or uses a value that no earlier step gives"
-        if (step.status == "done") != (step.output is not None):
-            return f"the status of the step {step.name} does not fit its output"
-        known.add(step.name)
-        if isinstance(step.output, ImageValue):
-            images.append(step.output)
-        elif isinstance(step.output, ObjectsValue):
-            images.append(step.output.image)
-            pictures += [item.picture for item in step.output.items + step.output.rejected]
-    named = [trace.result, trace.weakest and trace.weakest.step, *(heat.step for heat in trace.heat_maps)]
-    if any(name is not None and name not in known for name in named):
+    if problem := _broken_steps(trace.steps, {*trace.inputs, "images"}, {*trace.inputs}):
+        return problem
+    named = [trace.weakest and trace.weakest.step, *(heat.step for heat in trace.heat_maps)]
+    results = {None, "images", *trace.inputs, *(step.name for step in trace.steps)}
+    if trace.result not in results or not {None, *trace.by_name, *trace.inputs}.issuperset(named):
         return "it names a step that it does not hold"
-    if not trace.pictures.keys() >= {*pictures, *(image.picture for image in images)}:
+    parts = list(_parts(trace))
+    if not all(part.picture in trace.pictures for part in parts if isinstance(part, _ON_A_PICTURE)):
         return "a picture is missing"
-    boxes = [image.box for image in images] + [picture.box for picture in trace.pictures.values()]
+    boxes = [part.box for part in parts if isinstance(part, ImageValue | Picture)]
     if any(x1 - x0 < 1 or y1 - y0 < 1 for x0, y0, x1, y1 in boxes):
         return "an image has no area"
     return None
+
+
+def _broken_steps(steps: list[StepRecord], visible: set[str], taken: set[str]) -> str | None:
+    """`visible` has the names that these steps may use, and `taken` every name so far."""
+    for step in steps:
+        if step.name in taken or not visible.issuperset(step.refs):
+            return f"the step {step.name} is repeated, or uses a value that no earlier step gives"
+        if (step.status == "done") != (step.output is not None):
+            return f"the status of the step {step.name} does not fit its output"
+        taken.add(step.name)
+        for each in step.rounds:
+            inner, repeated = {*visible, each.name}, each.name in taken
+            taken.add(each.name)
+            if problem := _broken_steps(each.steps, inner, taken):
+                return problem
+            if repeated or not inner.issuperset(each.value.refs + (each.test.refs if each.test else [])):
+                return f"the round {each.name} is repeated, or uses a value that no step gives"
+        visible.add(step.name)
+    return None
+
+
+def _parts(node: object) -> Iterator[BaseModel]:
+    """Every record within a record."""
+    if isinstance(node, BaseModel):
+        yield node
+        node = [getattr(node, name) for name in type(node).model_fields]
+    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        yield from _parts(child)

@@ -15,7 +15,7 @@ def scene_graph(trace: Trace) -> "networkx.MultiDiGraph":
     import networkx  # slow to import, and a run does not need it
 
     graph: networkx.MultiDiGraph = networkx.MultiDiGraph(format=SCENE_FORMAT)
-    for step in trace.steps:
+    for step in trace.by_name.values():
         for item in step.output.items if isinstance(step.output, ObjectsValue) else ():
             if item.id not in graph:
                 slot = trace.pictures[item.picture].slot
@@ -24,7 +24,7 @@ def scene_graph(trace: Trace) -> "networkx.MultiDiGraph":
                 )
             graph.nodes[item.id]["label"] = item.label
             graph.nodes[item.id]["steps"].append(step.name)
-    for step in trace.steps:
+    for step in trace.by_name.values():
         for fact in step.facts:
             if fact.subject in graph and fact.value is not None:
                 graph.nodes[fact.subject]["attributes"][fact.name] = fact.value

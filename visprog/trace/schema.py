@@ -133,6 +133,7 @@ class WordRecord(Model):
     picture: str
     box: Xyxy
     probability: Probability
+    used: bool = False  # it gave the answer
 
 
 class Round(Model):
@@ -265,7 +266,7 @@ class CorrectionRecord(Model):
     keep: list[str] = []
     add: list[Xyxy] = []
     label: str | None = None
-    picture: str | None = None  # the input that the added boxes are on
+    picture: str | None = None  # the input that the added boxes are on, if not the step's own
     value: Plain | list[Plain] | None = None
     program: str | None = None
     turn: int = 0  # those made together share a number, and are undone together

@@ -4,8 +4,8 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, Generic, Self, TypeVar
 
 from ..errors import StepError
 
@@ -59,6 +59,10 @@ class Uncertain(Generic[T]):
     def runner_up(self) -> tuple[T, float] | None:
         """The likeliest other outcome and its probability."""
         return next(((v, p) for v, p in self.distribution.items() if v != self.value and p > 0), None)
+
+    def scaled(self, factor: float) -> Self:
+        """When it holds only if something else does, whose probability is `factor`."""
+        return replace(self, distribution={outcome: p * factor for outcome, p in self.distribution.items()})
 
     def map(self, function: Callable[[T], U]) -> "Uncertain[U]":
         return combine(function, self)

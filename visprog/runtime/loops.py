@@ -1,0 +1,172 @@
+"""A loop's value, from the values of its rounds."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+from ..errors import Absent, StepError, Unsure
+from ..language import Constant, Ref, Step
+from ..language.operators import MAX_BY, MIN_BY, SELECT
+from ..values import (
+    Image,
+    Images,
+    Item,
+    Items,
+    Object,
+    Objects,
+    Type,
+    Uncertain,
+    combine,
+    to_number,
+    to_truth,
+)
+from .records import Record, Round
+from .reducers import chance
+from .rounds import WORTH_A_LOOK, members, weighs_doubt
+
+
+class Reader(Protocol):
+    def ready(self, trees: Sequence[Ref | Constant | None]) -> None:
+        """Have them all computed together, so that their model calls can be."""
+
+    def read(self, each: Round, tree: Ref | Constant) -> tuple[Any, float]:
+        """A value, and the probability of what it takes as true within its round."""
+
+
+@dataclass
+class Loop:
+    step: Step
+    over: Any
+    rounds: Sequence[Round]
+    reader: Reader
+    record: Record
+    assumed: float = 1.0  # the probability of what its value takes as true
+
+    def value(self) -> Any:
+        if isinstance(self.over, Uncertain) and not isinstance(self.over, Items):
+            self.assumed *= self.over.probability
+        self.reader.ready([each.test for each in self.rounds])
+        tested = [self._tested(each) for each in self.rounds]
+        if self.step.module == SELECT:
+            return self._selection(tested)
+        doubted = weighs_doubt(self.step)
+        wanted = [item.kept or (doubted and item.score >= WORTH_A_LOOK) for item in tested]
+        self.reader.ready([each.value for each, want in zip(self.rounds, wanted, strict=True) if want])
+        items = [
+            self._valued(each, item) if want else replace(item, value=None)
+            for each, item, want in zip(self.rounds, tested, wanted, strict=True)
+        ]
+        self._tell_problems(items)
+        if self.step.module in (MAX_BY, MIN_BY):
+            return self._extreme(items, operator.gt if self.step.module == MAX_BY else operator.lt)
+        if self.step.type is Type.LIST:
+            return self._list(items)
+        return self._images(items) if self.step.type is Type.IMAGES else self._union(items)
+
+    def _tested(self, each: Round) -> Item:
+        item = each.item
+        if each.test is None:
+            return item
+        try:
+            value, premise = self.reader.read(each, each.test)
+            truth = value.map(to_truth).scaled(premise)
+        except Absent as absence:
+            truth = Uncertain.truth(absence.missed / 2, False)
+        except (Unsure, StepError) as error:
+            if item.kept and isinstance(error, StepError):
+                raise
+            if item.kept:
+                self._note(f"One could not be tested, and was left out. {error}")
+            truth = Uncertain.truth(0.5, False)
+        return replace(item, score=item.score * chance(truth), kept=item.kept and truth.value)
+
+    def _valued(self, each: Round, item: Item) -> Item:
+        """Here an item's value may also be an image or objects."""
+        try:
+            value, premise = self.reader.read(each, each.value)
+            if self.step.module in (MAX_BY, MIN_BY):
+                value = value.map(to_number)
+        except (Unsure, StepError) as error:
+            if item.kept and isinstance(error, StepError):
+                raise
+            return replace(item, value=None, problem=str(error))
+        if isinstance(value, Uncertain):
+            return replace(item, value=value.scaled(premise))
+        self.assumed *= premise if item.kept else 1.0
+        return replace(item, value=value)
+
+    def _tell_problems(self, items: Sequence[Item]) -> None:
+        kept = [item for item in items if item.kept]
+        problems = [item.problem for item in kept if item.problem]
+        if problems and len(problems) == len(kept) and self.step.type is not Type.OBJECTS:
+            raise Unsure(problems[0])
+        if problems:
+            self._note(f"Of {len(kept)}, there is no answer for {len(problems)}. {problems[0]}")
+
+    def _note(self, message: str) -> None:
+        if message not in self.record.notes:
+            self.record.notes.append(message)
+            self.record.caveats.append(message)
+
+    def _selection(self, tested: Sequence[Item]) -> Objects | Images:
+        if isinstance(self.over, Images):
+            images = tuple(item.about for item in tested if isinstance(item.about, Image))
+            return Images(images, tuple(i.score for i in tested), tuple(i.kept for i in tested))
+        objects = [
+            replace(i.about, score=i.score, kept=i.kept) for i in tested if isinstance(i.about, Object)
+        ]
+        return replace(self.over.with_candidates(objects), missed=self.over.missed / 2)
+
+    def _list(self, items: Sequence[Item]) -> Items:
+        faint = [
+            replace(item, value=None)
+            for item in members(self.over)
+            if not item.kept and item.score < WORTH_A_LOOK
+        ]
+        noun = "photo" if isinstance(self.over, Images) else getattr(self.over, "description", "")
+        if noun and self.step.body and self.step.body.test:
+            noun = f"such {noun}"
+        return Items.gather([*items, *faint], noun, getattr(self.over, "missed", 0.0))
+
+    def _images(self, items: Sequence[Item]) -> Images:
+        self.assumed *= math.prod(item.score if item.kept else 1 - item.score for item in items)
+        return Images(tuple(item.value for item in items if item.kept and isinstance(item.value, Image)))
+
+    def _union(self, items: Sequence[Item]) -> Objects:
+        union = None
+        for item in items:
+            if isinstance(found := item.value, Objects):
+                weighed = found.with_candidates(
+                    replace(c, score=c.score * item.score, kept=c.kept and item.kept)
+                    for c in found.candidates
+                )
+                union = weighed if union is None else replace(union | weighed, description=union.description)
+        if union is None and isinstance(self.over, Objects):
+            return self.over.with_candidates(())
+        if union is None:
+            raise Absent("There is nowhere to look.")
+        return union
+
+    def _extreme(self, items: Sequence[Item], beats: Callable[[Any, Any], bool]) -> Objects | Image:
+        keyed = [(item, item.value) for item in items if item.value is not None]
+        if not keyed and isinstance(self.over, Objects):
+            return self.over
+        if not keyed:
+            raise Absent("No such photo was found.")
+        best, key = keyed[0]
+        for item, other in keyed:
+            best, key = (item, other) if beats(other.value, key.value) else (best, key)
+        ties = sum(other.value == key.value for _, other in keyed)
+        if ties > 1:
+            self._note(f"{ties} are equal, and the first of them is given.")
+        overtaken = [
+            item.score * chance(combine(beats, other, key)) for item, other in keyed if item is not best
+        ]
+        score = best.score * (1 - max(overtaken, default=0.0)) / ties
+        if isinstance(best.about, Object):
+            return replace(self.over.with_candidates([replace(best.about, score=score)]), incomplete=False)
+        self.assumed *= score
+        assert best.about is not None
+        return best.about
