@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from visprog import (
+    BackendError,
     Context,
     Image,
     Prompt,
@@ -21,6 +22,9 @@ from visprog import (
     singular,
     with_article,
 )
+
+from .captions import describe
+from .opinions import weighed_answers
 
 _MOST_CANDIDATES = 20
 _FEWEST_CLUES, _MOST_CLUES = 2, 4
@@ -49,7 +53,7 @@ def candidates(image: Image, question: str, top: int = 2, *, context: Context) -
 
 @module(planned=False, step="gather visual clues")
 def clues(image: Image, question: str, context: Context) -> list[str]:
-    """Short statements of what is visible, from sub-questions that the LLM asks and the VQA model answers."""
+    """Short statements of what is visible: the answers to the LLM's sub-questions, and a description."""
     reply = _complete("questions", question, context, _sub_question_grammar(question))
     written = (part.lstrip("-*0123456789.) ") for part in re.findall(r"[^?\n]+\?", reply))
     texts = [text for text in dict.fromkeys(written) if not _repeats(text, question)][:_MOST_CLUES]
@@ -58,7 +62,7 @@ def clues(image: Image, question: str, context: Context) -> list[str]:
         texts += [text for text in _GENERAL if text not in texts and not _repeats(text, question)]
         del texts[_FEWEST_CLUES:]
     asked = {text: _read(text) for text in texts}
-    answers = [next(iter(top), "") for top in context.vqa.answer([Query(image, text) for text in asked])]
+    answers = [next(iter(weighed_answers(image, text, context)), "") for text in asked]
     statements = [
         (form.get("no", form["says"]) if canonical(answer) == "no" else form["says"]).format(
             *words, answer=answer, an_answer=with_article(answer) if singular(answer) == answer else answer
@@ -67,7 +71,13 @@ def clues(image: Image, question: str, context: Context) -> list[str]:
     ]
     rows = zip(asked, answers, statements, strict=True)
     context.tabulate("Clues", [{"sub-question": q, "answer": a, "clue": clue} for q, a, clue in rows])
-    return statements
+    if context.effort == "fast":
+        return statements
+    try:
+        return [*statements, describe(image, context).value]
+    except BackendError as error:  # a plug-in's VQA model may be unable to write
+        context.note(f"The clues lack a description of the picture. {error}")
+        return statements
 
 
 @module(

@@ -3,11 +3,15 @@
 from collections import defaultdict
 from collections.abc import Callable
 
-from visprog import VQA, Context, Image, Query, canonical
+from visprog import VQA, BackendError, Context, Image, Query, canonical
 
 Answers = dict[str, float]
 
-_SURE = {"fast": 0.0, "normal": 0.5, "thorough": 1.0}  # a first answer above this probability stands alone
+_SURE = {
+    "fast": 0.0,
+    "normal": 0.5,
+    "thorough": 1.0,
+}  # an answer that leads the next by this much stands alone
 _ALTERNATIVES = 3
 
 
@@ -28,10 +32,15 @@ def _weighed(ask: Callable[[VQA], Answers], context: Context) -> Answers:
     best, second = [*sorted(first.values(), reverse=True), 0.0, 0.0][:2]
     if best - second >= _SURE[context.effort] or context.backend("vlm") == context.backend("vqa"):
         return first
+    try:
+        other = ask(context.vlm)
+    except BackendError as error:  # offline before its first use, say; the first answer is still an answer
+        context.note(f"The VQA model was in doubt, and the VLM could not be asked. {error}")
+        return first
     context.note("The VQA model was in doubt, so the VLM was asked too.")
     spelling: dict[str, str] = {}
     mean: Answers = defaultdict(float)
-    for answer, probability in (*first.items(), *ask(context.vlm).items()):
+    for answer, probability in (*first.items(), *other.items()):
         same = answer if answer in first else spelling.get(canonical(answer), answer)
         spelling.setdefault(canonical(answer), same)
         mean[same] += probability / 2

@@ -30,7 +30,14 @@ def test_the_clues_decide_the_answer(wearing, answer):
     result, _ = ask(wearing)
     assert (result.answer, result.confidence) == (answer, 0.9)
     clues = next(step["output"] for step in result.steps if step["module"] == "clues")
-    assert clues == [f"The person is wearing a {wearing}.", "There is no scarf."]
+    seen = "There is a red cup and a blue spoon and a red cup."
+    assert clues == [f"The person is wearing a {wearing}.", "There is no scarf.", seen]
+
+
+def test_a_vqa_model_that_cannot_write_still_gives_clues(monkeypatch):
+    monkeypatch.delattr(ScriptedVQA, "write")
+    result, _ = ask()
+    assert result.answer == "yes" and "lack a description" in result.notes[0]
 
 
 def test_a_plural_answer_takes_no_article():

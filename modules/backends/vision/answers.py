@@ -10,7 +10,6 @@ from visprog import BackendError
 Tokens = tuple[int, ...]
 
 MAX_ANSWER_TOKENS = 20
-_NEGLIGIBLE = 0.01  # of the best finished sequence's probability; a lesser one is not worth finishing
 
 
 def checked(predicted: np.ndarray) -> np.ndarray:
@@ -24,11 +23,16 @@ def checked(predicted: np.ndarray) -> np.ndarray:
 
 
 def best_sequences(
-    predict: Callable[[Sequence[Tokens]], np.ndarray], ends: Collection[int], width: int, max_tokens: int
+    predict: Callable[[Sequence[Tokens]], np.ndarray],
+    ends: Collection[int],
+    width: int,
+    max_tokens: int,
+    negligible: float = 0.001,
 ) -> list[tuple[Tokens, float]]:
     """Up to `width` sequences with their probabilities, by beam search; a width of 1 is greedy decoding.
 
     `predict` gives the log-probabilities of the next token for each of some equally long prefixes.
+    A prefix is dropped below the `negligible` share of the best finished sequence's probability.
     """
     finished: list[tuple[Tokens, float]] = []
     beam: list[tuple[Tokens, float]] = [((), 0.0)]
@@ -39,7 +43,7 @@ def best_sequences(
         steps = [(beam[r][0], int(c), float(totals[r, c])) for r, c in zip(rows, columns, strict=True)]
         finished += [(tokens, score) for tokens, token, score in steps if token in ends]
         beam = [((*tokens, token), score) for tokens, token, score in steps if token not in ends]
-        floor = max((score for _, score in finished), default=-math.inf) + math.log(_NEGLIGIBLE)
+        floor = max((score for _, score in finished), default=-math.inf) + math.log(negligible)
         beam = [(tokens, score) for tokens, score in beam if score > floor]
         if not beam:
             break

@@ -24,7 +24,7 @@ from .answers import (
 )
 from .vlm_models import ChatModel, GraphModel, Predictor, TransformersModel
 
-_NEGLIGIBLE = math.log(0.01)  # of an option's best spelling
+_NEGLIGIBLE = 0.02  # of the best reply's probability; a lesser one is not worth more passes of the model
 
 
 class TransformersVLM:
@@ -59,6 +59,7 @@ class TransformersVLM:
             self._model.ends,
             top,
             MAX_ANSWER_TOKENS,
+            _NEGLIGIBLE,
         )
         return ranked((tidy(self._model.decode(tokens)), p) for tokens, p in found)
 
@@ -77,7 +78,7 @@ class TransformersVLM:
         scores: list[float] = []
         spellings: list[Tokens] = list(dict.fromkeys(map(self._model.encode, texts)))
         for tokens in sorted(spellings, key=lambda tokens: -predict(())[list(tokens[:1])].sum()):
-            score, floor = 0.0, max(scores, default=-math.inf) + _NEGLIGIBLE
+            score, floor = 0.0, max(scores, default=-math.inf) + math.log(_NEGLIGIBLE)
             for n, token in enumerate(tokens):
                 score += predict(tokens[:n])[token]
                 if score < floor:

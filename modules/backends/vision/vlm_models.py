@@ -22,7 +22,7 @@ from .pixels import bounded, model_input
 Predictor = Callable[[Tokens], np.ndarray]
 
 _PURPOSE = "an image-text-to-text model"
-_MOST_REQUEST_TOKENS = 1024
+_KEPT_AT_EACH_END = 600  # tokens of a request that is longer than both together
 _IMAGE, _BORDER, _WHOLE = "<image>", "<fake_token_around_image>", "<global-img>"
 
 
@@ -63,7 +63,9 @@ class GraphModel:
         cache = self._encoded(image)
         self._runner.write(cache, 0, 0)
         words = self.encode(self._format.inert(request))
-        prompt = self._chat(self.decode(words[:_MOST_REQUEST_TOKENS]))[1]
+        if len(words) > 2 * _KEPT_AT_EACH_END:
+            words = words[:_KEPT_AT_EACH_END] + words[-_KEPT_AT_EACH_END:]
+        prompt = self._chat(self.decode(words))[1]
         held: list[int] = []  # the tokens after the image whose keys and values are in the runner
 
         def predict(reply: Tokens) -> np.ndarray:
