@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from . import answering, batch, catalogue, doctor, evaluate, programs, serve
+from . import answering, audit, batch, catalogue, doctor, evaluate, programs, serve
 from .failures import PIPE_CLOSED, describe, error_object
 from .terminal import log, logging_to_stderr, show, show_json
 
@@ -24,6 +24,7 @@ app.command()(programs.check)
 app.command()(programs.report)
 app.command()(catalogue.modules)
 app.command()(batch.batch)
+app.command()(audit.audit)
 app.command("eval")(evaluate.evaluate)
 app.command()(evaluate.compare)
 app.command("import-clevr")(evaluate.import_clevr)
