@@ -1,19 +1,25 @@
 """Asking about images and objects, and keeping the objects that fit."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 
-from visprog import Context, Image, Object, Objects, Query, StepError, Uncertain, module
+from visprog import Absent, Context, Image, Object, Objects, Query, StepError, Uncertain, module
 
 from . import perception
+from .opinions import weighed_answers, weighed_choice
 from .perception import attribute_values, oracle, worth_judging
 from .perception.crops import apart, squared, with_margin
 from .perception.judging import ALTERNATIVES, attribute_question, merged
 from .perception.matching import logit, logits, softmax
+from .perception.open_vocabulary import presence_question
+from .perception.vocabulary import is_noun, tidy
 
 _WORTH_A_LOOK = 0.15  # a candidate less probable than this is not put to a model
 _DOUBTFUL = 0.6  # an object less probable than this may well be the wrong one
+_PLAINLY_ABSENT = 0.05
+_SUBJECT = re.compile(r"\s*(?:what|where|why|how)(?: \w+)? (?:is|are) the (\w+) \w+ing\b")
 _FINALISTS = 4
 _PROMINENCE = 0.25  # people more often mean a large object than a speck
 _SURROUNDINGS = 1.8  # how much wider than an object the view is in which its neighbours show
@@ -21,9 +27,13 @@ _SURROUNDINGS = 1.8  # how much wider than an object the view is in which its ne
 
 @module(replay=True, kind="question")
 def ask(target: Image | Object, question: str, context: Context) -> Uncertain[str]:
-    """A short answer about an image or one object."""
-    (answers,) = context.vqa.answer([Query(_view(target), question)], ALTERNATIVES)
-    return merged(answers)
+    """A short answer about an image or one object.
+
+    When the subject of "What is the cat doing?" is plainly not there, the run says so, and is unsure.
+    """
+    if isinstance(target, Image) and not context.scene:
+        _require_subject(target, question, context)
+    return merged(weighed_answers(_view(target), question, context))
 
 
 @module(replay=True, kind="question")
@@ -34,8 +44,7 @@ def choose(target: Image | Object, question: str, options: list[str], context: C
     names = tuple(dict.fromkeys(map(str, options)))
     if context.scene:
         return Uncertain.of(_only_option(target, names, context))
-    (shares,) = context.vqa.choose([Query(_view(target), question)], names)
-    return Uncertain.best(shares)
+    return Uncertain.best(weighed_choice(_view(target), question, names, context))
 
 
 @module(replay=True, kind="attribute")
@@ -47,9 +56,10 @@ def query(attribute: str, target: Image | Object, context: Context) -> Uncertain
     item = target if isinstance(target, Object) else Object(target, target.box, "picture")
     (result,) = attribute_values([item], attribute, context)
     if item.score < _DOUBTFUL and item.description and not (context.domain or context.scene):
+        trust = item.score / _DOUBTFUL
         question = attribute_question(attribute, item.description)
         (overall,) = context.vqa.answer([Query(item.image, question)], ALTERNATIVES)
-        result = merged(result.distribution, overall, weights=(item.score, 1 - item.score))
+        result = merged(result.distribution, overall, weights=(trust, 1 - trust))
         context.note(f"This may not be the {item.label} meant, so the whole picture was asked too.")
     context.observe(item, attribute, result.value, result.probability)
     return result
@@ -105,6 +115,16 @@ def pick(objects: Objects, description: str, context: Context) -> Objects:
     best = int(shares.argmax())
     candidates = (replace(item, score=item.score * shares[n], kept=n == best) for n, item in enumerate(items))
     return Objects(objects.image, tuple(candidates), objects.description)
+
+
+def _require_subject(image: Image, question: str, context: Context) -> None:
+    """The VQA model names an activity for any animal, there or not. It and the detector must both miss it."""
+    named = _SUBJECT.match(question.lower())
+    if not named or not is_noun(subject := tidy(named[1])):
+        return
+    (presence,) = context.vqa.choose([Query(image, presence_question(subject))], ("yes", "no"))
+    if presence["yes"] < _PLAINLY_ABSENT and not len(perception.search(subject, image, context)):
+        raise Absent(f"No {subject} was found.")
 
 
 def _view(target: Image | Object) -> Image:

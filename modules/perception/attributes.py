@@ -10,8 +10,8 @@ import numpy as np
 from visprog import Attribute, Context, Domain, Object
 
 from .crops import squared
+from .layout import perspective
 from .matching import logits, sigmoid, softmax
-from .tuning import perspective
 
 _MOST_COMBINATIONS = 200
 _SIZE_SHARPNESS = 20.0

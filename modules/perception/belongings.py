@@ -12,7 +12,7 @@ from .matching import logit, sigmoid
 from .relations import read_relation
 from .taught import find_taught
 from .vocabulary import indefinite, is_colour, read_noun, zone_of
-from .wearing import wears, zone_box, zone_view
+from .wearing import view_of, wears, zone_box
 
 _OWNING = ("having", "wearing", "holding")
 _OWNED = ("part of", "worn by", "held by", "on")
@@ -46,7 +46,7 @@ def _looked_for(
     if zone_of(part):
         return wears(items, part, owners, context)
     queries = [
-        Query(zone_view(item, part, owners, context), f"Does the {item.label} have {indefinite(part)}?")
+        Query(view_of(item, part, owners, context), f"Does the {item.label} have {indefinite(part)}?")
         for item in items
     ]
     return [answer["yes"] for answer in context.vqa.choose(queries, ("yes", "no"))]

@@ -1,5 +1,6 @@
 """Finding what a phrase names, by the best route that the models offer."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -7,21 +8,24 @@ import numpy as np
 from visprog import Context, Image, Object, Objects, StepError
 
 from . import oracle
-from .detected import detected
+from .calibration import Boxes, SecondLook, fitted
+from .detected import chance_missed, detected
 from .judging import kind_probabilities, matches
+from .layout import tuning
 from .matching import logit, sigmoid
-from .open_vocabulary import find_by_matching
+from .open_vocabulary import find_by_matching, nested
 from .phrases import read_phrase
 from .proposals import things
 from .taught import find_taught
-from .tuning import tuning
-from .vocabulary import ANYTHING, Noun, contrasts_for, look_alikes, read_noun, tidy
+from .tiles import swept
+from .vocabulary import ANYTHING, Noun, contrasts_for, is_headwear, is_part_of, look_alikes, read_noun, tidy
+from .wearing import crown_box, wears
 
 _WORTH_A_LOOK = 0.1
 _SECOND_LOOK = 0.8  # how sure VQA must be of an object that the detector, trained on its class, did not see
-_DOUBT, _MOST_DOUBTFUL = 0.42, 10  # how far from even a score may be, and how many crops are worth the time
-_FIT_WEIGHT, _FAIR_FIT = 0.45, -1.0  # in log odds
-_MISSED_ALONE, _MISSED_EACH, _MISSED_MOST = 0.06, 0.05, 0.4  # the more there are, the likelier one is hidden
+_DOUBT = 0.42  # how far from even a score may be for its crop to be worth the time
+_MOST_OWNERS = {"fast": 0, "normal": 3, "thorough": 12}
+_MOST_DOUBTFUL = {"fast": 3, "normal": 10, "thorough": 40}
 
 
 def search(phrase: str, image: Image, context: Context) -> Objects:
@@ -46,47 +50,104 @@ def _search(phrase: str, image: Image, context: Context) -> Objects:
         return _narrowed(everything, phrase if in_domain else modifiers, phrase, context)
     classes = context.detector.vocabulary()
     if classes is None:
-        (found,) = context.detector.detect([image], (phrase,))
-        return _found(image, detected(found, image, None, closed=False), phrase)
+        return _detected(phrase, None, image, context)
     if noun := read_noun(phrase, classes):
         return _narrowed(_by_detector(noun, image, context), noun.modifiers, phrase, context)
-    return _found(image, find_by_matching(phrase, image, context), phrase)
+    if is_headwear(phrase):
+        return _on_heads(phrase, image, context)
+    return _with_closer_look_at_owners(find_by_matching(phrase, image, context), classes, context)
 
 
-def _found(image: Image, items: list[Object], phrase: str) -> Objects:
-    missed = min(_MISSED_ALONE + _MISSED_EACH * sum(item.kept for item in items), _MISSED_MOST)
-    return Objects(image, tuple(items), phrase, missed)
+def _on_heads(phrase: str, image: Image, context: Context) -> Objects:
+    """A hat is too small for a region of its own in most photos, but its wearer is easy to find."""
+    people = search("person", image, context).plausible(_WORTH_A_LOOK * 2)
+    chances = wears(people.candidates, phrase, people.candidates, context)
+    worn = people.with_candidates(
+        (
+            Object(image, crown_box(person, context), phrase, person.score * p, person.kept and p > 0.5)
+            for person, p in zip(people.candidates, chances, strict=True)
+        ),
+        phrase,
+    )
+    if len(worn) and context.effort != "thorough":
+        context.note(
+            f"Only people's heads were searched. --effort thorough also finds a {phrase} that lies about."
+        )
+        return worn
+    loose = find_by_matching(phrase, image, context)
+    return worn.with_candidates([*worn.candidates, *_new_beside(loose, worn)])
+
+
+def _with_closer_look_at_owners(found: Objects, classes: Sequence[str], context: Context) -> Objects:
+    """A part, such as a wheel, is also sought within each owner that is too small to show it."""
+    phrase, image, most = found.description, found.image, _MOST_OWNERS[context.effort]
+    kinds = tuple(name for name in classes if is_part_of(phrase, tidy(name)))
+    owners = _detected(phrase, kinds, image, context) if kinds and most else ()
+    small = sorted((o for o in owners if o.box.area < image.box.area / 4), key=lambda o: -o.box.area)
+    for owner in small[:most]:
+        close = find_by_matching(phrase, owner.crop(1.2), context, least=0.5)
+        parts = [replace(item, image=image) for item in _new_beside(close, found) if item.kept]
+        found = found.with_candidates([*parts, *found.candidates])
+    return replace(found, incomplete=found.incomplete or len(small) > most)
+
+
+def _new_beside(objects: Objects, known: Objects) -> list[Object]:
+    return [item for item in objects.candidates if not any(nested(item, other) for other in known)]
+
+
+def _detected(phrase: str, classes: tuple[str, ...] | None, image: Image, context: Context) -> Objects:
+    """By a detector's `classes`, or with None by one that takes any phrase."""
+    fit = fitted(Boxes, context)
+
+    def look(view: Image) -> list[Object]:
+        (found,) = context.detector.detect([view], () if classes else (phrase,))
+        return detected(found, view, classes, fit, bool(classes), look_alikes(classes or ()))
+
+    sweep = swept(image, look, context)
+    items = sweep.items
+    if classes and tuning(context).second_look:
+        items = _looked_at_closely(items, context)
+    missed = chance_missed(sum(item.kept for item in items), fit)
+    return Objects(image, tuple(items), phrase, missed, incomplete=sweep.incomplete)
 
 
 def _by_detector(noun: Noun, image: Image, context: Context) -> Objects:
-    (found,) = context.detector.detect([image])
-    items = detected(found, image, noun.classes, look_alikes=look_alikes(noun.classes))
-    if tuning(context).second_look:
-        items = _looked_at_closely(items, context)
-    objects = _found(
-        image, items if noun.group else [replace(item, label=noun.head) for item in items], noun.head
-    )
+    objects = _detected(noun.head, noun.classes, image, context)
+    if not noun.group:
+        objects = objects.with_candidates(replace(item, label=noun.head) for item in objects.candidates)
     if not len(objects) and tuning(context).second_look:
-        matched = _found(image, find_by_matching(noun.head, image, context, _SECOND_LOOK), noun.head)
+        matched = find_by_matching(noun.head, image, context, _SECOND_LOOK)
         if len(matched):
             context.note(f"The detector found no {noun.head}; the matcher found what is shown.")
             return matched | objects
+        # What the VQA model sees may be there, though neither found it.
+        doubt = max([matched.missed, *(item.score for item in matched.candidates)])
+        objects = replace(objects, missed=doubt)
     if not noun.rivals:
         return objects
     objects = objects.plausible(_WORTH_A_LOOK)
     return objects.judged(kind_probabilities(objects.candidates, noun.head, noun.rivals, context))
 
 
-def _looked_at_closely(items: list[Object], context: Context) -> list[Object]:
-    """The detector's doubtful candidates, with the matcher's opinion of each one's crop added."""
+def second_opinions(items: Sequence[Object], context: Context) -> dict[str, float]:
+    """The matcher's log odds for the crops of the most doubtful candidates, by their ids."""
     doubtful = [item for item in items if abs(item.score - 0.5) < _DOUBT]
-    revised = {}
-    for item in sorted(doubtful, key=lambda item: abs(item.score - 0.5))[:_MOST_DOUBTFUL]:
+    opinions = {}
+    for item in sorted(doubtful, key=lambda item: abs(item.score - 0.5))[: _MOST_DOUBTFUL[context.effort]]:
         (fit,) = kind_probabilities([item], item.label, contrasts_for(item.label), context)
-        opinion = _FIT_WEIGHT * (float(np.clip(logit(fit), -6, 4)) - _FAIR_FIT)
-        score = float(sigmoid(logit(item.score) + opinion))
-        revised[item.id] = replace(item, score=score, kept=score > 0.5)
-    return [revised.get(item.id, item) for item in items]
+        opinions[item.id] = float(np.clip(logit(fit), -6, 4))
+    return opinions
+
+
+def _looked_at_closely(items: list[Object], context: Context) -> list[Object]:
+    opinions = second_opinions(items, context)
+    fit = fitted(SecondLook, context)
+
+    def revised(item: Object) -> Object:
+        score = float(sigmoid(logit(item.score) + fit.bias + fit.slope * opinions[item.id]))
+        return replace(item, score=score, kept=score > 0.5)
+
+    return [revised(item) if item.id in opinions else item for item in items]
 
 
 def _narrowed(objects: Objects, modifiers: str, phrase: str, context: Context) -> Objects:

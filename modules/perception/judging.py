@@ -29,7 +29,7 @@ def worth_judging(objects: Objects, context: Context) -> Objects:
 
 def matches(items: Sequence[Object], phrase: str, context: Context) -> list[float]:
     """The probability that each object fits a phrase of adjectives, a noun or both."""
-    if not context.scene and (taught := match_taught(items, tidy(phrase), context)) is not None:
+    if not context.scene and (taught := match_taught(items, tidy(phrase), context, matches)) is not None:
         return taught
     wanted = read_phrase(phrase, context.domain)
     fits = np.ones(len(items))

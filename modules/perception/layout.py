@@ -5,14 +5,24 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from visprog import Context, Image, Object
-
-from .tuning import perspective, tuning
+from visprog import Context, Image, Object, Perception
 
 _BLUR = 0.008  # of the image's diagonal: how exactly a box's position is known
 _FOCAL_LENGTH = 1.1  # of the picture's width, as for an ordinary lens
 _MIDDLE_GROUND = 0.65  # of the picture's height: where the foreground begins when no depth is known
 _NO_DEPTH = "No depth model is configured, so the object that stands lower counts as nearer."
+
+
+def tuning(context: Context) -> Perception:
+    return context.domain.perception if context.domain else Perception()
+
+
+def perspective(item: Object, context: Context) -> float:
+    """How much larger an object would look in the middle of the picture; 1 when no horizon is known."""
+    horizon = tuning(context).horizon
+    if horizon is None:
+        return 1.0
+    return max(0.5 - horizon, 0.05) / max(item.box.center[1] / item.image.original.height - horizon, 0.05)
 
 
 def likelihood(margin: float) -> float:

@@ -1,44 +1,126 @@
 """Finding what a closed-set detector has no class for: proposals, judged by the matcher."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from visprog import Context, Image, Object, Query, with_article
+from visprog import Context, Image, Object, Objects, Query
 
+from .calibration import Likeness, fitted
 from .crops import squared
 from .matching import logit, logits, sigmoid, softmax
-from .proposals import proposals
-from .vocabulary import contrasts_for
+from .proposals import proposals, regions
+from .tiles import swept
+from .vocabulary import contrasts_for, indefinite
 
-_CROP_WEIGHT, _PRESENCE_WEIGHT = 0.6, 0.8
-_FIRST_BIAS, _OTHER_BIAS = -1.0, -0.5
+_CROP_WEIGHT, _PRESENCE_WEIGHT, _FIRST_BIAS = 0.6, 0.8, -1.0
 _NESTED = 0.7
+_PLAUSIBLE = -3.0  # in log odds: the phrase has about 200 rivals
+_SIZE_RANGE = 8.0  # how many times larger or smaller than the surest instance another is expected to be
+_MOST_ALIKE = {"fast": 0, "normal": 64, "thorough": 256}
+_EXEMPLARS = 3
+_MISSED = 0.1
 
 
-def find_by_matching(phrase: str, image: Image, context: Context, least: float = 0.01) -> list[Object]:
+def find_by_matching(phrase: str, image: Image, context: Context, least: float = 0.01) -> Objects:
     """A region matches when the phrase fits it better than everyday alternatives do.
 
     The nearest thing to an absent object often passes that test, so the VQA model is also asked whether
-    the image holds one at all. If it is less sure than `least`, nothing is searched.
+    the image holds one at all. If it is less sure than `least`, nothing is searched. It vouches only for
+    the surest instance, and the others need a likeness to that one as well.
     """
-    question = f"Is there {with_article(phrase)} in the picture?"
-    (presence,) = context.vqa.choose([Query(image, question)], ("yes", "no"))
+    question = presence_question(phrase)
+    presence = context.vqa.choose([Query(image, question)], ("yes", "no"))[0]["yes"]
     context.tabulate(
-        "Is it there at all?", [{"question": question, "probability of yes": round(presence["yes"], 3)}]
+        "Is it there at all?", [{"question": question, "probability of yes": round(presence, 3)}]
     )
-    if presence["yes"] < least:
-        return []
-    items = proposals(image, context)
-    fits = softmax(logits([squared(item) for item in items], [phrase, *contrasts_for(phrase)], context))[:, 0]
-    vouched = _PRESENCE_WEIGHT * float(np.clip(logit(presence["yes"]), -5, 5))
-    found: list[Object] = []
-    for position in np.argsort(-fits):
-        item = items[position]
-        if not any(max(item.box.share_inside(o.box), o.box.share_inside(item.box)) > _NESTED for o in found):
-            # The VQA model vouches for one object, so the others need evidence of their own.
-            support = min(vouched, 0) + _OTHER_BIAS if found else vouched + _FIRST_BIAS
-            p = float(sigmoid(_CROP_WEIGHT * logit(fits[position]) + support))
-            p = min(p, found[0].score) if found else p
-            found.append(replace(item, label=phrase, score=p, kept=p > 0.5))
-    return found
+    items, fits = best_matches(proposals(image, context), phrase, context) if presence >= least else ([], [])
+    if not items:
+        return Objects(image, (), phrase, presence / 2)
+    vouched = _PRESENCE_WEIGHT * float(np.clip(logit(presence), -5, 5))
+    surest = float(sigmoid(_CROP_WEIGHT * fits[0] + vouched + _FIRST_BIAS))
+    first, fit = replace(items[0], label=phrase, score=surest, kept=surest > 0.5), fitted(Likeness, context)
+    exemplars = exemplars_of(items, fits)
+
+    def look(view: Image) -> list[Object]:
+        others = items if view is image else []
+        if first.kept and len(exemplars) > 1:  # one of a kind is not worth a search for more
+            others = [*others, *of_a_size(first, view, others, context)]
+        others, own = best_matches(others, phrase, context)
+        evidence = np.column_stack([own, likeness(others, exemplars, context)])
+        chances = sigmoid(fit.bias + evidence @ (fit.slope, fit.alike) + min(vouched, 0))
+        return [
+            first
+            if item.id == first.id
+            else replace(item, label=phrase, score=min(p, surest), kept=first.kept and p > 0.5)
+            for item, p in zip(others, chances, strict=True)
+        ]
+
+    sweep = swept(image, look, context)
+    return Objects(image, tuple(sweep.items), phrase, _MISSED, incomplete=sweep.incomplete)
+
+
+def presence_question(phrase: str) -> str:
+    return f"Is there {indefinite(phrase)} in the picture?"
+
+
+def best_matches(items: Sequence[Object], phrase: str, context: Context) -> tuple[list[Object], list[float]]:
+    """Best first and none within another, with the log odds that the phrase fits each.
+
+    A tray of pills fits "pill" as well as any pill does, so what holds several matches is no match itself.
+    """
+    crops = [squared(item) for item in items]
+    fits = logit(softmax(logits(crops, [phrase, *contrasts_for(phrase)], context))[:, 0])
+    order = [int(n) for n in np.argsort(-fits)]
+
+    def is_group(n: int) -> bool:
+        inner = [
+            items[m]
+            for m in order
+            if fits[m] > max(_PLAUSIBLE, min(fits[n], 3.0) - 4)
+            and items[m].box.area < items[n].box.area / 4
+            and items[m].box.share_inside(items[n].box) > _NESTED
+        ]
+        return any(not (other.box & inner[0].box).area for other in inner[1:])
+
+    chosen: list[int] = []
+    for n in order:
+        if not is_group(n) and not any(nested(items[n], items[m]) for m in chosen):
+            chosen.append(n)
+    return [items[n] for n in chosen], [float(fits[n]) for n in chosen]
+
+
+def exemplars_of(items: Sequence[Object], fits: Sequence[float]) -> list[Object]:
+    """The surest instance, and the next few that are plausible and of about its size."""
+    pairs = zip(items[1:], fits[1:], strict=True)
+    return [items[0], *(item for item, fit in pairs if fit > _PLAUSIBLE and _of_a_size(item, items[0]))][
+        :_EXEMPLARS
+    ]
+
+
+def of_a_size(exemplar: Object, view: Image, known: Sequence[Object], context: Context) -> list[Object]:
+    """More of the segmenter's regions, those nearest to the exemplar in size first."""
+    fresh = [
+        item
+        for item in regions(view, context)
+        if _of_a_size(item, exemplar) and not any(item.is_same(other) for other in known)
+    ]
+    fresh.sort(key=lambda item: abs(np.log(item.box.area / exemplar.box.area)))
+    return fresh[: _MOST_ALIKE[context.effort]]
+
+
+def likeness(items: Sequence[Object], exemplars: Sequence[Object], context: Context) -> np.ndarray:
+    """How like the surest instances each one looks, itself aside. About 0 for a doubtful likeness."""
+    vectors = np.array(context.matcher.embed_images([squared(item) for item in (*items, *exemplars)]))
+    cosines = vectors[: len(items)] @ vectors[len(items) :].T
+    others = np.array([[not item.is_same(one) for one in exemplars] for item in items]).reshape(cosines.shape)
+    return 10 * (np.max(cosines, axis=1, where=others, initial=0.0) - 0.8)
+
+
+def _of_a_size(item: Object, exemplar: Object) -> bool:
+    return 1 / _SIZE_RANGE < item.box.area / exemplar.box.area < _SIZE_RANGE
+
+
+def nested(item: Object, other: Object) -> bool:
+    return max(item.box.share_inside(other.box), other.box.share_inside(item.box)) > _NESTED

@@ -8,10 +8,11 @@ from visprog import Box, Context, Domain, Image, Object, Objects
 
 from . import oracle
 from .attributes import appearances
+from .calibration import Boxes, fitted
 from .crops import squared
 from .detected import detected
+from .layout import tuning
 from .matching import logit, logits, sigmoid, softmax
-from .tuning import tuning
 from .vocabulary import word_list
 
 _MOST = 24  # each costs a pass through the matcher
@@ -23,18 +24,27 @@ _MASK_WEIGHT = 25.0
 
 def proposals(image: Image, context: Context) -> list[Object]:
     """The detector's boxes and the segmenter's regions, parts included. Scores are the proposer's own."""
-    settings = tuning(context)
     items = _boxes(image, context, 0.15)[:_MOST_DETECTED]
-    if settings.things == "detector":
-        return items
-    (regions,) = context.segmenter.propose([image])
-    # Of equally good masks the larger come first, since the matcher can make little of a speck.
-    for region in sorted(regions, key=lambda r: -r.score - 0.02 * np.log(r.mask.area)):
-        mask = region.mask.shifted(*image.offset)
-        fits = settings.min_area <= mask.area / image.box.area <= settings.max_area
-        if fits and len(items) < _MOST and _is_new(mask.box, items):
-            items.append(Object(image, mask.box, "thing", region.score, mask=mask))
+    for item in regions(image, context):
+        if len(items) < _MOST and _is_new(item.box, items):
+            items.append(item)
     return items
+
+
+def regions(image: Image, context: Context) -> list[Object]:
+    """The segmenter's regions of a size that an object may have, best first."""
+    settings = tuning(context)
+    if settings.things == "detector":
+        return []
+    (found,) = context.segmenter.propose([image])
+    # Of equally good masks the larger come first, since the matcher can make little of a speck.
+    ranked = sorted(found, key=lambda region: -region.score - 0.02 * np.log(region.mask.area))
+    masks = ((region.mask.shifted(*image.offset), region.score) for region in ranked)
+    return [
+        Object(image, mask.box, "thing", score, mask=mask)
+        for mask, score in masks
+        if settings.min_area <= mask.area / image.box.area <= settings.max_area
+    ]
 
 
 def things(image: Image, context: Context) -> list[Object]:
@@ -73,7 +83,9 @@ def _boxes(image: Image, context: Context, floor: float) -> list[Object]:
         return []
     closed = context.detector.vocabulary() is not None
     (found,) = context.detector.detect([image], () if closed else ("object",))
-    return [item for item in detected(found, image, None, closed) if item.score >= floor]
+    return [
+        item for item in detected(found, image, None, fitted(Boxes, context), closed) if item.score >= floor
+    ]
 
 
 def _is_new(box: Box, items: list[Object]) -> bool:

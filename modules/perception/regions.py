@@ -8,7 +8,7 @@ import numpy as np
 
 from visprog import Box, Context, Image, Mask, Object
 
-from .tuning import tuning
+from .layout import tuning
 
 _GRID = 480
 _OVERLAP = 0.35  # of the smaller mask: more than this, and two masks cannot both be objects

@@ -61,9 +61,21 @@ def zone_of(phrase: str) -> str | None:
     """Where on a person the thing is worn, if it is a thing that people wear."""
     if is_colour(phrase):  # "the man in blue"
         return "body"
-    words = phrase.split()
-    endings = [" ".join(words[start:]) for start in range(len(words))]
-    return next((zone for end in endings for zone, worn in _table("worn").items() if end in worn), None)
+    if is_headwear(phrase):
+        return "head"
+    return next((zone for zone, worn in _table("worn").items() if _ends_in(phrase, worn)), None)
+
+
+def is_headwear(phrase: str) -> bool:
+    return _ends_in(phrase, word_list("headwear")) and not _ends_in(phrase, word_list("lids"))
+
+
+def is_part_of(phrase: str, owner: str) -> bool:
+    return any(_ends_in(phrase, parts) and covers(name, owner) for name, parts in _table("parts").items())
+
+
+def _ends_in(phrase: str, nouns: Sequence[str]) -> bool:
+    return any(f" {phrase}".endswith(f" {noun}") for noun in nouns)
 
 
 def indefinite(phrase: str) -> str:

@@ -66,3 +66,15 @@ def test_a_declined_question_is_bad_input_with_no_answer():
     result = scripted_engine("decline()").ask("Who are you?", picture(PARK))
     assert (result.status, result.answer, result.failure.exit_code) == ("error", None, 2)
     assert "not a question about the image" in result.error
+
+
+def test_an_open_question_about_an_absent_subject_says_so():
+    vqa = ScriptedVQA({"Is there a cat in the picture?": "no", "Is there a dog in the picture?": "no"})
+    assert run('ask(image, "What is the cat doing?")', vqa=vqa).error == "No cat was found."
+    assert run('ask(image, "What is the dog doing?")', vqa=vqa).status == "ok"
+
+
+def test_the_whole_picture_is_asked_too_about_a_doubtful_object():
+    assert run('query("color", find("dog"))').notes == []
+    result = run('query("color", find("cup"))')
+    assert result.answer == "red" and "the whole picture was asked too" in result.notes[0]

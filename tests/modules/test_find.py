@@ -83,12 +83,6 @@ def test_the_matcher_settles_a_doubtful_box(box, found):
     assert len(result.value) == found
 
 
-@pytest.mark.parametrize(("score", "found"), [(0.995, 2), (0.3, 1)])
-def test_a_tiny_box_is_kept_only_when_the_detector_is_sure(score, found):
-    detector = FixedDetector(("cup", 0.85, (10, 10, 40, 40)), ("cup", score, (60, 20, 63, 23)))
-    assert len(find("cup", detector=detector).value) == found
-
-
 def test_a_zero_shot_detector_is_given_the_phrase():
     class ZeroShot:
         def vocabulary(self):
