@@ -126,7 +126,7 @@ def test_each_noun_phrase_points_at_its_own_objects():
 
 def test_a_guessed_object_is_called_a_guess():
     text = run('side(where(find("spoon"), "Is the spoon red?"))').explanation
-    assert text.endswith("Nothing was clearly a spoon that is red, so the likeliest candidate (5%) was used.")
+    assert text.endswith("Nothing was clearly a spoon that is red, so the likeliest candidate was used.")
 
 
 def test_a_choice_among_equals_is_mentioned():
@@ -146,7 +146,7 @@ def test_corrections_are_mentioned():
     result = run(f"count({CUPS})")
     found, counted = result.trace.steps
     fewer = result.rerun({found.name: Correction(remove=[found.output.items[0].id])})
-    assert fewer.explanation == "There is one cup. A person corrected the objects found."
+    assert fewer.explanation == "There is one cup. A person removed one box."
     overridden = explain(result.rerun({counted.name: 5}).trace)
     assert overridden.text == "A person set the count of the two cups to 5."
 

@@ -47,6 +47,4 @@ def test_a_classic_expression_is_filled_in_too():
 def test_the_weakest_step_is_marked_with_the_other_answer():
     trace = trace_of('ask(image, "Is there a cup?")')
     assert [line.weakest for line in filled_in(trace)] == [True]
-    assert weakest_link(trace) == (
-        "If TEXT0 had given “no”, the answer would be “no”. The chance that it should have is 5%."
-    )
+    assert weakest_link(trace) == "The next likeliest answer is “no” (5%)."

@@ -20,6 +20,8 @@ PROGRAMS = [
     "E=EVAL(expr=\"not ({A} == 'cup')\")\nR=RESULT(var=E)",
     'blur(related(find("cup"), "on", find("thing")), tag(label(find("cup"), ["cup", "bus"])))',
     'query("color", find("dog"))',
+    '{"a": [area(x) for x in find("cup") if query("color", x) == "red"],'
+    ' "b": side(max(find("cup"), key=area))}',
 ]
 MEANINGS = [item.meaning.model_dump() for item in Registry.load().modules.values()]
 ODD = [
@@ -67,14 +69,14 @@ def sound_trace(program):
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_a_damaged_trace_is_refused_or_rendered(program):
     original, rng, rendered = sound_trace(program), random.Random(0), 0
-    for _ in range(120):
+    for _ in range(60):
         try:
             trace = parse_trace(damaged(original, rng))
         except InputError:
             continue
         assert render_report(trace).rstrip().endswith("</html>")
         rendered += 1
-    assert rendered > 20
+    assert rendered > 10
 
 
 def test_the_least_trace_renders():

@@ -1,9 +1,11 @@
 """The report in Chromium."""
 
+import re
+
 import pytest
 
-from scripted import picture, scripted_engine
-from visprog import Context, Correction, Image, module
+from scripted import ScriptedDetector, picture, scripted_engine
+from visprog import Box, Context, Correction, Image, module
 
 pytestmark = pytest.mark.browser
 
@@ -140,14 +142,76 @@ def test_the_top_tells_of_corrections_and_of_notes_on_the_picture(page):
     result = scripted_engine().run(
         'count(find("cup"))', Image(picture(), "a.gif", ("Only the first frame is used.",))
     )
-    show(page, result.rerun({"OBJECTS0": Correction(add=[(120, 10, 150, 40)])}))
+    wrong = result.trace.steps[0].output.items[0].id
+    drawn = [(120, 10, 150, 40), (160, 10, 190, 40)]
+    show(page, result.rerun({"OBJECTS0": Correction(remove=[wrong], add=drawn)}))
+    assert page.inner_text("#explanation").endswith("A person drew two boxes and removed one box.")
     assert page.locator(".top .notice").all_inner_texts() == [
-        "Step 1: A person drew 1 box.",
+        "Step 1: A person removed 1 box and drew 2 boxes.",
+        "Before the corrections, the answer was “2”.",
         "a.gif: Only the first frame is used.",
     ]
-    assert page.locator("#evidence .box:visible").count() == 3
+    labels = sorted(page.locator("#evidence .label text").all_text_contents())
+    assert labels == ["cup", "cup (drawn)", "cup (drawn)", "removed"]
 
 
-def test_an_edit_shows_its_result_beside_the_original(page):
+def test_an_edit_shows_its_result_first(page):
     show(page, scripted_engine().run('blur(find("cup"))', picture()))
-    assert page.locator("#evidence figcaption b").all_inner_texts() == ["Image", "Result"]
+    assert page.locator(".top figcaption b").all_inner_texts() == ["Result", "Before"]
+    assert page.locator("#result").bounding_box()["y"] < page.locator("#explanation").bounding_box()["y"]
+
+
+def test_code_and_step_names_are_hidden_until_unfolded(page, result):
+    assert "OBJECTS" not in show(page, result).inner_text("main")
+    page.click("#step-1 .code summary")
+    assert "OBJECTS0" in page.inner_text("#step-1")
+
+
+def test_one_object_shows_one_probability(page):
+    engine = scripted_engine(detector=ScriptedDetector(0.9))
+    show(page, engine.run('side(where(find("spoon"), "Is it blue?"))', picture()), unfold=True)
+    titles = page.locator(".mark title, .crops li").all_text_contents()
+    assert len(titles) > 4 and len(set(re.findall(r"\d+%", " ".join(titles)))) == 1
+
+
+def test_a_record_is_a_table(page):
+    show(page, scripted_engine().run('{"cups": count(find("cup")), "dog": side(find("dog"))}', picture()))
+    assert page.locator("#answer th").all_inner_texts() == ["cups", "dog"]
+    assert page.locator("#answer th + td").all_inner_texts() == ["2", "not found"]
+
+
+def test_a_list_is_one_step_with_a_crop_beside_each_value(page):
+    show(page, scripted_engine().run('[query("color", x) for x in find("cup") | find("spoon")]', picture()))
+    assert page.locator(".step").count() == 4
+    assert sorted(page.locator("#step-4 .cards li:has(.picture) b").all_inner_texts()) == [
+        "blue",
+        "red",
+        "red",
+    ]
+    page.locator(".top .cards li", has_text="blue").hover()
+    assert page.locator("#evidence .mark.lit title").text_content().startswith("spoon")
+
+
+def test_chosen_images_come_first_and_many_fit_a_phone(page):
+    photos = [picture([]), picture([]), picture(), picture([])]
+    page.set_viewport_size({"width": 360, "height": 700})
+    show(page, scripted_engine().run('[i for i in images if exists(find("cup", i))]', *photos), unfold=True)
+    assert page.locator(".top figcaption b").all_inner_texts()[:2] == ["Third image, chosen", "First image"]
+    assert page.locator("#result .box:visible").count() == 2
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_follow_up_shows_the_question_before_it(page):
+    engine = scripted_engine('count(find("cup"))', "count(those)")
+    show(page, engine.ask("How many of those?", after=engine.ask("How many cups?", picture())))
+    assert page.inner_text("#earlier").split()[1:] == ["How", "many", "cups?", "2"]
+
+
+def test_words_that_were_read_are_marked(page):
+    @module(kind="reading")
+    def sign(image: Image, context: Context) -> str:
+        context.saw_words("STOP", Box(20, 20, 80, 40), image, 0.9)
+        return "STOP"
+
+    show(page, scripted_engine(modules=[sign]).run("sign(image)", picture()))
+    assert page.locator("#evidence .label text, #step-1 .label text").all_text_contents() == ["STOP", "STOP"]

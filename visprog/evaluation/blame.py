@@ -52,6 +52,13 @@ def blame(engine: Engine, item: Item, trace: Trace, scene: Scene) -> Verdict:
     return _Comparison(engine, item, trace, scene, ideal).cause(last or trace.by_name[trace.result or ""])
 
 
+def _comparable(value: object) -> list[str]:
+    """Whatever a list's order, since the true scene has its objects in an order of its own."""
+    return sorted(
+        canonical(to_text(item)) for item in (value if isinstance(value, list | tuple) else [value])
+    )
+
+
 @dataclass
 class _Comparison:
     engine: Engine
@@ -76,7 +83,10 @@ class _Comparison:
             return "other", step.text
         if step.meaning.kind == "search":
             return "attributes" if all(self.was_seen(m, step) for m in suspects) else "detection", step.text
-        return _STAGE_OF_KIND.get(step.meaning.kind, "other"), step.text
+        # A loop is blamed as a whole, on the one stage that its body uses.
+        kinds = {inner.meaning.kind for inner in step.walk() if inner is step or inner.meaning.kind != "one"}
+        stages = {_STAGE_OF_KIND[kind] for kind in kinds if kind in _STAGE_OF_KIND}
+        return stages.pop() if len(stages) == 1 else "other", step.text
 
     def misplaced(self, step: StepRecord) -> _Members:
         """What is in only one of the step's output and its output on the true scene."""
@@ -91,7 +101,9 @@ class _Comparison:
         outcome = self.ideal.outcomes.get(step.name)
         if outcome is None or not isinstance(step.output, PlainValue):
             return False
-        return canonical(to_text(step.output.value)) != canonical(to_text(outcome.value.value))
+        return _comparable(step.output.value) != _comparable(
+            None if outcome.value is None else outcome.value.value
+        )
 
     def was_seen(self, member: int | str, search: StepRecord) -> bool:
         """Whether it is a true object that the run told from the background, whatever it took it for."""

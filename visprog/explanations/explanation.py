@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass
 
-from ..trace import ObjectRecord, ObjectsValue, PlainValue, Trace
+from ..trace import ObjectRecord, PlainValue, Trace
 from .english.caveats import caveats, failure
-from .english.clauses import Clauses
+from .english.loops import Loops
 from .english.noun_phrases import images_of, in_image
 from .english.spans import Span, Text, listed, number, quoted, sentence, text
 from .facts.claims import Claim, Count, Remark, Statement, claims_in
-from .facts.evidence import evidence
+from .facts.evidence import evidence, missing, sources
 from .facts.reader import Reader
 
 _MOST_CLAUSES = 8
-_TOTALS = {"+": ": {} in all", "-": ": a difference of {}"}
+_TOTALS = {"+": ": {} in all", "sum": ": {} in all", "-": ": a difference of {}"}
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Explanation:
 
 def explain(trace: Trace) -> Explanation:
     """Composed from the trace alone, so it can say nothing that the run did not find."""
-    reader, clauses = Reader(trace), Clauses(trace)
+    reader, clauses = Reader(trace), Loops(trace)
     statements, words = _unanswered(reader, clauses) if trace.answer is None else _answered(reader, clauses)
     spans = sentence(words)
     if doubts := caveats(reader, clauses):
@@ -38,34 +38,37 @@ def explain(trace: Trace) -> Explanation:
     return Explanation(spans, tuple(reader.records[item] for item in cited), tuple(claims))
 
 
-def _answered(reader: Reader, clauses: Clauses) -> tuple[list[Statement], Text]:
-    statements = evidence(reader)
+def _answered(reader: Reader, clauses: Loops) -> tuple[list[Statement], Text]:
+    statements = list(dict.fromkeys(part for whole in evidence(reader) for part in clauses.unfolded(whole)))
+    if not statements and reader.trace.earlier and reader.trace.result == "evidence":
+        statements = [Remark("this is what the earlier answer rests on")]
     if not statements:
         untouched = reader.trace.result in reader.trace.inputs
         what = "returns the image as it is" if untouched else f"gives {quoted(reader.trace.answer)}"
         statements = [Remark(f"the program {what}, without looking at anything")]
-    if len(statements) > _MOST_CLAUSES:
-        more = text(f"{number(len(statements) - _MOST_CLAUSES)} more findings are in the steps")
-        return statements[:_MOST_CLAUSES], listed(
-            [clauses.joined(statements[:_MOST_CLAUSES]), more], comma=True
-        )
-    return statements, text(clauses.joined(statements), _arithmetic(reader.trace, len(statements)))
+    told, left_out = statements[:_MOST_CLAUSES], len(statements) - _MOST_CLAUSES
+    words = clauses.joined(told)
+    if left_out > 0:
+        more = f"{number(left_out)} more {'finding is' if left_out == 1 else 'findings are'} in the steps"
+        words = listed([words, text(more)], comma=True)
+    return told, text(words, _arithmetic(reader))
 
 
-def _arithmetic(trace: Trace, statements: int) -> str:
-    """What the numbers come to, when they all feed one sum."""
+def _arithmetic(reader: Reader) -> str:
+    """What the numbers come to, when they all feed one calculation."""
+    trace = reader.trace
     sums = [
         step
         for step in trace.steps
         if (step.operator or any(node.operator for node in step.inputs.values()))
-        and step.module not in ("if", "constant")
+        and step.module not in ("if", "constant", "len", "max", "min")
         and isinstance(step.output, PlainValue)
         and step.output.type == "number"
         and not step.corrected
     ]
     used = {ref for step in sums for ref in step.refs}
     last = [step for step in sums if step.name not in used]
-    if len(last) != 1 or len(used - {step.name for step in sums}) < statements:
+    if len(last) != 1 or len(sources(reader, [last[0].name])) < len(sources(reader, [trace.result])):
         return ""
     assert isinstance(last[0].output, PlainValue)
     nodes = [node for step in sums for node in step.inputs.values()]
@@ -75,13 +78,10 @@ def _arithmetic(trace: Trace, statements: int) -> str:
     return (form or ", and the calculation gives {}").format(number(last[0].output.value))
 
 
-def _unanswered(reader: Reader, clauses: Clauses) -> tuple[list[Statement], Text]:
+def _unanswered(reader: Reader, clauses: Loops) -> tuple[list[Statement], Text]:
     trace = reader.trace
-    failed = next((step for step in trace.steps if step.status == "failed"), None)
-    if trace.status == "unsure" and failed and failed.meaning.kind == "one":
-        for name in reader.refs(failed, ObjectsValue):
-            missing = reader.sets.get(name)
-            if missing and not missing.objects:
-                words = text(clauses.counted(missing, 0), in_image(images_of(missing)))
-                return [Count(missing, 0)], text(words, " were found, so the question cannot be answered")
+    failed = [step for step in trace.steps if step.status == "failed"]
+    if trace.status == "unsure" and failed and (absent := missing(failed[-1], reader)):
+        words = text(clauses.counted(absent, 0), in_image(images_of(absent)))
+        return [Count(absent, 0)], text(words, " were found, so the question cannot be answered")
     return [], text(failure(reader))

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
-from ..trace import ImageValue, Node, ObjectsValue, PlainValue, Trace
-from ..values import to_text
+from ..trace import AnyValue, ImagesValue, ImageValue, Node, ObjectsValue, RecordValue, StepRecord, Trace
+from ..values import to_text, with_article
 from .english.noun_phrases import NounPhrases
 from .english.spans import clipped, percent, quoted
+from .facts.lookup import Lookup
 from .facts.reader import Reader
 
+_WRITTEN_AS_CALLS = ("record", "all", "any", "sum", "len", "max", "min")
 _SIGNS = {"without": "-", "negative": "-"}
 
 
@@ -17,6 +19,7 @@ class Line:
     call: str  # with each argument's value in place of its name
     value: str
     weakest: bool
+    body: tuple["Line", ...] = ()  # a loop's steps, round after round
 
 
 def filled_in(trace: Trace) -> list[Line]:
@@ -26,7 +29,7 @@ def filled_in(trace: Trace) -> list[Line]:
         if name in reader.sets:
             count = len(reader.sets[name].objects)
             return f"{count} {clipped(nouns.phrase(reader.sets[name], count != 1).head(count != 1), 60)}"
-        return name if name in trace.inputs else value_text(trace.value_of(name))
+        return name if name in trace.inputs or name == "images" else value_text(trace.value_of(name))
 
     def argument(node: Node, nested: bool = False) -> str:
         if node.operator:
@@ -38,24 +41,26 @@ def filled_in(trace: Trace) -> list[Line]:
             return node.ref
         return f"[{value(node.ref)}]" if node.ref in reader.sets else value(node.ref)
 
-    lines = []
-    for step in trace.steps:
+    def line(step: StepRecord) -> Line:
         arguments = [argument(node) for node in step.inputs.values()]
-        call = (
-            _operation(step.module, arguments) if step.operator else f"{step.module}({', '.join(arguments)})"
-        )
-        weakest = trace.weakest is not None and trace.weakest.step == step.name
-        lines.append(Line(step.name, call, value(step.name) if step.output else step.status, weakest))
-    return lines
+        infix = step.operator and not step.loop and step.module not in _WRITTEN_AS_CALLS
+        call = _operation(step.module, arguments) if infix else f"{step.module}({', '.join(arguments)})"
+        weakest = any(trace.weakest and trace.weakest.step == inner.name for inner in step.walk())
+        body = tuple(line(inner) for each in step.rounds if each.kept for inner in each.steps)
+        return Line(step.name, call, value(step.name) if step.output else step.status, weakest, body)
+
+    return [line(step) for step in trace.steps]
 
 
-def value_text(value: ImageValue | ObjectsValue | PlainValue | None) -> str:
+def value_text(value: AnyValue | None) -> str:
     """A value in a few characters."""
     if isinstance(value, ImageValue):
         x0, y0, x1, y1 = value.box
         return f"image {x1 - x0:.0f}\N{MULTIPLICATION SIGN}{y1 - y0:.0f}"
-    if isinstance(value, ObjectsValue):
-        return f"{len(value.items)} {'object' if len(value.items) == 1 else 'objects'}"
+    if isinstance(value, ObjectsValue | ImagesValue):
+        return f"{len(value.items)} {value.type[:-1] if len(value.items) == 1 else value.type}"
+    if isinstance(value, RecordValue):
+        return clipped(", ".join(f"{name}: {value_text(e.value)}" for name, e in value.entries.items()), 120)
     if value is None or value.value is None:
         return "None"
     words = clipped(to_text(value.value), 120)
@@ -67,20 +72,19 @@ def weakest_link(trace: Trace) -> str | None:
     weakest = trace.weakest
     if weakest is None:
         return None
+    step, answer = Lookup(trace).number(weakest.step), weakest.answer
     thing = clipped(weakest.object.label, 60) if weakest.object else "object"
-    change = {
-        "keep": f"had also kept one more {thing}",
-        "drop": f"had dropped one {thing}",
-        "choose": f"had chosen another {thing}",
-        "value": f"had given {quoted(weakest.value)}",
+    outcome = "there would be no answer" if answer is None else f"the answer would be {quoted(answer)}"
+    if weakest.change == "value":
+        other = f"{quoted(weakest.value)} ({percent(weakest.probability)})"
+        if weakest.value == answer:
+            return f"The next likeliest answer is {other}."
+        return f"The next likeliest result in step {step} is {other}. With that, {outcome}."
+    return {
+        "keep": f"The closest call was a possible {thing} that step {step} left out. With it, {outcome}.",
+        "drop": f"The closest call was {with_article(thing)} that step {step} kept. Without it, {outcome}.",
+        "choose": f"Another {thing} may be the one meant in step {step}. With that one, {outcome}.",
     }[weakest.change]
-    outcome = (
-        "there would be no answer"
-        if weakest.answer is None
-        else f"the answer would be {quoted(weakest.answer)}"
-    )
-    chance = f"The chance that it should have is {percent(weakest.probability)}."
-    return f"If {weakest.step} {change}, {outcome}. {chance}"
 
 
 def _operation(symbol: str, operands: list[str]) -> str:

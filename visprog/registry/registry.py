@@ -15,7 +15,7 @@ from types import ModuleType
 
 from ..errors import InputError, VisprogError
 from ..language import Signature
-from ..trace.meaning import _format_1
+from ..trace.meaning import format_1_modules
 from .backends import Backend
 from .modules import Module
 
@@ -71,7 +71,7 @@ class Registry:
 
     def _is_free(self, name: str) -> bool:
         """A plug-in may be older than a built-in of its name, so only the first release's are protected."""
-        return name not in self.modules or (self.origins[name] == BUILT_IN and name not in _format_1())
+        return name not in self.modules or (self.origins[name] == BUILT_IN and name not in format_1_modules())
 
     def plugin_sources(self) -> dict[str, str | None]:
         """A hash of the code of each module that is not visprog's own."""

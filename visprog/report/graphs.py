@@ -58,7 +58,9 @@ class SceneNode:
 def data_flow(trace: Trace, values: Mapping[str, str]) -> Graph[FlowNode]:
     """Each step lies one row below the last of its arguments, and as near their middle as there is room."""
     needs: dict[str, list[str]] = {name: [] for name in trace.inputs}
-    needs |= {step.name: step.refs for step in trace.steps}
+    for own in trace.steps:
+        given = (*own.refs, *(trace.inputs if "images" in own.refs else ()))
+        needs[own.name] = [name for name in dict.fromkeys(given) if name in needs]
     depth: dict[str, int] = {}
     rows = defaultdict(list)
     for name, refs in needs.items():
@@ -102,8 +104,8 @@ def _flow_edge(source: tuple[float, float], target: tuple[float, float]) -> Edge
 def scene(trace: Trace, cited: set[str]) -> Graph[SceneNode]:
     """Objects in a column, cited ones first, with their relations as arcs beside it."""
     graph = scene_graph(trace)
-    sets = [step.output for step in trace.steps if isinstance(step.output, ObjectsValue)]
-    records = {item.id: item for value in sets for item in value.items}
+    sets = [step.output for step in trace.by_name.values() if isinstance(step.output, ObjectsValue)]
+    records = {item.id: item for value in reversed(sets) for item in value.items}
     shown = sorted(graph, key=lambda item: item not in cited)[:_MOST_ENTRIES]
     row = {item: n for n, item in enumerate(shown)}
     nodes = []

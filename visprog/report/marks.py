@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 from collections.abc import Sequence
 
 import PIL.Image
@@ -9,8 +10,9 @@ import PIL.ImageDraw
 import PIL.ImageFont
 
 from ..explanations import explain
-from ..trace import ImageValue, ObjectRecord, ObjectsValue, Trace
+from ..trace import ImagesValue, ImageValue, ObjectRecord, ObjectsValue, Trace
 from ..values import Box
+from .figures import first_sightings
 
 _COLOURS = ("#22c3f2", "#ffb01f", "#ff6fb5", "#4fd66d", "#b494ff", "#ff7d54", "#2fdcc4", "#dbe04a")
 _SMALLEST_SIDE = 480  # so that a label fits on a tiny image
@@ -20,8 +22,10 @@ _GAP = 12
 
 def marked_picture(trace: Trace) -> bytes:
     """With the objects that the explanation names, or else those of the last step that had any."""
-    sets = [step.output.items for step in trace.steps if isinstance(step.output, ObjectsValue)]
+    sets = [step.output.items for step in trace.by_name.values() if isinstance(step.output, ObjectsValue)]
     objects = list(explain(trace).cited) or next((items for items in reversed(sets) if items), [])
+    first = first_sightings(trace)
+    objects = [item.model_copy(update={"score": first.get(item.id, item).score}) for item in objects]
     return _jpeg(_sheet(trace, objects, small=False), quality=88)
 
 
@@ -34,15 +38,30 @@ def thumbnail(trace: Trace, objects: Sequence[ObjectRecord]) -> bytes:
 
 def _sheet(trace: Trace, objects: Sequence[ObjectRecord], small: bool) -> PIL.Image.Image:
     result = trace.value_of(trace.result)
-    if isinstance(result, ImageValue):
-        panels = [_panel(trace, result, [], small)]
-    else:
-        panels = [_panel(trace, image, objects, small) for image in trace.inputs.values()]
-    size = sum(panel.width + _GAP for panel in panels) - _GAP, max(panel.height for panel in panels)
-    sheet, x = PIL.Image.new("RGB", size, "white"), 0
-    for panel in panels:
-        sheet.paste(panel, (x, (sheet.height - panel.height) // 2), panel if panel.mode == "RGBA" else None)
-        x += panel.width + _GAP
+    made = (
+        result.items
+        if isinstance(result, ImagesValue)
+        else [result]
+        if isinstance(result, ImageValue)
+        else []
+    )
+    inputs = [*trace.inputs.values()]
+    images = made or inputs
+    panels = [_panel(trace, image, objects if image in inputs else [], small) for image in images]
+    if len(panels) > 2:
+        for panel in panels:
+            panel.thumbnail((_SMALLEST_SIDE, _SMALLEST_SIDE))
+    across = max(math.ceil(math.sqrt(len(panels))), 2)
+    rows = [panels[start : start + across] for start in range(0, len(panels), across)]
+    heights = [max(panel.height for panel in row) for row in rows]
+    width = max(sum(panel.width + _GAP for panel in row) for row in rows)
+    sheet, y = PIL.Image.new("RGB", (width - _GAP, sum(heights) + _GAP * (len(rows) - 1)), "white"), 0
+    for row, height in zip(rows, heights, strict=True):
+        x = 0
+        for panel in row:
+            sheet.paste(panel, (x, y + (height - panel.height) // 2), panel if panel.mode == "RGBA" else None)
+            x += panel.width + _GAP
+        y += height + _GAP
     return sheet
 
 

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from ...values import plural, with_article
-from ..facts.claims import Answered, Count, Emptied, Has, Itemised, Remark, Statement, Tested
-from ..facts.descriptions import Description, Extreme, Given, One, Without, Words
+from ...values import with_article
+from ..facts.claims import Answered, Count, Emptied, Has, Itemised, Measured, Remark, Statement, Tested
+from ..facts.descriptions import Description, Extreme, Given, Matching, One, Without, Words
 from .noun_phrases import NounPhrases, images_of, in_image
+from .predicates import agreeing, being, is_adjective
 from .questions import statement as restated
-from .spans import Span, Text, listed, number, plain, quoted, text
+from .spans import Span, Text, image_name, indefinite, listed, number, plain, quoted, split_noun, text
 
 _ADJECTIVAL = ("color", "colour", "size", "shape", "height", "age", "pattern", "texture", "state")
 _KINDS = ("kind", "type", "species", "breed", "category", "class", "name")
@@ -17,8 +18,11 @@ _KINDS = ("kind", "type", "species", "breed", "category", "class", "name")
 class Clauses(NounPhrases):
     def joined(self, statements: Sequence[Statement]) -> Text:
         match statements:
-            case [Has() as a, Has() as b] if a.value == b.value and (alike := self._predicate(a, many=True)):
-                return text(self._located(a.subject), " and ", self._located(b.subject), f" are both {alike}")
+            case [Has() as a, Has() as b] if a.value == b.value and (alike := self._valued(a)).startswith(
+                "is "
+            ):
+                both = plain(agreeing(text(alike), many=True)).replace("are ", " are both ", 1)
+                return text(self._located(a.subject), " and ", self._located(b.subject), both)
         parts = []
         for counts, group in groupby(statements, lambda statement: isinstance(statement, Count)):
             if counts:
@@ -31,8 +35,29 @@ class Clauses(NounPhrases):
     def worded(self, words: Words) -> Text:
         return text(*(part if isinstance(part, str) else self._located(part) for part in words))
 
+    def predicate(self, statement: Statement, subject: Description) -> Text:
+        """The statement as a verb phrase that follows `subject`; empty if it cannot be put so."""
+        match statement:
+            case Has() if statement.subject == subject:
+                return text(self._valued(statement))
+            case Tested(about, count) if about == subject:
+                return self._tested(subject, count)
+            case Measured(about, _, str() as noun, amount) if about == subject:
+                return text(f"has {with_article(noun)} of {amount}")
+            case Answered(about) if about == subject:
+                return text(self._own_answer(statement))
+            case Remark((about, str() as verb, *rest)) if about == subject and verb.startswith(" "):
+                return self.worded((verb.lstrip(), *rest))
+            case Count(own, count, exact) if Given(image_name("".join(images_of(own)))) == subject:
+                return text("has ", self.counted(own, count, exact))
+        return ()
+
     def subject(self, description: Description) -> Text:
-        return self.definite(description) if description.objects else self._whole(description)
+        return (
+            self.definite(description)
+            if description.objects or description == self.it
+            else self._whole(description)
+        )
 
     def _whole(self, description: Description) -> Text:
         """A view of the picture, or a set that is empty."""
@@ -42,7 +67,7 @@ class Clauses(NounPhrases):
         return text(f"the {first}", counted[1:])
 
     def _located(self, description: Description) -> Text:
-        return text(self.subject(description), in_image(images_of(description)))
+        return text(self.subject(description), "" if self.it else in_image(images_of(description)))
 
     def _clause(self, statement: Statement, before: Statement | None) -> Text:
         match statement:
@@ -54,14 +79,16 @@ class Clauses(NounPhrases):
             case Emptied():
                 return self._emptied(statement)
             case Tested(subject, count):
-                if test := self.beyond(count.description, subject, False):
-                    return text(self._located(subject), " is " if count.count else " is not ", test)
-                return self._there([count])
+                test = self._tested(subject, count)
+                return text(self._located(subject), " ", test) if test else self._there([count])
+            case Measured(_, what, _, amount):
+                return text("the ", self.worded(what), f" is {amount}")
             case Answered():
                 again = isinstance(before, Answered) and before.target == statement.target
                 return self._answered(statement, again)
             case Remark(words):
                 return self.worded(words)
+        assert isinstance(statement, Count)
         return self._there([statement])
 
     def _there(self, counts: Sequence[Count]) -> Text:
@@ -70,26 +97,41 @@ class Clauses(NounPhrases):
             own = count.description
             words = self.counted(own, count.count, count.exact)
             if before and self.phrase(before.description, True) == self.phrase(own, True):
-                words = text(Span(number(count.count) if count.count else "none", own.objects))
+                lead = "at least " if count.count > 1 and not count.exact else ""
+                words = text(Span(lead + number(count.count) if count.count else "none", own.objects))
             items.append(text(words, in_image(images_of(own))))
         long = any(self.phrase(count.description, True).modifiers for count in counts[:-1])
         return text("there is " if counts[0].count == 1 else "there are ", listed(items, comma=long))
 
     def _has(self, claim: Has) -> Text:
-        subject, predicate = self._located(claim.subject), self._predicate(claim)
+        subject, predicate = self._located(claim.subject), self._valued(claim)
         self.told.add((claim.subject.objects, claim.attribute))
-        if predicate:
-            return text(subject, f" is {predicate}")
+        if predicate.startswith("is "):
+            return text(subject, f" {predicate}")
         return text(f"the {claim.attribute} of ", subject, f" is {quoted(claim.value)}")
 
-    def _predicate(self, claim: Has, many: bool = False) -> str | None:
-        """An attribute's value as words that follow "is", where English has them."""
+    def _valued(self, claim: Has) -> str:
+        """An attribute's value as a verb phrase."""
         attribute, value = claim.attribute, claim.value
         if attribute in _KINDS or value in self.nouns:
-            return plural(value) if many else with_article(value)
+            return f"is {indefinite(value)}"
         if attribute == "material":
-            return f"made of {value}"
-        return value if attribute in _ADJECTIVAL or value in self.order else None
+            return f"is made of {value}"
+        if attribute in _ADJECTIVAL or value in self.order:
+            return f"is {value}"
+        return f"has the {attribute} {quoted(value)}"
+
+    def _tested(self, subject: Description, count: Count) -> Text:
+        test, holds = count.description, count.count > 0
+        if not isinstance(test, Matching) or test.base != subject:
+            words = self.beyond(test, subject, False)
+            return being(words, holds) if words else ()
+        adjectives, last, tail = split_noun(test.phrase)
+        if last in self.nouns | self.labels:
+            return being(text(indefinite(test.phrase)), holds)
+        if last in self.order or is_adjective(last) or (tail and is_adjective([*adjectives, last][0])):
+            return being(text(test.phrase), holds)
+        return text(f"{'matches' if holds else 'does not match'} {quoted(test.phrase)}")
 
     def _emptied(self, statement: Emptied) -> Text:
         whole, part, total = statement.whole.description, statement.part.description, statement.whole.count
@@ -97,15 +139,15 @@ class Clauses(NounPhrases):
         if alike and (shared := self.beyond(alike, whole, total > 1)):
             lead = {1: "the only", 2: "both"}.get(total, f"all {number(total)}")
             subject = Span(f"{lead} {self.phrase(whole, total > 1).head(total > 1)}", whole.objects)
-            return text(subject, in_image(images_of(whole)), " are " if total > 1 else " is ", shared)
+            return text(subject, in_image(images_of(whole)), " ", agreeing(being(shared), total > 1))
         lacking = self.beyond(part, whole, False)
         if lacking is None or isinstance(part, Without):
             return text(self._there([statement.whole]), ", but ", self.counted(part, 0))
         if total == 1:
             subject = Span(f"the only {self.phrase(whole, False).head(False)}", whole.objects)
-            return text(subject, in_image(images_of(whole)), " is not ", lacking)
+            return text(subject, in_image(images_of(whole)), " ", being(lacking, holds=False))
         return text(
-            self._there([statement.whole]), f", but {'neither' if total == 2 else 'none'} is ", lacking
+            self._there([statement.whole]), f", but {'neither' if total == 2 else 'none'} ", being(lacking)
         )
 
     def _answered(self, said: Answered, again: bool) -> Text:
@@ -115,11 +157,16 @@ class Clauses(NounPhrases):
         if clause is None:
             about = () if whole else text(" about ", target)
             return text(f"asked {quoted(said.question)}", about, f", the model says {quoted(said.answer)}")
-        subject = clause.subject.split()
-        own = subject[0] in ("it", "he", "she", "this") or (
-            len(subject) == 2 and subject[1] in ("person", self.phrase(said.target, False).noun)
-        )
-        if said.target.objects and own and clause.verb in ("is", "has") and subject[0] not in ("a", "no"):
-            return text(target, f" {clause.verb} {clause.predicate}")
+        if own := self._own_answer(said):
+            return text(target, f" {own}")
         lead = () if again else text("judging by ", "the whole picture" if whole else target, ", ")
         return text(lead, " ".join(clause))
+
+    def _own_answer(self, said: Answered) -> str:
+        """The answer as a verb phrase, if the question's subject is the object that it was asked about."""
+        clause = restated(said.question, said.answer)
+        if clause is None or not said.target.objects or clause.verb not in ("is", "has"):
+            return ""
+        first, *rest = clause.subject.split()
+        named = rest in (["person"], [self.phrase(said.target, False).noun]) and first not in ("a", "no")
+        return f"{clause.verb} {clause.predicate}" if named or first in ("it", "he", "she", "this") else ""

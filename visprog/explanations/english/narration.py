@@ -1,8 +1,10 @@
 """Each step in plain words."""
 
-from ...trace import PlainValue, StepRecord, Trace
-from ..facts.descriptions import Description, Named, Words
-from ..facts.reader import HALVES, Reader
+from ...trace import ImagesValue, PlainValue, StepRecord, Trace
+from ..facts.descriptions import Description, Extreme, Named, Words
+from ..facts.lookup import HALVES
+from ..facts.reader import Reader
+from ..facts.selections import fullest_round
 from .clauses import Clauses
 from .noun_phrases import RELATIONS, images_of, in_image
 from .spans import clipped, plain, quoted, sentence, shown, uncapitalised
@@ -33,6 +35,18 @@ OPERATORS = {
     "negative": "change the sign of {value!r}",
     "list": "make a list",
     "constant": "take the value as it is",
+    "record": "gather the answers",
+    "all": "check whether it holds for every one",
+    "any": "check whether it holds for at least one",
+    "sum": "add the numbers up",
+    "len": "count them",
+    "max": "take the greatest number",
+    "min": "take the least number",
+}
+_LOOP_ENDINGS = {
+    "select": "; keep those that pass",
+    "max by": "; take the one with the highest result",
+    "min by": "; take the one with the lowest result",
 }
 
 
@@ -42,10 +56,31 @@ def narrate(trace: Trace) -> dict[str, str]:
     return {step.name: plain(sentence(clauses.worded(_order(step, reader, clauses)))) for step in trace.steps}
 
 
+def _loop(loop: StepRecord, reader: Reader, clauses: Clauses) -> Words:
+    """The whole loop as one order, with its body told once."""
+    over, kept = next(iter(reader.given_sets(loop)), None), reader.sets.get(loop.name)
+    if over and kept and loop.rounds:
+        if isinstance(kept, Extreme):
+            return "find ", kept
+        if test := plain(clauses.beyond(kept, over, many=True) or ()):
+            return "of ", over, f", keep those {'' if test.startswith('with') else 'that are '}{test}"
+    others = "the images" if reader.refs(loop, ImagesValue) else "the items"
+    members = plain(clauses.worded((over or others,)))
+    if (each := fullest_round(loop)) is None:
+        return (f"go through {members}",)
+    outer, clauses.it = clauses.it, clauses.it or reader.sets.get(each.name) or reader.view(each.name)
+    own = (s for s in each.steps if s.loop or (s.output and not s.operator and s.meaning.kind != "one"))
+    body = ", then ".join(plain(clauses.worded(_order(step, reader, clauses))) for step in own)
+    clauses.it = outer
+    return (f"for each of {members}, {body or 'work out a value'}{_LOOP_ENDINGS.get(loop.module, '')}",)
+
+
 def _order(step: StepRecord, reader: Reader, clauses: Clauses) -> Words:
     def some(description: Description, many: bool) -> str:
         return plain(clauses.indefinite(description, many))
 
+    if step.loop:
+        return _loop(step, reader, clauses)
     if template := OPERATORS.get(step.module) if step.operator else step.meaning.step:
         return reader.filled(template, step)
     kind, says, words, sets = (
@@ -55,7 +90,7 @@ def _order(step: StepRecord, reader: Reader, clauses: Clauses) -> Words:
         reader.given_sets(step),
     )
     target, *others = reader.subjects(step)
-    keeps = not isinstance(step.output, PlainValue) and bool(step.output)
+    keeps = not isinstance(step.output, PlainValue) and bool(step.output or kind in ("relation", "likeness"))
     match kind:
         case "one" if sets and len(sets[0].objects) < 2:
             single = some(sets[0], False).partition(" ")[2]
@@ -63,7 +98,7 @@ def _order(step: StepRecord, reader: Reader, clauses: Clauses) -> Words:
         case "one":
             return "settle on one of ", target
         case "count" if sets:
-            return (f"count the {some(sets[0], True)}{in_image(images_of(sets[0]))}",)
+            return (f"count the {some(sets[0], True)}{'' if clauses.it else in_image(images_of(sets[0]))}",)
         case "existence" if sets:
             return (f"check whether there is {some(sets[0], False)}",)
         case "count" | "existence":
@@ -72,7 +107,7 @@ def _order(step: StepRecord, reader: Reader, clauses: Clauses) -> Words:
             return "read the text in ", target, f" to answer {quoted(words)}" if words else ""
         case "refusal":
             return ("decline the request",)
-        case _ if not says or kind in ("fact", "edit", "view", "naming", "passing"):
+        case _ if not says or kind in ("fact", "edit", "view", "naming", "passing", "summary"):
             summary = f": {uncapitalised(clipped(step.summary))}" if step.summary else ""
             return (f"run {quoted(step.module)}{summary}",)
         case "search" if words.endswith(" half") and step.meaning.cases:

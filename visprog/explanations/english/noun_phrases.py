@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from ...trace import Trace
+from ...trace import ObjectsValue, Trace
 from ...values import singular, with_article
 from ..facts.descriptions import (
+    ALL_IMAGES,
     Answering,
     Both,
     Description,
@@ -13,6 +14,7 @@ from ..facts.descriptions import (
     Fitting,
     Given,
     Matching,
+    Member,
     Named,
     Narrowed,
     One,
@@ -29,10 +31,13 @@ from .spans import (
     UNITS,
     Span,
     Text,
+    image_name,
     inflected,
     is_participle,
     listed,
     number,
+    ordinal,
+    plain,
     quoted,
     split_noun,
     text,
@@ -72,32 +77,67 @@ class NounPhrases:
     def __init__(self, trace: Trace) -> None:
         self.order = {value: n for n, values in enumerate(trace.attributes.values()) for value in values}
         self.nouns = GENERIC | set(trace.nouns)
+        found = (step.output for step in trace.by_name.values() if isinstance(step.output, ObjectsValue))
+        self.labels = {item.label for value in found for item in value.items + value.rejected}
+        self.it: Description | None = None  # set while a loop's body is told for any member, not for one
         self.told: set[tuple[tuple[str, ...], str]] = set()  # the objects and attributes already stated
         self._phrases: dict[tuple[Description, bool, int], Phrase] = {}
 
+    def headed(
+        self, lead: str, phrase: Phrase, many: bool, objects: tuple[str, ...], nested: bool = False
+    ) -> Text:
+        """The phrase after a determiner or a number, pointing at `objects`."""
+        return text(Span(f"{lead} {phrase.head(many)}".strip(), objects), _following(phrase, many, nested))
+
     def counted(self, description: Description, count: int, exact: bool = True) -> Text:
-        """ "two cups to the left of the laptop", "a cup", "no cups"."""
-        phrase = self.phrase(description, count != 1)
-        head = phrase.head(count != 1)
-        head = (
-            with_article(head) if count == 1 and not exact else f"{number(count) if count else 'no'} {head}"
-        )
-        return text(Span(head, description.objects), _following(phrase, count != 1))
+        """ "two cups to the left of the laptop", "at least ten cups", "a cup", "no cups"."""
+        if count == 1 and not exact:
+            return self.indefinite(description, many=False, point=True)
+        if not count and self._unlike(description):
+            return text("no ", self.indefinite(description, many=True))
+        lead = f"{'' if exact else 'at least '}{number(count) if count else 'no'}"
+        return self.headed(lead, self.phrase(description, count != 1), count != 1, description.objects)
 
     def definite(self, description: Description, nested: bool = False) -> Text:
-        """ "the cup", "the two cups"."""
+        """ "the cup", "the two cups", "the cup and the vase"."""
         count = len(description.objects)
-        phrase = self.phrase(description, count != 1)
-        head = f"the {number(count) + ' ' if count > 1 else ''}{phrase.head(count != 1)}"
-        return text(Span(head, description.objects), _following(phrase, count != 1, nested))
+        if description == self.it:
+            return text("it")
+        if self.it:
+            one = isinstance(description, One | Extreme)
+            return self.headed("the", self.phrase(description, not one), not one, (), nested)
+        found = [option for option in self._unlike(description) if option.objects]
+        if found and {item for option in found for item in option.objects} == set(description.objects):
+            return listed([self.definite(option, nested) for option in found])
+        core = description.base if isinstance(description, One) else description
+        if (
+            isinstance(core, Extreme)
+            and not core.after
+            and len(core.base.objects) > 1
+            and self._unlike(core.base)
+        ):
+            return text(
+                Span(f"the {core.which}", description.objects), " of ", self.definite(core.base, True)
+            )
+        lead = f"the {number(count)}" if count > 1 else "the"
+        return self.headed(
+            lead, self.phrase(description, count != 1), count != 1, description.objects, nested
+        )
 
     def indefinite(self, description: Description, many: bool, point: bool = False) -> Text:
-        """ "a cup", "cups". It points at the objects only if `point` is set."""
+        """ "a cup", "cups", "a cup or a vase". It points at the objects only if `point` is set."""
         if isinstance(description, One | Extreme) and description.objects:
             return self.definite(description, nested=True)
+        if options := self._unlike(description):
+            return listed([self.indefinite(option, many, point) for option in options], "or")
         phrase = self.phrase(description, many)
-        head = phrase.head(many) if many else with_article(phrase.head(many))
-        return text(Span(head, description.objects if point else ()), _following(phrase, many))
+        article = "" if many else with_article(phrase.head(many)).partition(" ")[0]
+        return self.headed(article, phrase, many, description.objects if point else ())
+
+    def _unlike(self, description: Description) -> list[Description]:
+        """The options of a union, if they have different nouns and so are best told one by one."""
+        options = _options(description)
+        return options if len({self.phrase(option, True).noun for option in options}) > 1 else []
 
     def beyond(self, description: Description, base: Description, many: bool) -> Text | None:
         """What sets a description apart from a wider one, as words that follow "is"; None if a noun does."""
@@ -131,6 +171,10 @@ class NounPhrases:
                 return self._matching(base, words)
             case Answering(question=question):
                 return _answering(base, question)
+            case Member(place=place) if place:
+                return replace(base, adjectives=(ordinal(place), *base.adjectives))
+            case Related(relation="between", anchor=anchor) if len(anchor.objects) > 1:
+                return base.modified("between ", self.definite(anchor, nested=True))
             case Related(relation=relation, anchor=anchor):
                 others = self.indefinite(anchor, many and len(anchor.objects) > 1, point=True)
                 return base.modified(f"{RELATIONS.get(relation, relation)} ", others)
@@ -153,6 +197,8 @@ class NounPhrases:
                 if isinstance(other, One | Extreme):
                     return base.modified("other than ", self.definite(other, nested=True))
                 if extra := self.beyond(other, description.base, many):
+                    if len(extra) == 1 and extra[0].text.startswith("with "):
+                        return base.modified("without", extra[0].text.removeprefix("with"))
                     return base.modified("not ", extra, bare=is_participle(extra[0].text.partition(" ")[0]))
                 return base.modified("other than ", self.indefinite(other, many))
         return base
@@ -191,15 +237,30 @@ class NounPhrases:
         return base.modified("also ", self.indefinite(other, many), bare=False)
 
     def _either(self, description: Either, many: bool) -> Phrase:
-        first, second = (self.phrase(part, many) for part in description.parts)
-        if first == second:  # the same things in two images
-            return first
-        if first.head(many) == second.head(many) and first.modifiers and second.modifiers:
-            shared = replace(first, modifiers=())
-            sides = [listed([modifier.words for modifier in side.modifiers]) for side in (first, second)]
+        options = _options(description)
+        phrases = list(dict.fromkeys(self.phrase(option, many) for option in options))
+        if len(phrases) == 1:  # the same things in two images
+            return phrases[0]
+        if len({phrase.head(many) for phrase in phrases}) == 1 and all(p.modifiers for p in phrases):
+            shared = replace(phrases[0], modifiers=())
+            sides = [listed([modifier.words for modifier in side.modifiers]) for side in phrases]
+        elif len({phrase.noun for phrase in phrases}) == 1 and all(
+            p.adjectives and not p.modifiers for p in phrases
+        ):
+            shared, sides = (
+                replace(phrases[0], adjectives=()),
+                [text(" ".join(p.adjectives)) for p in phrases],
+            )
         else:
-            shared, sides = Phrase((), "thing"), [self.indefinite(part, many) for part in description.parts]
-        return shared.modified("either ", listed(sides, "or"), bare=False)
+            shared, sides = Phrase((), "thing"), [self.indefinite(option, many) for option in options]
+        return shared.modified("either " if len(sides) == 2 else "", listed(sides, "or"), bare=False)
+
+
+def _options(description: Description) -> list[Description]:
+    """What a union joins, however its parts are nested."""
+    if not isinstance(description, Either):
+        return [description]
+    return [*_options(description.first), *_options(description.second)]
 
 
 def _answering(base: Phrase, question: str) -> Phrase:
@@ -214,13 +275,14 @@ def _answering(base: Phrase, question: str) -> Phrase:
 
 def _following(phrase: Phrase, many: bool, nested: bool = False) -> Text:
     """What comes after the noun. "That is" marks where an anchor's own description starts."""
-    if not phrase.modifiers:
-        return phrase.last
-    direct = len(phrase.modifiers) == 1 and phrase.modifiers[0].bare and not nested
+    # "With a hat" follows its noun directly: after "who is" it would mean something else.
+    worn = [m.words for m in phrase.modifiers if plain(m.words).startswith(("with ", "without "))]
+    others = [modifier for modifier in phrase.modifiers if modifier.words not in worn]
+    direct = len(others) == 1 and others[0].bare and not nested and not worn
     pronoun = "who" if phrase.noun in ("person", "man", "woman", "child", "boy", "girl") else "that"
-    lead = " " if direct else f" {pronoun} {'are' if many else 'is'} "
-    both = "both " if len(phrase.modifiers) == 2 else ""
-    return text(lead, both, listed([modifier.words for modifier in phrase.modifiers]), phrase.last)
+    lead = "" if not others else " " if direct else f" {pronoun} {'are' if many else 'is'} "
+    both = "both " if len(others) == 2 else ""
+    return text(" " if worn else "", listed(worn), lead, both, listed([m.words for m in others]), phrase.last)
 
 
 def images_of(description: Description) -> set[str]:
@@ -228,6 +290,14 @@ def images_of(description: Description) -> set[str]:
 
 
 def in_image(slots: set[str]) -> str:
-    """Which of two images is meant; nothing when there is only one."""
-    sides = slots & {"left", "right"}
-    return " across the two images" if len(sides) == 2 else f" in the {sides.pop()} image" if sides else ""
+    """Which of several images is meant; nothing when there is only one."""
+    if ALL_IMAGES in slots:
+        return " across the images"
+    names = {image_name(slot) for slot in slots} - {"picture"}
+    return (
+        f" across the {number(len(names))} images"
+        if len(names) > 1
+        else f" in the {names.pop()}"
+        if names
+        else ""
+    )

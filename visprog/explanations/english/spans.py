@@ -81,6 +81,14 @@ def ordinal(n: int) -> str:
     return _ORDINALS[n - 1] if 1 <= n <= len(_ORDINALS) else inflection.ordinalize(n)
 
 
+def image_name(slot: str) -> str:
+    """ "picture", "left image" or "third image"."""
+    place = slot.removeprefix("image-")
+    if place.isdecimal():
+        return f"{ordinal(int(place[:9]))} image"
+    return f"{slot} image" if slot in ("left", "right") else "picture"
+
+
 def percent(probability: float) -> str:
     """Only a certainty is shown as 0% or 100%."""
     if 0 < probability < 0.005 or 0.995 <= probability < 1:
@@ -113,7 +121,7 @@ def formatted(value: Any, form: str) -> str:
             "; ".join(map(uncapitalised, items)) if form == "clauses" else plain(listed([*map(text, items)]))
         )
         return clipped(joined, 640) or "nothing"
-    if form == "th" and words.isdecimal():
+    if form == "th" and words.isdecimal() and len(words) < 10:
         return ordinal(int(words))
     if form == "a":
         return indefinite(words)

@@ -77,6 +77,25 @@ class Answered:
     answer: str
 
 
+@dataclass(frozen=True)
+class Measured:
+    """A quantity. `what` is the words after "the"; `noun`, such as "area", is set if it is `subject`'s."""
+
+    subject: Description
+    what: Words
+    noun: str | None
+    amount: str
+
+
+@dataclass(frozen=True)
+class Each:
+    """What a loop found about each member of `over`, which has no objects if the members are images."""
+
+    over: Description
+    rounds: tuple[tuple[Description, tuple["Statement", ...]], ...]
+    exact: bool = True  # whether there are no other members
+
+
 @dataclass(frozen=True, init=False)
 class Remark:
     """What no scene can check, but for its noun phrases."""
@@ -87,7 +106,7 @@ class Remark:
         object.__setattr__(self, "words", words)
 
 
-Statement = Count | Has | Itemised | Emptied | Tested | Answered | Remark
+Statement = Count | Has | Itemised | Emptied | Tested | Answered | Measured | Each | Remark
 
 
 def claims_in(statement: Statement) -> Iterator[Claim]:
@@ -103,7 +122,10 @@ def claims_in(statement: Statement) -> Iterator[Claim]:
             yield from (*pointed_at(subject), *claims_in(count))
         case Answered(target=about):
             yield from pointed_at(about)
-        case Remark(words):
+        case Each(over, rounds, exact):
+            yield from claims_in(Count(over, len(rounds), exact)) if over.objects else ()
+            yield from (claim for _, found in rounds for inner in found for claim in claims_in(inner))
+        case Remark(words) | Measured(what=words):
             yield from (
                 claim for part in words if isinstance(part, Description) for claim in pointed_at(part)
             )

@@ -6,6 +6,8 @@ ids of those that this run found to fit it.
 
 from dataclasses import dataclass, field
 
+ALL_IMAGES = "images"  # in place of one input's name
+
 
 @dataclass(frozen=True)
 class Description:
@@ -55,6 +57,13 @@ class Narrowed(Description):
 @dataclass(frozen=True)
 class One(Narrowed):
     """The one object in `objects`, which is said to fit `base`: "the red cube"."""
+
+
+@dataclass(frozen=True)
+class Member(One):
+    """The object that one round of a loop is about: "the second cup"."""
+
+    place: int  # from 1; 0 when it is the only one
 
 
 @dataclass(frozen=True)

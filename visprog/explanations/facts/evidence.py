@@ -1,46 +1,89 @@
 """Which facts an answer rests on: the steps under its operators, each as a statement."""
 
-from ...trace import ImageValue, ObjectsValue, PlainValue, StepRecord
+from collections.abc import Iterable
+from dataclasses import replace
+
+from ...trace import ImagesValue, ImageValue, ObjectsValue, RecordValue, StepRecord
 from ...values import normalise, to_text
 from ..english.spans import GENERIC, clipped, quoted, shown, split_noun, uncapitalised
-from .claims import Answered, Are, Count, Emptied, Has, Itemised, Remark, Statement, Tested
+from .claims import Answered, Are, Count, Each, Emptied, Has, Itemised, Measured, Remark, Statement, Tested
 from .descriptions import Description, Extreme, Given, Named, Narrowed, One, Sharing, Within, the
-from .reader import Reader
+from .reader import SET_OPERATORS, Reader
+from .selections import passes
 
 _MOST_MEMBERS = 4
 
 
 def evidence(reader: Reader) -> list[Statement]:
-    """In the order of the program's text. A branch that was not taken gives nothing."""
-    trace, steps = reader.trace, {}
-    pending = [trace.result]
+    steps = sources(reader, [reader.trace.result])
+    return _all_statements(steps, reader, alone=len(steps) == 1)
+
+
+def sources(reader: Reader, names: Iterable[str | None]) -> list[StepRecord]:
+    """The steps that found out what these values rest on, in the order of the program's text.
+
+    A branch that was not taken gives nothing. Edits come in the order in which they were made.
+    """
+    steps: dict[str, StepRecord] = {}
+    pending = list(names)[::-1]
     while pending:
-        step = trace.by_name.get(pending.pop() or "")
-        if step and step.output and step.name not in steps:
+        step = reader.trace.by_name.get(pending.pop() or "")
+        if step and step.name not in steps and (step.status != "skipped" or missing(step, reader)):
             steps[step.name] = step
-            if only_combines(step):
+            if _only_combines(step):
                 pending += reversed(step.refs)
             elif step.meaning.kind == "edit":
                 pending += reader.refs(step, ImageValue)
-    chosen = [step for step in steps.values() if not only_combines(step)]
-    if any(step.meaning.kind == "edit" for step in chosen):
-        chosen.reverse()  # edits are told in the order made
-    found = (statement for step in chosen for statement in _statements(step, reader, len(chosen) == 1))
-    return list(dict.fromkeys(found))
+    chosen = [step for step in steps.values() if not _only_combines(step)]
+    return chosen[::-1] if any(step.meaning.kind == "edit" for step in chosen) else chosen
 
 
-def only_combines(step: StepRecord) -> bool:
+def missing(step: StepRecord, reader: Reader) -> Description | None:
+    """The empty set of which a step needed one object, itself or through its arguments."""
+    pending, seen = [step], set()
+    while pending:
+        step = pending.pop()
+        sets = reader.given_sets(step) if step.meaning.kind == "one" and step.status == "failed" else []
+        if sets and not sets[0].objects:
+            return sets[0]
+        seen.add(step.name)
+        needed = (reader.trace.by_name.get(name) for name in step.refs if name not in seen)
+        pending += [source for source in needed if source and source.output is None]
+    return None
+
+
+def _only_combines(step: StepRecord) -> bool:
     """Whether a step finds out nothing itself, so that its evidence is that of its arguments."""
-    on_sets = step.operator and step.module in ("|", "&", "without")
-    return (step.operator or step.meaning.kind == "passing") and not on_sets and not step.corrected
+    on_sets = step.operator and step.module in SET_OPERATORS
+    if step.corrected or step.loop or step.absent or step.output is None or on_sets:
+        return False
+    return step.operator or step.meaning.kind in ("passing", "summary")
+
+
+def _all_statements(steps: list[StepRecord], reader: Reader, alone: bool) -> list[Statement]:
+    return list(dict.fromkeys(found for step in steps for found in _statements(step, reader, alone)))
 
 
 def _statements(step: StepRecord, reader: Reader, alone: bool) -> list[Statement]:
+    if step.output is None or (step.absent and not step.loop):
+        if absent := missing(step, reader):
+            return _count(absent, reader, exact=True, alone=False)
+        return [Remark(uncapitalised(clipped(cause)))] if (cause := step.absent or step.error) else []
+    if (
+        step.loop
+        and not step.corrected
+        and (step.module == "each" or not isinstance(step.output, ObjectsValue))
+    ):
+        return _about_loop(step, reader)
+    if isinstance(step.output, ImagesValue):
+        return [_about_undeclared(step, reader, "these images")]
+    if isinstance(step.output, RecordValue):
+        entries = (f"{name}: {to_text(e.value and e.value.value)}" for name, e in step.output.entries.items())
+        return [_about_undeclared(step, reader, clipped(", ".join(entries)) or "nothing")]
     if isinstance(step.output, ObjectsValue):
         return _about_set(reader.sets[step.name], reader, alone)
     if isinstance(step.output, ImageValue):
         return _about_image(step, reader)
-    assert isinstance(step.output, PlainValue)
     kind, value, target, words = (
         step.meaning.kind,
         step.output.value,
@@ -50,6 +93,9 @@ def _statements(step: StepRecord, reader: Reader, alone: bool) -> list[Statement
     if step.corrected:
         what = "the count of " if kind == "count" else f"{quoted(step.module)} for "
         return [Remark(f"a person set {what}", target, f" to {shown(value)}")]
+    if kind in ("match", "test") and isinstance(value, bool) and (passing := reader.tested(step)):
+        passing = replace(passing, objects=target.objects if value else ())
+        return [Tested(target, Count(passing, int(value), exact=not value))]
     match kind:
         case "count" | "existence" if reader.given_sets(step):
             return _count(target, reader, exact=kind == "count", alone=alone)
@@ -65,14 +111,46 @@ def _statements(step: StepRecord, reader: Reader, alone: bool) -> list[Statement
             return [Has(target, words, clipped(to_text(value)))]
         case "attribute":
             return [Remark(f"the {words} of ", target, f" is {shown(value)}")]
+        case "measure":
+            rounded = round(value, 1) if isinstance(value, float) and abs(value) > 1 else value
+            amount = f"{shown(rounded)} {step.meaning.unit}".strip()
+            noun = None if isinstance(value, str) else reader.measure_of(step, target)
+            return [Measured(target, reader.filled(reader.says(step), step), noun, amount)]
+        case "place" if reader.given_sets(step) and not target.objects:
+            return _count(target, reader, exact=True, alone=alone)
         case "place":
             return [Remark(target, f" {'are' if len(target.objects) > 1 else 'is'} {words}")]
     return [Remark(*reader.filled(reader.says(step), step))]
 
 
+def _about_loop(loop: StepRecord, reader: Reader) -> list[Statement]:
+    """What the rounds found, after whatever they took from outside the loop."""
+    over, outside, rounds = reader.members(loop), [], []
+    for each in loop.rounds:
+        if not each.kept or (over and not passes(each, reader)):
+            continue
+        own = {inner.name for step in each.steps for inner in step.walk()}
+        tested = each.test.refs if each.test and not over else []
+        steps = sources(reader, [*tested, *each.value.refs])
+        outside += [step for step in steps if step.name not in own]
+        found = _all_statements([step for step in steps if step.name in own], reader, alone=False)
+        rounds.append((reader.sets.get(each.name) or reader.view(each.name), tuple(found)))
+    if over is None:
+        outside += sources(reader, (ref for node in loop.inputs.values() for ref in node.refs))
+    before = _all_statements(list({step.name: step for step in outside}.values()), reader, alone=False)
+    if over and not over.objects:
+        return [*before, *_count(over, reader, exact=True, alone=not before)]
+    return [*before, Each(over or Given("image"), tuple(rounds), not over or _is_whole(over, reader))]
+
+
+def _is_whole(description: Description, reader: Reader) -> bool:
+    """Whether no search under it may have missed some."""
+    return not any(reader.sets[name] in description.tree for name in reader.incomplete)
+
+
 def _count(description: Description, reader: Reader, exact: bool, alone: bool) -> list[Statement]:
     total = len(description.objects)
-    count = Count(description, total, exact or total != 1)
+    count = Count(description, total, not total or ((exact or total != 1) and _is_whole(description, reader)))
     if not exact and isinstance(description, Narrowed) and isinstance(description.base, One):
         return [Tested(description.base, count)]
     if not total and isinstance(description, Narrowed):

@@ -1,13 +1,11 @@
-"""Looks values up in a trace, and describes each set of objects by the meaning of the steps that gave it."""
+"""Describes each set of objects in a trace by the meaning of the steps that gave it."""
 
-import re
 from dataclasses import replace
-from typing import Any
 
-from ...trace import ImageValue, ObjectRecord, ObjectsValue, PlainValue, StepRecord, Trace
-from ...values import to_text
-from ..english.spans import clipped, formatted, quoted
+from ...trace import ObjectsValue, StepRecord, Trace
+from ..english.spans import clipped, quoted
 from .descriptions import (
+    ALL_IMAGES,
     Answering,
     Both,
     Description,
@@ -16,129 +14,53 @@ from .descriptions import (
     Fitting,
     Given,
     Matching,
+    Member,
     Named,
     One,
     Related,
     Sharing,
     Within,
     Without,
-    Words,
-    the,
 )
+from .lookup import Lookup
+from .selections import passes, selected
 
-# The half of the picture that a crop shows when it has no object to go by.
-HALVES = {"left of": "left", "right of": "right", "above": "top", "below": "bottom"}
-_SET_OPERATORS = {"|": Either, "&": Both, "without": Without}
-_SLOT = re.compile(r"\{(\w+)(!r)?(?::([^{}]*))?\}")
+SET_OPERATORS = {"|": Either, "&": Both, "without": Without}
 _MOST_PARTS = 24  # of a description; nobody could follow a longer one
 
 
-class Reader:
-    """It takes no step's arguments on trust, as a file may hold anything."""
-
+class Reader(Lookup):
     def __init__(self, trace: Trace) -> None:
-        self.trace = trace
-        self.records: dict[str, ObjectRecord] = {}
-        self.attributes: dict[str, dict[str, str]] = {}  # what was observed, by object id
-        self.sets: dict[str, Description] = {}  # by step name
+        super().__init__(trace)
+        self.incomplete: set[str] = set()  # the steps whose search may have missed some
         for step in trace.steps:
-            for fact in step.facts:
-                if fact.value is not None:
-                    self.attributes.setdefault(fact.subject, {})[fact.name] = fact.value
-            if isinstance(step.output, ObjectsValue):
-                self.records |= {item.id: item for item in step.output.items}
-                self.sets[step.name] = self._describe(step, step.output)
+            self._read(step)
 
-    def refs(self, step: StepRecord, kind: type) -> list[str]:
-        """The names of the step's arguments of one type, in order."""
-        names = (ref for node in step.inputs.values() for ref in node.refs)
-        return [name for name in names if isinstance(self.trace.value_of(name), kind)]
+    def members(self, loop: StepRecord) -> Description | None:
+        """The objects that a loop went over and that passed its test. None for a loop over anything else."""
+        base = next(iter(self.given_sets(loop)), None)
+        if base is None:
+            return None
+        rounds = [self.sets[r.name] for r in loop.rounds if r.name in self.sets and passes(r, self)]
+        return replace(selected(loop, base, self), objects=tuple(i for r in rounds for i in r.objects))
 
-    def given_sets(self, step: StepRecord) -> list[Description]:
-        return [self.sets[name] for name in self.refs(step, ObjectsValue) if name in self.sets]
-
-    def values(self, step: StepRecord) -> list[Any]:
-        """The step's text, number, truth and list arguments, in order."""
-        given = (self.trace.value_of(node.ref) if node.ref else node.value for node in step.inputs.values())
-        return [value.value for value in given if isinstance(value, PlainValue)]
-
-    def target(self, step: StepRecord) -> Description:
-        """The objects that a step was given, or else the picture that it looked at."""
-        return next(iter(self.given_sets(step)), None) or self.view(self._image_of(step))
-
-    def subjects(self, step: StepRecord) -> Words:
-        """Every set of objects that a step was given, or stand-ins for those that were never worked out."""
-        names = [n for n, node in step.inputs.items() if node.ref and not self.trace.value_of(node.ref)]
-        return (*self.given_sets(step), *(self._argument(step, n, "") for n in names)) or (self.target(step),)
-
-    def view(self, name: str | None) -> Description:
-        """The picture, or the part of it, that the value called `name` shows."""
-        source, image = self.trace.by_name.get(name or ""), self.trace.value_of(name)
-        if source and source.meaning.kind == "view":
-            return Given(self.phrase(source) or "picture")
-        slot = self._slot(image) if isinstance(image, ImageValue) else "image"
-        part = self._placed(Given("area", slot), name)
-        if isinstance(part, Related) and part.relation == "around":
-            return part.anchor
-        whole = Given(f"{slot} image" if slot in ("left", "right") else "picture")
-        return part if isinstance(part, Related | Within) else whole
-
-    def says(self, step: StepRecord) -> str:
-        """The template that the step's module declares for these arguments."""
-        meaning = step.meaning
-        given = map(to_text, (*self.values(step), *meaning.defaults.values()))
-        return next((meaning.cases[text] for text in given if text in meaning.cases), meaning.says)
-
-    def phrase(self, step: StepRecord) -> str:
-        """What the module says, where that is only text."""
-        words = self.filled(self.says(step), step)
-        return clipped("".join(part for part in words if isinstance(part, str)), 200)
-
-    def filled(self, template: str, step: StepRecord) -> Words:
-        """A template with the step's arguments in its slots."""
-        words: list[str | Description] = []
-        end = 0
-        for slot in _SLOT.finditer(template):
-            words.append(template[end : slot.start()])
-            end = slot.end()
-            if slot[1] == "is":
-                subject = next((part for part in reversed(words) if isinstance(part, Description)), None)
-                words.append("are" if subject and len(subject.objects) > 1 else "is")
-            else:
-                words.append(self._argument(step, slot[1], "r" if slot[2] else slot[3] or ""))
-        return tuple(filter(None, (*words, template[end:])))
-
-    def _argument(self, step: StepRecord, name: str, form: str) -> str | Description:
-        node = step.inputs.get(name)
-        if node is None and name in step.meaning.defaults:
-            return formatted(step.meaning.defaults[name], form)
-        ref = node and node.ref
-        value = self.trace.value_of(ref) if ref else node.value if node else step.output
-        if isinstance(value, PlainValue) and (node or name == "value"):
-            return formatted(value.value, form)
-        if isinstance(value, ImageValue) and ref:
-            return self.view(ref)
-        numbers = (n for n, other in enumerate(self.trace.steps, 1) if other.name == ref)
-        return self.sets.get(ref or "") or next((f"the result of step {n}" for n in numbers), "the result")
-
-    def _slot(self, image: ImageValue) -> str:
-        return self.trace.pictures[image.picture].slot
-
-    def _image_of(self, step: StepRecord) -> str | None:
-        return next(iter(self.refs(step, ImageValue)), None)
-
-    def _placed(self, base: Description, image: str | None) -> Description:
-        """`base`, kept to the part of the picture that the value called `image` shows."""
-        step = self.trace.by_name.get(image or "")
-        if step is None or step.meaning.kind != "crop":
-            return base
-        relation, anchor = self.phrase(step) or "around", next(iter(self.given_sets(step)), None)
-        if isinstance(anchor, Given) and anchor.phrase.endswith(" half") and relation == "around":
-            return Within(base, f"in the {anchor.phrase}", objects=base.objects)
-        if anchor and anchor.objects:
-            return Related(base, relation, the(anchor), objects=base.objects)
-        half = HALVES.get(relation)
-        return Within(base, f"in the {half} half", objects=base.objects) if half else base
+    def _read(self, step: StepRecord) -> None:
+        over = next(iter(self.given_sets(step)), None)
+        for place, each in enumerate(step.rounds, 1):
+            if over and isinstance(each.member, ObjectsValue):
+                self.records = {item.id: item for item in each.member.items} | self.records
+                ids = tuple(item.id for item in each.member.items)
+                self.sets[each.name] = Member(over, place if len(over.objects) > 1 else 0, objects=ids)
+            for inner in each.steps:
+                self._read(inner)
+        for fact in step.facts:
+            if fact.value is not None:
+                self.attributes.setdefault(fact.subject, {})[fact.name] = fact.value
+        if isinstance(step.output, ObjectsValue):
+            self.records |= {item.id: item for item in step.output.items}
+            self.sets[step.name] = self._describe(step, step.output)
+            if step.output.incomplete:
+                self.incomplete.add(step.name)
 
     def _describe(self, step: StepRecord, value: ObjectsValue) -> Description:
         ids = tuple(item.id for item in value.items)
@@ -148,21 +70,29 @@ class Reader:
         labels = {item.label for item in value.items}
         phrase = clipped(labels.pop(), 80) if len(labels) == 1 else "object"
         worded = known or step.operator or step.meaning.step or step.meaning.kind in ("naming", "passing")
-        return Given(phrase, self._slot(value.image), "" if worded else _picked_by(step), objects=ids)
+        slots = {self.trace.pictures[item.picture].slot for item in value.items}
+        slot = ALL_IMAGES if len(slots) > 1 else next(iter(slots), self.slot(value.image))
+        return Given(phrase, slot, "" if worded else _picked_by(step), objects=ids)
 
     def _by_meaning(self, step: StepRecord, value: ObjectsValue, ids: tuple[str, ...]) -> Description | None:
-        words, slot, template = self.phrase(step), self._slot(value.image), self.says(step)
+        words, slot, template = self.phrase(step), self.slot(value.image), self.says(step)
         match "operator" if step.operator else step.meaning.kind, self.given_sets(step):
             case "search", _ if words.endswith(" half") and step.meaning.cases:
                 return Given(words, slot)
             case "search", _ if words:
-                return self._placed(Named(words.lower(), slot, objects=ids), self._image_of(step))
+                return self.placed(Named(words.lower(), slot, objects=ids), self.image_of(step))
             case "naming", [base]:
                 return None if base.objects else base
             case "one", [base]:
                 return base if isinstance(base, One) else One(base)
-            case "operator", [first, second] if step.module in _SET_OPERATORS:
-                return _SET_OPERATORS[step.module](first, second)  # type: ignore[no-any-return]
+            case "operator", _ if step.module == "each":
+                found = [self.sets.get(each.value.ref or "") for each in step.rounds]
+                phrases = {part.phrase if isinstance(part, Named) else "" for part in found}
+                return Named(*phrases, ALL_IMAGES) if len(phrases) == 1 and all(phrases) else None
+            case "operator", [base] if step.loop:
+                return selected(step, base, self)
+            case "operator", [first, second] if step.module in SET_OPERATORS:
+                return SET_OPERATORS[step.module](first, second)
             case "operator" | "passing", [*bases]:
                 return next((base for base in bases if base.objects == ids), None)
             case _, [base, *anchors] if not template:
