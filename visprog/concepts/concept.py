@@ -8,12 +8,12 @@ import numpy as np
 
 from ..values import Box, Image, Object, Objects
 from . import grids
-from .heads import Classifier, Network, search, sigmoid
+from .heads import Classifier, Layout, Network, search, sigmoid
 
 _FEWEST_CELLS = 6
 _CROP_CELLS, _CROP_GROWTH = 8, 1.15
 _ITSELF, _OVERLAPPING = 0.999, 0.3  # IoUs
-_NEAR_MISS = 0.03  # a less probable candidate is dropped
+NEAR_MISS = 0.03  # a less probable candidate is dropped
 
 
 class Patches(Protocol):
@@ -27,7 +27,7 @@ class Finder:
     """Finds objects of about one size, and tells which of its kinds each is."""
 
     cells: int  # along a photo's longer side
-    shapes: np.ndarray  # the widths and heights to start from, in cells
+    layout: Layout
     centre: np.ndarray  # the features, less this, times `axes`, are what the networks read
     axes: np.ndarray
     networks: tuple[Network, ...]
@@ -39,7 +39,7 @@ class Finder:
         share = max(image.width, image.height) / max(image.original.width, image.original.height)
         (raw,) = features.patches([image], max(round(self.cells * share), _FEWEST_CELLS))
         grid = (raw.astype(np.float32) - self.centre) @ self.axes
-        boxes, log_odds = search(self.networks, grid, self.shapes)
+        boxes, log_odds = search(self.networks, grid, self.layout)
         real = sigmoid(log_odds * self.odds[0] + self.odds[1])
         chances = real[:, None] * self.kinds(grids.appearance(grid, boxes))
         pixels = boxes / grids.extent(grid) * ([image.width, image.height] * 2)
@@ -57,6 +57,7 @@ class Concept:
     finder: Finder | None = None
     kind: int = 0  # which of the finder's kinds it is
     threshold: float = 0.5  # the probability from which a candidate is kept
+    unseen: float = 0.0  # the share of such objects that do not even become a candidate
     judge: Classifier | None = None  # its classes are no and yes
 
     @property
@@ -73,7 +74,8 @@ def find(concepts: Sequence[Concept], image: Image, features: Patches) -> Object
     scores, kept = verdicts(chances, list(kinds), min(concept.threshold for concept in concepts))
     names = [kinds[max(kinds, key=row.__getitem__)].name for row in chances]
     items = (Object(image, *fields) for fields in zip(boxes, names, scores, kept, strict=True))
-    return Objects(image, tuple(items), concepts[0].name).plausible(_NEAR_MISS)
+    missed = 1 - (1 - min(concept.unseen for concept in concepts)) ** max(int(kept.sum()), 1)
+    return Objects(image, tuple(items), concepts[0].name, min(missed, 0.9)).plausible(NEAR_MISS)
 
 
 def coincide(concepts: Sequence[Concept], items: Sequence[Object], features: Patches) -> list[float]:

@@ -14,12 +14,13 @@ from ..errors import InputError, describe_os_error
 from ..storage import write_atomic
 from . import grids
 from .concept import Concept, Finder
-from .heads import Classifier, Network
+from .heads import Classifier, Layout, Network
 from .names import Concepts
 
 CONCEPTS_FORMAT = 1
 _KEY = "visprog concepts"
 _MOST_CELLS = 256
+_SHARES = ("threshold", "unseen")
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -28,14 +29,15 @@ def save_concepts(concepts: Sequence[Concept], path: str | Path) -> None:
     finders = list(dict.fromkeys(concept.finder for concept in concepts if concept.finder))
     arrays, records = {}, []
     for n, finder in enumerate(finders):
-        own = {"shapes": finder.shapes, "centre": finder.centre, "axes": finder.axes, "odds": finder.odds}
+        own = {"centre": finder.centre, "axes": finder.axes, "odds": finder.odds}
+        own |= {"shapes": finder.layout.shapes, "overlap": np.array([finder.layout.overlap])}
         own |= dict(zip(Network._fields, map(np.stack, zip(*finder.networks, strict=True)), strict=True))
         arrays |= {f"finder.{n}.{name}": array for name, array in (own | vars(finder.kinds)).items()}
     for n, concept in enumerate(concepts):
         record = {name: getattr(concept, name) for name in ("name", "examples", "photos", "features")}
         if concept.finder:
             place = finders.index(concept.finder)
-            record |= {"finder": place, "kind": concept.kind, "threshold": concept.threshold}
+            record |= {"finder": place} | {name: getattr(concept, name) for name in ("kind", *_SHARES)}
         else:
             arrays |= {f"judge.{n}.{name}": array for name, array in vars(concept.judge).items()}
         records.append(record)
@@ -84,13 +86,12 @@ def _finder(cells: int, arrays: Arrays) -> Finder:
     kinds = Classifier(arrays["weights"], arrays["bias"])
     if not 1 <= cells <= _MOST_CELLS or arrays["shapes"].shape[1] != 2 or arrays["odds"].shape != (2,):
         raise ValueError("a size is out of range")
+    layout = Layout(arrays["shapes"], float(arrays["overlap"].clip(0.1, 0.8).item()))
     # One cell is put through it, so that arrays which do not fit together are refused here.
     grid, box = (arrays["centre"] @ arrays["axes"])[None, None], np.float32([[0, 0, 1, 1]])
     networks[0](grid @ networks[0].mix, box)
     kinds(grids.appearance(grid, box))
-    return Finder(
-        int(cells), arrays["shapes"], arrays["centre"], arrays["axes"], networks, arrays["odds"], kinds
-    )
+    return Finder(int(cells), layout, arrays["centre"], arrays["axes"], networks, arrays["odds"], kinds)
 
 
 def _concept(record: Mapping[str, Any], finders: Sequence[Finder], judge: Arrays) -> Concept:
@@ -98,4 +99,7 @@ def _concept(record: Mapping[str, Any], finders: Sequence[Finder], judge: Arrays
     if "finder" not in record:
         return Concept(*common, judge=Classifier(judge["weights"], judge["bias"]))
     finder = finders[record["finder"]]
-    return Concept(*common, finder, range(len(finder.kinds.bias))[record["kind"]], float(record["threshold"]))
+    shares = [float(record[name]) for name in _SHARES]
+    if not all(0 <= share <= 1 for share in shares):
+        raise ValueError("a share is out of range")
+    return Concept(*common, finder, range(len(finder.kinds.bias))[record["kind"]], shares[0], shares[1])

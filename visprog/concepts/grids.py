@@ -5,8 +5,7 @@ import numpy as np
 # Where a box is read along each axis, in its own widths from its centre. The outer two see its surroundings.
 AROUND = np.array([-0.7, -0.22, 0.22, 0.7], np.float32)
 _WITHIN = np.array([-0.36, -0.12, 0.12, 0.36], np.float32)
-_SAME_IOU = 0.35
-_SAME_SHARE = 0.7  # of the smaller box
+USUAL_OVERLAP = 0.35  # the IoU from which two boxes are taken for one object
 
 
 def sizes(boxes: np.ndarray) -> np.ndarray:
@@ -79,18 +78,21 @@ def appearance(grid: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     return np.hstack([part.mean((1, 2)) for part in (points, points[:, :2], points[:, 1:3, 1:3])])
 
 
-def distinct(boxes: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def distinct(
+    boxes: np.ndarray, scores: np.ndarray, overlap: float = USUAL_OVERLAP
+) -> tuple[np.ndarray, np.ndarray]:
     """The best box of each cluster, best first, moved to the mean of those that agree with it."""
     order = np.argsort(-scores, kind="stable")
     boxes, scores = boxes[order], scores[order]
     area, waiting, kept, merged = areas(boxes), np.arange(len(boxes)), [], []
+    nested = 2 * overlap / (1 + overlap) + 0.18  # of the smaller box: a little more than equal ones share
     while len(waiting):
         best = waiting[0]
         shared = intersections(boxes[[best]], boxes[waiting])[0]
         iou = shared / np.maximum(area[best] + area[waiting] - shared, 1e-9)
         iou[0] = 1
-        agreeing = waiting[iou > 0.5]
+        agreeing = waiting[iou > overlap + 0.15]
         merged.append(np.average(boxes[agreeing], 0, np.exp(scores[agreeing] - scores[best])))
         kept.append(best)
-        waiting = waiting[(iou < _SAME_IOU) & (shared < _SAME_SHARE * np.minimum(area[best], area[waiting]))]
+        waiting = waiting[(iou < overlap) & (shared < nested * np.minimum(area[best], area[waiting]))]
     return np.array(merged, np.float32).reshape(-1, 4), scores[kept]

@@ -8,7 +8,7 @@ import numpy as np
 
 from . import grids
 
-_PROMISING = -3.0  # in log odds: a window below this is not followed up
+_PROMISING = -2.5  # in log odds: a window below this is not followed up
 _MOST_WINDOWS = 4000
 _CHUNK = 256  # boxes, whose features then fit in a CPU's cache
 MOVE_UNIT = 0.25  # of a box's size, so that the network's five outputs are of one magnitude
@@ -30,9 +30,14 @@ class Network(NamedTuple):
         return np.maximum(hidden + self.hidden_bias, 0) @ self.output + self.output_bias
 
 
-def search(
-    networks: Sequence[Network], grid: np.ndarray, shapes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+class Layout(NamedTuple):
+    """How the examples lie in their photos."""
+
+    shapes: np.ndarray  # the widths and heights to start from, in cells
+    overlap: float  # the IoU up to which two boxes can be neighbours
+
+
+def search(networks: Sequence[Network], grid: np.ndarray, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
     """Every candidate object in a grid, best first: its box, and the networks' mean log odds."""
     mixed = [grid @ network.mix for network in networks]
 
@@ -44,15 +49,15 @@ def search(
         boxes = grids.boxes_at(grids.centres(boxes) + move[:, :2] * size, size * np.exp(move[:, 2:]))
         return boxes.clip(0, grids.extent(grid))
 
-    boxes = grids.windows(grid, shapes)
-    outputs = judge(boxes)
+    boxes = grids.windows(grid, layout.shapes)
+    outputs = networks[0](mixed[0], boxes)  # one is enough to tell where to look
     best = np.argsort(-outputs[:, 0], kind="stable")[:_MOST_WINDOWS]
     best = best[: max((outputs[:, 0] > _PROMISING).sum(), 1)]
     boxes = moved(boxes[best], outputs[best])
     outputs = judge(boxes)
     boxes = moved(boxes, outputs)
     solid = grids.sizes(boxes).min(1) > 0.1
-    return grids.distinct(boxes[solid], outputs[solid, 0])
+    return grids.distinct(boxes[solid], outputs[solid, 0], layout.overlap)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,6 @@
 """Measures accuracy, calibration, speed and explanations on a data set. docs/evaluation.md describes it."""
 
-from .datasets import Source
-from .importing import clevr_examples
+from .datasets import Source, clevr_examples
 from .measures import Measures
 from .mode import Mode
 from .run import evaluate

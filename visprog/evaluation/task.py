@@ -83,7 +83,7 @@ class Evaluation(batch.Task):
             notes=list(plan.notes),
             program=plan.program.source,
             plan=plan_record(plan),
-            models=model_records(models, ["llm"]),
+            models=model_records(models, [plan.role]),
             seconds={stage: round(seconds, 4) for stage, seconds in stages.items()},
         )
 

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ...errors import InputError, choices_hint
+from ...planner import Example
 from ...teaching.labels import half_of
 from . import clevr, coco, gqa, jsonl, nlvr2
-from .items import Item
+from .items import Item, sample
 from .records import Predictions, Source
 
 
@@ -54,4 +55,10 @@ def read_items(source: Source) -> list[Item]:
     return items
 
 
-__all__ = ["FORMATS", "Format", "Source", "read_items"]
+def clevr_examples(source: Source, limit: int | None = None, seed: int = 0) -> list[Example]:
+    """CLEVR's distinct questions as in-context examples; with `limit`, a seeded sample of them."""
+    distinct = {item.question: item for item in read_items(source) if item.program}
+    if not distinct:
+        raise InputError(f"{source.path} has no programs. CLEVR's test split has none; use train or val.")
+    items = sample(list(distinct.values()), limit, seed)
+    return [Example(item.question, item.gold_program() or "") for item in items]

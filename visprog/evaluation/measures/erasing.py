@@ -11,8 +11,7 @@ from ...values import Box, Image
 from ..datasets.items import Item, seeded
 from ..scoring import is_correct
 from ..summary.statistics import share
-from .cited import cited_boxes
-from .rerun import rerun
+from .runs import cited_boxes, rerun
 from .store import Record
 
 _PLACINGS = 50

@@ -12,7 +12,7 @@ from ..datasets.items import Item
 from ..matching import one_to_one
 from ..scoring import IOU
 from ..summary.statistics import share_of
-from .cited import cited_boxes
+from .runs import cited_boxes
 from .store import Record
 
 

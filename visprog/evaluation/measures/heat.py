@@ -11,7 +11,7 @@ from ...trace import Trace
 from ...trace.schema import HeatMap
 from ..datasets.items import Item, seeded
 from ..summary.statistics import share
-from .rerun import rerun
+from .runs import rerun
 from .store import Record
 
 _HIDDEN = 0.25  # of the cells
