@@ -37,4 +37,12 @@ def describe(error: BaseException) -> tuple[str, int]:
 def error_object(message: str) -> dict[str, Any]:
     """What --json prints when there is no run to describe."""
     nothing: dict[str, Any] = {"answer": None, "confidence": None, "explanation": "", "program": ""}
-    return {"status": "error", **nothing, "steps": [], "error": message, "notes": []}
+    return {
+        "status": "error",
+        **nothing,
+        "value": None,
+        "objects": [],
+        "steps": [],
+        "error": message,
+        "notes": [],
+    }

@@ -31,7 +31,6 @@ class Registry:
         self.signatures: dict[str, Signature] = {}
         self.backends: dict[tuple[str, str], Backend] = {}  # by role and name
         self.origins: dict[str, str] = {}  # the plug-in that gave each module
-        self.sources: dict[str, str | None] = {}  # a hash of each module's code
         self.example_files: list[Path] = []
         self.problems: list[str] = []
         self._seen: set[Module] = set()
@@ -61,7 +60,6 @@ class Registry:
             self.modules[item.name] = item
             self.signatures[item.name] = item.signature
             self.origins[item.name] = origin
-            self.sources[item.name] = item.source
             self._seen.add(item)
         else:
             self._report(
@@ -75,7 +73,7 @@ class Registry:
 
     def plugin_sources(self) -> dict[str, str | None]:
         """A hash of the code of each module that is not visprog's own."""
-        return {name: source for name, source in self.sources.items() if self.origins[name] != BUILT_IN}
+        return {name: each.source for name, each in self.modules.items() if self.origins[name] != BUILT_IN}
 
     def _load(self, origin: str, load: Callable[[], object]) -> None:
         try:

@@ -15,7 +15,7 @@ from ..registry.roles import Query
 from ..values import Image
 from .caching.codec import Unstorable, fingerprint
 from .context import StepContext
-from .models.models import _UNCACHED, Models, NeedsModel
+from .models.models import UNCACHED, Models, NeedsModel
 
 log = logging.getLogger("visprog")
 
@@ -35,7 +35,7 @@ class RoundContext(StepContext):
 
     def call(self, role: str, method: str, *args: Any, **kwargs: Any) -> Any:
         items = args[0] if args and not kwargs and isinstance(args[0], list | tuple) else ()
-        if items and role not in _UNCACHED and all(isinstance(item, Image | Query) for item in items):
+        if items and role not in UNCACHED and all(isinstance(item, Image | Query) for item in items):
             try:
                 alike = fingerprint((role, method, args[1:]))
                 self._models.call(role, method, *args, frozen=True)

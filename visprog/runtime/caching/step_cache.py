@@ -23,10 +23,9 @@ class StepCache:
         self.models, self.disk = models, models.disk
         self.images = [image for value in values.values() for image in _images(value)]
         self.key: str | None = None
-        source = models.registry.sources.get(module.name)
-        if models.caching and module.cache and source and not models.given:
+        if models.caching and module.cache and module.source and not models.given:
             with contextlib.suppress(Unstorable):
-                own = (module.name, source, values, context.domain, context.scene)
+                own = (module.name, module.source, values, context.domain, context.scene)
                 self.key = "step " + fingerprint((models.step_key, own), placed=True)
 
     def get(self) -> tuple[Any, Record] | None:

@@ -32,7 +32,7 @@ _LARGEST_STORED = 16 * 1024**2
 # These belong to a model, not to a question or an image, so --no-cache keeps them, like converted weights.
 _LASTING = frozenset({"vocabulary", "logit_scale", "embed_texts"})
 # A reply is stored only once it has proved a valid program, and features are too large to be worth it.
-_UNCACHED = ("llm", "planner", "features")
+UNCACHED = ("llm", "planner", "features")
 _MISSING = object()
 
 
@@ -181,7 +181,7 @@ class Models:
                 self.call_seconds += time.perf_counter() - started
                 return result
 
-        if role in _UNCACHED:
+        if role in UNCACHED:
             return compute(*arguments)
         listed = bool(arguments) and isinstance(arguments[0], list | tuple)
         items, rest = (arguments[0], arguments[1:]) if listed else ([None], arguments)
