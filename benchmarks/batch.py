@@ -2,6 +2,8 @@
 
     python benchmarks/batch.py throughput PHOTO_DIR     against a bare loop over the same model
     python benchmarks/batch.py scale                    time and peak memory with a cheap module
+    python benchmarks/batch.py size PHOTO_DIR           bytes stored for each photo of a count
+    python benchmarks/batch.py review                   time to save a correction, by the number of rows
 
 Each measurement has a process of its own, and uses no stored results.
 """
@@ -21,7 +23,7 @@ import PIL.Image
 from speed import PHOTO, apart
 
 from visprog import Engine, Image, Query
-from visprog.batch import Folder, run_batch
+from visprog.batch import Folder, Review, run_batch
 
 BRIGHTNESS = Path(__file__).parents[1] / "examples/brightness.py"
 QUESTION = "Is this indoors?"
@@ -114,6 +116,38 @@ def scale(options: argparse.Namespace) -> None:
         )
 
 
+def size(options: argparse.Namespace) -> None:
+    photos = sorted(options.photos.glob("*.jpg"))[: options.images]
+    engine = Engine()
+    for pictures in (True, False):
+        with tempfile.TemporaryDirectory() as out:
+            run_batch(engine, photos, out, program=CASES["detector"][0], progress=False, pictures=pictures)
+            stored = sum(file.stat().st_size for file in Path(out).rglob("*") if file.is_file())
+        print(f"{stored / len(photos) / 1000:.1f} KB a photo {'with' if pictures else 'without'} pictures")
+
+
+def review(options: argparse.Namespace) -> None:
+    print("| Rows | A save | Writing the outputs afterwards |\n| --- | --- | --- |")
+    engine = Engine(plugins=[BRIGHTNESS], cache=False)
+    for count in options.sizes:
+        with tempfile.TemporaryDirectory() as out:
+            run_batch(engine, [PHOTO], out, program="brightness(image)", progress=False)
+            folder = Folder(out)
+            (row,) = folder.rows()
+            folder.rewrite(lambda _: None)
+            for n in range(1, count):
+                folder.append(row | {"id": f"copy {n}"})
+            folder.append(row)  # last, where it takes longest to find
+            desk = Review(folder)
+            result, version = desk.open(row["id"], engine)
+            corrected = result.rerun({str(result.trace.result): 0})
+            started = time.perf_counter()
+            desk.save(row["id"], corrected, version)
+            saved = time.perf_counter()
+            desk.flush()
+            print(f"| {count:,} | {1000 * (saved - started):.0f} ms | {time.perf_counter() - saved:.1f} s |")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -128,6 +162,13 @@ def main() -> None:
     part = parts.add_parser("scale")
     part.add_argument("--sizes", type=int, nargs="+", default=[1_000, 10_000])
     part.set_defaults(measure=scale)
+    part = parts.add_parser("size")
+    part.add_argument("photos", type=Path)
+    part.add_argument("--images", type=int, default=40)
+    part.set_defaults(measure=size)
+    part = parts.add_parser("review")
+    part.add_argument("--sizes", type=int, nargs="+", default=[1_000, 50_000])
+    part.set_defaults(measure=review)
     options = parser.parse_args()
     options.measure(options)
 

@@ -1,3 +1,4 @@
+import csv
 import json
 import os
 import subprocess
@@ -72,6 +73,13 @@ class Job:
         answers = {row["id"]: row["answer"] for row in rows}
         assert len(answers) == len(rows), "an id has two rows"
         return answers
+
+    def sheet(self):
+        with open("out/results.csv", encoding="utf-8-sig", newline="") as file:
+            return list(csv.DictReader(file))
+
+    def json(self, name):
+        return json.loads(Path("out", name).read_text())
 
     def contents(self, folder):
         return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}

@@ -1,16 +1,20 @@
 """A plug-in whose module `mishap` lets its image through, unless MISHAP says what happens at one of them.
 
-MISHAP is an action and a file's name, such as "kill 3.png". It happens once, and leaves the file .happened.
+MISHAP is an action and a file's name, such as "kill 3.png". It happens once, and leaves the file .happened;
+with ALWAYS set, it happens every time. The name * stands for every image.
 With WORKERS set, no image passes until that many processes have come.
 """
 
+import ctypes
 import os
+import resource
 import signal
 import sys
 import time
 from pathlib import Path
 
 from visprog import Backend, Image, module
+from visprog.errors import require
 
 
 def _interrupt():
@@ -20,7 +24,15 @@ def _interrupt():
     os.kill(os.getpid(), signal.SIGINT)
 
 
+def _crash():
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    os.abort()
+
+
 ACTIONS = {
+    "crash": _crash,
+    "hang": lambda: ctypes.PyDLL(None).sleep(3600),  # native code that keeps Python's lock
+    "extra": lambda: require("no_such_package", "ocr", "Reading text"),
     "kill": lambda: os.kill(os.getpid(), signal.SIGKILL),
     "interrupt": _interrupt,
     "wait": lambda: (print("\nwaiting", flush=True, file=sys.stderr), signal.pause()),
@@ -36,7 +48,7 @@ def mishap(image: Image) -> Image:
     action, _, name = os.environ.get("MISHAP", "").partition(" ")
     happened = Path(os.environ["SCRIPTED_LOADS"]).with_name(".happened")
     _meet(happened.with_name(".workers"), int(os.environ.get("WORKERS", 1)))
-    if name == image.name and not happened.exists():
+    if name in (image.name, "*") and (os.environ.get("ALWAYS") or not happened.exists()):
         happened.touch()
         ACTIONS[action]()
     return image

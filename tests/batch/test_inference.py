@@ -64,18 +64,18 @@ def test_a_model_that_breaks_stops_the_run_and_leaves_its_items_to_the_next(job)
 
 
 def test_the_next_images_are_decoded_while_a_module_works(job, monkeypatch):
-    decoded, decode = threading.Event(), worker.open_inputs
+    decoded, decode = threading.Event(), worker.Reader.open
 
-    def watched(paths):
-        if paths[0].endswith("2.png"):
+    def watched(reader, item):
+        if item.images[0].endswith("2.png"):
             decoded.set()
-        return decode(paths)
+        return decode(reader, item)
 
     @module
     def overlaps(image: Image) -> bool:
         return decoded.wait(30)
 
-    monkeypatch.setattr(worker, "open_inputs", watched)
+    monkeypatch.setattr(worker.Reader, "open", watched)
     run("overlaps(image)", batch_size=1, modules=[overlaps])
     assert job.answers()["1.png"] == "yes"
 

@@ -1,6 +1,6 @@
-import csv
-import json
+import base64
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -8,28 +8,20 @@ import PIL.Image
 import pytest
 from command_line import visprog
 
-from scripted import picture, picture_file
-from visprog import Image
+from scripted import picture, picture_file, scripted_engine
+from visprog import Context, Image, load_trace, module
+from visprog.batch import Folder, run_batch
 from visprog.batch.output.tables import as_cell
-
-
-def sheet():
-    with open("out/results.csv", encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
-
-
-def coco():
-    return json.loads(Path("out/coco.json").read_text())
 
 
 def test_the_spreadsheet_holds_the_rows(job):
     job.write('photos/é, "q";\n.png', "")
     job.count("photos")
     assert Path("out/results.csv").read_bytes().startswith(b"\xef\xbb\xbf")
-    assert [(row["id"], row["status"], row["answer"], row["error"]) for row in sheet()] == [
+    assert [(row["id"], row["status"], row["answer"], row["error"]) for row in job.sheet()] == [
         (row["id"], row["status"], row["answer"] or "", row["error"] or "") for row in job.rows()
     ]
-    assert float(sheet()[0]["confidence"]) == job.rows()[0]["confidence"]
+    assert float(job.sheet()[0]["confidence"]) == job.rows()[0]["confidence"]
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-1+2", "@SUM(A1)", " =1", "\t1", "\r1", "\uff1d1", "-2\n=1"])
@@ -45,7 +37,7 @@ def test_any_other_cell_is_unchanged(value):
 def test_formulas_in_ids_questions_and_answers_stay_text_in_the_spreadsheet_only(job):
     job.replies({"@cups?": '"=2+2" if exists(find("cup")) else "none"'})
     job.run(job.write("m.csv", "id,image,question\n=1+1,photos/1.png,@cups?\n"))
-    (row,) = sheet()
+    (row,) = job.sheet()
     assert (row["id"], row["question"], row["answer"]) == ("'=1+1", "'@cups?", "'=2+2")
     assert job.answers() == {"=1+1": "=2+2"}
 
@@ -55,7 +47,7 @@ def test_found_objects_are_coco_json(job):
     job.photo("set/bare.png", 0)
     job.write("set/broken.png", "")
     job.program('count(find("cup") | find("spoon"))', "set")
-    data = coco()
+    data = job.json("coco.json")
     assert data["images"] == [
         {"id": 1, "file_name": "bare.png", "width": 80, "height": 80},
         {"id": 2, "file_name": "deep/table.png", "width": 200, "height": 120},
@@ -73,7 +65,7 @@ def test_found_objects_are_coco_json(job):
 
 def test_coco_holds_only_the_objects_that_the_answer_is_about(job):
     job.program('count(right_of(find("thing"), largest(find("cup"))))', picture_file(Path("table.png")))
-    assert sorted(annotation["bbox"][0] for annotation in coco()["annotations"]) == [70, 130]
+    assert sorted(annotation["bbox"][0] for annotation in job.json("coco.json")["annotations"]) == [70, 130]
 
 
 def test_boxes_refer_to_the_upright_full_size_photo(job):
@@ -82,19 +74,28 @@ def test_boxes_refer_to_the_upright_full_size_photo(job):
     upright = picture([("cup", (100, 200, 500, 400))], (1200, 800))
     PIL.Image.fromarray(np.rot90(upright)).save("turned.png", exif=exif)
     job.count("turned.png")
-    assert (coco()["images"][0]["width"], coco()["annotations"][0]["bbox"]) == (1200, [100, 200, 400, 200])
+    assert (job.json("coco.json")["images"][0]["width"], job.json("coco.json")["annotations"][0]["bbox"]) == (
+        1200,
+        [100, 200, 400, 200],
+    )
 
 
 def test_each_image_of_a_pair_has_its_own_objects(job):
     manifest = job.write("photos/m.csv", "left,right\n1.png,3.png\n")
     job.program('count(find("cup", left)) > count(find("cup", right))', manifest)
-    assert sorted(annotation["image_id"] for annotation in coco()["annotations"]) == [1, 2, 2, 2]
+    assert sorted(annotation["image_id"] for annotation in job.json("coco.json")["annotations"]) == [
+        1,
+        2,
+        2,
+        2,
+    ]
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_pycocotools_reads_the_outlines(job):
+@pytest.mark.parametrize("objects", ['segment(find("cup"))', 'find("cup")'])
+def test_pycocotools_makes_a_mask_of_an_outline_or_a_box(job, objects):
     reader = pytest.importorskip("pycocotools.coco")
-    job.program('count(segment(find("cup")))', "photos/1.png")
+    job.program(f"count({objects})", "photos/1.png")
     data = reader.COCO("out/coco.json")
     cup = (Image.open("photos/1.png").array != 255).any(-1)
     assert np.array_equal(data.annToMask(data.anns[1]), cup)
@@ -126,3 +127,61 @@ def test_an_items_trace_renders_as_a_report(job):
     job.run("How many cups?", "photos")
     assert visprog("report", Path("out", job.rows()[1]["trace"]), "-o", "report.html").code == 0
     assert "How many cups?" in Path("report.html").read_text()
+
+
+def test_a_records_names_are_columns_and_its_objects_say_their_name(job):
+    program = '{"=cups": count(find("cup")), "status": exists(find("spoon")), "dogs": count(find("dog"))}'
+    job.program(program, picture_file(Path("table.png")))
+    assert job.rows()[0]["value"] == {"=cups": 2, "status": True, "dogs": 0}
+    (row,) = job.sheet()
+    assert (row["'=cups"], row["status"], row["status (answer)"], row["dogs"]) == ("2", "ok", "yes", "0")
+    assert [each["name"] for each in job.json("coco.json")["annotations"]] == ["=cups", "=cups", "status"]
+    (record,) = Folder("out").records()
+    assert (record["=cups"], record["status"], record["status (answer)"]) == (2, "ok", True)
+
+
+@pytest.mark.parametrize(
+    ("program", "field"),
+    [('[query("color", x) for x in {}]', "value"), ('tally(query("color", x) for x in {})', "name")],
+)
+def test_the_objects_of_a_list_or_tally_say_what_they_were_counted_as(job, program, field):
+    job.program(program.format('find("cup") | find("spoon")'), picture_file(Path("table.png")))
+    objects = sorted((each["x0"], each[field]) for each in Folder("out").objects())
+    assert objects == [(10, "red"), (70, "red"), (130, "blue")]
+
+
+def test_a_row_may_have_more_than_two_images(job):
+    manifest = job.write("photos/m.jsonl", '{"images": ["1.png", "2.png", "3.png"]}')
+    job.program('sum(count(find("cup", i)) for i in images)', manifest)
+    assert job.rows()[0]["value"] == 6
+    assert sorted(each["image_id"] for each in job.json("coco.json")["annotations"]) == [1, 2, 2, 3, 3, 3]
+
+
+def test_a_picture_is_stored_once_and_the_trace_finds_it(job):
+    job.count("photos/2.png")
+    (picture,) = load_trace(Path("out", job.rows()[0]["trace"])).pictures.values()
+    assert Image.open(base64.b64decode(picture.data.partition(",")[2])).width == 140
+    assert sum(content.count(picture.data.encode()) for content in job.contents("out").values()) == 1
+
+
+def test_a_trace_that_is_taken_out_of_its_folder_says_that_it_has_no_picture(job):
+    job.count("photos/2.png")
+    trace = load_trace(shutil.copy(Path("out", job.rows()[0]["trace"]), "photos"))
+    assert trace.answer == "2" and "gallery folder" in trace.pictures["image"].notes[0]
+
+
+def test_with_no_pictures_none_is_stored(job):
+    assert job.count("photos", "--no-pictures").code == 0
+    files = job.contents("out")
+    assert not any(path.suffix == ".jpg" or re.search(rb"image/(webp|jpeg);", files[path]) for path in files)
+    assert Folder("out").trace("2.png").answer == "2"
+
+
+def test_half_a_character_in_a_modules_note_stops_nothing(job):
+    @module
+    def scrawl(image: Image, *, context: Context) -> str:
+        context.note("read \udc80")
+        return "a\ud83d"
+
+    tally = run_batch(scripted_engine(modules=[scrawl]), ["photos"], "out", program="scrawl(image)")
+    assert tally.ok == 3 and Folder("out").trace("1.png").answer == "a?"

@@ -106,13 +106,22 @@ def test_new_images_run_with_the_stored_plan(job):
     assert job.loads.count("llm") == 1
 
 
-def test_failed_items_run_again_only_when_asked(job):
-    job.write("photos/2.png", "")
-    job.count("photos")
-    expected = job.photos(3)
-    assert job.count("photos").code == 3
-    assert job.count("photos", "--retry-failed").code == 0
-    assert job.answers() == expected
+def test_failed_items_run_again_only_when_asked(job, monkeypatch):
+    monkeypatch.setenv("MISHAP", "raise 2.png")
+    job.program(RISKY, "photos")
+    assert job.program(RISKY, "photos").code == 3
+    assert job.program(RISKY, "photos", "--retry-failed").code == 0
+    assert job.answers() == job.photos(3)
+
+
+def test_a_resume_leaves_an_edited_program_file_alone(job):
+    job.run("How many cups?", "photos")
+    job.write("out/program.txt", 'count(find("spoon"))')
+    expected = job.photos(4)
+    ended = job.run("How many cups?", "photos", "--quiet")
+    assert "out/program.txt was edited" in ended.err and job.answers() == expected
+    assert Path("out/program.txt").read_text() == 'count(find("spoon"))'
+    assert "spoon" not in Path("out/index.html").read_text()
 
 
 def test_a_job_that_finished_no_item_gives_way_to_another(job):

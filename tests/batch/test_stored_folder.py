@@ -1,14 +1,16 @@
-"""A folder of format 1 must go on opening. Add a fixture for a new format, and keep this one."""
+"""Folders of every format must go on opening. Add a fixture for a new format, and keep these."""
 
+import csv
 import json
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 
-from scripted import scripted_engine
+from scripted import picture_file, scripted_engine
 from visprog import Image, InputError, load_trace
-from visprog.batch import Folder, Item, Tally, open_job, record_correction, reopen, run_items
+from visprog.batch import Folder, Item, Review, Tally, open_job, record_correction, reopen, run_items
 from visprog.batch.output.tables import write_outputs
 from visprog.batch.plans import Plans
 from visprog.batch.task import ProgramTask
@@ -32,10 +34,17 @@ def test_it_opens_whole(folder):
     assert load_trace(folder.path / "originals" / count["trace"]).answer == "2"
 
 
-def test_its_rows_give_the_same_spreadsheet_and_coco_file(folder):
+def test_its_rows_give_all_that_its_spreadsheet_and_coco_file_held(folder):
     write_outputs(folder)
-    for name in ("results.csv", "coco.json"):
-        assert (folder.path / name).read_text("utf-8") == (V1 / "batch" / name).read_text("utf-8")
+    new, old = (
+        list(csv.reader((place / "results.csv").read_text("utf-8").splitlines()))
+        for place in (folder.path, V1 / "batch")
+    )
+    assert [row[: len(old[0])] for row in new] == old
+    new, old = (json.loads((place / "coco.json").read_text()) for place in (folder.path, V1 / "batch"))
+    for annotation in new["annotations"]:
+        annotation["segmentation"] = []
+    assert new == old and folder.summary()["answers"][0]["total"] == 3
 
 
 def test_it_resumes_with_its_stored_plans(folder):
@@ -55,6 +64,39 @@ def test_a_stored_correction_holds_and_can_be_changed(folder):
     assert (row["answer"], row["original_answer"]) == ("4", "2")
 
 
+def test_a_stored_correction_can_be_taken_back(folder):
+    row = Review(folder).revert("count")
+    assert (row["answer"], len(row["objects"]), row.get("corrected")) == ("2", 2, None)
+    assert (folder.trace("count").answer, Folder(folder.path).job["format"]) == ("2", 2)
+
+
+@pytest.mark.parametrize("changed", [False, True])
+def test_the_command_resumes_it_where_its_photos_are_now(folder, job, changed):
+    shutil.copy(TABLE, "photos/table.png")
+    rows = "count,table.png,\nblur,table.png,Blur the cups.\ngone,gone.png,\nnew,3.png,\n"
+    command = ("How many cups?", job.write("photos/m.csv", "id,image,question\n" + rows))
+    ended = job.run(*command, out=folder.path)
+    assert ended.code == 3 and "Resumed with 3" in ended.err, ended.err
+    assert (folder.row("count")["answer"], folder.row("new")["answer"]) == ("3", "3")
+    folder.rewrite(lambda row: {name: row[name] for name in row if name != "stamps"})
+    picture_file(Path("photos/table.png"), [], (48, 32)) if changed else os.utime("photos/table.png")
+    job.run(*command, out=folder.path)
+    assert folder.row("count")["answer"] == ("0" if changed else "3")
+
+
+def test_format_2_opens_whole(tmp_path):
+    folder = Folder(shutil.copytree(V1.with_name("v2") / "batch", tmp_path / "batch"))
+    assert [(row["id"], row["value"], row.get("accepted")) for row in folder.rows()][:2] == [
+        ("count", 3, None),
+        ("both", {"cups": 2, "dog": False}, True),
+    ]
+    for row in folder.rows():
+        assert folder.trace(row["id"]).pictures["image"].data.startswith("data:image/webp")
+    assert json.loads((folder.path / "summary.json").read_text())["answers"] == folder.summary()["answers"]
+    assert Review(folder).revert("count")["answer"] == folder.trace("count").answer == "2"
+    assert os.listdir(tmp_path / "export") == ["batch-table.png"]
+
+
 @pytest.mark.browser
 def test_a_new_gallery_shows_its_stored_reports(folder, page):
     write_outputs(folder)
@@ -63,7 +105,7 @@ def test_a_new_gallery_shows_its_stored_reports(folder, page):
     assert "Blur the cups." in page.frame_locator("#report iframe").locator("h1").inner_text()
 
 
-@pytest.mark.parametrize(("change", "cause"), [({"format": 2}, "has format 2"), ({"kept": 1}, "is damaged")])
+@pytest.mark.parametrize(("change", "cause"), [({"format": 3}, "has format 3"), ({"kept": 1}, "is damaged")])
 def test_a_newer_or_damaged_folder_is_refused(folder, change, cause):
     file = folder.path / "job.json"
     file.write_text(json.dumps(json.loads(file.read_text()) | change))

@@ -4,17 +4,18 @@
         tally = run_items(folder, items, task)
         write_gallery(folder, title, [Panel("Accuracy", html)])
 
-`Folder(path)` reads one. `reopen` and `record_correction` let a person correct an item of a batch.
+`Folder(path)` reads one. `Review` lets a person accept and correct the items of a batch.
 """
 
 from .cluster import Cluster
 from .description import describe_engine
 from .items import Inputs, Item, Panel, Row, Task
 from .job import run_batch
-from .output.folder import Folder, open_job
+from .output.folder import Folder
 from .output.gallery import write_gallery
-from .output.records import PICTURE_SIZE
-from .review import record_correction, reopen
+from .output.opening import open_job
+from .output.records import PICTURE_SIZE, small_pictures
+from .review import Review, Stale, record_correction, reopen, version_of
 from .runner import Tally, run_items
 
 __all__ = [
@@ -24,7 +25,9 @@ __all__ = [
     "Inputs",
     "Item",
     "Panel",
+    "Review",
     "Row",
+    "Stale",
     "Tally",
     "Task",
     "describe_engine",
@@ -33,5 +36,7 @@ __all__ = [
     "reopen",
     "run_batch",
     "run_items",
+    "small_pictures",
+    "version_of",
     "write_gallery",
 ]

@@ -7,6 +7,7 @@ import pickle
 import socket
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from types import ModuleType
@@ -17,14 +18,15 @@ from urllib.parse import urlsplit
 from ..engine import Engine
 from ..errors import BackendError, InputError, VisprogError, require
 from ..settings import Settings
+from .crashes import watchdog
 from .items import Item
 from .output.records import PICTURE_SIZE, Record
 from .plans import StoredPlan
 from .task import ProgramTask
-from .worker import work
+from .worker import crash_record, work
 
 _CHUNKS_A_BLOCK = 2  # so that decoding overlaps; a killed worker loses at most its block
-_RETRIES = 3
+_RETRIES = 3  # of a block, besides one for each of its items
 _CONNECT_SECONDS = 10
 _STORE_BYTES = 512 * 1024**2
 _SILENT = {"logging_level": logging.ERROR, "log_to_driver": False}
@@ -62,25 +64,27 @@ def work_on_ray(items: Sequence[Item], task: ProgramTask, cluster: Cluster) -> G
     plans = _plan_all(items, task)
     size = max(1, min(task.chunk * _CHUNKS_A_BLOCK, len(items) // cluster.workers))
     # Items and records cross as bytes, since a path need not be valid text.
-    blocks = [{"items": pickle.dumps(items[n : n + size])} for n in range(0, len(items), size)]
+    blocks = [{"start": n, "items": pickle.dumps(items[n : n + size])} for n in range(0, len(items), size)]
     with _connected(cluster) as ray:
         threads = None if cluster.address else max(1, _cores() // cluster.workers)
         # A block at a time, or the first actor to start would queue up the others' share.
         pool = ray.data.ActorPoolStrategy(
             size=min(cluster.workers, len(blocks)), max_tasks_in_flight_per_actor=1
         )
+        attempts = ray.remote(num_cpus=0)(_Attempts).remote()
+        options = (_portable(task.engine.settings), plans, task.chunk, task.pictures, threads, attempts)
         with warnings.catch_warnings():
             # Nothing else bounds the retries, without which an image that crashes a worker would never end.
             warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")
             done = ray.data.from_items(blocks, override_num_blocks=len(blocks)).map_batches(
                 _Actor,
-                fn_constructor_args=(_portable(task.engine.settings), plans, task.chunk, threads),
+                fn_constructor_args=options,
                 batch_size=1,
                 compute=pool,
                 num_cpus=1,
                 num_gpus=cluster.gpus,
-                max_restarts=_RETRIES,
-                max_task_retries=_RETRIES,
+                max_restarts=_RETRIES + 2 * len(items),
+                max_task_retries=_RETRIES + size,
             )
         try:
             for row in done.iter_rows():
@@ -106,11 +110,35 @@ def _plan_all(items: Sequence[Item], task: ProgramTask) -> _Plans:
     return plans
 
 
+class _Attempts:
+    """Outlives the workers, and so can tell a restarted one what it died of."""
+
+    def __init__(self) -> None:
+        self.open: Counter[int | str] = Counter()  # by a block's position, or an item's id
+
+    def begin(self, work: int | str) -> int:
+        """How often it was begun before and not ended."""
+        self.open[work] += 1
+        return self.open[work] - 1
+
+    def end(self, work: int | str) -> None:
+        del self.open[work]
+
+
 class _Actor:
-    def __init__(self, settings: Settings, plans: _Plans, chunk: int, threads: int | None) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        plans: _Plans,
+        chunk: int,
+        pictures: bool,
+        threads: int | None,
+        attempts: Any,
+    ) -> None:
         if threads:  # Ray would give each actor one thread
             os.environ["OMP_NUM_THREADS"] = str(threads)
-        self.settings, self.plans, self.chunk = settings, plans, chunk
+        self.settings, self.plans, self.chunk, self.pictures = settings, plans, chunk, pictures
+        self.attempts, self.wait = attempts, sys.modules["ray"].get
         self.task: ProgramTask | None = None
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, list[bytes]]:
@@ -120,18 +148,38 @@ class _Actor:
             if self.task is None:
                 engine = Engine(self.settings)
                 engine.picture_size = PICTURE_SIZE
-                self.task = ProgramTask(engine, self._plan, self.chunk)
-            for record in work(pickle.loads(batch["items"][0]), self.task):
-                outcomes.append(pickle.dumps(record))
+                self.task = ProgramTask(engine, self._plan, self.chunk, self.pictures)
+            items = pickle.loads(batch["items"][0])
+            again = self.wait(self.attempts.begin.remote(int(batch["start"][0])))
+            with watchdog(self.task.engine) as progress:
+                for record in (self._one_by_one if again else work)(items, self.task):
+                    outcomes.append(pickle.dumps(_unless_stuck(record)))
+                    progress()
         except VisprogError as error:
             outcomes.append(pickle.dumps(BackendError(str(error))))
         return {"outcome": outcomes}
+
+    def _one_by_one(self, items: Sequence[Item], task: ProgramTask) -> Iterator[Record]:
+        """For a block on which a worker died. The item that kills one again fails."""
+        for item in items:
+            if self.wait(self.attempts.begin.remote(item.id)):
+                yield crash_record(item, task, "crashed or hung its worker")
+            else:
+                (record,) = map(_unless_stuck, work([item], task))
+                self.wait(self.attempts.end.remote(item.id))
+                yield record
 
     def _plan(self, item: Item) -> StoredPlan:
         plan = self.plans[item.question, len(item.images)]
         if isinstance(plan, str):
             raise InputError(plan)
         return plan
+
+
+def _unless_stuck(record: Record) -> Record:
+    if record.stuck:  # only a new process frees the model, and Ray starts one
+        os._exit(1)
+    return record
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..engine import Result
+from ..engine import Engine, Result
 from ..trace import Trace
 from ..values import Image
 
@@ -40,6 +40,8 @@ class Task:
     """How items become results. Only `solve` must be written."""
 
     chunk = 1  # how many items `prepare` sees at once
+    pictures = True  # whether traces and the gallery hold them
+    engine: Engine | None = None  # whose time limit tells a hung item from a slow one
 
     def prepare(self, chunk: Sequence[tuple[Item, Inputs]]) -> AbstractContextManager[object]:
         """For work that is quicker on several items together. They are solved inside the block."""

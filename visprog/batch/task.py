@@ -6,20 +6,25 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 
 from ..engine import Engine, Result
-from ..planner import Plan
 from ..trace import Trace
 from .items import Inputs, Item, Row, Task
 from .lookahead import Lookahead
 from .output.found import found_fields
 from .plans import StoredPlan
+from .second_look import second_look
 
 
 class ProgramTask(Task):
-    def __init__(self, engine: Engine, plans: Callable[[Item], StoredPlan], chunk: int) -> None:
-        self.engine, self.plans, self.chunk = engine, plans, chunk
+    engine: Engine
+
+    def __init__(
+        self, engine: Engine, plans: Callable[[Item], StoredPlan], chunk: int, pictures: bool = True
+    ) -> None:
+        self.engine, self.plans, self.chunk, self.pictures = engine, plans, chunk, pictures
         self._compiled = lru_cache(64)(lambda text, n: (engine.check(text, n), Lookahead(engine.models)))
         self._waiting: dict[Item, Inputs] = {}  # the chunk's items that no call was made ahead for
         self._shares: dict[Item, float] = {}  # of the time of those calls
+        self._doubts: dict[Item, list[str]] = {}  # from `solve` to `fields`
 
     @contextlib.contextmanager
     def prepare(self, chunk: Sequence[tuple[Item, Inputs]]) -> Iterator[None]:
@@ -37,17 +42,19 @@ class ProgramTask(Task):
         finally:
             self._waiting.pop(item, None)
         with lookahead.watching(inputs) as calls:
-            result = self.engine.execute(Plan(program, stored.question, notes=tuple(stored.notes)), inputs)
+            result = self.engine.execute(stored.plan(program), inputs)
         trace = result.trace
         if trace.status != "error" and not any(step.cached for step in trace.steps):
             lookahead.learn(calls)
         trace.plan, trace.models = stored.record, stored.models | trace.models
         share = self._shares.pop(item, 0.0)
         trace.seconds |= {stage: round(trace.seconds[stage] + share, 4) for stage in ("run", "total")}
+        self._doubts = {item: second_look(trace, inputs, self.engine.models)}
         return result
 
     def fields(self, item: Item, trace: Trace) -> Row:
-        return found_fields(trace)
+        reasons = self._doubts.pop(item, None)
+        return found_fields(trace) | ({"second_look": reasons} if reasons else {})
 
     def _call_ahead(self, lookahead: Lookahead, first: Item) -> None:
         alike = [

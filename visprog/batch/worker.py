@@ -1,70 +1,132 @@
 """Turns items into records, decoding the next images while the models work on these."""
 
+import errno
 from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
 
 from ..engine import Result
-from ..engine.inputs import open_inputs
-from ..errors import BackendError, InferenceError, InputError, VisprogError
+from ..errors import BackendError, InferenceError, InputError, StepTimeout, Unavailable, VisprogError
+from ..registry.registry import describe_failure
 from ..trace import Trace
-from .items import Inputs, Item, Task
-from .output.records import Record, make_record
+from ..values.loading.video import clock
+from .inputs.reading import Reader
+from .items import Inputs, Item, Row, Task
+from .output.records import Record, edited_images, make_record
+from .stamps import stamp
 
 _CHUNK_PIXELS = 50_000_000  # large photos make for smaller chunks, which bounds memory
+_DRIVE_FAULTS = {errno.EIO, errno.ENODEV, errno.ENXIO, errno.ESTALE, errno.ENOTCONN, errno.EHOSTDOWN}
 
-Decoded = tuple[Item, Inputs | VisprogError]
+
+@dataclass
+class _Decoded:
+    item: Item
+    inputs: Inputs = field(default_factory=dict)
+    stamps: list[str | None] = field(default_factory=list)
+    error: VisprogError | None = None  # why it has no inputs
+    drive_fault: bool = False
+    like: Item | None = None  # an earlier frame that it barely differs from
 
 
 def work(items: Iterable[Item], task: Task) -> Generator[Record, None, None]:
     """A record for each item, in order. A fault of the machine or of an endpoint is raised."""
+    answered: dict[Item, Result] = {}  # the last frame that ran, if later frames may share its result
     for chunk in _chunks_ahead(iter(items), task.chunk):
-        with task.prepare([(item, inputs) for item, inputs in chunk if not isinstance(inputs, VisprogError)]):
-            for item, inputs in chunk:
-                yield _record(item, inputs, task)
+        with task.prepare([(each.item, each.inputs) for each in chunk if not (each.error or each.like)]):
+            for decoded in chunk:
+                yield _record(decoded, task, answered)
 
 
-def _chunks_ahead(items: Iterator[Item], size: int) -> Iterator[list[Decoded]]:
-    with ThreadPoolExecutor(1, "visprog-decode") as pool:
-        ahead: Future[list[Decoded]] = pool.submit(_decode_chunk, items, size)
+def crash_record(item: Item, task: Task, cause: str) -> Record:
+    error = f"This item {cause}. Check or convert its image, and run it again with --retry-failed."
+    stamps = _stamps(item)[0]
+    return _finished(item, _failed(item, error), task, {}, {"stamps": stamps, "crashed": True})
+
+
+def _chunks_ahead(items: Iterator[Item], size: int) -> Iterator[list[_Decoded]]:
+    with Reader() as reader, ThreadPoolExecutor(1, "visprog-decode") as pool:
+        ahead = pool.submit(_decode_chunk, items, size, reader)
         while chunk := ahead.result():
-            ahead = pool.submit(_decode_chunk, items, size)
+            ahead = pool.submit(_decode_chunk, items, size, reader)
             yield chunk
 
 
-def _decode_chunk(items: Iterator[Item], size: int) -> list[Decoded]:
-    chunk: list[Decoded] = []
+def _decode_chunk(items: Iterator[Item], size: int, reader: Reader) -> list[_Decoded]:
+    chunk: list[_Decoded] = []
     pixels = 0
     while len(chunk) < size and pixels < _CHUNK_PIXELS and (item := next(items, None)):
+        chunk.append(decoded := _Decoded(item))
+        decoded.stamps, decoded.drive_fault = _stamps(item)  # first, so that a later change is noticed
         try:
-            inputs = open_inputs(item.images) if item.images else {}
+            decoded.inputs = reader.open(item) if item.images else {}
+            decoded.like = reader.unchanged(item, decoded.inputs) if item.images else None
         except VisprogError as error:
-            chunk.append((item, error))
-            continue
-        for image in inputs.values():
+            decoded.error = error
+        for image in decoded.inputs.values():
             _ = image.digest  # every cache key needs it, and this thread has the time
             pixels += image.width * image.height
-        chunk.append((item, inputs))
     return chunk
 
 
-def _record(item: Item, inputs: Inputs | VisprogError, task: Task) -> Record:
-    result: Result | Trace
+def _stamps(item: Item) -> tuple[list[str | None], bool]:
+    """And whether the drive, rather than the file, was at fault."""
+    try:
+        return [stamp(path) for path in item.images], False
+    except OSError as error:
+        return [None] * len(item.images), error.errno in _DRIVE_FAULTS
+
+
+def _record(decoded: _Decoded, task: Task, answered: dict[Item, Result]) -> Record:
+    item, inputs = decoded.item, decoded.inputs
+    fields: Row = {"stamps": decoded.stamps}
+    if decoded.error:
+        fields |= {"unavailable": True} if isinstance(decoded.error, Unavailable) else {}
+        return _finished(item, _failed(item, decoded.error), task, {}, fields, decoded.drive_fault)
     failure: VisprogError | None
-    if isinstance(inputs, VisprogError):
-        result, failure, inputs = _failed(item, inputs), None, {}
-    else:
-        try:
-            result = task.solve(item, inputs)
-            failure = result.failure if isinstance(result, Result) else None
-        except (InputError, InferenceError) as error:
-            result, failure = _failed(item, error), error
-    suspect = isinstance(failure, InferenceError)
-    if isinstance(failure, BackendError) and not suspect:
+    try:
+        if decoded.like in answered:
+            reused = _reused(answered[decoded.like], decoded.like)
+            return _finished(item, reused, task, inputs, fields | {"reused": decoded.like.id})
+        result = task.solve(item, inputs)
+        if item.time is not None and not decoded.like:
+            answered.clear()
+            if isinstance(result, Result) and result.status != "error" and not edited_images(result):
+                answered[item] = result
+        failure = result.failure if isinstance(result, Result) else None
+        if not isinstance(failure, BackendError):
+            stuck = isinstance(failure, StepTimeout) and failure.in_model
+            return replace(_finished(item, result, task, inputs, fields), stuck=stuck)
+    except (InputError, BackendError) as error:
+        result, failure = _failed(item, error), error
+    except (VisprogError, MemoryError):
+        raise
+    except Exception as error:
+        failure = InferenceError(f"Unexpected {describe_failure(error)}.")
+        result = _failed(item, failure)
+    if isinstance(failure, Unavailable):
+        # If the item has no question of its own, the others have the same program, and may all fail.
+        return _finished(item, result, task, inputs, fields | {"unavailable": True}, not item.question)
+    if isinstance(failure, BackendError) and not isinstance(failure, InferenceError):
         raise failure
+    return _finished(item, result, task, inputs, fields, isinstance(failure, InferenceError))
+
+
+def _finished(
+    item: Item, result: Result | Trace, task: Task, inputs: Inputs, fields: Row, suspect: bool = False
+) -> Record:
     trace = result if isinstance(result, Trace) else result.trace
-    return make_record(item, result, task.fields(item, trace), task.panels(item, trace, inputs), suspect)
+    fields = task.fields(item, trace) | fields
+    return make_record(item, result, fields, task.panels(item, trace, inputs), suspect, task.pictures)
 
 
-def _failed(item: Item, error: VisprogError) -> Trace:
+def _reused(result: Result, frame: Item) -> Result:
+    when = clock(frame.time or 0)
+    note = f"This frame barely differs from the one at {when}, whose answer and picture are reused."
+    changes = {"notes": [*result.trace.notes, note], "seconds": {}}
+    return replace(result, trace=result.trace.model_copy(update=changes))
+
+
+def _failed(item: Item, error: VisprogError | str) -> Trace:
     question, cause = (text.encode(errors="replace").decode() for text in (item.question or "", str(error)))
     return Trace(question=question or None, status="error", error=cause)

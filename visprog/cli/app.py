@@ -12,6 +12,7 @@ import typer
 
 from . import answering, audit, batch, catalogue, doctor, evaluate, programs, serve
 from .failures import PIPE_CLOSED, describe, error_object
+from .supervisor import supervise
 from .terminal import log, logging_to_stderr, show, show_json
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
@@ -51,6 +52,8 @@ def _visprog(
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit code."""
     given = list(sys.argv[1:] if arguments is None else arguments)
+    if arguments is None and (code := supervise(given)) is not None:
+        return code
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # an answer may not fit the terminal's encoding
     with logging_to_stderr():

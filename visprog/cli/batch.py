@@ -1,5 +1,6 @@
 """`visprog batch`."""
 
+import json
 import os
 from enum import StrEnum
 from pathlib import Path
@@ -28,12 +29,24 @@ def batch(
         list[str],
         typer.Argument(
             metavar="[QUESTION] INPUT...",
-            help="The question in quotes, then folders, files, globs, or CSV or JSONL manifests.",
+            help="The question in quotes, then folders, images, videos, globs or manifests.",
         ),
     ],
     settings: Settings,
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder, or this job's own to resume.")],
     program: Annotated[Path | None, typer.Option(metavar="FILE", help="Run this, with no planner.")] = None,
+    exclude: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Leave these inputs out.")] = None,
+    fps: Annotated[float, typer.Option(metavar="N", help="Frames to take from each second of video.")] = 1.0,
+    export: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="For the edited images alone, under their own names."),
+    ] = None,
+    keep_metadata: Annotated[
+        bool, typer.Option("--keep-metadata", help="Keep date and place in the export.")
+    ] = False,
+    no_pictures: Annotated[
+        bool, typer.Option("--no-pictures", help="Store none in traces or the gallery.")
+    ] = False,
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Run failed items again.")] = False,
     batch_size: Annotated[int, typer.Option(min=1, max=256, help="Images in one call to a model.")] = 8,
     engine: Annotated[Where, typer.Option(help="Where items run.", rich_help_panel=_RAY)] = Where.local,
@@ -47,6 +60,7 @@ def batch(
 ) -> None:
     """Plan once, and run over many images. The same command resumes."""
     from ..batch import Cluster, Folder, run_batch
+    from ..batch.output.tables import SUMMARY
     from ..engine import Engine
 
     given = {"address": ray_address, "workers": workers, "gpus": gpus}
@@ -66,6 +80,11 @@ def batch(
             retry=retry_failed,
             cluster=Cluster(**options) if engine is Where.ray else None,  # type: ignore[arg-type]
             progress=not is_quiet(),
+            exclude=exclude or (),
+            fps=fps,
+            export=export,
+            keep_metadata=keep_metadata,
+            pictures=not no_pictures,
         )
     folder = Folder(out)
     if tally.resumed:
@@ -79,6 +98,13 @@ def batch(
         log.warning("%s failed. The first, %s: %s", f"{tally.failed:,}", failed["id"], failed["error"])
     counts = f"{tally.ok:,} ok, {tally.unsure:,} unsure, {tally.failed:,} failed"
     show(f"{tally.total:,} {'item' if tally.total == 1 else 'items'}: {counts}")
+    summary = json.loads(read_text(folder.path / SUMMARY, "summary"))
+    for line in summary["text"]:
+        show(line)
+    if exported := summary["export"]:
+        show(f"Exported {exported['images']:,} to {exported['folder']}.")
+    for line in summary["warnings"]:
+        show(line)
     show(folder.path / "index.html")
     if tally.failed:
         raise typer.Exit(SOME_FAILED)
@@ -86,7 +112,7 @@ def batch(
 
 def _is_question(text: str, expected: bool) -> bool:
     """A mistyped path must not be taken for a question, and a question may hold `?` or a slash."""
-    if os.path.lexists(os.path.expanduser(text)):
+    if text == "-" or os.path.lexists(os.path.expanduser(text)):
         return False
     if text.rstrip().endswith("?"):
         return True

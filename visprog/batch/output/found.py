@@ -1,36 +1,110 @@
-"""The objects that a run's answer is about."""
+"""What a row says of a run's result: its value, and the objects that it is about."""
+
+from collections.abc import Iterator
 
 from ...report.outlines import bitmap_of, polygons
-from ...trace import ObjectRecord, ObjectsValue, Trace
+from ...trace import ObjectRecord, ObjectsValue, PlainValue, RecordValue, StepRecord, Trace, typed_value
 from ...trace.schema import MaskRecord
-from ...values import Box
+from ...values import Box, to_text
 from ..items import Row
 
 
 def found_objects(trace: Trace) -> list[ObjectRecord]:
     """The sets nearest to the answer: in count(left_of(a, b)), those of left_of."""
-    found: dict[tuple[str, str], ObjectRecord] = {}
-    names = [trace.result]
+    return [item for item, _ in _found(trace, [trace.result or ""])]
+
+
+def nearest_steps(trace: Trace, names: list[str]) -> Iterator[StepRecord]:
+    """From the named steps backwards, the first ones whose outputs hold objects."""
+    names = list(names)
     for name in names:  # it grows
-        step = trace.by_name.get(name or "")
-        if step and isinstance(step.output, ObjectsValue):
-            found |= {(item.id, item.label): item for item in step.output.items}
-        elif step and not (step.corrected and step.output):  # a value that a person set rests on nothing
-            names += [ref for ref in step.refs if ref not in names]
-    return list(found.values())
+        if not (step := trace.by_name.get(name)):
+            continue
+        output = step.output
+        if isinstance(output, ObjectsValue) or (
+            isinstance(output, PlainValue) and any(item.object for item in output.items)
+        ):
+            yield step
+        else:
+            inner = [ref for each in step.rounds if each.kept for ref in each.value.refs]
+            names += [ref for ref in dict.fromkeys(step.refs + inner) if ref not in names]
+
+
+def is_edit(trace: Trace) -> bool:
+    """Whether the result is an image, or several, from a program that edits."""
+    result = trace.value_of(trace.result)
+    edits = any(step.meaning.kind == "edit" for step in trace.by_name.values())
+    return edits and result is not None and result.type in ("image", "images")
 
 
 def found_fields(trace: Trace) -> Row:
-    """For a row: the `sizes` of its images, and its `objects`, each with the position of its image."""
-    slots = list(trace.inputs)
-    objects = []
-    for item in found_objects(trace):
+    """A row's `value`, the `sizes` of its images, and its `objects`, each with its image's position."""
+    slots, objects = list(trace.inputs), []
+    for item, extra in _named(trace):
         if (slot := trace.pictures[item.picture].slot) in slots:
             fields = {"image": slots.index(slot), "label": item.label, "score": item.score, "box": item.box}
             mask = trace.masks.get(item.id)
-            objects.append(fields | (_outline(mask) if mask else {}))
-    sizes = [[round(image.box[2]), round(image.box[3])] for image in trace.inputs.values()]
-    return {"sizes": sizes, "objects": objects}
+            objects.append(fields | extra | (_outline(mask) if mask else {}) | _flags(drawn=item.drawn))
+    result = trace.value_of(trace.result) if trace.answer is not None else None
+    sets = [step.output for step in nearest_steps(trace, [trace.result or ""])]
+    return {
+        "value": typed_value(trace),
+        "result": result and result.type,
+        "sizes": [[round(image.box[2]), round(image.box[3])] for image in trace.inputs.values()],
+        "objects": objects,
+        **({"edited": len(objects)} if is_edit(trace) else {}),
+        **_flags(
+            subject=_subject(trace),
+            incomplete=any(isinstance(each, ObjectsValue) and each.incomplete for each in sets),
+        ),
+    }
+
+
+def _flags(**fields: object) -> Row:
+    return {name: value for name, value in fields.items() if value}
+
+
+def _found(trace: Trace, names: list[str]) -> list[tuple[ObjectRecord, Row]]:
+    """Each object, with its `value` if it is an item of a list."""
+    found: dict[tuple[str, str], tuple[ObjectRecord, Row]] = {}
+    for step in nearest_steps(trace, names):
+        if isinstance(step.output, ObjectsValue):
+            found |= {(item.id, item.label): (item, {}) for item in step.output.items}
+        elif isinstance(step.output, PlainValue):
+            for each in step.output.items:
+                if each.object and (each.value or each.problem):
+                    value = {"value": each.value.value} if each.value else {}
+                    found[each.object.id, each.object.label] = each.object, value
+    return list(found.values())
+
+
+def _named(trace: Trace) -> list[tuple[ObjectRecord, Row]]:
+    """In a record, an object stands once for each `name` that it belongs to."""
+    step = trace.by_name.get(trace.result or "")
+    found = _found(trace, [trace.result or ""])
+    if not (step and isinstance(step.output, RecordValue)):
+        return found
+    if step.operator and step.inputs.keys() == step.output.entries.keys():  # the program wrote it out
+        return [
+            (item, extra | {"name": name})
+            for name, node in step.inputs.items()
+            for item, extra in _found(trace, node.refs)
+        ]
+    names = [to_text(extra["value"]) if "value" in extra else None for _, extra in found]
+    return [
+        (item, {"name": name} if name in step.output.entries else extra)
+        for (item, extra), name in zip(found, names, strict=True)
+    ]
+
+
+def _subject(trace: Trace) -> str | None:
+    """What was looked for, if the result is no more than the number or the presence of it."""
+    step = trace.by_name.get(trace.result or "")
+    if step and step.meaning.kind in ("count", "existence") and len(step.refs) == 1:
+        step = trace.by_name.get(step.refs[0])
+    if step and step.meaning.kind == "search" and isinstance(step.output, ObjectsValue):
+        return step.output.description
+    return None
 
 
 def _outline(mask: MaskRecord) -> Row:

@@ -5,6 +5,7 @@ A page on disk may not fetch, so the rows stand in index.html and each item's re
 
 import hashlib
 import json
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -18,15 +19,22 @@ from ...report import base_css, render_report
 from ...report.marks import thumbnail
 from ...storage import atomic_path
 from ...trace import Trace
+from ...trace.linked import linked_json
 from ..items import Panel, Row, file_stem
-from .folder import SHARED, Folder
+from .flat import cell_text, record_columns
+from .folder import SHARED, Folder, trace_name
 from .found import found_objects
 
 _SHOWN_CHARS = 300
+_DOWNLOADS = ("results.csv", "results.jsonl", "coco.json", "summary.json")
+_SHOWN = (
+    *("status", "answer", "confidence", "error", "question", "type", "gold", "correct", "fallback"),
+    *("corrected", "accepted", "original_answer", "second_look", "edited", "time", "reused"),
+)
 
 
-def item_files(item_id: str, trace: Trace, panels: Sequence[Panel]) -> dict[str, bytes]:
-    """An item's thumbnail and report. What every report repeats is stored once, and each picture once."""
+def item_files(item_id: str, trace: Trace, panels: Sequence[Panel], thumbnails: bool) -> dict[str, bytes]:
+    """An item's trace, report and thumbnail. Each picture, and what every report repeats, is stored once."""
     stem, pictures = file_stem(item_id), [picture.data for picture in trace.pictures.values()]
     made: dict[str, bytes] = {}
     parts: list[Any] = []  # text, a picture's position, or a shared block's name in a list
@@ -39,19 +47,30 @@ def item_files(item_id: str, trace: Trace, panels: Sequence[Panel]) -> dict[str,
             parts += _split_pictures(piece, pictures)
     inputs = [trace.pictures[image.picture].data for image in trace.inputs.values()]
     item = {
-        "report": parts,
         "pictures": pictures,
+        "report": parts,
         "inputs": [pictures.index(data) for data in inputs],
         "panels": [asdict(panel) for panel in panels],
     }
-    made[f"gallery/items/{stem}.js"] = _script(stem, item)
-    if trace.inputs:
+    report = f"gallery/items/{stem}.js"
+    made[report] = _script(stem, item)
+    linked = linked_json(trace, f"../{report}", made[report] if thumbnails else b"")
+    if trace.inputs and thumbnails:
         made[f"gallery/thumbnails/{stem}.jpg"] = thumbnail(trace, found_objects(trace))
-    return made
+    return {trace_name(item_id): linked} | made
 
 
-def write_gallery(folder: Folder, title: str, summary: Sequence[Panel] = (), subtitle: str = "") -> Path:
-    """Write index.html for the rows so far, and return its path. `summary` goes above the items."""
+def write_gallery(
+    folder: Folder,
+    title: str,
+    summary: Sequence[Panel] = (),
+    subtitle: str = "",
+    *,
+    answer: Sequence[str] = (),
+    warnings: Sequence[str] = (),
+) -> Path:
+    """Write index.html for the rows so far, and return its path. The other arguments go above the items."""
+    root = os.path.join(folder.job["description"].get("input folder", ""), "")
     assets, path = files("visprog.batch.output") / "assets", folder.path / "index.html"
     read = {name: (assets / f"gallery.{name}").read_text(encoding="utf-8") for name in ("html", "css", "js")}
     page = jinja2.Template(read["html"], autoescape=True).generate(
@@ -59,24 +78,29 @@ def write_gallery(folder: Folder, title: str, summary: Sequence[Panel] = (), sub
         title=title,
         subtitle=subtitle,
         summary=summary,
+        answer=answer,
+        warnings=warnings,
         style=base_css() + read["css"],
         script=read["js"],
-        entries=(_entry(row, title) for row in folder.rows()),
-        downloads=[
-            name for name in ("results.csv", "results.jsonl", "coco.json") if path.with_name(name).exists()
-        ],
+        entries=(_entry(row, title, root) for row in folder.rows()),
+        downloads=[name for name in _DOWNLOADS if path.with_name(name).exists()],
     )
     with atomic_path(path) as temporary, temporary.open("w", encoding="utf-8", errors="replace") as file:
         file.writelines(page)
     return path
 
 
-def _entry(row: Row, title: str) -> Row:
-    names = ("status", "answer", "confidence", "error", "question", "type", "gold", "correct", "corrected")
-    entry = {name: row[name] for name in (*names, "fallback") if row.get(name) is not None}
+def _entry(row: Row, title: str, root: str) -> Row:
+    entry = {name: row[name] for name in _SHOWN if row.get(name) is not None}
     entry = {name: value[:_SHOWN_CHARS] if isinstance(value, str) else value for name, value in entry.items()}
     if row.get("question") == title:
         del entry["question"]
+    if columns := record_columns(row):
+        entry["columns"] = {name: cell_text(value)[:_SHOWN_CHARS] for name, value in columns.items()}
+    if "time" in row:
+        entry["clip"] = row["images"][0].removeprefix(root)
+    if row.get("pictures") is False:
+        entry["thumbnail"] = False
     return entry | {"id": row["id"], "stem": file_stem(row["id"]), "output": row.get("output")}
 
 

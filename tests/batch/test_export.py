@@ -1,0 +1,155 @@
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+import pytest
+
+from scripted import ScriptedDetector, blobs, picture, picture_file, scripted_engine
+from visprog import Correction, Detections, Image
+from visprog.batch import Folder, Review, run_batch
+
+ERASE = 'erase(find("cup"))'
+
+
+def exported():
+    return sorted(
+        path.relative_to("public").as_posix() for path in Path("public").rglob("*") if path.is_file()
+    )
+
+
+def cups(path):
+    return sum(kind == "cup" for kind, _ in blobs(Image.open(path)))
+
+
+def test_it_holds_only_the_edits_under_their_own_names_and_lists_what_it_left_out(job):
+    names = ["a b/é.JPG", "a b/x.webp", "x.bmp", "x.png"]
+    for name in names:
+        job.photo(f"set/{name}", 2)
+    job.write("set/broken.png", "")
+    ended = job.program(ERASE, "set", "--export", "public")
+    assert exported() == ["a b/x.webp", "a b/é.JPG", "x-2.png", "x.png"]
+    assert [cups(f"public/{name}") for name in exported()] == [0] * 4
+    assert PIL.Image.open("public/a b/x.webp").format == "WEBP"
+    assert "8 objects edited in 4 photos." in ended.out and "Left out of the export: broken.png." in ended.out
+    assert "still holds the unedited originals" in ended.out.splitlines()[-2]
+    assert "still holds the unedited originals" in Path("out/index.html").read_text()
+
+
+def test_it_follows_corrections_and_the_inputs(job):
+    job.program(ERASE, "photos", "--export", "public")
+    review = Review("out")
+    result, _ = review.open("3.png", scripted_engine())
+    step = result.steps[0]
+    row = review.save("3.png", result.rerun({step["name"]: Correction(remove=[step["output"][0]["id"]])}))
+    assert (cups("public/3.png"), row["edited"]) == (1, 2)
+    review.revert("3.png")
+    assert cups("public/3.png") == 0
+    os.remove("photos/1.png")
+    job.write("public/notes.txt", "mine")
+    job.program(ERASE, "photos")
+    assert exported() == ["2.png", "3.png", "notes.txt"]
+
+
+def test_an_unsure_item_is_left_out_until_a_person_accepts_it(job):
+    ended = job.program(ERASE, "photos", "--export", "public", "--min-confidence", 1)
+    assert exported() == [] and "Left out of the export: 1.png, 2.png and 3.png." in ended.out
+    Review("out").accept("2.png")
+    assert exported() == ["2.png"]
+    Review("out").accept("2.png", accepted=False)
+    assert exported() == []
+
+
+def test_each_image_of_a_row_is_exported(job):
+    manifest = job.write("photos/m.jsonl", '{"images": ["1.png", "2.png", "3.png"]}')
+    job.program('[erase(find("cup", i), i) for i in images]', manifest, "--export", "public")
+    assert [(name, Image.open(f"public/{name}").width) for name in exported()] == [
+        ("1.png", 110),
+        ("2.png", 140),
+        ("3.png", 170),
+    ]
+
+
+def test_an_export_inside_the_input_folder_is_no_input(job):
+    for _ in range(2):
+        assert job.program(ERASE, "photos", "--export", "photos/public").out.startswith("3 items")
+
+
+@pytest.mark.parametrize(
+    ("program", "arguments", "cause"),
+    [
+        (ERASE, ["--export", "photos"], "already holds other files"),
+        (ERASE, ["--export", "out/public"], "overlaps --out"),
+        (ERASE, ["--keep-metadata"], "Add --export"),
+        ('count(find("cup"))', ["--export", "public"], "gives no image"),
+    ],
+)
+def test_what_would_do_harm_or_nothing_is_refused(job, program, arguments, cause):
+    before = job.contents("photos")
+    ended = job.program(program, "photos", *arguments)
+    assert ended.code == 2 and cause in ended.err and job.contents("photos") == before
+
+
+@pytest.mark.parametrize("name", ["p.jpg", "p.png", "p.webp"])
+def test_date_and_place_are_kept_only_when_asked_for(job, name):
+    exif = PIL.Image.Exif()
+    exif[0x0112], exif[0x013B] = 6, "The photographer"
+    exif.get_ifd(0x8769)[0x9003], exif.get_ifd(0x8825)[1] = "2020:01:02 03:04:05", "N"
+    PIL.Image.fromarray(np.rot90(picture())).save(name, exif=exif)
+    job.program(ERASE, name, "--export", "public")
+    assert not PIL.Image.open(f"public/{name}").getexif()
+    job.program(ERASE, name, "--export", "public", "--keep-metadata")
+    kept = PIL.Image.open(f"public/{name}").getexif()
+    assert (kept.get_ifd(0x8769)[0x9003], kept.get_ifd(0x8825)[1]) == ("2020:01:02 03:04:05", "N")
+    assert (kept.get(0x0112, 1), kept.get(0x013B), Image.open(f"public/{name}").width) == (1, None, 200)
+
+
+class Faces:
+    """Only the leftmost person has one."""
+
+    def faces(self, images):
+        people = [sorted(mask.box for kind, mask in blobs(image) if kind == "person")[:1] for image in images]
+        boxes = [
+            np.array([(x0, y0, x1, y0 + 20) for x0, y0, x1, _ in each]).reshape(-1, 4) for each in people
+        ]
+        return [Detections(each, np.ones((len(each), 1)), ("face",)) for each in boxes]
+
+
+def test_people_without_a_face_come_first_with_the_reason(job):
+    for n in range(3):
+        picture_file(
+            Path(f"set/{n}.png"), [("person", (10 + 50 * k, 10, 40 + 50 * k, 100)) for k in range(n)]
+        )
+    run_batch(scripted_engine(faces=Faces()), ["set"], "out", program="blur(faces())")
+    first, *rest = Review("out").rows()
+    assert (first["id"], first["edited"], first["second_look"]) == (
+        "2.png",
+        1,
+        ["1 person was found with no face."],
+    )
+    assert not any("second_look" in row for row in rest)
+    Review("out").accept("2.png")
+    assert job.json("summary.json")["second_look"] == []
+
+
+def test_an_edit_of_nothing_needs_a_second_look(job):
+    job.photo("photos/bare.png", 0)
+    assert "1 needs a second look: bare.png." in job.program(ERASE, "photos").out
+    assert job.sheet()[-1]["second_look"] == "Nothing was found to edit."
+
+
+def test_a_plan_that_misfits_is_said_first_and_writes_no_image(job, caplog):
+    class Detector(ScriptedDetector):
+        def detect(self, images, phrases=()):
+            assert 'Nothing stands for "plates".' in caplog.text and "No image will be written" in caplog.text
+            return super().detect(images, phrases)
+
+    engine = scripted_engine(ERASE, detector=Detector())
+    plan = engine.plan("Erase the cups.")
+    engine.plan = lambda question, _: replace(
+        plan, question=question, misfits=('Nothing stands for "plates".',)
+    )
+    tally = run_batch(engine, ["photos"], "out", question="Erase the cups and plates.", export="public")
+    assert (tally.unsure, exported(), os.path.exists("out/images")) == (3, [], False)
+    assert Folder("out").summary()["misfits"] == ['Nothing stands for "plates".']
