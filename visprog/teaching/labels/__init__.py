@@ -1,13 +1,43 @@
 """Boxes that a person drew, from the files that hold them."""
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TypeVar
 
+from ...batch import Folder
+from ...batch.output.folder import JOB
 from ...errors import InputError, choices_hint
+from .coco import read_coco
+from .photos import Photo
+from .reviewed import read_reviewed
+from .yolo import read_yolo
 
 T = TypeVar("T")
 
 _HALVES = ("tuning", "held-out")
+_KINDS = "Give a COCO JSON file, a YOLO folder, or the folder of a batch that a person has reviewed."
+
+
+def read_labels(path: Path, images: Path | None = None, named: bool = True) -> list[Photo]:
+    """Every photo that the labels know of, labelled or not."""
+    if not os.path.exists(path):
+        raise InputError(f"{path} does not exist. {_KINDS}")
+    if images and not os.path.isdir(images):
+        raise InputError(f"{images} is not a folder. --images takes the folder that holds the photos.")
+    if not path.is_dir():
+        return read_yolo(path, images, named) if path.suffix in (".yaml", ".yml") else read_coco(path, images)
+    if (path / JOB).is_file():
+        if images:
+            raise InputError("A batch knows where its photos are, so leave out --images.")
+        return read_reviewed(Folder(path))
+    files = sorted([*path.glob("*.json"), *path.glob("annotations/*.json")])
+    if any(path.glob("**/labels/**/*.txt")) or len(list(path.rglob("*.txt"))) > 2 * len(files):
+        return read_yolo(path, images, named)
+    if len(files) != 1:
+        holds = f"{len(files)} JSON files, such as {files[0].name}" if files else "no labels"
+        raise InputError(f"{path} holds {holds}. {_KINDS}")
+    return read_coco(files[0], images)
 
 
 def half_of(things: Sequence[T], half: str | None) -> list[T]:

@@ -25,10 +25,14 @@ def read_coco(path: Path, images: Path | None = None) -> list[Photo]:
                 raise ValueError(f"annotation {number} is of an image or a category that is not listed")
             marks[each["image_id"]].append(_mark(each, names[each["category_id"]], number))
         folders = [images] if images else _folders_near(path)
-        return [
-            Photo(_locate(image["file_name"], folders), tuple(marks[image["id"]]), _size(image))
-            for image in data["images"]
-        ]
+        photos = []
+        for image in data["images"]:
+            own = tuple(marks[image["id"]])
+            # An export lists the photos that nobody has got to yet just as it lists empty ones.
+            photos.append(
+                Photo(_locate(image["file_name"], folders), own, _size(image), None if own else frozenset())
+            )
+        return photos
     except OSError as error:
         raise InputError(f"Cannot read {path}: {describe_os_error(error)}.") from error
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:

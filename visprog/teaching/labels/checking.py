@@ -1,0 +1,116 @@
+"""Puts every box into the pixels of its upright photo, and says what had to be left out."""
+
+import contextlib
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import PIL.Image
+
+from ...errors import InputError
+from ...values import Box
+from .photos import SHARES, Mark, Photo
+
+log = logging.getLogger("visprog")
+
+_ORIENTATION = 0x0112  # EXIF's tag
+_SAME_SHAPE = 0.03
+_LEAST_INSIDE = 0.25
+_SAME_BOX = 0.9
+
+Size = tuple[float, float]
+
+
+def checked(photos: Sequence[Photo]) -> list[Photo]:
+    sizes, problems = {}, []
+    for photo in photos:
+        try:
+            image = photo.open()
+            sizes[photo] = (float(image.width), float(image.height))
+        except InputError as error:
+            problems.append(str(error))
+    if not sizes:
+        raise InputError(
+            f"None of the labelled photos can be read. {problems[0]} Give their folder with --images."
+        )
+    if problems:
+        log.warning("Left out %d of %d photos. %s", len(problems), len(photos), problems[0])
+
+    # A tool that ignored the orientation of one photo did so for all, even where the size cannot show it.
+    turns = {photo: _orientation(photo.path) for photo in sizes if photo.size != SHARES}
+    as_stored = any(_is_sideways(photo, sizes[photo]) for photo, turn in turns.items() if turn > 4)
+    upright = {p: _upright(p, size, turns.get(p, 1), as_stored) for p, size in sizes.items()}
+    if misfits := [photo for photo, result in upright.items() if result is None]:
+        drawn, actual = ("{:g}x{:g}".format(*size) for size in (misfits[0].size or SHARES, sizes[misfits[0]]))
+        message = f"{misfits[0].path.name} is {actual}, but was labelled as {drawn}."
+        if len(misfits) == len(upright):
+            raise InputError(f"{message} Give the photos that the boxes were drawn on, with --images.")
+        log.warning("Left out %d photos of another shape than their labels say. %s", len(misfits), message)
+    return _inside([photo for photo in upright.values() if photo])
+
+
+def _orientation(path: Path) -> int:
+    with contextlib.suppress(OSError, ValueError, TypeError), PIL.Image.open(path) as image:
+        return int(image.getexif().get(_ORIENTATION, 1))
+    return 1
+
+
+def _same_shape(a: Size, b: Size) -> bool:
+    return abs(a[0] * b[1] / (a[1] * b[0]) - 1) < _SAME_SHAPE
+
+
+def _is_sideways(photo: Photo, size: Size) -> bool:
+    return (
+        photo.size is not None and not _same_shape(photo.size, size) and _same_shape(photo.size, size[::-1])
+    )
+
+
+def _upright(photo: Photo, size: Size, orientation: int, as_stored: bool) -> Photo | None:
+    """None when the boxes were drawn on a picture of another shape."""
+    drawn = photo.size or size
+    turned = as_stored and _same_shape(drawn, size[::-1] if orientation > 4 else size)
+    if not (turned or drawn == SHARES or _same_shape(drawn, size)):
+        return None
+
+    def moved(mark: Mark) -> Mark:
+        xs, ys = [x / drawn[0] for x in mark.box[::2]], [y / drawn[1] for y in mark.box[1::2]]
+        if turned:
+            xs, ys = (ys, xs) if orientation > 4 else (xs, ys)
+            xs = [1 - x for x in xs] if orientation in (2, 3, 6, 7) else xs
+            ys = [1 - y for y in ys] if orientation in (3, 4, 7, 8) else ys
+        return replace(
+            mark, box=Box(min(xs) * size[0], min(ys) * size[1], max(xs) * size[0], max(ys) * size[1])
+        )
+
+    return replace(photo, marks=tuple(map(moved, photo.marks)), size=size)
+
+
+def _inside(photos: Sequence[Photo]) -> list[Photo]:
+    """Boxes are clipped to their photo, and one that was drawn twice counts once."""
+    kept, outside = [], []
+    for photo in photos:
+        whole = Box(0, 0, *photo.size or SHARES)
+        marks: list[Mark] = []
+        for mark in photo.marks:
+            clipped = replace(mark, box=mark.box & whole)
+            if min(clipped.box.width, clipped.box.height) < 1 or mark.box.share_inside(whole) < _LEAST_INSIDE:
+                outside.append(photo.path.name)
+            elif not any(_repeats(clipped, other) for other in marks):
+                marks.append(clipped)
+        if marks or not photo.marks:  # one that lost all its boxes is no example of an empty photo
+            kept.append(replace(photo, marks=tuple(marks)))
+    total = sum(len(photo.marks) for photo in photos)
+    if not outside:
+        return kept
+    message = f"{len(outside)} of {total} boxes are empty or lie outside their photo, as in {outside[0]}."
+    if len(outside) > total / 2:
+        raise InputError(
+            f"{message} COCO takes x, y, width and height in pixels; YOLO, the centre and size from 0 to 1."
+        )
+    log.warning("%s They are left out.", message)
+    return kept
+
+
+def _repeats(a: Mark, b: Mark) -> bool:
+    return (a.name, a.properties) == (b.name, b.properties) and a.box.iou(b.box) > _SAME_BOX

@@ -1,0 +1,101 @@
+"""YOLO's format: a text file for each photo, with a class and a box on each line."""
+
+import math
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from ...errors import InputError
+from ...storage import read_text
+from ...values import Box
+from ...values.loading.loader import IMAGE_SUFFIXES
+from .photos import SHARES, Mark, Photo
+
+_NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
+
+
+def read_yolo(path: Path, images: Path | None = None, named: bool = True) -> list[Photo]:
+    """From the data set's folder, its labels/ or its YAML file. Unless `named`, classes may go by number."""
+    path = Path(os.path.abspath(path))
+    root = path.parent if path.is_file() or path.name in ("labels", "images") else path
+    names = _names(path, root)
+    if names is None and named:
+        raise InputError(
+            f"{path} does not name its classes. Add a classes.txt with a name on each line or a data.yaml "
+            "with `names`, or give all boxes one name with --as NAME."
+        )
+    texts = [file for file in _files(root) if file.suffix.lower() == ".txt" and file.name not in _NAME_LISTS]
+    by_place = {_place(file, root): file for file in texts}
+    by_stem = {file.stem: file for file in texts}
+    found = [file for file in _files(images or root) if file.suffix.lower() in IMAGE_SUFFIXES]
+    one_each = len(by_stem) == len(texts) and len({file.stem for file in found}) == len(found)
+    photos, used = [], set()
+    for image in found:
+        file = by_stem.get(image.stem) if one_each else by_place.get(_place(image, images or root))
+        # An empty file says that the photo holds nothing; with no file, nobody has looked.
+        photos.append(
+            Photo(image, tuple(_marks(file, names)), SHARES) if file else Photo(image, (), None, frozenset())
+        )
+        used.add(file)
+    # These are reported as missing photos. Other text files, such as lists of a split, lie outside labels/.
+    orphans = [file for file in texts if file not in used and "labels" in file.relative_to(root).parts]
+    return photos + [Photo((images or root) / f"{file.stem}.jpg", (), SHARES) for file in orphans]
+
+
+def _files(folder: Path) -> list[Path]:
+    every = (file for file in folder.rglob("*") if file.is_file())
+    return sorted(f for f in every if not any(part.startswith(".") for part in f.relative_to(folder).parts))
+
+
+def _place(file: Path, root: Path) -> tuple[str, ...]:
+    """What images/train/a.jpg and labels/train/a.txt have in common."""
+    parts = file.relative_to(root).with_suffix("").parts
+    return tuple(part for part in parts if part not in ("images", "labels"))
+
+
+def _names(path: Path, root: Path) -> Mapping[int, str] | None:
+    import yaml
+
+    for file in (
+        [path]
+        if path.is_file()
+        else sorted([*root.glob("*.y*ml"), *root.parent.glob("data.y*ml")], key=lambda f: f.parent != root)
+    ):
+        try:
+            data = yaml.load(read_text(file, "data set description"), yaml.BaseLoader)  # keeps "no" a name
+            if isinstance(data, dict) and isinstance(names := data.get("names"), list | dict):
+                pairs = names.items() if isinstance(names, dict) else enumerate(names)
+                return {int(number): str(name) for number, name in pairs}
+        except (yaml.YAMLError, ValueError, RecursionError) as error:
+            raise InputError(f"Cannot read the names in {file}: {' '.join(str(error).split())}.") from None
+    lists = (folder / name for folder in (root, root / "labels", root / "images") for name in _NAME_LISTS)
+    listed = next((file for file in lists if file.is_file()), None)
+    return (
+        dict(enumerate(map(str.strip, read_text(listed, "list of classes").splitlines()))) if listed else None
+    )
+
+
+def _marks(file: Path, names: Mapping[int, str] | None) -> Iterator[Mark]:
+    for number, line in enumerate(read_text(file, "label file").splitlines(), 1):
+        if not line.strip():
+            continue
+        try:
+            kind, *values = map(float, line.split())
+            if len(values) < 4 or not all(map(math.isfinite, [kind, *values])):
+                raise ValueError
+        except ValueError:
+            raise InputError(
+                f"{file}, line {number}: expected a class number, then the centre's x and y, the width and "
+                "the height, as shares of the photo."
+            ) from None
+        if names is not None and not names.get(int(kind)):
+            raise InputError(
+                f"{file}, line {number}: class {kind:g} has no name. Add it to the list of names."
+            )
+        if len(values) < 6:  # a fifth value is a detector's confidence
+            x, y, width, height = values[:4]
+            box = Box(x, y, x, y).padded(width / 2, height / 2)
+        else:  # an outline
+            xs, ys = values[0:-1:2], values[1::2]
+            box = Box(min(xs), min(ys), max(xs), max(ys))
+        yield Mark(names[int(kind)] if names else f"class {kind:g}", box)

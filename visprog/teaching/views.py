@@ -1,0 +1,112 @@
+"""Labelled photos as grids of features, at a scale that suits their objects."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..concepts import grids
+from ..concepts.concept import Patches
+from ..values import Image
+from .labels.photos import Photo
+
+_SMALL_OBJECT_CELLS = 1.9  # the side of an object at the lower quartile of size
+_FEWEST_CELLS, _MOST_CELLS, _CELLS_STEP = 24, 80, 8
+# Each photo is seen as it is, and then at these scales and mirrored or not, for as long as the budget lasts.
+_VARIANTS = ((0.8, True), (1.2, True), (0.9, False))
+_BUDGET, _BUDGET_A_PHOTO, _LARGEST_BUDGET = 48_000, 2_700, 110_000  # in cells
+_CHANNELS = 128
+_VIEWS_FOR_AXES, _CELLS_FOR_AXES = 48, 6000
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """One photo, perhaps mirrored or scaled. Boxes are in cells."""
+
+    photo: int
+    plain: bool  # as `find` would see it
+    grid: np.ndarray
+    boxes: np.ndarray
+    kinds: np.ndarray
+    ignored: np.ndarray  # regions that are neither an example nor background
+
+
+def relative_sizes(photos: Sequence[Photo], names: Sequence[str]) -> np.ndarray:
+    """The width and height of each box, as shares of its photo's longer side."""
+    marks = ((mark, max(p.size or ())) for p in photos for mark in p.marks if mark.name in names)
+    return np.array([(m.box.width / side, m.box.height / side) for m, side in marks if not m.crowd])
+
+
+def cells_for(sizes: np.ndarray) -> int:
+    """Rounded coarsely, so that concepts of like size share one pass of the model."""
+    cells = _SMALL_OBJECT_CELLS / np.quantile(np.sqrt(sizes.prod(1)), 0.25)
+    return int(np.clip(round(cells / _CELLS_STEP) * _CELLS_STEP, _FEWEST_CELLS, _MOST_CELLS))
+
+
+def plan_views(photos: Sequence[Photo], cells: int) -> list[tuple[int, int, bool]]:
+    """The photo, cells and mirroring of each view. The plain ones come first, in a seeded order."""
+    order = np.random.default_rng(0).permutation(len(photos)).tolist()
+    variants = ((1.0, False), *_VARIANTS)
+    views = [(n, round(cells * scale), mirrored) for scale, mirrored in variants for n in order]
+    shares = [min(photo.size or ()) / max(photo.size or ()) for photo in photos]
+    spent = np.cumsum([side * side * shares[n] for n, side, _ in views])
+    budget = np.clip(_BUDGET_A_PHOTO * len(photos), _BUDGET, _LARGEST_BUDGET)
+    return views[: max(int((spent <= budget).sum()), len(photos))]
+
+
+def make_views(
+    photos: Sequence[Photo], names: Sequence[str], cells: int, features: Patches, done: Callable[[], object]
+) -> tuple[list[View], np.ndarray, np.ndarray]:
+    """The views with few channels, and the centre and axes that reduce the model's features to those."""
+
+    def raw() -> Iterator[View]:
+        for number, (n, side, mirrored) in enumerate(plan_views(photos, cells)):
+            (grid,) = features.patches([_open(photos[n], mirrored)], side)
+            done()
+            yield _view(n, number < len(photos), grid, photos[n], names, mirrored)
+
+    stream = raw()
+    first = list(itertools.islice(stream, _VIEWS_FOR_AXES))  # only these are ever held whole
+    centre, axes = _principal_axes(first)
+    views = itertools.chain(first, stream)
+    return [replace(v, grid=(v.grid.astype(np.float32) - centre) @ axes) for v in views], centre, axes
+
+
+def _open(photo: Photo, mirrored: bool) -> Image:
+    image = photo.open()
+    return Image(np.ascontiguousarray(image.array[:, ::-1])) if mirrored else image
+
+
+def _view(n: int, plain: bool, grid: np.ndarray, photo: Photo, names: Sequence[str], mirrored: bool) -> View:
+    marks = [mark for mark in photo.marks if mark.name in ("", *names)]
+    shares = np.array([mark.box for mark in marks], np.float32).reshape(-1, 4) / np.tile(photo.size or (), 2)
+    if mirrored:
+        shares[:, [0, 2]] = 1 - shares[:, [2, 0]]
+    boxes = (shares * grids.extent(grid)).astype(np.float32)
+    kinds = np.array([-1 if mark.crowd or not mark.name else names.index(mark.name) for mark in marks], int)
+    # A box that only has a property may be one of these objects, unless it is one that is boxed already.
+    vague = (kinds < 0) & (grids.ious(boxes, boxes[kinds >= 0]).max(1, initial=0) < 0.6)
+    return View(n, plain, grid, boxes[kinds >= 0], kinds[kinds >= 0], boxes[vague])
+
+
+def _principal_axes(views: Sequence[View]) -> tuple[np.ndarray, np.ndarray]:
+    """Half of the cells are drawn from the objects, so that the axes keep what tells those apart."""
+    rng, rows = np.random.default_rng(0), []
+    total = sum(len(view.boxes) for view in views)
+    for view in views:
+        limits = grids.extent(view.grid)[:2]
+        points = rng.uniform(0, limits, (_CELLS_FOR_AXES // 2 // len(views), 2))
+        if len(view.boxes):
+            boxes = rng.choice(view.boxes, _CELLS_FOR_AXES // 2 * len(view.boxes) // total)
+            near = grids.centres(boxes) + grids.sizes(boxes) * rng.uniform(-0.6, 0.6, (len(boxes), 2))
+            points = np.vstack([points, near])
+        x, y = points.clip(0, limits - 1).astype(int).T
+        rows.append(view.grid[y, x])
+    cells = np.vstack(rows).astype(np.float32)
+    centre = cells.mean(0)
+    cells -= centre
+    variances, axes = (part[..., -_CHANNELS:] for part in np.linalg.eigh(cells.T @ cells / len(cells)))
+    # Halfway to equal variances: weak axes count for more, and their noise is not blown up.
+    spread = np.sqrt(np.maximum(variances, 0) + 1e-3 * variances.max() + 1e-6)
+    return centre, (axes / np.sqrt(spread * spread.mean())).astype(np.float32)
