@@ -1,8 +1,11 @@
+from types import SimpleNamespace
+
 import pytest
 
 from core import IMAGE, World, shown
 from scripted import picture, scripted_engine
 from visprog import BackendError, Correction, Engine, InputError, Scene, Settings
+from visprog.planner import Plan
 
 
 @pytest.mark.parametrize(
@@ -111,3 +114,64 @@ def test_a_follow_up_takes_no_new_image():
     engine = scripted_engine()
     with pytest.raises(InputError, match="about the earlier images"):
         engine.ask("And here?", IMAGE, after=engine.ask("How many?", IMAGE))
+
+
+def planning(*plans, **backends):
+    """An engine whose planner gives these programs or plans in turn, and keeps what each followed."""
+    engine, queue = scripted_engine(**backends), list(plans)
+    engine.followed = []
+
+    def plan(question, images, sample, earlier):
+        engine.followed.append(earlier)
+        text, fit = queue.pop(0) if isinstance(queue[0], tuple) else (queue.pop(0), {})
+        return Plan(engine.check(text, images), question, **fit)
+
+    engine.planner = SimpleNamespace(plan=plan)
+    return engine
+
+
+def test_votes_on_an_edit_go_by_its_pixels():
+    cups, spoon = 'black_out(find("cup"))', 'black_out(find("spoon"))'
+    assert planning(spoon, cups, cups).ask("Hide them.", IMAGE, votes=3).program == cups
+
+
+def test_the_plans_confidence_counts_until_a_person_edits_the_program():
+    fit = {"confidence": 0.5, "misfits": ("It ignores red.",), "source": "Count them."}
+    result = planning(("n = 1 + 1\nn * 2", fit)).ask("How many?", IMAGE)
+    assert (result.status, result.confidence, result.notes) == (
+        "ok",
+        0.5,
+        ["Not understood: It ignores red."],
+    )
+    assert (result.trace.plan.confidence, result.trace.plan.source) == (0.5, "Count them.")
+    assert result.rerun({"n": 3}).confidence == result.engine.restore(result.trace, IMAGE).confidence == 0.5
+    edited = result.rerun(program="3")
+    assert (edited.confidence, edited.notes) == (1, [])
+
+
+def test_an_edit_that_does_not_cover_the_request_gives_no_image():
+    result = planning(('blur(find("cup"))', {"misfits": ("It ignores red.",)})).ask("Blur red cups.", IMAGE)
+    assert (result.status, result.error, result.image) == ("unsure", "It ignores red.", None)
+    assert result.rerun().image is None
+    assert result.rerun(program='blur(find("red cup"))').image is not None
+
+
+@pytest.mark.parametrize(
+    ("program", "images", "those"),
+    [
+        ('ask(image, "Is it red?")', 1, ""),
+        ('[side(x) == side(find("spoon")) for x in find("cup")]', 1, 'find("cup")'),
+        ('[side(x) for x in find("cup") if area(x) > 1000]', 1, '[x for x in find("cup") if area(x) > 1000]'),
+        ('sum(count(find("cup", i)) for i in images)', 3, '[find("cup", i) for i in images]'),
+    ],
+)
+def test_a_follow_up_works_after_any_answer_and_why_keeps_the_subject(program, images, those):
+    engine = planning(program, 'evidence = "Because."', "1")
+    first = engine.ask("First?", *[IMAGE] * images)
+    last = engine.ask("And?", after=engine.ask("Why?", after=first))
+    assert engine.followed[1] == engine.followed[2]
+    assert (engine.followed[1].those, engine.followed[1].evidence) == (those, first.explanation)
+    assert [(each.question, each.answer) for each in last.trace.earlier] == [
+        ("First?", first.answer),
+        ("Why?", "Because."),
+    ]

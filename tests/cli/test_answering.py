@@ -10,7 +10,18 @@ from scripted import picture, picture_file
 from visprog import Image, load_trace
 
 CUPS = "How many cups are there?"
-FIELDS = {"status", "answer", "confidence", "explanation", "program", "steps", "error", "notes"}
+FIELDS = {
+    "status",
+    "answer",
+    "confidence",
+    "explanation",
+    "program",
+    "steps",
+    "error",
+    "notes",
+    "value",
+    "objects",
+}
 
 pytestmark = pytest.mark.usefixtures("desk")
 
@@ -147,7 +158,7 @@ BAD_INPUT = [
     (["ask", CUPS, "table.png", "--reprot", "r.html"], "--report"),
     (["ask", " ", "table.png"], "question is empty"),
     (["ask", CUPS, "no\x1b[31m.png"], r"no\x1b[31m.png"),
-    (["ask", CUPS, "table.png", "table.png", "table.png"], "one image or two"),
+    (["ask", CUPS, *["table.png"] * 65], "from 1 to 64 images, not 65"),
     (["ask", CUPS, "table.png", "--votes", "0"], "votes"),
     (["ask", CUPS, "table.png", "--votes", "3", "--method", "direct"], "only one"),
     (["ask", CUPS, "table.png", "--method", "guess"], "clues"),

@@ -24,9 +24,13 @@ PROGRAMS = [
     'side(find("dog"))',
     'ask(image, "What is it?") + 1 in [1, count(where(find("cup"), "Is it red?"))]',
     'largest(find("cup"))',
+    '{"a": [side(x) for x in find("cup")], "b": all(area(x) > 1 for x in find("cup")), "c": side(find("dog"))}',
+    'tally(side(y) for y in [x for x in find("cup") if matches(find("dog"), "red") or 1])',
+    '[crop(max(find("cup", i), key=area)) for i in images]',
 ]
 ODD = [None, True, 0, -1, 1e7, 1e300, 10**30, "", "x", "<b>", [], {}, [[]], [0, 0, 0, 0], [9, 9, 1, 1]]
 ODD += ["if", "not", "+", "==", "list", "constant", "the", "count", "number", "truth", "text", "none"]
+ODD += ["each", "select", "max by", "all", "len", "record", "images"]
 
 
 def seeds():
@@ -68,5 +72,5 @@ def check(data):
 
 
 if __name__ == "__main__":
-    sys.argv.append("-max_len=20000")  # room for a whole trace to grow
+    sys.argv.append("-max_len=60000")  # room for a whole trace to grow
     fuzz(check, seeds(), mutator=mutate)

@@ -20,14 +20,21 @@ SCALAR_FORMS += ["({s} in [{s}, 2])", "({s} not in ['red'])", "({s} and {s} and 
 CALLS = ["count({o})", "exists({o})", "side({o})", "ask({o}, 'What color?')", "COUNT({o})", "RESULT({s})"]
 OBJECT_FORMS = ["({o} | {o})", "({o} & {o})", "({o} - {o})", "({o} if {s} else {o})", "largest({o})"]
 OBJECT_FORMS += ["left_of({o}, {o})", "the({o})"]
+OBJECT_FORMS += ["[x for x in {o} if {l}]", "max({o}, key=lambda x: {l})", "min({o}, key=area)"]
+LOOPS = [f"{name}({{l}} for x in {{o}})" for name in ("all", "any", "sum", "max", "most_common")]
+LOOPS += ["len(distinct({l} for x in {o} if {l}))", "({s} in [{l} for x in {o}])", "len(tally([{s}, {s}]))"]
+LOOPS += ["sum(count(find('cup', i)) + {s} for i in images)", "len({o})", "min({s}, {s})"]
 FINDS = ["find('cup')", "find('spoon')", "find('dog')", "LOC(IMAGE, 'cup')"]
 
 
 def expression(draw, kind, depth, names, calls=True):
+    if kind == "l":  # a scalar inside a loop, which may use its variable; loops nest at most two deep
+        inner = {"s": [*names["s"], "area(x)", "side(x)"], "o": [*names["o"], "x"]}
+        return expression(draw, "s", min(depth, 1), inner, calls)
     if not depth or not draw(st.integers(0, 4)):
         leaves = st.sampled_from(FINDS) if kind == "o" else literals
         return draw(st.sampled_from(names[kind]) | leaves if names[kind] else leaves)
-    forms = OBJECT_FORMS if kind == "o" else SCALAR_FORMS + CALLS * 3 * calls
+    forms = OBJECT_FORMS if kind == "o" else SCALAR_FORMS + (CALLS * 3 + LOOPS) * calls
     head, *rest = draw(st.sampled_from(forms)).split("{")
     return head + "".join(expression(draw, part[0], depth - 1, names, calls) + part[2:] for part in rest)
 
@@ -43,9 +50,11 @@ def programs(draw):
             text = f"EVAL(expr={formula.replace(' ^ ', ' xor ')!r})"
         else:
             text = expression(draw, kind, 3, names)
-        name = draw(st.sampled_from(["x", "NUMBER0", "OBJECTS1", "count", "TRUTH0"]))
+        name = draw(st.sampled_from(["y", "NUMBER0", "OBJECTS1", "count", "TRUTH0"]))
         names = {k: [n for n in known if n != name] + [name] * (k == kind) for k, known in names.items()}
         lines.append(f"{name} = {text}")
+    if draw(st.integers(0, 4)) == 4:
+        lines.append(f"{{'a': {expression(draw, 's', 1, names)}, 'b': [side(x) for x in find('cup')]}}")
     return "\n".join(lines)
 
 
@@ -77,7 +86,7 @@ def test_a_checked_program_fails_only_with_our_own_errors(text, score):
 
 @quick
 @given(
-    st.lists(st.sampled_from([*"()[]{}=,.'\"\\\n\t\0 `", "find", "image", "xor", "1"]) | st.text(max_size=2))
+    st.lists(st.sampled_from([*"()[]{}=,.:'\"\\\n\t\0 `", " for x in ", "find", "image", "xor", "1"]) | st.text(max_size=2))
 )
 def test_any_text_compiles_or_is_refused_with_a_message(pieces):
     try:

@@ -1,8 +1,9 @@
 import pytest
 
-from core import World, shown
+from core import IMAGE, World, shown
 from scripted import picture, scripted_engine
 from visprog import Correction, InputError
+from visprog.trace import parse_trace
 
 PROGRAM = 'a = things("a")\nb = passing(a, "f")\nn = count(b)\nt = say("t")\nn + t'
 
@@ -85,6 +86,8 @@ def test_drawing_a_box_rescues_an_unsure_run_on_the_image_that_the_step_looked_a
         ({"a": 3}, "a is objects, so it cannot be set to 3"),
         ({"n": Correction()}, "n is a number, not objects"),
         ({"n": "lots"}, "A number is needed"),
+        ({"n": -3}, "a whole number from 0 up, not -3"),
+        ({"n": 2.5}, "a whole number from 0 up, not 2.5"),
         ({"n": None}, "cannot be set to None"),
         ({"t": float("inf")}, "out of range"),
         ({"t": "x" * 200_000}, "the limit is 100,000"),
@@ -93,3 +96,78 @@ def test_drawing_a_box_rescues_an_unsure_run_on_the_image_that_the_step_looked_a
 def test_a_correction_that_does_not_fit_is_refused(world, overrides, message):
     with pytest.raises(InputError, match=message):
         world.run(PROGRAM).rerun(overrides)
+
+
+def stored(result):
+    return parse_trace(result.trace.model_dump_json())
+
+
+def test_removed_boxes_stay_in_the_trace_and_drawn_ones_are_a_persons(world):
+    result = world.run(PROGRAM).rerun({"a": Correction(remove=["a0"])})
+    step = result.rerun({"a": Correction(add=[(100, 50, 120, 70)])}).trace.by_name["a"]
+    assert [item.id for item in step.removed] == ["a0"]
+    assert [item.box for item in step.output.items if item.drawn] == [(100, 50, 120, 70)]
+    assert step.notes == ["A person removed 1 box and drew 1 box."]
+    assert [item.id for item in step.output.rejected] == ["a3"]
+    assert result.rerun({"a": Correction(keep=["a0", "a3"])}).answer == "14"
+
+
+def test_a_later_box_fix_wins_over_an_earlier_count(world):
+    counted = world.run(PROGRAM).rerun({"n": 7})
+    fixed = counted.rerun({"a": Correction(remove=["a0"])})
+    assert (counted.answer, shown(counted, "a"), fixed.answer) == ("17", ["a0", "a1", "a2"], "12")
+    assert "The value set for n was dropped, since a was corrected after it." in fixed.notes
+
+
+def test_a_restored_object_goes_when_its_source_does_also_after_reopening():
+    world = World(a=[0.9, 0.8], f=[0.9, 0.3])
+    saved = world.run('a = things("a")\nb = passing(a, "f")\ncount(b)').rerun({"b": Correction(keep=["a1"])})
+    reopened = world.engine.restore(stored(saved), IMAGE)
+    assert (reopened.answer, reopened.confidence) == (saved.answer, saved.confidence) == ("2", 1)
+    assert reopened.rerun({"a": Correction(remove=["a0", "a1"])}).answer == "0"
+
+
+def test_every_turn_is_stored_replayed_and_can_be_undone(world):
+    result = world.run(PROGRAM).rerun({"a": Correction(remove=["a0"]), "t": "one"})
+    result = result.rerun(program=PROGRAM + " + 100").rerun({"a": Correction(add=[(100, 50, 120, 70)])})
+    assert (result.trace.original.answer, result.trace.original.program) == ("13", PROGRAM)
+    live, answers = world.engine.restore(stored(result), IMAGE), []
+    assert live.trace.corrections == result.trace.corrections
+    for _ in range(3):
+        answers.append((live.answer, live.trace.program_edited))
+        live = live.undo()
+    assert (answers, live.answer) == ([("104", True), ("103", True), ("3", False)], "13")
+    with pytest.raises(InputError, match="no correction to undo"):
+        live.undo()
+
+
+def test_a_trace_with_no_history_is_restored_from_its_corrected_steps(world):
+    change = Correction(remove=["a0"], keep=["a3"], add=[(100, 50, 120, 70)])
+    trace = stored(world.run(PROGRAM).rerun({"a": change, "t": "1"}))
+    trace.corrections, trace.original = [], None
+    restored = world.engine.restore(trace, IMAGE)
+    assert (restored.answer, [c.step for c in restored.trace.corrections]) == ("5", ["a", "t"])
+
+
+def test_a_box_that_is_not_found_again_is_mentioned_and_the_rest_replayed(world):
+    trace = stored(world.run(PROGRAM).rerun({"a": Correction(remove=["a0", "a2"])}))
+    restored = World(a=[1, 1], f=[1, 1], t="ten").engine.restore(trace, IMAGE)
+    assert restored.answer == "11"
+    assert "1 were not found again" in restored.notes[0]
+
+
+def test_an_edited_program_says_which_corrections_it_dropped(world):
+    result = (
+        world.run(PROGRAM).rerun({"a": Correction(remove=["a0"]), "t": 5}).rerun(program='count(things("a"))')
+    )
+    assert [note for note in result.notes if "dropped" in note] == [
+        "The correction of t was dropped, since the edited program has no such step. A person set this value."
+    ]
+    assert result.rerun(program=PROGRAM).answer == "12"
+
+
+@pytest.mark.parametrize("change", [Correction(), Correction(remove=["a0"]), Correction(keep=["a2"])])
+@pytest.mark.parametrize("last", ["count(a)", "exists(a)", "count(a) > 1", "a"])
+def test_correcting_boxes_never_lowers_the_confidence(change, last):
+    first = World(a=[0.99, 0.6, 0.4, 0.3]).run(f'a = things("a")\n{last}')
+    assert first.confidence < first.rerun({"a": change}).confidence == 1

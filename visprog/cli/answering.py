@@ -1,5 +1,7 @@
 """`ask` and `run`: the commands that give an answer."""
 
+import os
+import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,17 +9,20 @@ from typing import Annotated, Any
 import typer
 
 from ..engine import Engine, Result
+from ..engine.inputs import check_image_count
 from ..errors import InputError, VisprogError
 from ..settings import Settings
 from ..trace import ImagesValue, ImageValue, ObjectsValue, RecordValue, StepRecord
-from ..values import Scene, Type, to_text
+from ..values import Image, Scene, Type, to_text
 from .options import SHARED, AsJson, given_flags, with_settings
 from .outputs import Outputs
 from .programs import ProgramFile, Question, compile_file
+from .tables import answer_table
 from .terminal import diverting_prints, is_quiet, log, show, show_json
 
 _FILES, _ASKING = "Files", "Asking"
 _LONGEST_SHOWN = 60
+_PIPED = Path("-")
 
 
 class Method(StrEnum):
@@ -30,10 +35,16 @@ def _file(*names: str, metavar: str, text: str) -> typer.models.OptionInfo:
     return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=_FILES)
 
 
-Images = Annotated[list[Path], typer.Argument(metavar="IMAGE [IMAGE]", help="One image, or left and right.")]
+Images = Annotated[
+    list[Path],
+    typer.Argument(metavar="IMAGE...", help="Up to 64 images, or a folder of them; - for standard input."),
+]
 Report = Annotated[Path | None, _file("--report", metavar="FILE.html", text="Write the report.")]
 TraceFile = Annotated[Path | None, _file("--trace", metavar="FILE.json", text="Write the trace.")]
-Output = Annotated[Path | None, _file("--output", "-o", metavar="FILE", text="Save an image result.")]
+Output = Annotated[
+    Path | None,
+    _file("--output", "-o", metavar="FILE", text="Save an image result. For several, it may be a folder."),
+]
 SceneGraph = Annotated[
     Path | None, _file("--scene-graph", metavar="FILE.json", text="Write the objects and facts found.")
 ]
@@ -76,9 +87,10 @@ def ask(
         typer.Option(metavar="URL", help="Use the models of a running `serve`.", rich_help_panel=_ASKING),
     ] = None,
 ) -> None:
-    """Answer a question about an image, or follow an instruction to edit it."""
-    outputs = Outputs(report, trace, output, scene_graph, heat_maps)
-    outputs.check([*images, scene], settings)
+    """Answer a question about images, or follow an instruction to edit them."""
+    images = _listed(images)
+    outputs = Outputs(report, trace, output, scene_graph, heat_maps, tuple(images))
+    outputs.check([scene], settings)
     choices = [choice.strip() for item in candidates or () for choice in item.split(",") if choice.strip()]
     if candidates and method is not Method.clues:
         raise InputError("--candidates is for the method clues. Add --method clues.")
@@ -91,11 +103,11 @@ def ask(
         from ..server.client import ask_server
 
         local = given_flags(context, {*SHARED, "scene"} - {"quiet"})
-        result = ask_server(server, question, images, local_flags=local, **how)
+        result = ask_server(server, question, _sources(images), local_flags=local, **how)
     else:
         known = Scene.open(scene) if scene else None
         with diverting_prints():
-            result = Engine(settings).ask(question, *images, scene=known, **how)
+            result = Engine(settings).ask(question, *_sources(images), scene=known, **how)
     _finish(result, outputs, as_json)
 
 
@@ -112,17 +124,42 @@ def run(
     scene: SceneFile = None,
     heat_maps: HeatMaps = False,
 ) -> None:
-    """Run a program on an image, with no planner."""
-    outputs = Outputs(report, trace, output, scene_graph, heat_maps)
-    outputs.check([program, *images, scene], settings)
+    """Run a program on images, with no planner."""
+    images = _listed(images, program)
+    outputs = Outputs(report, trace, output, scene_graph, heat_maps, tuple(images))
+    outputs.check([program, scene], settings)
     known = Scene.open(scene) if scene else None
     with diverting_prints():
         engine = Engine(settings)
-        compiled = compile_file(engine, program, len(images) if len(images) <= 2 else None)
-        if output and compiled.type is not Type.IMAGE:
+        compiled = compile_file(engine, program, len(images))
+        if output and compiled.type not in (Type.IMAGE, Type.IMAGES):
             raise InputError(f"The program gives {compiled.type.noun}, not an image to save. Leave out -o.")
-        result = engine.run(compiled.source, *images, scene=known, on_step=None if is_quiet() else _show_step)
+        on_step = None if is_quiet() else _show_step
+        result = engine.run(compiled.source, *_sources(images), scene=known, on_step=on_step)
     _finish(result, outputs, as_json)
+
+
+def _listed(images: list[Path], program: Path | None = None) -> list[Path]:
+    """With each folder replaced by the photos in it."""
+    if [program, *images].count(_PIPED) > 1:
+        raise InputError("Standard input can give only one file. Give a path for the others.")
+    paths = []
+    for path in images:
+        if path == _PIPED or not os.path.isdir(path):
+            paths.append(path)
+            continue
+        from ..batch.inputs.sources import find_items  # a run on one photo does not pay for importing it
+
+        items = find_items([path], None).items
+        if any(item.time is not None for item in items):
+            log.warning("The videos in %s are left out. `visprog batch` reads them.", path)
+        paths += [Path(item.images[0]) for item in items if item.time is None]
+    check_image_count(len(paths))
+    return paths
+
+
+def _sources(images: list[Path]) -> list[Path | Image]:
+    return [Image.open(sys.stdin.buffer, "standard input") if path == _PIPED else path for path in images]
 
 
 def _show_step(step: StepRecord) -> None:
@@ -162,7 +199,7 @@ def _finish(result: Result, outputs: Outputs, as_json: bool) -> None:
 
 def _show_answer(result: Result) -> None:
     if not is_quiet():
-        log.info("%s", result.explanation)
+        log.info("%s", "\n".join(filter(None, [result.explanation, answer_table(result)])))
     if result.status == "unsure":
         guess = "" if result.answer is None else f" The best guess is: {result.answer}"
         if guess or is_quiet() or (result.error or "") not in result.explanation:

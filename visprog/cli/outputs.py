@@ -1,7 +1,7 @@
 """The files that a command writes: checked before any model loads, and written once the run has ended."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from ..errors import InputError, VisprogError
 from ..settings import Settings
 from ..storage import write_atomic
 from ..trace import scene_graph_json
-from ..values import IMAGE_SUFFIXES, Image
+from ..values import IMAGE_SUFFIXES, Image, Images
 from .terminal import diverting_prints, log
 
 
@@ -23,14 +23,23 @@ class Outputs:
     image: Path | None = None
     scene_graph: Path | None = None
     heat_maps: bool = False
+    photos: tuple[Path, ...] = ()  # the run's inputs
+
+    @property
+    def folder(self) -> Path | None:
+        """With several photos, -o may name a folder."""
+        path = self.image
+        return path if path and len(self.photos) > 1 and (os.path.isdir(path) or not path.suffix) else None
 
     def check(self, inputs: Iterable[Path | None], settings: Settings) -> None:
         named = {"--report": self.report, "--trace": self.trace, "--scene-graph": self.scene_graph}
-        sources = [*inputs, *settings.plugins, *settings.examples, settings.domain]
-        check_outputs(named | {"-o": self.image}, sources)
+        sources = [*inputs, *self.photos, *settings.plugins, *settings.examples, settings.domain]
+        check_outputs(
+            named | {"-o": self.folder / self.photos[0].name if self.folder else self.image}, sources
+        )
         for flag, path in named.items():
             refuse_photo(flag, path)
-        if self.image:
+        if self.image and not self.folder:
             Image(np.zeros((1, 1, 3), np.uint8)).encode(self.image.suffix)
         if self.heat_maps and not (self.report or self.trace):
             raise InputError(
@@ -50,17 +59,42 @@ class Outputs:
         return failures[0] if failures else None
 
     def _write_image(self, result: Result) -> None:
-        image = result.image
+        images = result.images
+        several = isinstance(result.value, Images)
         if self.image is None:
-            if image is not None:
-                log.warning("The result is an image. To save it, add -o FILE.png.")
+            if images and not (result.execution and result.execution.chosen_inputs):
+                what = "images. To save them" if several else "an image. To save it"
+                log.warning("The result is %s, add -o FILE.png.", what)
         elif result.status != "ok":
             log.warning("%s was not written.", self.image)
-        elif image is None:
+        elif several and not images:
+            log.warning("The result holds no image, so nothing was written.")
+        elif not images:
             raise InputError(f"The result is not an image, so {self.image} was not written. Leave out -o.")
         else:
-            image.save(self.image)
-            log.info("Image: %s", self.image)
+            paths = self._paths(images, self.image) if several or self.folder else [self.image]
+            for path in paths:  # all are checked before any is written
+                check_outputs({"-o": path}, self.photos)
+            for image, path in zip(images, paths, strict=True):
+                image.save(path)
+                log.info("Image: %s", path)
+
+    def _paths(self, images: Sequence[Image], output: Path) -> list[Path]:
+        """Each is named after its photo, and numbered too unless the photos' names tell them all apart."""
+        names = [Path(Path(image.name).name) for image in images]
+        stems = [name.stem for name in names]
+        if len({stem.casefold() for stem in stems}) < len(stems):
+            stems = [f"{stem}-{n}" for n, stem in enumerate(stems, 1)]
+        if not self.folder:
+            return [output.with_stem(f"{output.stem}-{stem}") for stem in stems]
+        jpeg = [
+            n.suffix.lower() in (".jpg", ".jpeg") and i.alpha is None
+            for n, i in zip(names, images, strict=True)
+        ]
+        return [
+            output / (stem + (name.suffix if same else ".png"))
+            for stem, name, same in zip(stems, names, jpeg, strict=True)
+        ]
 
     def _illustrate(self, result: Result) -> None:
         if self.report or self.heat_maps:

@@ -9,6 +9,7 @@ import typer
 from ..engine import Engine
 from ..errors import InputError
 from ..language import Program, ProgramError, format_expression, format_steps
+from ..limits import MAX_IMAGES
 from ..settings import Settings
 from ..storage import read_stream, read_text, write_atomic
 from ..trace import load_trace
@@ -26,7 +27,9 @@ ProgramFile = Annotated[
 def plan(
     question: Question,
     settings: Settings,
-    images: Annotated[int, typer.Option(metavar="N", min=1, max=2, help="How many images it is about.")] = 1,
+    images: Annotated[
+        int, typer.Option(metavar="N", min=1, max=MAX_IMAGES, help="How many images it is about.")
+    ] = 1,
     steps: Annotated[bool, typer.Option("--steps", help="Print numbered steps, one call each.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -35,12 +38,13 @@ def plan(
         engine = Engine(settings)
         made = engine.plan(question, images)
     made.refuse_if_declined()
-    for note in made.notes:
+    notes = [*made.notes, *(f"Not understood: {misfit}" for misfit in made.misfits)]
+    for note in notes:
         log.warning("%s", note)
     compact = format_expression(made.program, engine.registry.signatures)
     text = format_steps(made.program) if steps else compact
     if as_json:
-        show_json({"status": "ok", "program": text, "fallback": made.fallback, "notes": made.notes})
+        show_json({"status": "ok", "program": text, "fallback": made.fallback, "notes": notes})
     else:
         show(text)
 
@@ -50,7 +54,7 @@ def check(
     program: ProgramFile,
     settings: Settings,
     images: Annotated[
-        int | None, typer.Option(metavar="N", min=1, max=2, help="How many images it must take.")
+        int | None, typer.Option(metavar="N", min=1, max=MAX_IMAGES, help="How many images it must take.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -61,7 +65,13 @@ def check(
     if as_json:
         show_json({"status": "ok", "program": format_steps(compiled), "images": count, "type": compiled.type})
     else:
-        takes = "one image" if count == 1 else "two images"
+        takes = (
+            "any number of images"
+            if compiled.inputs == {"images"}
+            else "one image"
+            if count == 1
+            else "two images"
+        )
         show(f"ok: it takes {takes} and gives {compiled.type.noun}")
 
 
