@@ -96,17 +96,19 @@ def test_the_minimum_confidence_applies_to_the_vote_as_a_whole():
 
 
 def test_a_follow_up_builds_on_the_earlier_objects_and_their_corrections():
-    world = World('a = things("a")\ncount(a)', 'count(passing(those, "f"))', a=[1, 1, 1], f=[1, 1, 0])
+    world = World(a=[1, 1, 1], f=[1, 1, 0])
+    planning('a = things("a")\ncount(a)', 'count(passing(those, "f"))', engine=world.engine)
     first = world.ask().rerun({"a": Correction(remove=["a0"])})
     second = world.ask("And how many of those pass?", after=first)
     assert (first.answer, second.answer, shown(second, "those")) == ("2", "1", ["a1", "a2"])
     assert world.ran == ["a", "f"]
-    assert world.engine.models.loaded["llm"].calls[1].history == (("How many?", 'count(things("a"))'),)
+    assert world.engine.followed[1].program == 'count(things("a"))'
 
 
 def test_those_is_every_set_that_the_answer_was_about():
     first = 'count(things("a") if 1 else things("c")) > count(things("b"))'
-    world = World(first, "count(those)", a=[1, 1], b=[*[0] * 5, 1])
+    world = World(a=[1, 1], b=[*[0] * 5, 1])
+    planning(first, "count(those)", engine=world.engine)
     assert world.ask("How many in all?", after=world.ask()).answer == "3"
 
 
@@ -116,14 +118,15 @@ def test_a_follow_up_takes_no_new_image():
         engine.ask("And here?", IMAGE, after=engine.ask("How many?", IMAGE))
 
 
-def planning(*plans, **backends):
+def planning(*plans, engine=None):
     """An engine whose planner gives these programs or plans in turn, and keeps what each followed."""
-    engine, queue = scripted_engine(**backends), list(plans)
+    engine, queue = engine or scripted_engine(), list(plans)
     engine.followed = []
 
     def plan(question, images, sample, earlier):
         engine.followed.append(earlier)
         text, fit = queue.pop(0) if isinstance(queue[0], tuple) else (queue.pop(0), {})
+        text = f"those = {earlier.those}\n{text}" if "those" in text else text
         return Plan(engine.check(text, images), question, **fit)
 
     engine.planner = SimpleNamespace(plan=plan)

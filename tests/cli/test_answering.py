@@ -86,7 +86,7 @@ def test_the_direct_method_loads_only_vqa(desk):
 
 
 def test_votes_go_to_the_majority(desk):
-    desk.replies('count(find("spoon"))', 'count(find("cup"))')
+    desk.replies('count(largest(find("cup")))', 'count(find("cup"))')
     assert visprog("ask", CUPS, "table.png", "--votes", 3, "--trace", "t.json").out == "2\n"
     assert [vote.answer for vote in load_trace("t.json").votes] == ["1", "2", "2"]
 

@@ -80,10 +80,10 @@ def test_a_record_is_a_table_and_typed_json():
     program = '{"[b]cups": count(find("cup")), "a dog": exists(find("dog"))}'
     ended = run(program, "table.png")
     assert ended.out == "[b]cups: 2, a dog: no\n"
-    assert any(
-        row[:2] == ["[b]cups", "2"] and 0.9 < float(row[2]) <= 1 for row in rows(ended) if len(row) == 3
-    )
-    assert run(program, "table.png", "--json").json["value"] == {"[b]cups": 2, "a dog": False}
+    result = run(program, "table.png", "--json").json
+    cups = next(step for step in result["steps"] if step["module"] == "count")
+    assert ["[b]cups", "2", f"{cups['probability']:.2f}"] in rows(ended)
+    assert result["value"] == {"[b]cups": 2, "a dog": False}
 
 
 @pytest.mark.parametrize("program", ['locate(find("spoon"))', 'name(rightmost(find("cup") | find("spoon")))'])

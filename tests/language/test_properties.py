@@ -86,7 +86,10 @@ def test_a_checked_program_fails_only_with_our_own_errors(text, score):
 
 @quick
 @given(
-    st.lists(st.sampled_from([*"()[]{}=,.:'\"\\\n\t\0 `", " for x in ", "find", "image", "xor", "1"]) | st.text(max_size=2))
+    st.lists(
+        st.sampled_from([*"()[]{}=,.:'\"\\\n\t\0 `", " for x in ", "find", "image", "xor", "1"])
+        | st.text(max_size=2)
+    )
 )
 def test_any_text_compiles_or_is_refused_with_a_message(pieces):
     try:

@@ -225,3 +225,8 @@ def test_a_module_or_variable_keeps_a_name_that_the_language_also_has(name):
     made = World(a=[1])
     assert made.run(f'{name} = things("a")\ncount({name})').answer == "1"
     assert scripted_engine(modules=[own]).run(f'{name}(find("cup"))', IMAGE).answer == "7"
+
+
+def test_a_corrected_item_overrules_an_earlier_confirmation_of_the_loops_objects():
+    first = world([1, 1], [RED, RED]).run('b = [x for x in things("a") if hue(x) == "red"]')
+    assert shown(first.rerun({"b": Correction()}).rerun({"b[a1].0": "blue"}), "b") == ["a0"]

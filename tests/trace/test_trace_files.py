@@ -1,11 +1,13 @@
 import json
+from pathlib import Path
 
 import pytest
 
 from core import IMAGE
-from scripted import scripted_engine
+from scripted import picture, scripted_engine
 from visprog import InputError, load_trace
-from visprog.trace import parse_trace
+from visprog.report import render_report
+from visprog.trace import parse_trace, typed_value
 
 PROGRAM = 'count(segment(find("cup"))) > 1 or ask(crop(find("spoon")), "Is it blue?")'
 
@@ -64,3 +66,22 @@ def test_a_damaged_trace_is_refused_with_the_place(result, path, value, message)
 def test_other_files_are_not_traces(text):
     with pytest.raises(InputError, match="is not a trace"):
         parse_trace(text)
+
+
+V2 = Path(__file__).parents[1] / "fixtures" / "v2" / "trace.json"
+
+
+def test_a_trace_of_format_2_opens_whole_and_its_corrections_replay():
+    trace, stored = load_trace(V2), json.loads(V2.read_text(encoding="utf-8"))
+    assert trace.model_dump(mode="json", exclude_unset=True) == stored
+    assert typed_value(trace) == {"cups": 2, "colors": ["white", "red"], "dog is brown": False, "dog": None}
+    assert "<html" in render_report(trace)
+    assert scripted_engine().restore(trace, picture()).answer == trace.answer
+
+
+def test_a_round_that_uses_a_value_of_another_round_is_refused():
+    stored = json.loads(V2.read_text(encoding="utf-8"))
+    first, second = next(step["loop"]["rounds"] for step in stored["steps"] if step["loop"])
+    second["value"] = first["value"]
+    with pytest.raises(InputError, match="uses a value that no step gives"):
+        parse_trace(json.dumps(stored))

@@ -1,5 +1,6 @@
 """A person's changes to a run."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -56,7 +57,7 @@ def plan_overrides(
         for later in _downstream(name, steps):
             old = overrides.get(identities.get(later, ""))
             if old and old.value is None:
-                overrides[identities[later]] = _sealed(_following(old, override, change))
+                overrides[identities[later]] = _sealed(_following(old, override, change, name))
             elif old and later not in changes:
                 del overrides[identities[later]]
                 notes.append(f"The value set for {later} was dropped, since {name} was corrected after it.")
@@ -86,8 +87,10 @@ def _downstream(name: str, steps: Mapping[str, Step]) -> list[str]:
     return [each for each in steps if each in reached and each != name]
 
 
-def _following(later: Override, upstream: Override, change: Any) -> Override:
+def _following(later: Override, upstream: Override, change: Any, name: str) -> Override:
     """A person's newer word on an object holds in the steps after it too."""
+    judged = set(re.findall(r"\[(.*?)\]", name))  # the objects whose rounds the corrected step is in
+    later = replace(later, confirmed=later.confirmed - judged, dismissed=later.dismissed - judged)
     if not isinstance(change, Correction):
         return later
     gone = [item for item in upstream.removed if item.id in change.remove]
