@@ -24,7 +24,7 @@ PROGRAMS = [
     'side(find("dog"))',
     'ask(image, "What is it?") + 1 in [1, count(where(find("cup"), "Is it red?"))]',
     'largest(find("cup"))',
-    '{"a": [side(x) for x in find("cup")], "b": all(area(x) > 1 for x in find("cup")), "c": side(find("dog"))}',
+    '{"a": [side(x) for x in find("cup")], "b": all(area(x) for x in find("cup")), "c": side(find("x"))}',
     'tally(side(y) for y in [x for x in find("cup") if matches(find("dog"), "red") or 1])',
     '[crop(max(find("cup", i), key=area)) for i in images]',
 ]

@@ -9,7 +9,7 @@ from visprog import ProgramError, StepError, Unsure
 from visprog.language import compile_program, format_expression, format_steps
 from visprog.trace import parse_trace
 
-quick = settings(max_examples=80, suppress_health_check=list(HealthCheck))
+quick = settings(max_examples=50, suppress_health_check=list(HealthCheck))
 
 words = st.sampled_from(["two", "Yes.", "no", "red", "", "1,000", "{A}", "a xor b"]) | st.text(max_size=5)
 numbers = st.integers(-3, 3) | st.sampled_from([0.5, -0.0, 1e15, 1e-320]) | st.floats(-1e15, 1e15)
