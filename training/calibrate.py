@@ -44,7 +44,7 @@ from visprog_modules.perception.wearing import asked_if_worn, head_box, head_pre
 
 SAME_IOU = 0.35  # a box that counts an object need not fit it closely
 MOST_CANDIDATES = 40
-ABSENT = 0.1  # the weight of a search for a class that is not there: people mostly ask about what is
+ABSENT = 0.03  # the weight of a search for a class that is not there: people mostly ask about what is
 PULL = 0.5  # towards the defaults, so that a small sample cannot give wild numbers
 
 
