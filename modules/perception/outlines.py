@@ -8,9 +8,10 @@ import numpy as np
 from visprog import Box, Context, Mask, Object, Segmenter
 
 from ..painting.shapes import bitmap_of, oval, without_holes, working_size
-from .vocabulary import is_holder
+from .vocabulary import covers, is_holder, tidy
 
-_GRID = 192
+_GRID, _COARSE = 192, 64
+_HOLLOW = 0.2  # how much more of its box's border than of its middle a mask covers when it is the background
 
 
 def outlined(items: Sequence[Object], segmenter: Segmenter) -> list[Object]:
@@ -21,9 +22,34 @@ def outlined(items: Sequence[Object], segmenter: Segmenter) -> list[Object]:
         own = [n for n in bare if items[n].image.original is image]
         for n, region in zip(own, segmenter.segment([items[n].box for n in own], image), strict=True):
             if region:
-                mask = without_holes(region.mask) if is_holder(items[n].label) else region.mask
-                done[n] = replace(items[n], mask=mask)
+                done[n] = replace(items[n], mask=_mended(region.mask, items[n]))
     return done
+
+
+def _mended(mask: Mask, item: Object) -> Mask:
+    if is_holder(item.label):
+        return without_holes(mask)
+    if any(covers(kind, tidy(item.label)) for kind in ("animal", "person")):
+        return _turned_inside_out(mask, item.box) or mask
+    return mask
+
+
+def _turned_inside_out(mask: Mask, box: Box) -> Mask | None:
+    """The rest of the box, if the mask is the background: it lines the border and misses the middle.
+
+    A sofa round a cat may look like that, but no animal does.
+    """
+    import cv2
+
+    bitmap = bitmap_of([mask], box, (_COARSE, _COARSE))
+    edge, quarter = _COARSE // 16, _COARSE // 4
+    border = np.ones_like(bitmap)
+    border[edge:-edge, edge:-edge] = False
+    if bitmap[border].mean() < bitmap[quarter:-quarter, quarter:-quarter].mean() + _HOLLOW:
+        return None
+    rest = (~bitmap_of([mask], box, working_size(box))).astype(np.uint8)
+    count, pieces, stats, _ = cv2.connectedComponentsWithStats(cv2.morphologyEx(rest, cv2.MORPH_OPEN, None))
+    return Mask.from_bitmap(pieces == 1 + stats[1:, cv2.CC_STAT_AREA].argmax(), box) if count > 1 else None
 
 
 def masks_of(items: Sequence[Object], context: Context) -> list[Mask]:

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from scripted import CLASSES, ScriptedDetector, ScriptedVQA, picture, scripted_engine
+from scripted import CLASSES, ScriptedDetector, ScriptedMatcher, ScriptedVQA, picture, scripted_engine
 from visprog import Box, Detections, Engine, Image, Mask, Region
 
 YARD = [
@@ -157,3 +157,28 @@ def real():
 )
 def test_the_default_models_find_what_is_there_and_nothing_else(real, photo, phrase, present):
     assert real().run(f"exists(find({phrase!r}))", Image.open(PHOTOS / photo)).value is present
+
+
+@pytest.mark.parametrize(("kind", "inverted"), [("dog", True), ("spoon", False)])
+def test_a_mask_of_the_background_round_an_animal_is_turned_inside_out(kind, inverted):
+    class Hollow:
+        def segment(self, boxes, image):
+            y, x = np.ogrid[-1:1:40j, -1:1:40j]
+            return [Region(Mask(box, x**2 + y**2 > 1), 0.9) for box in boxes]
+
+    array = picture([(kind, (20, 20, 100, 100))])
+    (item,) = scripted_engine(segmenter=Hollow()).run(f'segment(find("{kind}"))', array).value
+    assert item.mask.render(Box(0, 0, 200, 120))[60, 60] == inverted
+
+
+@pytest.mark.parametrize(("looks", "found"), [("human face", 1), ("belly", 0)])
+def test_a_huge_face_is_dropped_only_when_the_matcher_sees_something_else(looks, found):
+    class Huge:
+        def faces(self, images):
+            return [Detections(np.array([[10, 10, 150, 110.0]]), np.array([[0.98]]), ("face",))]
+
+    class Sees(ScriptedMatcher):
+        def embed_images(self, images):
+            return self.embed_texts([looks] * len(images))
+
+    assert len(scripted_engine(faces=Huge(), matcher=Sees()).run("faces()", picture()).value) == found
