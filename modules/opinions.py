@@ -9,7 +9,7 @@ Answers = dict[str, float]
 
 _SURE = {
     "fast": 0.0,
-    "normal": 0.5,
+    "normal": 0.25,
     "thorough": 1.0,
 }  # an answer that leads the next by this much stands alone
 _ALTERNATIVES = 3
@@ -29,8 +29,7 @@ def weighed_choice(image: Image, question: str, options: tuple[str, ...], contex
 
 def _weighed(ask: Callable[[VQA], Answers], context: Context) -> Answers:
     first = ask(context.vqa)
-    best, second = [*sorted(first.values(), reverse=True), 0.0, 0.0][:2]
-    if best - second >= _SURE[context.effort] or context.backend("vlm") == context.backend("vqa"):
+    if lead(first) >= _SURE[context.effort] or context.backend("vlm") == context.backend("vqa"):
         return first
     try:
         other = ask(context.vlm)
@@ -38,10 +37,19 @@ def _weighed(ask: Callable[[VQA], Answers], context: Context) -> Answers:
         context.note(f"The VQA model was in doubt, and the VLM could not be asked. {error}")
         return first
     context.note("The VQA model was in doubt, so the VLM was asked too.")
-    spelling: dict[str, str] = {}
-    mean: Answers = defaultdict(float)
+    return mean(first, other)
+
+
+def lead(answers: Answers) -> float:
+    """How much likelier the best answer is than the next."""
+    best, second = [*sorted(answers.values(), reverse=True), 0.0, 0.0][:2]
+    return best - second
+
+
+def mean(first: Answers, other: Answers) -> Answers:
+    """Best first. An answer of `other` that means the same as one of `first` ("two", "2") counts for it."""
+    spelling = {canonical(answer): answer for answer in reversed(first)}
+    total: Answers = defaultdict(float)
     for answer, probability in (*first.items(), *other.items()):
-        same = answer if answer in first else spelling.get(canonical(answer), answer)
-        spelling.setdefault(canonical(answer), same)
-        mean[same] += probability / 2
-    return dict(sorted(mean.items(), key=lambda entry: -entry[1]))
+        total[answer if answer in first else spelling.get(canonical(answer), answer)] += probability / 2
+    return dict(sorted(total.items(), key=lambda entry: -entry[1]))
