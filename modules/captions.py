@@ -23,7 +23,7 @@ from .perception import search
 from .perception.crops import with_margin
 from .places import locate
 
-_REQUEST = "Describe the scene."
+_REQUEST = "Give a short caption for this image."
 _MOST_TOKENS, _MOST_SENTENCES = 56, 2
 _PREAMBLE = re.compile(r"in (this|the) (image|picture|photo),? (we|i) can see\b", re.IGNORECASE)
 _MOST_CHANGES = 5

@@ -12,6 +12,7 @@ transformers_detector = Backend(
     default=True,
     licence="Apache-2.0",
     store=HUB,
+    efforts={"fast": {"size": 640, "bits": 8}},
     profiles={"gpu": "IDEA-Research/grounding-dino-base"},
 )
 

@@ -170,6 +170,7 @@ def test_metric_depth_is_inverted_so_that_nearer_is_larger():
     [
         ("detector", "transformers", tiny.detr, {"sise": 640}, InputError, "no option 'sise'.*size, floor"),
         ("detector", "transformers", tiny.detr, {"size": "big"}, InputError, "from 64 to 2048, not 'big'"),
+        ("detector", "transformers", tiny.detr, {"bits": 8}, InputError, "only for facebook/detr-resnet-50"),
         ("matcher", "transformers", tiny.siglip, {"size": True}, InputError, "matcher.size must be a number"),
         ("detector", "transformers", tiny.siglip, {}, BackendError, "as an object detector"),
         ("segmenter", "transformers", tiny.detr, {}, BackendError, "as SAM"),

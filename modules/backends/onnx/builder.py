@@ -14,6 +14,7 @@ _CONTRIB = {
     "MatMulIntegerToFloat",
     "MatMulNBits",
     "MultiHeadAttention",
+    "QLinearAdd",
     "QuickGelu",
 }
 _LARGE = 1 << 14  # bytes
@@ -145,9 +146,14 @@ class Graph:
         return self.add(self.op("Mul", self._integer_product(quantized, 1 / 127, layer[0]), peak), layer[1])
 
     def _integer_product(self, x: str, scale: float, matrix: np.ndarray, *bias: np.ndarray) -> str:
-        scales = np.abs(matrix).max(0).clip(1e-12) / _WEIGHT_LEVELS
-        levels = np.rint(matrix / scales).astype(np.int8)
+        levels, scales = integer_weights(matrix)
         return self.op("MatMulIntegerToFloat", x, levels, scale, scales, _ZERO, "", *bias)
+
+
+def integer_weights(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The levels of an inputs x outputs matrix, and a scale for each output."""
+    scales = np.abs(matrix).max(0).clip(1e-12) / _WEIGHT_LEVELS
+    return np.rint(matrix / scales).astype(np.int8), scales
 
 
 def _quantize(rows: np.ndarray, bits: int, block: int) -> tuple[np.ndarray, np.ndarray]:

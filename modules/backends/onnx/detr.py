@@ -1,12 +1,11 @@
-"""DETR with a ResNet backbone, in full precision."""
+"""DETR with a ResNet backbone: in full precision, or with the backbone in 8 bits."""
 
 import numpy as np
 
 from .builder import Graph
 from .checkpoint import Checkpoint
+from .resnet import BACKBONE, known_ranges, resnet, resnet_in_8_bits
 from .store import open_graph
-
-_BACKBONE = "model.backbone.conv_encoder.model"
 
 
 class DetrGraph:
@@ -19,15 +18,15 @@ class DetrGraph:
             and not settings.get("dilation")
             and checkpoint.suits_graph(
                 "detr",
-                f"{_BACKBONE}.layer1.0.conv3.weight",
+                f"{BACKBONE}.layer1.0.conv3.weight",
                 "model.encoder.layers.0.self_attn.out_proj.weight",
                 "model.encoder.layers.0.fc1.weight",
                 "class_labels_classifier.weight",
             )
         )
 
-    def __init__(self, checkpoint: Checkpoint) -> None:
-        self._session = open_graph(checkpoint, detector)
+    def __init__(self, checkpoint: Checkpoint, bits: int = 32) -> None:
+        self._session = open_graph(checkpoint, quick_detector if bits == 8 else detector)
         self._width = checkpoint.settings["d_model"]
 
     def __call__(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -47,6 +46,15 @@ def _positions(rows: int, columns: int, width: int) -> np.ndarray:
 
 
 def detector(g: Graph, weights: Checkpoint) -> None:
+    _transformer(g, weights, resnet(g, weights, g.input("pixels", 4, channels=3))[0])
+
+
+def quick_detector(g: Graph, weights: Checkpoint) -> None:
+    pixels = g.input("pixels", 4, channels=3)
+    _transformer(g, weights, resnet_in_8_bits(g, weights, pixels, known_ranges()[weights.config.model]))
+
+
+def _transformer(g: Graph, weights: Checkpoint, features: str) -> None:
     def attend(name: str, x: str, query: str, key: str, value: str, heads: int) -> str:
         inputs = zip((query, key, value), "qkv", strict=True)
         q, k, v = (g.linear(source, weights.linear(f"{name}.{part}_proj")) for source, part in inputs)
@@ -59,7 +67,6 @@ def detector(g: Graph, weights: Checkpoint) -> None:
         return g.layer_norm(g.add(x, update), weights.norm(f"{name}.final_layer_norm"), 1e-5)
 
     settings = weights.settings
-    features = _resnet(g, weights, g.input("pixels", 4, channels=3))
     features = g.op("Conv", features, *weights.norm("model.input_projection"))
     image, positions = g.transpose(g.reshape(features, 0, 0, -1), 0, 2, 1), g.input("positions", 3)
     for n in range(settings["encoder_layers"]):
@@ -77,23 +84,3 @@ def detector(g: Graph, weights: Checkpoint) -> None:
     for n, activation in enumerate(("Relu", "Relu", "Sigmoid")):
         box = g.op(activation, g.linear(box, weights.linear(f"bbox_predictor.layers.{n}")))
     g.output(g.op("Softmax", g.linear(x, weights.linear("class_labels_classifier"))), box)
-
-
-def _resnet(g: Graph, weights: Checkpoint, x: str) -> str:
-    def convolve(x: str, conv: str, norm: str, stride: int = 1) -> str:
-        kernel, (gain, shift) = weights[f"{_BACKBONE}.{conv}.weight"], weights.norm(f"{_BACKBONE}.{norm}")
-        gain = gain / np.sqrt(weights[f"{_BACKBONE}.{norm}.running_var"] + 1e-5)
-        shift = shift - gain * weights[f"{_BACKBONE}.{norm}.running_mean"]
-        pads = [kernel.shape[-1] // 2] * 4
-        return g.op("Conv", x, kernel * gain[:, None, None, None], shift, strides=[stride] * 2, pads=pads)
-
-    x = g.op("Relu", convolve(x, "conv1", "bn1", 2))
-    x = g.op("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
-    for stage in range(1, 5):
-        for block in range(weights.count(f"{_BACKBONE}.layer{stage}.{{}}.conv1.weight")):
-            name, stride = f"layer{stage}.{block}", 2 if stage > 1 and not block else 1
-            y = g.op("Relu", convolve(x, f"{name}.conv1", f"{name}.bn1"))
-            y = g.op("Relu", convolve(y, f"{name}.conv2", f"{name}.bn2", stride))
-            skip = x if block else convolve(x, f"{name}.downsample.0", f"{name}.downsample.1", stride)
-            x = g.op("Relu", g.add(convolve(y, f"{name}.conv3", f"{name}.bn3"), skip))
-    return x

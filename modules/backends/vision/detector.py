@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from visprog import BackendConfig, Detections, Detector, Image
+from visprog import BackendConfig, Detections, Detector, Image, InputError
 
-from ..loading.options import Number, read_options
+from ..loading.options import Number, OneOf, read_options
 from ..loading.pretrained import array, load_model, load_processor, tensors
 from ..onnx import Checkpoint
 from ..onnx.detr import DetrGraph
+from ..onnx.resnet import known_ranges
 from .pixels import bounded, model_input, resized, scaled_size
 
 _ZERO_SHOT = ("owlvit", "owlv2", "grounding-dino", "mm-grounding-dino")
@@ -60,10 +61,14 @@ def _trained_classes(names: dict[int, str]) -> dict[int, str]:
 class ClosedSetDetector:
     def __init__(self, checkpoint: Checkpoint) -> None:
         config = checkpoint.config
-        options = read_options(config, "detector", size=Number(0, 64, 2048), floor=Number(0.02, 0, 1))
+        options = read_options(
+            config, "detector", size=Number(0, 64, 2048), floor=Number(0.02, 0, 1), bits=OneOf(32, (8,))
+        )
+        if options["bits"] == 8 and config.model not in known_ranges():
+            raise InputError(f"detector.bits=8 is only for {', '.join(known_ranges())}. Leave it out.")
         self._size, self._floor = int(options["size"]), options["floor"]
         self._settings = checkpoint.image_settings()
-        self._graph = DetrGraph(checkpoint) if DetrGraph.suits(checkpoint) else None
+        self._graph = DetrGraph(checkpoint, options["bits"]) if DetrGraph.suits(checkpoint) else None
         if self._graph:
             names = checkpoint.settings["id2label"]
         else:
