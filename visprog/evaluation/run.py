@@ -1,5 +1,6 @@
 """One evaluation, from a data set's files to its output folder."""
 
+import contextlib
 import hashlib
 import json
 import os
@@ -8,9 +9,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ..batch import PICTURE_SIZE, Folder, Row, describe_engine, open_job, run_items, write_gallery
+from ..batch import Folder, Row, describe_engine, open_job, run_items, small_pictures, write_gallery
 from ..engine import Engine
-from ..errors import InputError
+from ..errors import InputError, VisprogError
 from ..runtime import model_records
 from ..storage import write_atomic
 from .datasets import FORMATS, Format, Source, read_items
@@ -49,14 +50,18 @@ def evaluate(
     items = select(everything, mode, limit, seed)
     items, taught = without_taught(items, engine.library) if mode.plans else (items, [])
     measures.check(items, mode)
-    engine.picture_size = PICTURE_SIZE
     task, settings = Evaluation(engine, mode, everything, seed), _settings(engine, mode)
     contents = _digest((item.id, item.question, item.answer) for item in everything)
     description = {"data set": f"{source.format} {contents}", "mode": mode.label, "seed": seed, **settings}
     description |= {} if mode.program is None else {"program": mode.program.strip()}
-    with open_job(out, "eval", description) as folder:
+    with small_pictures(engine), open_job(out, "eval", description) as folder:
         _prepare_resume(folder, items)
-        run_items(folder, [task.runnable(item) for item in by_image(items)], task, progress=progress)
+        try:
+            run_items(folder, [task.runnable(item) for item in by_image(items)], task, progress=progress)
+        except (VisprogError, KeyboardInterrupt):
+            with contextlib.suppress(VisprogError):  # the first fault is the one to report
+                write_gallery(folder, f"{source.path.name}: unfinished, {mode.label}", [])
+            raise
         by_id = {row["id"]: row for row in folder.rows()}
         rows = [by_id[item.id] for item in items]
         summary: Summary = {
