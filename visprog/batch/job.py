@@ -82,7 +82,8 @@ def run_batch(
         first = next((item for item in items if item.images and not item.question), None)
         if first and (program or question):
             _show_program(folder, plans(first))
-            if target and engine.check(plans(first).program).type not in EDIT_TYPES:
+            alone = not any(item.question for item in items)
+            if target and alone and engine.check(plans(first).program).type not in EDIT_TYPES:
                 raise InputError("--export is for edits, but this program gives no image. Leave it out.")
         if target:
             _export_to(folder, target, keep_metadata)

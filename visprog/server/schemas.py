@@ -75,6 +75,7 @@ class BoxChanges(Request):
     label: Name | None = Field(
         default=None, description="For the added boxes; by default, what the step looked for."
     )
+    image: Name | None = Field(default=None, description="Of several inputs, the one that the boxes are on.")
 
 
 class Rerun(Job):
