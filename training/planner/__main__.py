@@ -26,7 +26,7 @@ from .network import Network
 
 BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 RANK, FIRST_TRAINED_LAYER = 16, 8
-STEPS, LESSONS_A_STEP = 1400, 2
+STEPS, LESSONS_A_STEP = 1750, 2
 RATE, WARM_UP, COOL_DOWN = 1e-3, 20, 0.35  # the rate is constant between them, so a run can be lengthened
 _END = "<|im_end|>"
 _COMMON_TOKENS = 6000  # the rivals in the loss, with the lessons' own; all 49,152 would cost a tenth more
@@ -94,8 +94,8 @@ def train(course: Course, base: str, out: Path, steps: int) -> None:
 def encode(lesson: Lesson, tokenizer: Tokenizer) -> Encoded:
     """As prompts/adapter/chat_template.jinja renders it."""
     pieces = [(lesson.heading + _END, False)]
-    for request, program in lesson.turns:
-        pieces += [(request + "\n", False), (program + _END, True)]
+    for n, (request, program) in enumerate(lesson.turns):
+        pieces += [(request + "\n", False), (program + _END, n != lesson.wrong)]
     encoded = [(tokenizer.encode(text, add_special_tokens=False).ids, learnt) for text, learnt in pieces]
     return [t for ids, _ in encoded for t in ids], [learnt for ids, learnt in encoded for _ in ids]
 

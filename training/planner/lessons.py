@@ -9,13 +9,20 @@ from pathlib import Path
 from visprog import Turn, plural
 from visprog.planner import Example, briefing, load_domain
 from visprog.planner.examples import parse_examples
-from visprog.planner.library import FOLLOW_UPS, SHELVES, corpus
+from visprog.planner.fit import Fit
+from visprog.planner.library import FOLLOW_UPS, SHELVES, corpus, usage
 from visprog.planner.retrieval import StructureIndex
+from visprog.registry import Registry
+from visprog.values import Type
 
-from .variation import mistyped, nouns_in, swapped
+from .variation import mistyped, nouns_in, spoiled, swapped
 
 _TURNS = 6
 _NEIGHBOURS = 12
+_EASY = re.compile(r"(ask|read_off|choose)\(image|decline")
+_EASY_SHARE = 0.5  # of these programs, what an epoch takes
+_HARD = ("shapes", "contrasts", "short", "logic")  # files that an epoch takes twice
+_REPAIRS = 0.2  # of lessons
 _ELLIPSES = ("And {}?", "What about {}?", "and the {}?", "How about {}?", "Same for {}.", "Now {}")
 
 
@@ -23,6 +30,7 @@ _ELLIPSES = ("And {}?", "What about {}?", "and the {}?", "How about {}?", "Same 
 class Lesson:
     heading: str
     turns: Sequence[Turn]
+    wrong: int | None = None  # the turn whose program is there to be repaired, and is not learnt
 
 
 @dataclass(frozen=True)
@@ -47,10 +55,11 @@ class Shelf:
             self._near[example] = [other for other in found if other != example]
         return self._near[example]
 
-    def chains(self, draw: random.Random, length: int = _TURNS) -> Iterator[list[Example]]:
-        """Every example once, each after its nearest unused one, as retrieval would place it."""
-        order = draw.sample(self.examples, len(self.examples))
-        unused = dict.fromkeys(order)
+    def chains(
+        self, examples: Sequence[Example], draw: random.Random, length: int = _TURNS
+    ) -> Iterator[list[Example]]:
+        """Each of `examples` once, each after its nearest unused one, as retrieval would place it."""
+        unused = dict.fromkeys(draw.sample(examples, len(examples)))
         while unused:
             chain = [unused.popitem()[0]]
             while unused and len(chain) < length:
@@ -69,16 +78,26 @@ class Course:
         formal = [_plain_nouns(example) for example in parse_examples(domain.examples, domain.name)]
         self.formal = Shelf(formal, StructureIndex(formal, domain))
         self.nouns = nouns_in(corpus(SHELVES[0]))
+        self.fit = Fit(Registry.load().modules, usage())
         self.invented = _invented(Path(__file__).with_name("invented_modules.txt").read_text("utf-8"))
 
     def epoch(self, seed: int) -> list[Lesson]:
         draw, lessons = random.Random(seed), []
         for images, shelf in self.shelves.items():
-            lessons += [self._lesson(images, chain, draw) for chain in shelf.chains(draw)]
-        for chain in self.formal.chains(draw, 2):  # a long program is learnt best just after its like
+            taken = [e for e in shelf.examples if not _EASY.match(e.program) or draw.random() < _EASY_SHARE]
+            again = [e for e in shelf.examples if any(f"{name}.txt" in e.origin for name in _HARD)]
+            chains = [*shelf.chains(taken, draw), *shelf.chains(again, draw)]
+            lessons += [self._lesson(images, chain, draw) for chain in chains]
+        # A long program is learnt best just after its like.
+        longest = [example for example in self.formal.examples if example.program.count("find(") > 2]
+        for chain in (
+            *self.formal.chains(self.formal.examples, draw, 2),
+            *self.formal.chains(longest, draw, 2),
+        ):
             lessons.append(self._lesson(1, [chain[0], chain[0], chain[-1], chain[-1]], draw))
-        lessons += [self._follow_ups(chain, draw) for chain in self.follow_ups.chains(draw, 4)]
-        lessons += [self._plug_in(module, draw) for module in self.invented]
+        chains = list(self.follow_ups.chains(self.follow_ups.examples, draw, 4))
+        lessons += [self._follow_ups(chain, draw) for chain in chains]
+        lessons += [self._plug_in(module, draw) for module in self.invented * 2]
         for example in [*self.own] * 3:
             images = next(n for n in self.shelves if example.suits(n))
             lesson = self._lesson(images, self.shelves[images].near(example)[:2], draw)
@@ -90,7 +109,14 @@ class Course:
         return Turn(example.question, example.program)
 
     def _lesson(self, images: int, chain: Sequence[Example], draw: random.Random) -> Lesson:
-        return Lesson(briefing.heading(images), [self._varied(example, draw) for example in chain])
+        turns = [self._varied(example, draw) for example in chain]
+        request, program = turns[-1]
+        slip = spoiled(program, self.nouns, draw) if draw.random() < _REPAIRS else None
+        if slip and (found := self.fit.misfits(request, slip, Type.TEXT)):
+            again = briefing.repair(request, " ".join(found), trained=True)
+            turns[-1:] = [Turn(request, slip), Turn(again, program)]
+            return Lesson(briefing.heading(images), turns, wrong=len(turns) - 2)
+        return Lesson(briefing.heading(images), turns)
 
     def _follow_ups(self, chain: Sequence[Example], draw: random.Random) -> Lesson:
         turns = [self._varied(example, draw) for example in chain]

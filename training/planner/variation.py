@@ -80,6 +80,20 @@ def mistyped(example: Example, draw: random.Random) -> Example:
     return Example(question, example.program)
 
 
+def spoiled(program: str, nouns: Sequence[str], draw: random.Random) -> str | None:
+    """The program with a mistake of the planner's own kind: a wrong noun, or a lost adjective or call."""
+    slips = []
+    for node in ast.walk(ast.parse(program)):
+        text = ast.get_source_segment(program, node) if isinstance(node, ast.expr) else None
+        match node:
+            case ast.Call(func=ast.Name(id="find"), args=[ast.Constant(value=str(phrase)), *_]) if text:
+                shorter = phrase.partition(" ")[2] or draw.choice(nouns)
+                slips.append(program.replace(text, text.replace(phrase, shorter), 1))
+            case ast.Call(args=[ast.Call() as inner, _, *_]) | ast.BinOp(left=ast.Call() as inner) if text:
+                slips.append(program.replace(text, ast.get_source_segment(program, inner) or "", 1))
+    return draw.choice(slips) if slips else None
+
+
 def _sought(program: str) -> set[str]:
     phrases = re.findall(r'\bfind\("([a-z ]+)"', program)
     grouped = {word for group in _GROUPS for word in group}

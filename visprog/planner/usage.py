@@ -1,6 +1,7 @@
 """What right programs do with each word of a request, as counted in examples."""
 
 import functools
+import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -52,6 +53,7 @@ class Usage:
         self._unsaid: dict[str, list[set[str]]] = defaultdict(list)  # the symbols of each program without it
         self.symbols: Counter[str] = Counter()
         self._total = 0
+        self._signs = functools.cache(self._count_signs)
         for example in examples:
             written, symbols = set(stems_of(strings_in(example.program))), symbols_in(example.program)
             if not written and len(symbols) == 1:  # a refusal leaves every word out
@@ -76,19 +78,19 @@ class Usage:
         """Whether programs often have the word in none of their strings, as with "the" and "biggest"."""
         return len(self._unsaid.get(word, ())) >= max(_OFTEN * self._seen[word], 1)
 
-    def signs_of(self, word: str) -> set[str]:
-        """The symbols that are much commoner with the word than without it."""
+    def _count_signs(self, word: str) -> tuple[set[str], bool]:
+        """The symbols that are much commoner with the word than without, and whether it always has one."""
         programs = self._unsaid.get(word, ())
-        counts = Counter(symbol for symbols in programs for symbol in symbols)
-        return {s for s, n in counts.items() if n / len(programs) >= _LIFT * self.symbols[s] / self._total}
+        counts = Counter(itertools.chain.from_iterable(programs))
+        signs = {s for s, n in counts.items() if n / len(programs) >= _LIFT * self.symbols[s] / self._total}
+        repeated = {s for s in signs if counts[s] > 1}
+        marked = sum(not repeated.isdisjoint(symbols) for symbols in programs)
+        return signs, len(programs) >= _LEAST_SEEN and marked >= _ALWAYS * len(programs)
+
+    def signs_of(self, word: str) -> set[str]:
+        return self._signs(word)[0]
 
     def is_said_by(self, word: str, symbols: set[str]) -> bool:
         """False if programs nearly always say the word with symbols of which none is here."""
-        programs = self._unsaid.get(word, ())
-        if len(programs) < _LEAST_SEEN:
-            return True
-        signs = self.signs_of(word)
-        telling = {s for s in signs if sum(s in each for each in programs) > 1}
-        return bool(signs & symbols) or sum(bool(telling & each) for each in programs) < _ALWAYS * len(
-            programs
-        )
+        signs, always = self._signs(word)
+        return not always or not signs.isdisjoint(symbols)
