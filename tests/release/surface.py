@@ -45,6 +45,8 @@ def parameters(value):
         "visprog"
     ):
         return ""
+    if hasattr(value, "model_fields"):  # pydantic lists them only after first use; they count as members
+        return "**=?"
     try:
         listed = inspect.signature(value).parameters.values()
     except ValueError:  # an exception that has no __init__ of its own
