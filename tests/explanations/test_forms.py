@@ -41,6 +41,15 @@ def on_photos(program, count):
     [
         (f"[{COLORS}]", TOLD),
         (f"tally({COLORS})", TOLD),
+        (f'{{"n": count(find("bus")), "colors": [{COLORS}]}}', f"There is one bus; t{TOLD[1:]}"),
+        (
+            '[query("color", x) for x in find("white car") | find("bus")]',
+            "Of the two white cars and the bus, two are white and one is red.",
+        ),
+        (
+            'query("color", min([x for x in find("car") if not matches(x, "blue")], key=area))',
+            "The car with the least area that is not blue is white.",
+        ),
         (f"len(distinct({COLORS})) == 1", TOLD),
         ('most_common(query("color", x) for x in find("white car"))', "Both white cars are white."),
         ('[query("color", x) for x in find("dog")]', "There are no dogs."),

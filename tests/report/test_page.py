@@ -5,7 +5,7 @@ import re
 import pytest
 
 from scripted import ScriptedDetector, picture, scripted_engine
-from visprog import Box, Context, Correction, Image, module
+from visprog import Box, Context, Correction, Image, Reading, module
 
 pytestmark = pytest.mark.browser
 
@@ -210,7 +210,7 @@ def test_a_follow_up_shows_the_question_before_it(page):
 def test_words_that_were_read_are_marked(page):
     @module(kind="reading")
     def sign(image: Image, context: Context) -> str:
-        context.saw_words("STOP", Box(20, 20, 80, 40), image, 0.9)
+        context.words(image, [Reading(text="STOP", box=Box(20, 20, 80, 40), score=0.9)])
         return "STOP"
 
     show(page, scripted_engine(modules=[sign]).run("sign(image)", picture()))

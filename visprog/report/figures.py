@@ -93,13 +93,14 @@ class Figures:
         return "drawn" if item.drawn else percent(item.score) if self.first.get(item.id) is item else ""
 
     def words(self, step: StepRecord) -> list[ObjectRecord]:
-        """The words that a step read, as objects of one colour."""
+        """The words that a step's result rests on, or else all that it read, as objects of one colour."""
+        any_used = any(word.used for word in step.words)
         read = [
             ObjectRecord(
                 id=f"{w.picture} {w.box}", picture=w.picture, box=w.box, label=w.text, score=w.probability
             )
             for w in step.words
-            if w.picture in self.pictures
+            if w.picture in self.pictures and (w.used or not any_used)
         ]
         self.colour([word.id for word in read])
         return read

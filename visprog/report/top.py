@@ -9,7 +9,7 @@ from ..trace import ImagesValue, ImageValue, ObjectRecord, ObjectsValue, Trace
 from .figures import Figure, Figures
 
 _NEAR_MISSES = 12
-_SIZES = {1: (840, 520), 2: (412, 420), 3: (264, 280), 4: (194, 200)}  # by how many share a row
+_SIZES = {1: (840, 520), 2: (388, 420), 3: (254, 280), 4: (187, 200)}  # by how many share a row
 
 
 @dataclass(frozen=True)

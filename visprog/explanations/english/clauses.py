@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from ...values import with_article
-from ..facts.claims import Answered, Count, Emptied, Has, Itemised, Measured, Remark, Statement, Tested
+from ..facts.claims import Answered, Count, Each, Emptied, Has, Itemised, Measured, Remark, Statement, Tested
 from ..facts.descriptions import Description, Extreme, Given, Matching, One, Without, Words
 from .noun_phrases import NounPhrases, images_of, in_image
 from .predicates import agreeing, being, is_adjective
@@ -30,6 +30,10 @@ class Clauses(NounPhrases):
             else:
                 others = list(group)
                 parts += map(self._clause, others, [None, *others])
+        if len(parts) > 1 and any(isinstance(statement, Each) for statement in statements):
+            return text(
+                parts[0], *(text("; ", part) for part in parts[1:])
+            )  # a loop's clause is a list already
         return listed(parts, comma=sum(len(plain(part)) for part in parts) > 48)
 
     def worded(self, words: Words) -> Text:

@@ -28,6 +28,7 @@ class Loops(Clauses):
             return super()._clause(statement, before)
         groups, over, total = self._groups(statement), statement.over, len(statement.rounds)
         question, parts = _one_question(statement), []
+        mixed = len(groups) > 1 and self._unlike(over)  # no one noun suits them all
         for n, (predicate, members) in enumerate(groups[:_MOST_GROUPS]):
             count, ids = len(members), tuple(item for member in members for item in member.objects)
             phrase = self.phrase(over, count > 1)
@@ -36,8 +37,8 @@ class Loops(Clauses):
                 if count < total
                 else {1: "the only", 2: "both"}.get(total, f"all {number(total)}")
             )
-            subject = text(Span(lead, ids)) if n else self.headed(lead, phrase, count > 1, ids)
-            subject = text(subject, "" if n else in_image(images_of(over)))
+            subject = text(Span(lead, ids)) if n or mixed else self.headed(lead, phrase, count > 1, ids)
+            subject = text(subject, "" if n or mixed else in_image(images_of(over)))
             if question and predicate[0].text.startswith("“"):
                 parts.append(text(predicate, " of ", subject))
             else:
@@ -45,7 +46,8 @@ class Loops(Clauses):
         if others := sum(len(members) for _, members in groups[_MOST_GROUPS:]):
             parts.append(text(f"{number(others)} more {'differs' if others == 1 else 'differ'}"))
         quoting = question and groups[0][0][0].text.startswith("“")
-        return text(f"asked {quoted(question)}, the model says " if quoting else "", listed(parts))
+        among = text("of ", self.worded((over,)), ", ") if mixed else ()
+        return text(among, f"asked {quoted(question)}, the model says " if quoting else "", listed(parts))
 
     def _groups(self, each: Each) -> list[tuple[Text, list[Description]]]:
         """Each predicate with the members that it is true of, the commonest first. Empty if one has none."""

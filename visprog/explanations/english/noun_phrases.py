@@ -190,6 +190,8 @@ class NounPhrases:
                 return base.modified(self._inside(test))
             case Extreme(which=which, after=after):
                 base = replace(base, adjectives=(*which.split(), *base.adjectives))
+                if base.modifiers and str(next(iter(after), "")).startswith("with "):
+                    return base.modified(self._inside(after))
                 return replace(base, last=text(base.last, " ", self._inside(after))) if after else base
             case Both(other=other):
                 return self._both(base, other, many)
