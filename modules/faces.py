@@ -11,7 +11,7 @@ _FACE = "face"
 _LARGE = 0.1  # of the picture
 _FACES = ("human face", "portrait of a person")
 _NO_FACES = ("belly", "hand", "arm", "leg", "animal", "food", "object")
-_PLAINLY_NOT = 0.02  # a face left unblurred is the worse error, so the matcher must be nearly certain
+_PLAINLY_NOT = 0.005  # a face left unblurred is the worse error, so the matcher must be nearly certain
 
 
 @module(replay=True, says="face")

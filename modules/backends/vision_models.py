@@ -46,6 +46,7 @@ transformers_segmenter = Backend(
     licence="Apache-2.0",
     store=HUB,
     profiles={"gpu": "facebook/sam-vit-huge"},
+    version=2,
 )
 
 ultralytics_detector = Backend(
@@ -66,6 +67,7 @@ meta_segmenter = Backend(
     licence="Apache-2.0",
     extra="sam",
     package="segment_anything",
+    version=2,
 )
 
 transformers_vqa = Backend(

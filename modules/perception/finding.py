@@ -25,7 +25,7 @@ _WORTH_A_LOOK = 0.1
 _SECOND_LOOK = 0.8  # how sure VQA must be of an object that the detector, trained on its class, did not see
 _DOUBT = 0.42  # how far from even a score may be for its crop to be worth the time
 _MOST_OWNERS = {"fast": 0, "normal": 3, "thorough": 12}
-_MOST_DOUBTFUL = {"fast": 3, "normal": 10, "thorough": 40}
+_MOST_DOUBTFUL = {"fast": 0, "normal": 10, "thorough": 40}
 
 
 def search(phrase: str, image: Image, context: Context) -> Objects:

@@ -57,6 +57,20 @@ def test_a_speck_in_a_mask_is_filled_and_a_real_hole_stays(segmenter):
     assert mask[64, 64] and not mask[190, 190]
 
 
+def test_a_box_s_mask_holds_the_parts_of_all_its_readings(tmp_path):
+    class Halves(ColourSam):
+        def decode(self, encoding, points):
+            logits, _ = super().decode(encoding, points)
+            left = np.arange(logits.shape[-1]) < 30
+            return np.hstack([np.where(side, logits, -5) for side in (left, ~left)]), np.full((1, 2), 0.9)
+
+    box = Box(40, 40, 200, 200)
+    (region,) = SamSegmenter(BackendConfig("", tmp_path), lambda _: Halves()).segment(
+        [box], picture((box, 255))
+    )
+    assert region.mask.box == box
+
+
 def test_a_close_up_of_a_small_object_in_a_crop_lands_on_the_object(segmenter):
     crop = picture((Box(303, 201, 311, 207), 255)).crop(Box(100, 50, 448, 320))
     assert segmenter.segment([Box(203, 151, 211, 157)], crop)[0].mask.box == Box(203, 151, 211, 157)

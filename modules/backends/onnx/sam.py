@@ -77,7 +77,7 @@ class SamGraph:
         prompts = prompts + self._corners if is_box else np.hstack([prompts, 0 * prompts]) + self._point
         tokens = np.concatenate([np.repeat(self._outputs[None], len(points), 0), prompts], 1)
         masks, quality = self._decoder(image=encoding.features, positions=encoding.positions, tokens=tokens)
-        wanted = slice(0, 1) if is_box else slice(1, None)
+        wanted = slice(0 if is_box else 1, None)
         masks, quality = masks[:, wanted], quality[:, wanted]
         # Each of the two upscalings split every cell in four.
         masks = masks.reshape(len(points), -1, encoding.rows, encoding.columns, 2, 2, 2, 2)

@@ -38,12 +38,13 @@ class _TorchSam(ABC):
         is_box, (rows, columns) = points.shape[1] == 2, encoding.shape[2:]
         positions, sparse, dense = self._prompts(points, is_box)
         positions, dense = positions[..., :rows, :columns], dense[..., :rows, :columns]
-        masks, quality = self._model.mask_decoder(
-            encoding, positions, sparse, dense, multimask_output=not is_box
-        )
-        return array(masks).reshape(len(points), -1, rows * 4, columns * 4), array(quality).reshape(
-            len(points), -1
-        )
+        outputs = [
+            self._model.mask_decoder(encoding, positions, sparse, dense, multimask_output=several)
+            for several in ((False, True) if is_box else (True,))
+        ]
+        masks = [array(mask).reshape(len(points), -1, rows * 4, columns * 4) for mask, _ in outputs]
+        qualities = [array(quality).reshape(len(points), -1) for _, quality in outputs]
+        return np.concatenate(masks, 1), np.concatenate(qualities, 1)
 
     @abstractmethod
     def _features(self, pixels: Any) -> Any: ...

@@ -33,7 +33,7 @@ class Sam(Protocol):
     def decode(self, encoding: Any, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Logits (prompts x masks x height/4 x width/4) and their predicted quality.
 
-        A prompt is a point, which gives three masks from part to whole, or a box's corners, which give one.
+        A prompt is a point, which gives three masks from part to whole, or a box's corners, which give four.
         """
 
 
@@ -100,7 +100,8 @@ class SamSegmenter:
             view.height / window.height,
         )
         logits, quality = self._network.decode(view.encoding, corners.astype(np.float32))
-        return _region(logits[0, 0], quality[0, 0], window, box.scaled(1.1).padded(1, 1))
+        # Each reading of a box tends to drop a part that differs in colour, such as a handle or a shirt.
+        return _region(logits[0].max(0), quality[0].max(), window, box.scaled(1.1).padded(1, 1))
 
     def _propose(self, image: Image) -> list[Region]:
         view, frame = self._view(image), _frame(image)
