@@ -26,7 +26,7 @@ from .network import Network
 
 BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 RANK, FIRST_TRAINED_LAYER = 16, 8
-STEPS, LESSONS_A_STEP = 1750, 2
+STEPS, LESSONS_A_STEP = 1600, 2
 RATE, WARM_UP, COOL_DOWN = 1e-3, 20, 0.35  # the rate is constant between them, so a run can be lengthened
 _END = "<|im_end|>"
 _COMMON_TOKENS = 6000  # the rivals in the loss, with the lessons' own; all 49,152 would cost a tenth more
