@@ -101,7 +101,9 @@ class Library:
         shelf = FOLLOW_UPS if follow_up else SHELVES[min(images, 3) - 1]
         if shelf not in self._by_structure:
             taught = [] if follow_up else self.taught(images)
-            self._by_structure[shelf] = StructureIndex([*taught, *corpus(shelf)], self.domain)
+            taken = self.unfamiliar  # a plug-in may have a built-in's name, with another meaning
+            shipped = (example for example in corpus(shelf) if not (taken and example.names & taken))
+            self._by_structure[shelf] = StructureIndex([*taught, *shipped], self.domain)
         return self._by_structure[shelf].nearest(question, count)
 
     def by_topic(self, question: str, images: int, count: int) -> list[Example]:
