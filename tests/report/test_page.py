@@ -9,7 +9,7 @@ from visprog import Box, Context, Correction, Image, Reading, module
 
 pytestmark = pytest.mark.browser
 
-PROGRAM = 'count(left_of(find("cup"), find("spoon"))) > 1'
+PROGRAM = 'count(left_of(find("cup"), find("spoon"))) == 2'
 MARKUP = "</style></script></title><img src=x onerror=window.ran=1><b id=injected>&amp;"
 
 

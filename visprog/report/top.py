@@ -49,8 +49,11 @@ def panels(trace: Trace, explanation: Explanation, figures: Figures) -> list[Pan
             [item for item in items if item.picture == image.picture] for items in (marked, misses, removed)
         )
         name = image_name(trace.pictures[image.picture].slot).capitalize()
+        outcome = "unchanged" if edited else "chosen"
         caption = "Evidence" if image not in inputs else "Before" if edited and len(inputs) == 1 else name
-        return Panel(f"{name}, chosen" if result else caption, figures.evidence(image, size, *on_it), result)
+        return Panel(
+            f"{name}, {outcome}" if result else caption, figures.evidence(image, size, *on_it), result
+        )
 
     return [
         *(panel(image, True, len(results)) for image in results),
