@@ -9,6 +9,7 @@ from functools import cached_property
 from ..concepts import Concepts
 from ..language import ProgramError, compile_program, format_constant, format_expression
 from ..registry import Registry
+from ..registry.registry import BUILT_IN
 from ..values import Domain, plural
 from .examples import Example, parse_examples, read_examples
 from .prompts import prompts_folder
@@ -21,7 +22,6 @@ log = logging.getLogger("visprog")
 THOSE, EVIDENCE = "those", "evidence"
 FOLLOW_UPS = "follow_ups"
 SHELVES = ("one_image", "two_images", "many_images")  # the corpus's folders, by the number of images
-_BUILT_IN = "builtin"  # the entry point of visprog's own modules
 _RELATED = 0.25  # how alike in topic a taught example must be to be shown
 
 
@@ -120,7 +120,7 @@ class Library:
     @cached_property
     def unfamiliar(self) -> frozenset[str]:
         """The modules that came from elsewhere than visprog's own plug-in."""
-        return frozenset(name for name, origin in self.registry.origins.items() if origin != _BUILT_IN)
+        return frozenset(name for name, origin in self.registry.origins.items() if origin != BUILT_IN)
 
     @property
     def exemplified(self) -> set[str]:
