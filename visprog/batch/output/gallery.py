@@ -26,6 +26,7 @@ from .folder import SHARED, Folder, trace_name
 from .found import found_objects
 
 _SHOWN_CHARS = 300
+_SCRIPTS = ("gallery.js", "charts.js", "viewer.js")
 _DOWNLOADS = ("results.csv", "results.jsonl", "coco.json", "summary.json")
 _SHOWN = (
     *("status", "answer", "confidence", "error", "question", "type", "gold", "correct", "fallback"),
@@ -72,16 +73,16 @@ def write_gallery(
     """Write index.html for the rows so far, and return its path. The other arguments go above the items."""
     root = os.path.join(folder.job["description"].get("input folder", ""), "")
     assets, path = files("visprog.batch.output") / "assets", folder.path / "index.html"
-    read = {name: (assets / f"gallery.{name}").read_text(encoding="utf-8") for name in ("html", "css", "js")}
-    page = jinja2.Template(read["html"], autoescape=True).generate(
+    read = {name: (assets / name).read_text(encoding="utf-8") for name in ("gallery.html", "gallery.css")}
+    page = jinja2.Template(read["gallery.html"], autoescape=True).generate(
         kind=folder.job["kind"],
         title=title,
         subtitle=subtitle,
         summary=summary,
         answer=answer,
         warnings=warnings,
-        style=base_css() + read["css"],
-        script=read["js"],
+        style=base_css() + read["gallery.css"],
+        script="\n".join((assets / name).read_text(encoding="utf-8") for name in _SCRIPTS),
         entries=(_entry(row, title, root) for row in folder.rows()),
         downloads=[name for name in _DOWNLOADS if path.with_name(name).exists()],
     )

@@ -1,6 +1,8 @@
 "use strict";
 
-const PAGE = 60, BARS = 10, OPTIONS = 200, BINS = 20;
+// The list of items and its filters. charts.js and viewer.js follow this file in one script.
+
+const PAGE = 60, OPTIONS = 200;
 const $ = (id) => document.getElementById(id);
 const number = (n) => n.toLocaleString("en");
 const percent = (p) => `${Math.round(p * 100)}%`;
@@ -15,10 +17,17 @@ function make(tag, className = "", ...children) {
   return element;
 }
 
+const needsLook = (row) => !row.accepted && row.second_look?.length > 0;
+
 // The values of a row that each filter matches.
 const FILTERS = {
   answer: (row) => [row.answer],
-  status: (row) => [row.status, row.corrected && "corrected", row.fallback && "fallback"],
+  status: (row) => [
+    row.status,
+    needsLook(row) && "second look",
+    ...["accepted", "corrected", "fallback"].filter((flag) => row[flag]),
+  ],
+  clip: (row) => [row.clip],
   type: (row) => [row.type],
   verdict: (row) => [row.correct === undefined ? null : row.correct ? "right" : "wrong"],
 };
@@ -37,7 +46,8 @@ function matching(names) {
   const words = controls.search.value.toLowerCase().split(/\s+/).filter(Boolean);
   const active = names.filter((name) => controls[name].value);
   const text = (row) =>
-    (row.text ??= [row.id, row.question, row.answer, row.gold, row.type, row.error].join(" ").toLowerCase());
+    (row.text ??=
+      [row.id, row.question, row.answer, row.gold, row.type, row.error, row.second_look].join(" ").toLowerCase());
   return rows.filter(
     (row) =>
       active.every((name) => valuesOf(name, row).includes(controls[name].value)) &&
@@ -45,58 +55,60 @@ function matching(names) {
   );
 }
 
-function update() {
-  const names = Object.keys(FILTERS), sign = { least: 1, most: -1 }[controls.order.value];
-  shown = matching(names);
-  // An unsure item with no answer is the least confident of all; a failure goes last either way.
-  const rank = (row) => (row.status === "error" ? 2 : sign * (row.confidence ?? -1));
-  if (sign) shown.sort((a, b) => rank(a) - rank(b));
-  plotAnswers(matching(names.filter((name) => name !== "answer")));
+// Each order's rank for a row, lowest first. An unsure item with no answer is the least confident of all.
+const LAST = Number.MAX_VALUE;
+const highest = (text) => (text && !isNaN(text) ? -text : LAST);
+const ORDERS = new Map([
+  ["", (row) => (needsLook(row) ? 0 : 1)],
+  ["given", () => 0],
+  ["least", (row) => (row.status === "error" ? LAST : row.confidence ?? -1)],
+  ["most", (row) => (row.status === "error" ? LAST : -(row.confidence ?? -1))],
+]);
+
+function addOrders() {
+  const add = (name, label, rank) => {
+    if (rows.every((row) => rank(row) === LAST)) return;
+    ORDERS.set(name, rank);
+    controls.order.add(new Option(label, name));
+  };
+  add("highest", "Highest answer first", (row) => highest(row.answer));
+  for (const name of [...new Set(rows.flatMap((row) => Object.keys(row.columns ?? {})))].slice(0, OPTIONS)) {
+    add(`highest ${name}`, `Highest first: ${name}`, (row) => highest(row.columns?.[name]));
+  }
+  const [usual, given] = controls.order.options;
+  if (rows.some(needsLook)) return;
+  usual.text = given.text;
+  given.remove();
+}
+
+// A menu counts the items that the other filters let through, so each count is what choosing it shows.
+function fillMenu(name, chosen, among) {
+  const counts = new Map(tally(name, among).slice(0, OPTIONS));
+  if (chosen && !counts.has(chosen)) {
+    counts.set(chosen, among.filter((row) => valuesOf(name, row).includes(chosen)).length);
+  }
+  const options = [...counts].map(([value, count]) => new Option(`${value.slice(0, 60)} (${number(count)})`, value));
+  controls[name].replaceChildren(controls[name].options[0], ...options);
+  controls[name].value = chosen;
+}
+
+function choose(name, value) {
+  fillMenu(name, controls[name].hidden ? "" : value, []);
+}
+
+function update(wantedPage = 0) {
+  const names = Object.keys(FILTERS), rank = ORDERS.get(controls.order.value);
+  shown = matching(names).sort((a, b) => rank(a) - rank(b));
+  for (const name of names.filter((name) => !controls[name].hidden)) {
+    const among = matching(names.filter((other) => other !== name));
+    fillMenu(name, controls[name].value, among);
+    if (name === "answer") plotAnswers(among);
+  }
   plotConfidence();
   $("clear").hidden = !["search", ...names].some((name) => controls[name].value);
   $("count").textContent = !rows.length ? "No item has finished yet."
     : shown.length ? `${number(shown.length)} of ${number(rows.length)}` : "Nothing matches.";
-  turnTo(0);
-}
-
-function plotAnswers(among) {
-  const counts = tally("answer", among), top = counts.slice(0, BARS);
-  const rest = counts.slice(BARS).reduce((sum, [, count]) => sum + count, 0);
-  const most = Math.max(rest, ...top.map(([, count]) => count));
-  if (top.every(([answer]) => !isNaN(answer))) top.sort((a, b) => a[0] - b[0]);
-  const bar = (tag, label, count) => {
-    const fill = make("i");
-    fill.style.width = `${(100 * count) / most}%`;
-    return make(tag, "", make("span", "label", label), fill, make("span", "number", number(count)));
-  };
-  const bars = top.map(([answer, count]) => {
-    const button = bar("button", answer, count), chosen = controls.answer.value === answer;
-    button.setAttribute("aria-pressed", chosen);
-    button.onclick = () => {
-      if (![...controls.answer.options].some((option) => option.value === answer)) {
-        controls.answer.add(new Option(answer, answer));
-      }
-      controls.answer.value = chosen ? "" : answer;
-      update();
-    };
-    return button;
-  });
-  if (rest) bars.push(bar("div", `${number(counts.length - BARS)} others`, rest));
-  $("answers").replaceChildren(...bars);
-}
-
-function plotConfidence() {
-  const bins = Array(BINS).fill(0);
-  for (const { confidence } of shown) {
-    if (confidence !== undefined) bins[Math.min(Math.floor(confidence * BINS), BINS - 1)]++;
-  }
-  const most = Math.max(1, ...bins);
-  $("confidences").replaceChildren(...bins.map((count, n) => {
-    const fill = make("i"), bin = make("span", "", fill);
-    fill.style.height = count ? `max(2px, ${(100 * count) / most}%)` : "0";
-    bin.title = `${percent(n / BINS)} to ${percent((n + 1) / BINS)}: ${number(count)}`;
-    return bin;
-  }));
+  turnTo(wantedPage);
 }
 
 function badges(row) {
@@ -104,27 +116,53 @@ function badges(row) {
   return [
     row.status !== "ok" && make("span", `badge ${row.status}`, row.status),
     verdict && make("span", `badge spoiler ${row.correct ? "ok" : "error"}`, verdict),
+    row.accepted && make("span", "badge ok", "accepted"),
     row.corrected && make("span", "badge", "corrected"),
     row.fallback && make("span", "badge unsure", "fallback"),
   ];
 }
 
-function card(row) {
+// What a card and the viewer say of a row besides its answer.
+function remarks(row) {
+  const changed = row.corrected && row.original_answer !== undefined && row.original_answer !== row.answer;
+  return [
+    row.edited !== undefined && `${number(row.edited)} ${row.edited === 1 ? "object" : "objects"} edited`,
+    changed && `The model said: ${row.original_answer}`,
+    row.reused && `Barely changed: the answer of ${row.reused}`,
+  ].map((text) => text && make("span", "small muted spoiler", text));
+}
+
+const reasons = (row) => (needsLook(row) ? row.second_look.map((text) => make("span", "reason small spoiler", text)) : []);
+
+function thumbnail(row) {
+  if (row.thumbnail === false) return "No picture";
   const image = Object.assign(make("img"), { alt: "", loading: "lazy" });
   image.onerror = () => image.replaceWith("No picture");
   image.src = `gallery/thumbnails/${row.stem}.jpg`;
+  return image;
+}
+
+function card(row) {
   const meter = make("span", "meter");
   meter.style.width = percent(row.confidence ?? 0);
+  const cells = Object.entries(row.columns ?? {}).flatMap(([name, text]) => [
+    make("span", "muted", name),
+    make("b", "", text || "no answer"),
+  ]);
   const text = make("span", "text",
+    ...reasons(row),
     row.question && make("span", "small clamp", row.question),
+    row.columns && make("span", "columns small spoiler", ...cells),
     make("span", "row",
-      row.answer !== undefined && make("span", "answer spoiler", row.answer),
+      row.answer !== undefined && !row.columns && make("span", "answer spoiler", row.answer),
       ...badges(row),
       row.confidence !== undefined && make("span", "percent small muted", percent(row.confidence))),
     row.correct === false && row.gold !== undefined && make("span", "small muted spoiler", `Expected: ${row.gold}`),
     row.error && make("span", "small muted clamp", row.error),
+    ...remarks(row),
     make("span", "id muted", row.id));
-  const button = make("button", "item", make("span", "picture", image), meter, text);
+  const time = row.time !== undefined && make("span", "time", clock(row.time));
+  const button = make("button", "item", make("span", "picture", thumbnail(row), time), meter, text);
   button.title = row.id;
   button.onclick = () => show(row);
   return button;
@@ -132,113 +170,53 @@ function card(row) {
 
 function turnTo(wanted) {
   const pages = Math.ceil(shown.length / PAGE);
-  page = wanted;
+  page = Math.max(0, Math.min(wanted, pages - 1));
   $("grid").replaceChildren(...shown.slice(page * PAGE, (page + 1) * PAGE).map(card));
   $("pages").hidden = pages < 2;
   $("page").textContent = `Page ${number(page + 1)} of ${number(pages)}`;
   $("earlier").disabled = page === 0;
   $("later").disabled = page >= pages - 1;
+  remember();
 }
 
-// Each script under gallery/ calls loaded() with its name and its content.
-const arrived = new Map(), blocks = new Map();
-window.loaded = (name, content) => arrived.set(name, content);
-
-function load(folder, name) {
-  return new Promise((resolve, reject) => {
-    const script = Object.assign(make("script"), { src: `gallery/${folder}/${name}.js` });
-    script.onload = script.onerror = () => {
-      script.remove();
-      if (arrived.has(name)) resolve(arrived.get(name));
-      else reject(new Error(`Cannot read gallery/${folder}/${name}.js. Keep the gallery folder beside this page.`));
-      arrived.delete(name);
-    };
-    document.head.append(script);
-  });
+// The address holds the whole view, so a reload, Back or a copied link shows the same.
+function remember() {
+  const state = new URLSearchParams([...new FormData($("controls"))].filter(([, value]) => value));
+  if (page) state.set("page", page + 1);
+  if (!$("show-answers").checked) state.set("answers", "hidden");
+  if (current) state.set("item", current.stem);
+  history.replaceState(null, "", `${location.href.split("#")[0]}${String(state) && "#"}${state}`);
 }
 
-async function loadItem(row) {
-  const item = await load("items", row.stem);
-  const parts = item.report.map((part) => {
-    if (typeof part === "string") return part;
-    if (typeof part === "number") return item.pictures[part];
-    if (!blocks.has(part[0])) blocks.set(part[0], load("shared", part[0]));
-    return blocks.get(part[0]);
-  });
-  return { ...item, report: (await Promise.all(parts)).join("") };
-}
-
-async function show(row) {
-  if (!row) return;
-  current = row;
-  const position = shown.indexOf(row);
-  if (position >= 0 && Math.floor(position / PAGE) !== page) turnTo(Math.floor(position / PAGE));
-  history.replaceState(null, "", `#${row.stem}`);
-  $("name").textContent = row.id;
-  $("position").textContent = `${number(position + 1)} of ${number(shown.length)}`;
-  $("previous").disabled = position <= 0;
-  $("next").disabled = position >= shown.length - 1;
-  $("facts").replaceChildren(...[
-    ...badges(row),
-    row.type && make("span", "", row.type),
-    row.gold !== undefined && make("span", "spoiler", `Expected: ${row.gold}`),
-    row.output && Object.assign(make("a", "", "Full-size image"), { href: `./${row.output}`, target: "_blank" }),
-  ].filter(Boolean));
-  if (!viewer.open) viewer.showModal();
-  viewer.focus();
-  const item = await loadItem(row).catch((error) => ({ error, inputs: [], panels: [] }));
-  if (current === row) fillViewer(row, item);
-}
-
-function fillViewer(row, item) {
-  // A new frame each time, since reusing one would add to the browser's history.
-  const frame = Object.assign(make("iframe"), { title: "Report", sandbox: "allow-scripts" });
-  frame.srcdoc = item.report ?? "";
-  $("report").replaceChildren(item.error ? make("p", "notice error", item.error.message) : frame);
-  const pictures = item.inputs.map((n) => Object.assign(make("img"), { src: item.pictures[n], alt: "Input image" }));
-  const reveal = Object.assign(make("button", "primary", "Show the answer"), { onclick: toggleAnswers });
-  const question = row.question ?? document.querySelector("main h1").textContent;
-  $("quiz").replaceChildren(make("h1", "", question), make("div", "row", ...pictures), reveal);
-  $("panels").replaceChildren(...item.panels.map((panel) => {
-    const body = Object.assign(make("div", "scroll"), { innerHTML: panel.html });
-    return make("section", panel.spoiler ? "spoiler" : "", make("h3", "", panel.title), body);
-  }));
-}
-
-function step(by) {
-  show(viewer.open ? shown[shown.indexOf(current) + by] : shown[page * PAGE]);
-}
-
-function showRandom() {
-  const others = shown.length > 1 ? shown.filter((row) => row !== current) : shown;
-  show(others[Math.floor(Math.random() * others.length)]);
-}
-
-function showAnswers() {
-  const hidden = document.body.classList.toggle("concealed", !$("show-answers").checked);
-  $("toggle").textContent = hidden ? "Show answers" : "Hide answers";
-}
-
-function toggleAnswers() {
-  $("show-answers").checked = !$("show-answers").checked;
+function recall() {
+  const hash = location.hash.slice(1), state = new URLSearchParams(hash);
+  const row = rows.find(({ stem }) => stem === (state.get("item") ?? hash)); // an older link is the stem alone
+  controls.search.value = state.get("search") ?? "";
+  for (const name of Object.keys(FILTERS)) choose(name, state.get(name) ?? "");
+  controls.order.value = state.get("order") ?? "";
+  if (controls.order.selectedIndex < 0) controls.order.value = "";
+  $("show-answers").checked = state.get("answers") !== "hidden";
   showAnswers();
+  update((parseInt(state.get("page")) || 1) - 1);
+  if (row) show(row);
+  else viewer.close();
 }
 
-const KEYS = {
-  arrowleft: () => step(-1),
-  arrowright: () => step(1),
-  r: showRandom,
-  a: toggleAnswers,
-  "/": () => controls.search.focus(),
-};
+function start() {
+  for (const name of Object.keys(FILTERS)) controls[name].hidden = !rows.some((row) => valuesOf(name, row).length);
+  addOrders();
+  $("answers-card").hidden = controls.answer.hidden;
+  $("confidences-card").hidden = rows.every((row) => row.confidence === undefined);
+  const tones = { "second look": "unsure", accepted: "ok" };
+  $("totals").append(
+    make("span", "muted", `${number(rows.length)} ${rows.length === 1 ? "item" : "items"}`),
+    ...tally("status", rows).map(([name, count]) => make("span", `badge ${tones[name] ?? name}`, `${number(count)} ${name}`)),
+  );
+  plotTimeline();
+  recall();
+}
 
-document.onkeydown = (event) => {
-  const action = KEYS[event.key.toLowerCase()], typing = event.target.matches("select, [type=search]");
-  if (!action || typing || event.ctrlKey || event.metaKey || event.altKey) return;
-  event.preventDefault();
-  action();
-};
-
+window.onhashchange = recall;
 for (const [id, by] of [["earlier", -1], ["later", 1]]) {
   $(id).onclick = () => {
     turnTo(page + by);
@@ -251,31 +229,3 @@ $("clear").onclick = () => {
   for (const name of ["search", ...Object.keys(FILTERS)]) controls[name].value = "";
   update();
 };
-$("previous").onclick = KEYS.arrowleft;
-$("next").onclick = KEYS.arrowright;
-$("random").onclick = showRandom;
-$("toggle").onclick = toggleAnswers;
-$("close").onclick = () => viewer.close();
-viewer.onclick = (event) => event.target === viewer && viewer.close();
-viewer.onclose = () => {
-  if (viewer.open) return; // it was opened again before this event came
-  $("grid").children[shown.indexOf(current) - page * PAGE]?.focus();
-  history.replaceState(null, "", location.href.split("#")[0]);
-};
-
-for (const name of Object.keys(FILTERS)) {
-  const counts = tally(name, rows);
-  for (const [value, count] of counts.slice(0, OPTIONS)) {
-    controls[name].add(new Option(`${value.slice(0, 60)} (${number(count)})`, value));
-  }
-  controls[name].hidden = !counts.length;
-}
-$("answers-card").hidden = controls.answer.hidden;
-$("confidences-card").hidden = rows.every((row) => row.confidence === undefined);
-$("totals").append(
-  make("span", "muted", `${number(rows.length)} ${rows.length === 1 ? "item" : "items"}`),
-  ...tally("status", rows).map(([status, count]) => make("span", `badge ${status}`, `${number(count)} ${status}`)),
-);
-showAnswers();
-update();
-show(rows.find((row) => `#${row.stem}` === location.hash));
