@@ -26,7 +26,7 @@ def test_intervals_hold_the_true_total_about_nineteen_times_in_twenty(case):
 
 def test_a_sample_with_no_error_still_leaves_doubt_and_a_whole_folder_leaves_none():
     estimate, low, high = corrected_total([2] * 200, dict.fromkeys(range(40), 2), False)
-    assert 380 < low < estimate == 400 < high < 420
+    assert 380 < low < estimate == 400 < high < 425
     assert corrected_total([1, None, 5], {0: 2, 1: 3, 2: 4}, False) == (9, 9, 9)
     assert corrected_total([1], {0: 2}, False) == (2, 2, 2)
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 _Z = 1.959964
+_MISSES = 0.5  # the rare large errors of a count, which a sample may lack, are things missed
 
 
 class Interval(NamedTuple):
@@ -33,32 +34,42 @@ def corrected_total(answers: Sequence[float | None], truths: Mapping[int, float]
     whole = all(value.is_integer() for value in (*model[answered], *truth))
     # The least error worth allowing for when the sample shows none.
     unit = max(float(whole), 0.1 * float(np.abs([*model[answered], *truth[sampled]]).mean()))
-    parts = [
-        _answered(model[answered], truth[answered], sampled[answered], unit, yes_no),
-        _unanswered(truth[~answered & sampled], truth[sampled], int((~answered & ~sampled).sum()), unit),
-    ]
-    known = float(truth.sum())
-    estimate = known + sum(total for total, _ in parts)
-    margin = _student(len(truths) - 1) * math.sqrt(sum(variance for _, variance in parts))
+    total, variance, lean = _answered(model[answered], truth[answered], sampled[answered], unit, yes_no)
+    others = int((~answered & ~sampled).sum())
+    more, more_variance = _unanswered(truth[~answered & sampled], truth[sampled], others, unit)
+    known, t = float(truth.sum()), _student(len(truths) - 1)
+    estimate = known + total + more
+    # A score interval, like Wilson's: were the total further out, the errors would vary more too.
+    shift = t**2 * lean / 2
+    margin = math.sqrt(t**2 * (variance + more_variance) + shift**2)
     least = known if min((*model[answered], *truth)) >= 0 else -math.inf
     most = known + int((~sampled).sum()) if yes_no else math.inf
     return Interval(
-        *(min(max(value, least), most) for value in (estimate, estimate - margin, estimate + margin))
+        *(
+            min(max(value, least), most)
+            for value in (estimate, estimate + shift - margin, estimate + shift + margin)
+        )
     )
 
 
 def _answered(
     model: np.ndarray, truth: np.ndarray, sampled: np.ndarray, unit: float, yes_no: bool
-) -> tuple[float, float]:
-    """The total of the items that were not sampled, and its variance."""
+) -> tuple[float, float, float]:
+    """The total of the items that were not sampled, its variance, and how fast that grows with the total."""
     if sampled.all():
-        return 0.0, 0.0
+        return 0.0, 0.0, 0.0
     sizes = np.ones(len(model)) if yes_no else np.abs(model) + (np.abs(model).mean() or 1)
     errors, seen, unseen = (truth - model)[sampled], sizes[sampled], sizes[~sampled].sum()
-    rate = errors.sum() / seen.sum()
+    rate, reach = errors.sum() / seen.sum(), unseen / seen.sum()
+    rest = errors - rate * seen
     # Two errors are imagined besides those seen, as a sample with none does not show that there are none.
-    spread = (((errors - rate * seen) ** 2 / seen).sum() + 2 * unit**2 / sizes.mean()) / (len(seen) - 1)
-    return float(model[~sampled].sum() + rate * unseen), float(spread * unseen * (1 + unseen / seen.sum()))
+    spread = ((rest**2 / seen).sum() + 2 * unit**2 / sizes.mean()) / (len(seen) - 1)
+    skew = (rest**3).sum() / ((rest**2).sum() + 2 * unit**2 or 1) + (0 if yes_no else _MISSES * unit)
+    return (
+        float(model[~sampled].sum() + rate * unseen),
+        float(spread * unseen * (1 + reach)),
+        float(skew * reach),
+    )
 
 
 def _unanswered(theirs: np.ndarray, everyone: np.ndarray, others: int, unit: float) -> tuple[float, float]:

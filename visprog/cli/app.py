@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from . import answering, audit, batch, catalogue, doctor, evaluate, programs, serve
+from . import answering, audit, batch, catalogue, doctor, evaluate, programs, search, serve, teach
 from .failures import PIPE_CLOSED, describe, error_object
 from .supervisor import supervise
 from .terminal import log, logging_to_stderr, show, show_json
@@ -25,7 +25,9 @@ app.command()(programs.check)
 app.command()(programs.report)
 app.command()(catalogue.modules)
 app.command()(batch.batch)
+app.command()(search.search)
 app.command()(audit.audit)
+app.command()(teach.teach)
 app.command("eval")(evaluate.evaluate)
 app.command()(evaluate.compare)
 app.command("import-clevr")(evaluate.import_clevr)

@@ -5,7 +5,7 @@ import logging
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import PurePath
 
 from ...values import IMAGE_SUFFIXES
@@ -15,6 +15,7 @@ from ...values.loading.video import VIDEO_SUFFIXES
 log = logging.getLogger("visprog")
 
 MEDIA_SUFFIXES = IMAGE_SUFFIXES | RAW_SUFFIXES | VIDEO_SUFFIXES
+Stem = tuple[str, str]  # a folder, and a name in it without its suffix
 
 # Other names that begin with a dot are passed over as hidden.
 _LITTER = re.compile(
@@ -77,18 +78,15 @@ class Selection:
             return False
         return True
 
-    def one_of_each(self, paths: dict[str, bool]) -> list[str]:
-        """Leave out the raw half of each pair. `paths` says of each whether it was named outright."""
-        photos, developed = photo_stems(list(paths)), can_develop()
-        kept = []
+    def unwanted_raw(self, paths: dict[str, bool], photos: Callable[[], set[Stem]]) -> Iterator[str]:
+        """The raw files to leave out. `paths` says of each file whether it was named outright."""
+        developed = can_develop()
         for path, named in paths.items():
-            if suffix_of(path) in RAW_SUFFIXES and stem_of(path) in photos:
-                self.pass_over(RAW_TWIN, path)
-            elif suffix_of(path) in RAW_SUFFIXES and not developed and not named:
-                self.pass_over(RAW_UNREAD, path)
-            else:
-                kept.append(path)
-        return kept
+            if suffix_of(path) in RAW_SUFFIXES:
+                twin = stem_of(path) in photos()
+                if twin or not (developed or named):
+                    self.pass_over(RAW_TWIN if twin else RAW_UNREAD, path)
+                    yield path
 
     def _below(self, path: str) -> str:
         return (path + os.sep).removeprefix(self._root)[:-1]
@@ -112,12 +110,12 @@ def suffix_of(path: str) -> str:
     return os.path.splitext(path)[1].lower()
 
 
-def stem_of(path: str) -> tuple[str, str]:
+def stem_of(path: str) -> Stem:
     folder, name = os.path.split(path)
     return folder, os.path.splitext(name)[0].lower()
 
 
-def photo_stems(paths: Sequence[str]) -> set[tuple[str, str]]:
+def photo_stems(paths: Iterable[str]) -> set[Stem]:
     """Those of the files that a camera may have written beside a raw file or a short clip."""
     return {stem_of(path) for path in paths if suffix_of(path) in (".jpg", ".jpeg", ".heic", ".heif", ".hif")}
 

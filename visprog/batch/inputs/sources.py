@@ -6,7 +6,7 @@ import logging
 import math
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -16,7 +16,7 @@ from ...values.loading.video import VIDEO_SUFFIXES, Clip
 from ..items import Item
 from ..output.folder import is_output_folder
 from .manifests import MANIFEST_SUFFIXES, Entry, is_piped, manifest_name, read_manifest
-from .selection import LIVE_PHOTO, Selection, photo_stems, stem_of, suffix_of
+from .selection import LIVE_PHOTO, Selection, Stem, photo_stems, stem_of, suffix_of
 
 log = logging.getLogger("visprog")
 
@@ -57,9 +57,9 @@ def find_items(
                     files[path] = bool(entry.line) or path == os.path.abspath(source)
             elif not any(map(selection.excludes, entry.images)):
                 _add_entry(items, entry, source, root, number, search)
-    for path in files.keys() - selection.one_of_each(files):
+    photos = cache(lambda: photo_stems(files))  # most folders hold no raw file and no video
+    for path in selection.unwanted_raw(files, photos):
         del items[_name(path, root)]
-    photos = photo_stems(list(files))
     found = [each for item in items.values() for each in _frames(item, fps, photos, selection)]
     selection.report()
     if not found:
@@ -69,13 +69,13 @@ def find_items(
     return Sources(root, found)
 
 
-def _frames(item: Item, fps: float, photos: set[tuple[str, str]], selection: Selection) -> list[Item]:
+def _frames(item: Item, fps: float, photos: Callable[[], set[Stem]], selection: Selection) -> list[Item]:
     """The item itself, unless it is a video."""
     if len(item.images) != 1 or suffix_of(path := str(item.images[0])) not in VIDEO_SUFFIXES:
         return [item]
     try:
         with contextlib.closing(Clip(path)) as clip:
-            if stem_of(path) in photos and len(clip.times(1)) <= _LIVE_PHOTO_SECONDS:
+            if stem_of(path) in photos() and len(clip.times(1)) <= _LIVE_PHOTO_SECONDS:
                 selection.pass_over(LIVE_PHOTO, path)
                 return []
             times = clip.times(fps)

@@ -1,0 +1,160 @@
+import json
+import os
+import shutil
+import sqlite3
+from pathlib import Path
+
+import numpy as np
+import pytest
+from camera_files import video_file
+from command_line import visprog, visprog_process
+
+from scripted import picture, picture_file, scripted_engine
+from visprog import BackendError, Engine, InputError
+from visprog.search import Search, search
+from visprog.search.index import STILL, Index
+from visprog.search.job import index_path
+
+DOG = 'exists(find("dog"))'
+REPLIES = {
+    "a dog": 'find("dog")',
+    "photos with no cup": 'not exists(find("cup"))',
+    "How many dogs?": 'count(find("dog"))',
+    "Blur the dogs": 'blur(find("dog"))',
+    "What color is the dog?": 'query("color", find("dog"))',
+    "What is this?": 'ask(image, "What is this?")',
+    "Is it a dog?": 'ask(image, "Is it a dog?")',
+    "Who are you?": "decline()",
+}
+DOGS = ["photos/7.png", "photos/8.png", "photos/9.png"]
+
+
+@pytest.fixture(autouse=True)
+def photos(scripted_environment, tmp_path, monkeypatch):
+    """Cups, but for dogs in 7 and 8. In 9 a dog hides behind a cup, which is all that the matcher sees."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SCRIPTED_REPLIES", json.dumps([REPLIES]))
+    for n in range(10):
+        things = [("dog" if n in (7, 8) else "cup", (10, 10, 60 + n, 60))]
+        picture_file(f"photos/{n}.png", things + [("dog", (100, 10, 130, 40))] * (n == 9))
+
+
+def run(program=DOG, inputs="photos", engine=None, **options):
+    job = Search(engine or Engine(), inputs, program=program, **options)
+    return [os.path.relpath(hit.path) for hit in job], job.coverage
+
+
+def test_every_hit_is_printed_even_one_that_the_embedding_misses():
+    ended = visprog("search", "a dog", "photos")
+    assert (ended.code, sorted(ended.out.splitlines())) == (0, DOGS)
+    assert "Checked 10 of 10: 3 yes, 7 no" in ended.err
+
+
+@pytest.mark.parametrize("question", ["a dog", "photos with no cup", "Is it a dog?"])
+def test_top_stops_having_checked_only_the_likeliest(question):
+    ended = visprog("search", question, "photos", "--top", 2)
+    assert sorted(ended.out.splitlines()) == DOGS[:2] and "Checked 2 of 10" in ended.err
+
+
+def test_json_and_python_give_the_evidence():
+    [line] = visprog("search", "a dog", Path("photos").absolute(), "--json", "--top", 1).out.splitlines()
+    [hit] = search("a dog", "photos", top=1)
+    assert json.loads(line)["path"] == str(hit.path) and os.path.relpath(hit.path) in DOGS
+    assert json.loads(line)["explanation"] == hit.result.explanation and "dog" in hit.result.explanation
+
+
+def test_a_pipeline_gets_each_name_exactly():
+    odd = os.fsdecode(b"-two\nlines caf\xe9.png")
+    shutil.copy(DOGS[0], odd)
+    listed = f"photos/0.png\0{odd}\0"
+    ended = visprog_process("search", "a dog", "-", "-0", "--quiet", input=listed, errors="surrogateescape")
+    assert ended == (0, f"./{odd}\0", "")
+    assert len(visprog("search", "a dog", f"./{odd}").out.splitlines()) == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["How many dogs?", "photos"], "gives a number, not yes or no"),
+        (["Blur the dogs", "photos"], "gives an image"),
+        (["What color is the dog?", "photos"], "gives text"),
+        (["What is this?", "photos"], "text such as 'cup'"),
+        (["Who are you?", "photos"], "Who are you?"),
+        (["photos/1.png", "photos/2.png"], "Put a question"),
+        (["a dog", "fotos"], "no file or folder fotos"),
+        (["a dog", "photos", "--top", 0], "1 or more"),
+        (["a dog", "photos", "--fps", 0], "above 0"),
+    ],
+)
+def test_what_is_no_yes_or_no_is_refused(arguments, cause):
+    ended = visprog("search", *arguments)
+    assert (ended.code, ended.out) == (2, "") and cause in ended.err
+
+
+def test_a_bad_file_is_named_and_the_rest_are_searched():
+    Path("photos/3.png").write_bytes(b"not an image")
+    ended = visprog("search", "a dog", "photos", "--quiet")
+    assert (ended.code, sorted(ended.out.splitlines())) == (3, DOGS) and "3.png" in ended.err
+
+
+def test_a_model_that_fails_on_everything_stops_the_search():
+    engine = scripted_engine()
+    engine.models.loaded["detector"].detect = lambda *_: 1 / 0
+    with pytest.raises(BackendError, match="one photo after another"):
+        run(engine=engine)
+
+
+def test_an_unsure_yes_is_counted_but_is_no_hit():
+    hits, coverage = run('ask(image, "Is it a dog?")', engine=Engine(min_confidence=0.99))
+    assert (hits, len(coverage.unsure)) == ([], 10)
+
+
+def test_the_index_follows_files_that_come_go_move_and_change():
+    assert [run()[1].embedded for _ in range(2)] == [10, 0]
+    os.rename(DOGS[0], "photos/moved.png")
+    os.remove(DOGS[1])
+    os.utime("photos/2.png", (0, 0))
+    picture_file("photos/5.png", [("dog", (5, 5, 90, 90))])
+    picture_file("photos/new.png", [("bus", (5, 5, 90, 90))])
+    hits, coverage = run(top=2)
+    assert sorted(hits) == ["photos/5.png", "photos/moved.png"]
+    assert (coverage.embedded, coverage.checked) == (2, 2)
+    with sqlite3.connect(index_path(Engine())) as database:
+        assert database.execute("SELECT count(*) FROM vectors").fetchone() == (10,)
+
+
+def test_a_damaged_index_is_made_again_and_a_newer_one_is_left_alone():
+    run()
+    path = index_path(Engine())
+    path.write_bytes(b"damaged" * 100)
+    assert sorted(run()[0]) == DOGS
+    sqlite3.connect(path).execute("PRAGMA user_version = 2").connection.close()
+    with pytest.raises(InputError, match="has format 2"):
+        run()
+
+
+def test_an_index_of_format_1_opens(tmp_path):
+    script = (Path(__file__).parent.parent / "fixtures" / "search-index-1.sql").read_text()
+    sqlite3.connect(tmp_path / "index").executescript(script).connection.close()
+    Path("a.jpg").write_bytes(b"a photo")
+    index, key = Index(tmp_path / "index"), (os.path.abspath("a.jpg"), STILL)
+    assert index.similarities([index.current([key], str(tmp_path))[key].id], np.eye(2)).tolist() == [[0, -1]]
+
+
+def test_skimming_misses_photos_and_estimates_how_many(monkeypatch):
+    monkeypatch.setattr("visprog.search.job._SKIM_SAMPLE", 4)
+    for n in range(9):
+        shutil.copy(DOGS[2], f"photos/hidden {n}.png")
+    hits, coverage = run(skim=10)
+    estimate, least = coverage.recall
+    assert coverage.checked == 6 and least < len(hits) / 12 < 1 and least < estimate < 0.6
+    assert "at least" in visprog("search", "a dog", "photos", "--skim", 10, "--quiet").err
+
+
+def test_a_video_is_printed_once_and_its_frames_have_times():
+    cup, dog = (picture([(kind, (16, 16, 96, 96))]) for kind in ("cup", "dog"))
+    video_file("clips/a.mp4", [cup, cup, dog, dog, cup, dog], rate=1)
+    ended = visprog("search", "a dog", "clips")
+    assert ended.out == "clips/a.mp4\n" and "yes at 0:02" in ended.err
+    frames = map(json.loads, visprog("search", "a dog", "clips", "--json").out.splitlines())
+    assert [(frame["time"], frame["reused"]) for frame in frames] == [(2, None), (3, 2), (5, None)]
