@@ -104,5 +104,5 @@ def verdicts(chances: np.ndarray, kinds: Sequence[int], threshold: float) -> tup
 def looks(items: Sequence[Object], features: Patches) -> np.ndarray:
     """A row for each object, from its own crop, so that it does not depend on the object's size."""
     crops = features.patches([item.crop(_CROP_GROWTH) for item in items], _CROP_CELLS)
-    wholes = (grids.extent(crop)[None] * np.float32([0, 0, 1, 1]) for crop in crops)
+    wholes = (grids.extent(crop)[None] * np.array([0, 0, 1, 1], np.float32) for crop in crops)
     return np.vstack([grids.appearance(c.astype(np.float32), w) for c, w in zip(crops, wholes, strict=True)])

@@ -27,7 +27,8 @@ Arrays = Mapping[str, np.ndarray]
 
 def save_concepts(concepts: Sequence[Concept], path: str | Path) -> None:
     finders = list(dict.fromkeys(concept.finder for concept in concepts if concept.finder))
-    arrays, records = {}, []
+    arrays: dict[str, np.ndarray] = {}
+    records = []
     for n, finder in enumerate(finders):
         own = {"centre": finder.centre, "axes": finder.axes, "odds": finder.odds}
         own |= {"shapes": finder.layout.shapes, "overlap": np.array([finder.layout.overlap])}
@@ -88,7 +89,7 @@ def _finder(cells: int, arrays: Arrays) -> Finder:
         raise ValueError("a size is out of range")
     layout = Layout(arrays["shapes"], float(arrays["overlap"].clip(0.1, 0.8).item()))
     # One cell is put through it, so that arrays which do not fit together are refused here.
-    grid, box = (arrays["centre"] @ arrays["axes"])[None, None], np.float32([[0, 0, 1, 1]])
+    grid, box = (arrays["centre"] @ arrays["axes"])[None, None], np.array([[0, 0, 1, 1]], np.float32)
     networks[0](grid @ networks[0].mix, box)
     kinds(grids.appearance(grid, box))
     return Finder(int(cells), layout, arrays["centre"], arrays["axes"], networks, arrays["odds"], kinds)

@@ -20,6 +20,8 @@ _WHOLE_IMAGE = frozenset({"ask", "choose", "side_by_side"})
 
 
 class Evaluation(batch.Task):
+    engine: Engine
+
     def __init__(self, engine: Engine, mode: Mode, items: Sequence[Item], seed: int = 0) -> None:
         self.engine, self.mode = engine, mode
         self.items = {item.id: item for item in items}

@@ -63,7 +63,7 @@ def fit_odds(trials: Sequence[Trial]) -> np.ndarray:
         p = sigmoid(x @ odds)
         curvature = x.T * (p * (1 - p)) @ x + pull
         odds = odds - np.linalg.solve(curvature, x.T @ (p - real) + pull @ (odds - start)).clip(-0.3, 0.3)
-    return np.float32([max(odds[0], 0.1), odds[1]])
+    return np.array([max(odds[0], 0.1), odds[1]], np.float32)
 
 
 def tally(trials: Sequence[Trial], odds: np.ndarray, kind: int, threshold: float, iou: float = IOU) -> Tally:

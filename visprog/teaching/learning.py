@@ -64,7 +64,7 @@ def teach(
 
 
 def features_of(engine: Engine) -> Patches:
-    return StepContext(engine.models, None, None).features  # type: ignore[return-value]
+    return StepContext(engine.models, None, None).features
 
 
 def learn_concepts(photos: Sequence[Photo], engine: Engine, progress: Progress | None = None) -> Lesson:
@@ -86,7 +86,8 @@ def learn_concepts(photos: Sequence[Photo], engine: Engine, progress: Progress |
         learned = learn_finder(chosen, family, features, done)
         for kind, (name, tally) in enumerate(zip(family, learned.tallies, strict=True)):
             fitted = learned.finder, kind, learned.thresholds[kind], learned.unseen[kind]
-            lesson.concepts.append(Concept(name, *_amount(name, chosen), model, *fitted))
+            boxes, places = _amount(name, chosen)
+            lesson.concepts.append(Concept(name, boxes, places, model, *fitted))
             lesson.figures[name] = {"miscount": round(tally.miscount, 4), "f1": round(tally.f1, 4)}
         errors.update({chosen[n].path: wrong for n, wrong in learned.errors.items() if wrong})
         for n, count in learned.unboxed.items():

@@ -29,7 +29,7 @@ def more_like(image: Image, boxes: Sequence[Sequence[float]], engine: Engine) ->
     (raw,) = features_of(engine).patches(
         [image], cells_for(grids.sizes(pixels) / max(image.width, image.height))
     )
-    to_cells = grids.extent(raw) / np.float32([image.width, image.height] * 2)
+    to_cells = grids.extent(raw) / np.array([image.width, image.height] * 2, np.float32)
     found, likeness = _alike(raw.astype(np.float32), pixels * to_cells)
     pairs = zip((found / to_cells).tolist(), likeness.tolist(), strict=True)
     return [(Box(*box).shifted(*image.offset) & image.box, min(score, 1.0)) for box, score in pairs]

@@ -86,7 +86,7 @@ def train(samples: Samples, rows: np.ndarray, steps: int, seed: int) -> Network:
         random(inputs, _HIDDEN, 0.7),
         np.zeros(_HIDDEN, np.float32),
         random(_HIDDEN, 5, 0.3),
-        np.float32([-1, 0, 0, 0, 0]),
+        np.array([-1, 0, 0, 0, 0], np.float32),
     )
     means, squares = ([np.zeros_like(array) for array in network] for _ in range(2))
     for step in range(1, steps + 1):
@@ -106,7 +106,7 @@ def _gradients(
     """Of the cross-entropy of the fit, plus a robust loss on the move."""
     points, move = samples.points[rows], samples.move[rows]
     if mirrored:
-        points, move = points[:, :, ::-1], move * np.float32([-1, 1, 1, 1])
+        points, move = points[:, :, ::-1], move * np.array([-1, 1, 1, 1], np.float32)
     kept = rng.random((len(rows), 1, 1, points.shape[-1]), np.float32) > _DROPPED
     x = (points * (kept / np.float32(1 - _DROPPED))).reshape(-1, points.shape[-1])
     mixed = (x @ network.mix).reshape(len(rows), -1)

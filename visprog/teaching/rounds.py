@@ -101,7 +101,8 @@ def last_round(folder: Folder) -> Round | None:
 def undo_learning(folder: Folder) -> list[Change]:
     """Take back the last round, but for the items that a person has reviewed since."""
     with writer_of(folder).holding(folder):
-        place, done, changes = _latest(folder), last_round(folder), []
+        place, done = _latest(folder), last_round(folder)
+        changes: list[Change] = []
         if not (place and done):
             raise InputError(f"{folder.path} has learned nothing, so there is nothing to undo.")
         for row in list(folder.rows()):

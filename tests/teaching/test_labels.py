@@ -1,0 +1,144 @@
+"""Labels as people have them give the right boxes, or a clear message."""
+
+import json
+
+import numpy as np
+import PIL.Image
+import PIL.ImageOps
+import pytest
+from colour_features import SIZE, coco_file
+
+from scripted import blobs, picture, picture_file
+from visprog import Box, InputError
+from visprog.teaching.labels import read_labels
+from visprog.teaching.labels.checking import checked
+from visprog.teaching.labels.naming import renamed, with_properties
+
+CUP = ("cup", (16, 12, 48, 36))
+SPOON = ("spoon", (100, 60, 120, 90))
+
+
+def boxes(photos):
+    return [[(mark.name, mark.box.pixels()) for mark in photo.marks] for photo in photos]
+
+
+def edited(file, change):
+    data = json.loads(file.read_text())
+    change(data)
+    file.write_text(json.dumps(data), encoding="utf-8-sig")
+    return file
+
+
+@pytest.mark.parametrize(
+    ("image", "label", "names", "text"),
+    [
+        ("images/train/a.png", "labels/train/a.txt", "data.yaml", "names:\n  0: no\n  1: cup\n"),
+        ("train/images/a.png", "train/labels/a.txt", "data.yaml", "nc: 2\nnames: ['spoon', 'cup']\n"),
+        ("a.png", "a.txt", "classes.txt", "\ufeffspoon\r\ncup\r\n"),
+    ],
+)
+@pytest.mark.parametrize("line", ["1 0.2 0.2 0.2 0.2", "1 .2 .2 .2 .2 0.9\r\n", "1 .1 .1 .3 .1 .3 .3 .1 .3"])
+def test_yolo_layouts_give_the_same_boxes(tmp_path, image, label, names, text, line):
+    picture_file(tmp_path / image, [CUP], SIZE)
+    (tmp_path / label).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / label).write_text(line)
+    (tmp_path / names).write_text(text, encoding="utf-8")
+    assert boxes(checked(read_labels(tmp_path))) == [[CUP]]
+
+
+def test_an_empty_yolo_file_is_a_label_and_a_missing_one_is_not(tmp_path):
+    for name in "ab":
+        picture_file(tmp_path / f"{name}.png")
+    (tmp_path / "a.txt").touch()
+    assert [photo.labelled for photo in read_labels(tmp_path, named=False)] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"a.txt": "0 .2 .2 .2 .2"}, "does not name its classes"),
+        ({"a.txt": "\n0 .2 nan .2 .2", "classes.txt": "cup"}, "a.txt, line 2"),
+        ({"a.txt": "3 .2 .2 .2 .2", "classes.txt": "cup"}, "class 3 has no name"),
+        ({"a.txt": "0 30 20 10 10", "classes.txt": "cup"}, "from 0 to 1"),
+        ({"a.json": "[1"}, "Expected a COCO"),
+        ({"a.json": '{"images": [], "categories": []}'}, '"annotations" is missing'),
+        ({}, "holds no labels"),
+    ],
+)
+def test_bad_labels_say_what_is_wrong(tmp_path, files, message):
+    picture_file(tmp_path / "a.png")
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=message):
+        checked(read_labels(tmp_path))
+
+
+@pytest.mark.parametrize("orientation", range(2, 9))
+@pytest.mark.parametrize("drawn_upright", [True, False])
+def test_boxes_follow_a_photo_that_exif_turns(tmp_path, orientation, drawn_upright):
+    file = coco_file(tmp_path, [[CUP], [CUP]])
+
+    def turn(data):
+        for n, value in enumerate([orientation, 6]):
+            stored, exif = PIL.Image.fromarray(picture([CUP], SIZE)), PIL.Image.Exif()
+            exif[0x0112] = value
+            stored.save(tmp_path / f"images/{n}.png", exif=exif)
+            if drawn_upright:
+                upright = PIL.ImageOps.exif_transpose(PIL.Image.open(tmp_path / f"images/{n}.png"))
+                ys, xs = np.nonzero(np.asarray(upright)[..., 1] < 100)
+                box = [xs.min(), ys.min(), np.ptp(xs) + 1, np.ptp(ys) + 1]
+                data["annotations"][n]["bbox"] = list(map(int, box))
+                data["images"][n] |= {"width": upright.width, "height": upright.height}
+
+    photo = checked(read_labels(edited(file, turn)))[0]
+    assert photo.marks[0].box.iou(blobs(photo.open())[0][1].box) > 0.99
+
+
+def test_boxes_are_scaled_clipped_or_left_out_with_a_warning(tmp_path, caplog):
+    def spoil(data):
+        data["images"][0] |= {"width": 320, "height": 240, "file_name": "C:\\photos\\0.png"}
+        data["annotations"][1]["bbox"] = [150, 110, 15, 15]
+        data["annotations"][2]["bbox"] = [500, 0, 10, 10]
+        data["images"][3]["file_name"] = "gone.png"
+        data["images"][4]["width"] = 999
+
+    photos = checked(read_labels(edited(coco_file(tmp_path, [[CUP]] * 5), spoil)))
+    assert boxes(photos) == [[("cup", (8, 6, 24, 18))], [("cup", (150, 110, 160, 120))]]
+    for said in ("outside their photo, as in 2.png", "gone.png", "4.png is 160x120"):
+        assert said in caplog.text
+
+
+def test_photos_that_are_all_elsewhere_ask_for_their_folder(tmp_path):
+    file = coco_file(tmp_path, [[CUP]])
+    (tmp_path / "images").rename(tmp_path / "other")
+    with pytest.raises(InputError, match="--images"):
+        checked(read_labels(file))
+    assert boxes(checked(read_labels(file, tmp_path / "other"))) == [[CUP]]
+
+
+@pytest.mark.parametrize(
+    ("new", "expected"),
+    [
+        ({"*": "Ware"}, ["ware", "ware"]),
+        ({"cups": "mug"}, ["mug", "spoon"]),
+        ({"spoon": "cups"}, ["cup", "cup"]),
+    ],
+)
+def test_classes_can_be_renamed_and_merged(tmp_path, new, expected):
+    (photo,) = renamed(read_labels(coco_file(tmp_path, [[CUP, SPOON]])), new)
+    assert [mark.name for mark in photo.marks] == expected
+
+
+@pytest.mark.parametrize(
+    ("names", "asked", "expected"),
+    [
+        (["chipped", "not chipped", "cup"], [], {("", SPOON[1], False), ("cup", CUP[1], True)}),
+        (["chipped", "cup", "cup"], ["chipped"], {("cup", SPOON[1], False), ("cup", CUP[1], True)}),
+    ],
+)
+def test_a_class_can_be_a_property(tmp_path, names, asked, expected):
+    file = coco_file(tmp_path, [[CUP, SPOON, CUP]], lambda kind, photo, n: names[n])
+    (photo,) = with_properties(read_labels(file), asked)
+    assert {(m.name, m.box, dict(m.properties)["chipped"]) for m in photo.marks} == {
+        (name, Box(*box), value) for name, box, value in expected
+    }

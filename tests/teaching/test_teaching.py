@@ -1,0 +1,196 @@
+"""From boxes to a concept that `find` and `filter` use."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from colour_features import SIZE, ColourFeatures, coco_file, scatter
+from command_line import visprog
+
+from scripted import picture, picture_file, scripted_engine
+from visprog import Box, Image, InputError
+from visprog.concepts import load_concepts, save_concepts
+from visprog.teaching import more_like, teach
+from visprog.teaching.network import Samples, _gradients, train
+
+STORED = Path(__file__).parent / "format1.concepts"
+NAMES = {"lantern": "full_pod", "bus": "empty_pod"}  # no scripted model knows these
+SCENES = [scatter(["lantern"] * (2 + n % 3) + ["bus", "bus", "dog", "dog", "dog"], n) for n in range(6)]
+NEW = scatter(["lantern"] * 5 + ["bus"] * 3 + ["dog"] * 2, 99)
+PHOTO = Image(picture(NEW, SIZE))
+
+
+def mark_ripe(file):
+    data = json.loads(file.read_text())
+    for each in data["annotations"]:
+        each["attributes"] = {"ripe": each["category_id"] == "empty_pod", "occluded": False}
+    file.write_text(json.dumps(data))
+    return file
+
+
+@pytest.fixture(scope="module")
+def taught(tmp_path_factory):
+    """The command's output, and its file."""
+    folder = tmp_path_factory.mktemp("archive")
+    labels = mark_ripe(coco_file(folder, SCENES, lambda kind, *_: NAMES.get(kind)))
+    picture_file(folder / "images/new.png", NEW, SIZE)
+    plugin, out = Path(__file__).parents[1] / "colour_features.py", folder / "pods.concepts"
+    ended = visprog("teach", labels, "--out", out, "--plugin", plugin, "--model", "features=colours")
+    assert ended.code == 0, ended.err
+    return ended, out
+
+
+def test_teaching_ends_with_held_out_figures_and_what_to_label_next(taught):
+    ended, file = taught
+    assert '"full pod" was taught from 18 examples in 6 photos. Held out: miscount 0%' in ended.out
+    assert "balanced accuracy 100%" in ended.out and "new.png" in ended.out
+    assert "Learning" in ended.err and "occluded" not in ended.out + ended.err
+    concepts = load_concepts([file])
+    assert (concepts.objects, concepts.properties) == (["empty pod", "full pod"], ["ripe"])
+
+
+@pytest.mark.parametrize(
+    ("program", "answer"),
+    [
+        ('count(find("full pod"))', "5"),
+        ('count(find("Empty pods"))', "3"),
+        ('count(find("pod"))', "8"),
+        ('count(find("pink pod"))', "5"),
+        ('count(find("ripe pod"))', "3"),
+        ('count(filter(find("pod"), "empty"))', "3"),
+        ('count(filter(find("pod"), "not ripe"))', "5"),
+        ('count(filter(find("pod"), "pink ripe"))', "0"),
+        ('count(filter(find("bus") | find("dog"), "empty pod"))', "3"),
+        ('count(find("dog"))', "2"),
+    ],
+)
+def test_programs_use_what_was_taught(taught, engine_with, program, answer):
+    assert engine_with(taught[1]).run(program, PHOTO).answer == answer
+
+
+def test_the_boxes_fit_and_the_trace_says_that_they_were_taught(taught, engine_with):
+    result = engine_with(taught[1]).run('find("full pod")', PHOTO)
+    true = [Box(*box) for kind, box in NEW if kind == "lantern"]
+    assert all(max(item.box.iou(box) for item in result.value) > 0.6 for box in true)
+    assert result.trace.steps[0].caveats == ['"full pod" was taught from 18 examples in 6 photos']
+
+
+def test_a_crop_gives_boxes_in_the_original(taught):
+    box = Box(*NEW[0][1])
+    found = load_concepts([taught[1]]).find("full pod", PHOTO.crop(box.padded(12, 12)), ColourFeatures())
+    assert max(item.box.iou(box) for item in found) > 0.5
+
+
+def test_a_file_of_format_1_still_works(engine_with):
+    engine = engine_with(STORED)
+    assert engine.run('count(find("full pod"))', PHOTO).answer == "5"
+    assert engine.run('count(find("ripe pod"))', PHOTO).answer == "3"
+
+
+def test_other_features_than_it_was_taught_on_are_refused():
+    other = type("Other", (ColourFeatures,), {"model": "another"})()
+    result = scripted_engine(settings={"concepts": [str(STORED)]}, features=other).run('find("pod")', PHOTO)
+    assert result.status == "error" and "teach it again" in result.error
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda arrays, about: about.update(format=99), "Upgrade"),
+        (lambda arrays, about: arrays.pop("finder.0.mix"), "damaged"),
+        (lambda arrays, about: arrays.update({"finder.0.axes": np.ones((2, 2), np.float16)}), "damaged"),
+        (lambda arrays, about: arrays["finder.0.odds"].fill(np.nan), "damaged"),
+        (lambda arrays, about: about["concepts"][0].update(kind=7), "damaged"),
+    ],
+)
+def test_a_damaged_or_newer_file_is_refused(tmp_path, change, message):
+    arrays = {name: array.copy() for name, array in safetensors.numpy.load_file(STORED).items()}
+    with safetensors.safe_open(STORED, "numpy") as file:
+        about = json.loads(file.metadata()["visprog concepts"])
+    change(arrays, about)
+    safetensors.numpy.save_file(arrays, tmp_path / "a", {"visprog concepts": json.dumps(about)})
+    with pytest.raises(InputError, match=message):
+        load_concepts([tmp_path / "a"])
+
+
+def test_out_never_replaces_another_kind_of_file(tmp_path):
+    labels = coco_file(tmp_path, SCENES)
+    before, ended = labels.read_bytes(), visprog("teach", labels, "--out", labels)
+    assert ended.code == 2 and "no concepts file" in ended.err and labels.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("scenes", "has"), [([SCENES[2]], "4 boxes in 1 photo"), ([NEW[:1]] * 3, "3 boxes in 3")]
+)
+def test_too_few_examples_say_how_many_are_needed(tmp_path, engine_with, scenes, has):
+    with pytest.raises(InputError, match=f'"lantern" has {has}.*needs 4 in at least 2'):
+        teach(coco_file(tmp_path, scenes, lambda kind, *_: kind == "lantern" and kind), engine_with())
+
+
+def test_unlabelled_and_partly_labelled_photos_do_not_teach_that_objects_are_background(
+    tmp_path, engine_with, caplog
+):
+    crowded = [scatter(["lantern"] * 10, n) for n in range(4)]
+
+    def name(kind, photo, n):
+        return kind == "lantern" and (photo < 6 or (photo, n) == (6, 0)) and "pod"
+
+    lesson = teach(coco_file(tmp_path, SCENES + crowded, name), engine_with())
+    assert "6.png seems partly labelled" in caplog.text
+    assert {path.name for path in lesson.label_next} == {"7.png", "8.png", "9.png"}
+    save_concepts(lesson.concepts, tmp_path / "a")
+    assert engine_with(tmp_path / "a").run('count(find("pod"))', picture(crowded[0], SIZE)).answer == "10"
+
+
+def test_more_like_one_box_finds_the_others_of_its_kind(engine_with):
+    first, *others = [Box(*box) for kind, box in NEW if kind == "lantern"]
+    found = [box for box, _ in more_like(PHOTO, [first], engine_with())]
+    assert len(found) == len(others) and all(max(map(box.iou, found)) > 0.4 for box in others)
+
+
+@pytest.mark.parametrize("boxes", [[], [[500, 500, 600, 600]], [[1, 2]]])
+def test_more_like_needs_a_box_on_the_photo(engine_with, boxes):
+    with pytest.raises(InputError, match="Draw a box"):
+        more_like(PHOTO, boxes, engine_with())
+
+
+def test_the_gradients_are_those_of_the_loss(monkeypatch):
+    monkeypatch.setattr("visprog.teaching.network._DROPPED", 0.0)
+    rng, rows = np.random.default_rng(0), np.arange(6)
+    samples = Samples(rng.normal(size=(6, 4, 4, 3)), rng.random(6), rng.normal(size=(6, 4)), rows > 1, rows)
+    network = train(samples, rows, 1, 0)
+    network = network._make(array.astype(float) for array in network)
+
+    def loss():
+        hidden = (samples.points @ network.mix).reshape(6, -1) @ network.hidden + network.hidden_bias
+        out = np.maximum(hidden, 0) @ network.output + network.output_bias
+        gap = abs(out[:, 1:] - samples.move)[samples.movable]
+        huber = np.where(gap < 0.5, gap**2 / 2, gap / 2 - 1 / 8)
+        return (np.logaddexp(0, out[:, 0]) - samples.fit * out[:, 0]).sum() + huber.sum() / 2
+
+    for array, gradient in zip(network, _gradients(network, samples, rows, rng, False), strict=True):
+        before, step = loss(), rng.normal(size=array.shape) * 1e-7
+        array += step
+        assert loss() - before == pytest.approx((gradient * step).sum(), rel=1e-2)
+        array -= step
+
+
+@pytest.mark.models
+def test_the_default_features_find_more_copies_of_a_thing_without_torch():
+    script = """if True:
+        import sys, numpy as np, visprog
+        from visprog.teaching import more_like
+        cup = visprog.Image.open(sys.argv[1]).pil.resize((48, 40))
+        photo = np.full((160, 480, 3), 230, np.uint8)
+        for x in (30, 150, 290, 400):
+            photo[60:100, x : x + 48] = cup
+        found = more_like(visprog.Image(photo), [[30, 60, 78, 100]], visprog.Engine(device="cpu"))
+        print(len(found), "torch" in sys.modules)
+    """
+    photo = Path(__file__).parents[2] / "examples/photos/coffee.jpg"
+    ended = subprocess.run([sys.executable, "-c", script, photo], capture_output=True, text=True)
+    assert ended.stdout.split() == ["3", "False"], ended.stderr
