@@ -135,7 +135,7 @@ def _with_concepts(engine: Engine, path: Path) -> Engine:
     models.settings, models.concepts = settings, load_concepts(settings.concepts)
     models.setup = replace(models.setup, settings=settings)
     taught.settings, taught.models = settings, models
-    taught.interpreter = Interpreter(engine.registry, models, engine.domain)
+    taught.interpreter = Interpreter(engine.registry, models, engine.domain, engine.interpreter.step_timeout)
     return taught
 
 
