@@ -66,7 +66,7 @@ def test_keys_work_after_a_click_in_the_report(open_with):
     report = page.frame_locator("#report iframe")
     report.get_by_text("1 cup").filter(visible=True).first.click()
     page.keyboard.press("ArrowRight")
-    report.get_by_text("2 cups").filter(visible=True).first.click()
+    report.get_by_text("2.png").filter(visible=True).first.click()
     page.keyboard.press("Escape")
     page.locator("#viewer").wait_for(state="hidden")
 
