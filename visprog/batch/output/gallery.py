@@ -3,10 +3,13 @@
 A page on disk may not fetch, so the rows stand in index.html and each item's report loads as a script.
 """
 
+import base64
 import hashlib
+import io
 import json
 import os
 import re
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from importlib.resources import files
@@ -14,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import PIL.Image
 
 from ...report import base_css, render_report
 from ...report.marks import thumbnail
@@ -49,7 +53,7 @@ def item_files(item_id: str, trace: Trace, panels: Sequence[Panel], thumbnails: 
     inputs = [trace.pictures[image.picture].data for image in trace.inputs.values()]
     item = {
         "pictures": pictures,
-        "report": parts,
+        "deflated": base64.b64encode(zlib.compress(json.dumps(parts).encode())).decode(),
         "inputs": [pictures.index(data) for data in inputs],
         "panels": [asdict(panel) for panel in panels],
     }
@@ -57,7 +61,7 @@ def item_files(item_id: str, trace: Trace, panels: Sequence[Panel], thumbnails: 
     made[report] = _script(stem, item)
     linked = linked_json(trace, f"../{report}", made[report] if thumbnails else b"")
     if trace.inputs and thumbnails:
-        made[f"gallery/thumbnails/{stem}.jpg"] = thumbnail(trace, found_objects(trace))
+        made[f"gallery/thumbnails/{stem}.jpg"] = _lighter(thumbnail(trace, found_objects(trace)))
     return {trace_name(item_id): linked} | made
 
 
@@ -103,6 +107,11 @@ def _entry(row: Row, title: str, root: str) -> Row:
     if row.get("pictures") is False:
         entry["thumbnail"] = False
     return entry | {"id": row["id"], "stem": file_stem(row["id"]), "output": row.get("output")}
+
+
+def _lighter(jpeg: bytes) -> bytes:
+    PIL.Image.open(io.BytesIO(jpeg)).save(buffer := io.BytesIO(), "jpeg", quality=50, optimize=True)
+    return buffer.getvalue()
 
 
 def _split_blocks(html: str) -> list[str]:

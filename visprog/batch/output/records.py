@@ -21,7 +21,7 @@ from .found import is_edit
 from .gallery import item_files
 
 PICTURE_SIZE = 512  # thousands of traces should not outweigh their photos
-_PICTURE_QUALITY = 60
+_PICTURE_QUALITY = 50
 
 
 @dataclass(frozen=True)

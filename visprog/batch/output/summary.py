@@ -50,7 +50,8 @@ def summarise(rows: Iterable[Row], root: str = "") -> Row:
     """Each entry of `answers` is about one question, one name of a record, and the photos or one video."""
     groups: dict[tuple[str | None, str | None], _Group] = defaultdict(_Group)
     counts: Counter[str] = Counter()
-    looks, misfits, originals = [], {}, False
+    misfits: dict[str, None] = {}
+    looks, originals = [], False
     for row in rows:
         counts.update(["items", "failed" if row["status"] == "error" else row["status"]])
         counts.update(name for name in ("corrected", "accepted") if row.get(name))

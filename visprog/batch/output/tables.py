@@ -28,7 +28,7 @@ def write_outputs(folder: Folder) -> None:
     _write_csv(folder)
     _write_coco(folder)
     description = folder.job["description"]
-    summary = folder.summary() | {"export": exported}
+    summary: Row = folder.summary() | {"export": exported}
     summary["warnings"] = _warnings(summary)
     write_atomic(folder.path / SUMMARY, json.dumps(summary, indent=1) + "\n")
     # Format 1 has the program only in program.txt.
