@@ -9,9 +9,15 @@ import time
 from pathlib import Path
 
 from visprog import Engine, Image, Query, canonical
-from visprog_modules.opinions import Answers, lead, mean
+from visprog_modules.opinions import Answers, mean
 
 LEADS = (0.05, 0.1, 0.25, 0.5, 0.75, 1.0)
+
+
+def lead(answers: Answers) -> float:
+    """How much likelier the best answer is than the next."""
+    best, second = [*sorted(answers.values(), reverse=True), 0.0, 0.0][:2]
+    return best - second
 
 
 def compare(engine: Engine, file: Path, half: int, limit: int) -> None:

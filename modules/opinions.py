@@ -1,4 +1,4 @@
-"""A question put to the quick VQA model, and to the slower VLM as well where the first is in doubt."""
+"""A question put to the quick VQA model, and to the slower VLM as well at `--effort thorough`."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -7,11 +7,6 @@ from visprog import VQA, BackendError, Context, Image, Query, canonical
 
 Answers = dict[str, float]
 
-_SURE = {
-    "fast": 0.0,
-    "normal": 0.25,
-    "thorough": 1.0,
-}  # an answer that leads the next by this much stands alone
 _ALTERNATIVES = 3
 
 
@@ -29,21 +24,15 @@ def weighed_choice(image: Image, question: str, options: tuple[str, ...], contex
 
 def _weighed(ask: Callable[[VQA], Answers], context: Context) -> Answers:
     first = ask(context.vqa)
-    if lead(first) >= _SURE[context.effort] or context.backend("vlm") == context.backend("vqa"):
+    if context.effort != "thorough" or context.backend("vlm") == context.backend("vqa"):
         return first
     try:
         other = ask(context.vlm)
     except BackendError as error:  # offline before its first use, say; the first answer is still an answer
-        context.note(f"The VQA model was in doubt, and the VLM could not be asked. {error}")
+        context.note(f"The VLM could not be asked. {error}")
         return first
-    context.note("The VQA model was in doubt, so the VLM was asked too.")
+    context.note("The VLM was asked too.")
     return mean(first, other)
-
-
-def lead(answers: Answers) -> float:
-    """How much likelier the best answer is than the next."""
-    best, second = [*sorted(answers.values(), reverse=True), 0.0, 0.0][:2]
-    return best - second
 
 
 def mean(first: Answers, other: Answers) -> Answers:

@@ -6,7 +6,7 @@ from visprog import BackendError
 ASK = 'ask(image, "How many?")'
 
 
-def run(program, first, second, effort="normal"):
+def run(program, first, second, effort="thorough"):
     vlm = second if isinstance(second, ScriptedVQA) else ScriptedVQA({"How many?": second})
     vlm.model = "larger"
     engine = scripted_engine(vqa=ScriptedVQA({"How many?": first}), vlm=vlm, settings={"effort": effort})
@@ -18,12 +18,12 @@ def run(program, first, second, effort="normal"):
     ("first", "effort", "answer"),
     [
         ({"2": 0.95, "3": 0.05}, "normal", "2"),
-        ({"2": 0.55, "3": 0.45}, "normal", "3"),
+        ({"2": 0.55, "3": 0.45}, "normal", "2"),
         ({"2": 0.55, "3": 0.45}, "fast", "2"),
         ({"2": 0.9, "3": 0.1}, "thorough", "3"),
     ],
 )
-def test_the_vlm_is_asked_only_in_doubt_and_the_trace_says_so(program, first, effort, answer):
+def test_the_vlm_is_asked_only_at_thorough_effort_and_the_trace_says_so(program, first, effort, answer):
     result, calls = run(program, first, {"3": 0.99}, effort)
     assert result.answer == answer
     assert bool(calls) == any("asked too" in note for note in result.notes) == (answer == "3")
