@@ -37,7 +37,14 @@ from visprog_modules.perception.calibration import (
 from visprog_modules.perception.detected import chance_missed, detected, distinct_boxes, weighed
 from visprog_modules.perception.finding import second_opinions
 from visprog_modules.perception.matching import logit, sigmoid
-from visprog_modules.perception.open_vocabulary import best_matches, exemplars_of, likeness, of_a_size
+from visprog_modules.perception.open_vocabulary import (
+    best_matches,
+    exemplars_of,
+    is_crowd,
+    likeness,
+    of_a_size,
+    same_size,
+)
 from visprog_modules.perception.proposals import proposals
 from visprog_modules.perception.vocabulary import look_alikes
 from visprog_modules.perception.wearing import asked_if_worn, head_box, head_preferences
@@ -181,11 +188,14 @@ def fit_likeness(photos: Sequence[Photo], context: Context, phrase: str) -> tupl
     rows = []
     for photo in photos:
         items, fits = best_matches(proposals(photo.image, context), phrase, context)
+        if not is_crowd(items, fits):
+            continue
         exemplars = exemplars_of(items, fits)
-        more = of_a_size(items[0], photo.image, items, context) if len(exemplars) > 1 else []
+        more = of_a_size(items[0], photo.image, items, context)
         items, fits = best_matches([*items, *more], phrase, context)
         real = are_real(items, [box for boxes in photo.boxes.values() for box in boxes])
-        rows += list(zip(fits, likeness(items, exemplars, context), real, strict=True))[1:]
+        judged = zip(items, fits, likeness(items, exemplars, context), real, strict=True)
+        rows += [row for item, *row in judged if same_size(item, exemplars[0])][1:]
     own, alike, real_ones = np.array(rows).T
     return minimised(
         Likeness,

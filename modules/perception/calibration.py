@@ -56,7 +56,7 @@ class Worn(Calibration):
 
 @dataclass(frozen=True)
 class Likeness(Calibration):
-    """The log odds that a region is a further instance of something that has been found once."""
+    """The log odds that a region is one more of a crowd, being of about their size."""
 
     role, table = "matcher", "likeness"
     bias: float = -0.5

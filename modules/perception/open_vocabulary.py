@@ -14,8 +14,8 @@ from .proposals import proposals, regions
 from .tiles import swept
 from .vocabulary import contrasts_for, indefinite
 
-_CROP_WEIGHT, _PRESENCE_WEIGHT, _FIRST_BIAS = 0.6, 0.8, -1.0
-_NESTED = 0.7
+_CROP_WEIGHT, _PRESENCE_WEIGHT, _FIRST_BIAS, _OTHER_BIAS = 0.6, 0.8, -1.0, -0.5
+_NESTED, _WHOLE = 0.7, 0.9
 _PLAUSIBLE = -3.0  # in log odds: the phrase has about 200 rivals
 _SIZE_RANGE = 8.0  # how many times larger or smaller than the surest instance another is expected to be
 _MOST_ALIKE = {"fast": 0, "normal": 64, "thorough": 256}
@@ -28,7 +28,7 @@ def find_by_matching(phrase: str, image: Image, context: Context, least: float =
 
     The nearest thing to an absent object often passes that test, so the VQA model is also asked whether
     the image holds one at all. If it is less sure than `least`, nothing is searched. It vouches only for
-    the surest instance, and the others need a likeness to that one as well.
+    the surest instance. In a crowd, others of that size and look need less evidence of their own.
     """
     question = presence_question(phrase)
     presence = context.vqa.choose([Query(image, question)], ("yes", "no"))[0]["yes"]
@@ -48,8 +48,11 @@ def find_by_matching(phrase: str, image: Image, context: Context, least: float =
         if first.kept and len(exemplars) > 1:  # one of a kind is not worth a search for more
             others = [*others, *of_a_size(first, view, others, context)]
         others, own = best_matches(others, phrase, context)
-        evidence = np.column_stack([own, likeness(others, exemplars, context)])
-        chances = sigmoid(fit.bias + evidence @ (fit.slope, fit.alike) + min(vouched, 0))
+        evidence = _CROP_WEIGHT * np.array(own) + _OTHER_BIAS
+        if is_crowd(items, fits):
+            alike = fit.bias + fit.slope * np.array(own) + fit.alike * likeness(others, exemplars, context)
+            evidence = np.where([same_size(item, first) for item in others], alike, evidence)
+        chances = sigmoid(evidence + min(vouched, 0))
         return [
             first
             if item.id == first.id
@@ -75,6 +78,8 @@ def best_matches(items: Sequence[Object], phrase: str, context: Context) -> tupl
     order = [int(n) for n in np.argsort(-fits)]
 
     def is_group(n: int) -> bool:
+        if items[n].box.area > _WHOLE * items[n].image.box.area:  # it fits whatever the picture is of
+            return any(fits[m] > _PLAUSIBLE and items[m].box.area < items[n].box.area / 4 for m in order)
         inner = [
             items[m]
             for m in order
@@ -91,10 +96,16 @@ def best_matches(items: Sequence[Object], phrase: str, context: Context) -> tupl
     return [items[n] for n in chosen], [float(fits[n]) for n in chosen]
 
 
+def is_crowd(items: Sequence[Object], fits: Sequence[float]) -> bool:
+    """Whether several of one size match on their own evidence, which makes more of that size likely."""
+    sure = (item for item, fit in zip(items, fits, strict=True) if _CROP_WEIGHT * fit + _OTHER_BIAS > 0)
+    return sum(same_size(item, items[0]) for item in sure) >= _EXEMPLARS
+
+
 def exemplars_of(items: Sequence[Object], fits: Sequence[float]) -> list[Object]:
     """The surest instance, and the next few that are plausible and of about its size."""
     pairs = zip(items[1:], fits[1:], strict=True)
-    return [items[0], *(item for item, fit in pairs if fit > _PLAUSIBLE and _of_a_size(item, items[0]))][
+    return [items[0], *(item for item, fit in pairs if fit > _PLAUSIBLE and same_size(item, items[0]))][
         :_EXEMPLARS
     ]
 
@@ -104,7 +115,7 @@ def of_a_size(exemplar: Object, view: Image, known: Sequence[Object], context: C
     fresh = [
         item
         for item in regions(view, context)
-        if _of_a_size(item, exemplar) and not any(item.is_same(other) for other in known)
+        if same_size(item, exemplar) and not any(item.is_same(other) for other in known)
     ]
     fresh.sort(key=lambda item: abs(np.log(item.box.area / exemplar.box.area)))
     return fresh[: _MOST_ALIKE[context.effort]]
@@ -118,7 +129,7 @@ def likeness(items: Sequence[Object], exemplars: Sequence[Object], context: Cont
     return 10 * (np.max(cosines, axis=1, where=others, initial=0.0) - 0.8)
 
 
-def _of_a_size(item: Object, exemplar: Object) -> bool:
+def same_size(item: Object, exemplar: Object) -> bool:
     return 1 / _SIZE_RANGE < item.box.area / exemplar.box.area < _SIZE_RANGE
 
 

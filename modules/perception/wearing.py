@@ -62,10 +62,11 @@ def view_of(owner: Object, part: str, crowd: Sequence[Object], context: Context)
 
 
 def wears(owners: Sequence[Object], part: str, crowd: Sequence[Object], context: Context) -> list[float]:
-    """The VQA model's opinion. Of a head, which it often misjudges, the matcher's counts too."""
+    """The VQA model's opinion. Of a head, that of a matcher which has been fitted for it counts too."""
     opinions = asked_if_worn(owners, part, crowd, context)
-    if zone_of(part) == "head":
-        fit, people = fitted(Worn, context), [n for n, owner in enumerate(owners) if is_person(owner)]
+    fit = fitted(Worn, context)
+    if zone_of(part) == "head" and fit != Worn():
+        people = [n for n, owner in enumerate(owners) if is_person(owner)]
         preferences = head_preferences([owners[n] for n in people], part, context)
         opinions[people] = fit.bias + fit.slope * preferences + fit.asked * opinions[people]
     return sigmoid(opinions).tolist()
