@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 import PIL.Image
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ...engine.inputs import open_inputs
 from ...values import Image
@@ -57,10 +58,16 @@ class Reader:
         if self._last_run:
             earlier, before = self._last_run
             same_job = (earlier.images, earlier.question) == (item.images, item.question)
-            if same_job and before.shape == cells.shape and np.abs(cells - before).max() <= _NOISE:
+            if same_job and before.shape == cells.shape and _within(cells, before) and _within(before, cells):
                 return earlier
         self._last_run = item, cells
         return None
+
+
+def _within(cells: np.ndarray, others: np.ndarray) -> bool:
+    """Whether each cell's colour is in the range of `others` around that place, which allows for a shake."""
+    around = sliding_window_view(np.pad(others, ((1, 1), (1, 1), (0, 0)), "edge"), (3, 3), (0, 1))
+    return max((cells - around.max((3, 4))).max(), (around.min((3, 4)) - cells).max()) <= _NOISE
 
 
 def open_item(item: Item) -> dict[str, Image]:
