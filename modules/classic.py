@@ -148,7 +148,7 @@ def EMOJI(image: Image, object: Objects, emoji: str, context: Context) -> Image:
 @module(says="{object} {is} replaced with {prompt!r}", step="replace {object} with {prompt!r}")
 def REPLACE(image: Image, object: Objects, prompt: str, context: Context) -> Image:
     """Paints the prompt in the objects' place. It needs an inpainter."""
-    return edit.replace(object, prompt, image, context=context)
+    return edit.replace(object, prompt, image, inpainter=context.inpainter, context=context)
 
 
 def _side(frame: Box, side: str, x: float, y: float) -> Box:

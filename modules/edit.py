@@ -4,7 +4,19 @@ import dataclasses
 import math
 from collections.abc import Callable, Sequence
 
-from visprog import INPUT, BackendError, Box, Context, Image, Mask, Object, Objects, StepError, module
+from visprog import (
+    INPUT,
+    BackendError,
+    Box,
+    Context,
+    Image,
+    Inpainter,
+    Mask,
+    Object,
+    Objects,
+    StepError,
+    module,
+)
 
 from .faces import is_face
 from .find import segment
@@ -78,7 +90,7 @@ def erase(objects: Objects, image: Image = INPUT, *, context: Context) -> Image:
     The hole is filled from its edges, which suits plain backgrounds, or by the inpainter if there is one.
     """
     if context.has("inpainter"):
-        return replace(objects, "empty background", image, context=context)
+        return replace(objects, "empty background", image, inpainter=context.inpainter, context=context)
 
     def fill(image: Image, masks: Sequence[Mask]) -> Image:
         return effects.filled(image, [with_rim(mask) for mask in masks], effects.from_the_edges)
@@ -110,7 +122,9 @@ def emoji(objects: Objects, name: str, image: Image = INPUT, *, context: Context
 
 
 @module(says="{objects} {is} replaced with {prompt!r}", step="replace {objects} with {prompt!r}")
-def replace(objects: Objects, prompt: str, image: Image = INPUT, *, context: Context) -> Image:
+def replace(
+    objects: Objects, prompt: str, image: Image = INPUT, *, inpainter: Inpainter, context: Context
+) -> Image:
     """Paints the prompt in their place.
 
     It needs a model for the role `inpainter`.
@@ -124,7 +138,7 @@ def replace(objects: Objects, prompt: str, image: Image = INPUT, *, context: Con
         return effects.filled(
             image,
             [with_rim(mask) for mask in masks],
-            lambda view, hole: context.inpainter.inpaint(view, hole, prompt),
+            lambda view, hole: inpainter.inpaint(view, hole, prompt),
             _INPAINTER_SIDE,
         )
 

@@ -14,6 +14,8 @@ def misfits(request, program, images=1):
     [
         ("Is it safe to swim here?", 'not exists(find("lifeguard"))', 'looks for "lifeguard"'),
         ("How many parked cars are there?", 'count(find("car"))', 'leaves out "parked"'),
+        ("How many crates are there?", 'count(find("crane"))', 'looks for "crane"'),
+        ("How many whte plates are there?", 'count(find("plate"))', 'leaves out "whte"'),
         ("Count the zorbish crates.", 'count(find("crate"))', 'leaves out "zorbish"'),
         ("Are there at least 3 bottles on the shelf?", 'count(find("bottle")) >= 3', 'leaves out "shelf"'),
         ("Are there exactly four cups?", 'exists(find("cup"))', '"four"'),

@@ -129,7 +129,7 @@ def test_a_question_that_is_not_about_the_image_gets_no_invented_answer():
 @pytest.mark.parametrize(("probability", "program"), [(0.5, PROGRAM), (0.99, "decline()")])
 def test_a_hesitant_decline_is_planned_again_without_that_choice(probability, program):
     engine = scripted_engine(Completion("decline()", probability=probability), PROGRAM)
-    plan = engine.plan("Who are you?")
+    plan = engine.plan("Know how many cups?")
     assert plan.program.source == program
     offered = ['"decline("' in prompt.grammar for prompt in engine.models.loaded["llm"].calls]
     assert offered == ([True, False] if program == PROGRAM else [True])

@@ -11,7 +11,7 @@ from ..values.convert import read_number
 from .examples import Example
 from .prompts import prompt_data
 from .retrieval import words_of
-from .usage import Usage, among, stem, stems_of, strings_in, symbols_in
+from .usage import Usage, stem, stems_of, strings_in, symbols_in
 
 _MOST_NAMED = 4
 _SEEKING = ("search", "match")  # the kinds of module whose text says what to look for
@@ -45,7 +45,7 @@ class Fit:
         lent = " ".join(strings_in(e.program) for e in self.taught if self._shares_a_topic(e, request))
         said = stems_of(f"{request} {self.earlier} {lent} {prompt_data('fit')['implied']}")
         for phrase in (phrase for node in ast.walk(tree) for phrase in self._sought(node)):
-            if not all(among(word, said) for word in stems_of(phrase)):
+            if not all(any(self.usage.alike(s, word) for s in said) for word in stems_of(phrase)):
                 yield f'The program looks for "{phrase}", which the request does not mention.'
 
     def _shares_a_topic(self, example: Example, request: str) -> bool:
@@ -61,7 +61,7 @@ class Fit:
             return  # a plug-in's module may stand for any words
         sentences = [_words(sentence) for sentence in re.split(r"(?<=[.?!:;])\s+", request)]
         # A sentence that gave the program nothing is context, or an instruction on the answer's form.
-        used = [s for s in sentences if any(self._is_topic(w) and among(stem(w), written) for w in s)]
+        used = [s for s in sentences if any(self._is_topic(w) and self._is_among(w, written) for w in s)]
         asks_attribute = any(
             self.modules[s].meaning.kind == "attribute" for s in symbols & self.modules.keys()
         )
@@ -69,7 +69,7 @@ class Fit:
             word
             for sentence in used or sentences[:1]
             for n, word in enumerate(sentence)
-            if not among(stem(word), written)
+            if not self._is_among(word, written)
             # The answers that it offers, as in "Is it large or small?", or a number that only sets the scene.
             and not (asks_attribute and ("or" in sentence[max(n - 2, 0) : n + 3] or read_number(word)))
             and self._matters(word, sentence[:n], sentence[n + 1 :], symbols, written)
@@ -77,6 +77,9 @@ class Fit:
         if lost:
             named = ", ".join(f'"{word}"' for word in list(dict.fromkeys(lost))[:_MOST_NAMED])
             yield f"The program leaves out {named}."
+
+    def _is_among(self, word: str, written: set[str]) -> bool:
+        return any(self.usage.alike(stem(word), other) for other in written)
 
     def _is_topic(self, word: str) -> bool:
         return not self.usage.may_go_unsaid(stem(word))
@@ -87,7 +90,7 @@ class Fit:
         """Whether a word that is in none of the program's strings is not said in another way either."""
         data, usage = prompt_data("fit"), self.usage
         if word in data["negations"].split():
-            negators = {*data["negators"], *(usage.signs_of(stem(word)) & self.modules.keys())}
+            negators = {*data["negators"], *(usage.usual_signs(stem("without")) & self.modules.keys())}
             rhetorical = before[-1:] == ["or"] or (len(before) == 1 and after[:1] == ["there"])
             return not rhetorical and not symbols & negators
         number = read_number(word)

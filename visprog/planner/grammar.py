@@ -18,7 +18,7 @@ def grammar(signatures: Iterable[Signature], images: int, follow_up: bool = Fals
     usable = [s for s in signatures if s.returns and not any(p.formula for p in s.parameters)]
 
     def calls(kind: Type) -> list[str]:
-        return [_call(signature, images) for signature in usable if signature.returns is kind]
+        return [_call(s, images) for s in usable if s.returns is kind and not s.gives_item]
 
     def keys(kind: Type, variable: str) -> list[str]:
         names = [_literal(s.name) for s in usable if s.returns is Type.NUMBER and _takes_only(s, kind)]
@@ -38,6 +38,7 @@ def grammar(signatures: Iterable[Signature], images: int, follow_up: bool = Fals
             "numeral",
             "number",
             *calls(Type.TRUTH),
+            *(_call(signature, images) for signature in usable if signature.gives_item),
             '"(" scalar ")"',
             '( "all(" | "any(" | "sum(" | "max(" | "min(" ) items ")"',
         ],
@@ -58,7 +59,7 @@ def grammar(signatures: Iterable[Signature], images: int, follow_up: bool = Fals
             '"i"',
             '( "max(" | "min(" ) images ", " "key=" image-key ")"',
         ],
-        "images": [*calls(Type.IMAGES), '"images"', '"[" image image-loop "]"'],
+        "images": [*calls(Type.IMAGES), '"images"', '"[" image ( image-loop | object-loop ) "]"'],
         "list": [*calls(Type.LIST), f'"[" {several("term")} "]"', '"[" generator "]"'],
         "record": [*calls(Type.RECORD), f'"{{" {several("entry")} "}}"'],
         "entry": ['string ": " ( scalar | list )'],
@@ -96,7 +97,7 @@ def _call(signature: Signature, images: int) -> str:
     optional = ""
     for n in reversed(range(required, len(parameters))):
         comma = '", " ' * (n > 0)
-        named = (f'( ", " {_literal(f"{p.name}=")} {_argument(p)} )?' for p in parameters[n + 1 :] if n > 0)
+        named = (f'( ", " {_literal(f"{p.name}=")} {_argument(p)} )?' for p in parameters[n:] if n > 0)
         optional = (
             f"( {comma}{_argument(parameters[n], sole)} {optional} | {' '.join(named) or _literal('')} )"
         )

@@ -106,8 +106,8 @@ class Library:
             self._by_structure[shelf] = StructureIndex([*taught, *shipped], self.domain)
         return self._by_structure[shelf].nearest(question, count)
 
-    def by_topic(self, question: str, images: int, count: int) -> list[Example]:
-        """Taught examples. A plug-in's are given even if they share no word with the question."""
+    def by_topic(self, question: str, images: int, count: int) -> tuple[list[Example], bool]:
+        """Taught examples, and whether they share the question's topic. A plug-in's are given even if not."""
         taught = self.taught(images) + [e for e in self.of_concepts if e.suits(images)]
         signatures = self.registry.signatures
         about = [
@@ -115,7 +115,8 @@ class Library:
             for e in taught
         ]
         scored = TopicIndex(taught, about, self.domain).scored(question)
-        return [e for e, score in scored if score > _RELATED or e.names & self.unfamiliar][:count]
+        chosen = [e for e, score in scored if score > _RELATED or e.names & self.unfamiliar][:count]
+        return chosen, any(score > _RELATED for _, score in scored)
 
     @cached_property
     def unfamiliar(self) -> frozenset[str]:

@@ -128,8 +128,10 @@ class Planner:
         """Nearest first."""
         library, count = self.library, _NEAREST[self.role]
         following = library.by_structure(question, images, count - 1, follow_up=True) if earlier else []
-        alike = library.by_structure(question, images, 2 if earlier else count)
-        return list(dict.fromkeys([*library.by_topic(question, images, _BY_TOPIC), *following, *alike]))
+        taught, on_topic = library.by_topic(question, images, _BY_TOPIC)
+        # The corpus's look-alikes would outweigh the few examples that bear on the request.
+        alike = library.by_structure(question, images, 2 if earlier or on_topic else count)
+        return list(dict.fromkeys([*taught, *following, *alike]))
 
     def _written(self, question: str, images: int, sample: int, earlier: Earlier | None) -> Plan:
         first = prompt = self.prompt(question, images, earlier)

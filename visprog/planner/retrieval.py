@@ -18,7 +18,8 @@ from .prompts import prompt_data
 CONTENT, NUMBER = "_", "#"
 _TOPIC_WEIGHT = 0.6  # enough to break ties between examples of one structure
 
-_CANDIDATES, _LONGEST_SKELETON, _SKELETON_WEIGHT = 40, 60, 1.5
+_CANDIDATES, _LONGEST_SKELETON = 40, 60
+_SKELETON_WEIGHTS = (1.5, 8.0)  # for a short request and for a long one, of which n-grams say less
 _PIVOTS, _OTHER_LOGIC = frozenset({"not", "all"}), 0.7  # one such word changes the whole program
 _WORD = re.compile(r"[^\W_]+(?:-[^\W_]+)*|[;,]")
 
@@ -118,12 +119,13 @@ class StructureIndex:
         scores = self._vectors.similarities(self._features(pieces)).round(9)
         candidates = np.argsort(-scores, kind="stable")[: max(count, _CANDIDATES)]
         asked = _skeleton(tuple(form for form, _ in pieces))
+        weight = np.interp(len(asked), (6, 12), _SKELETON_WEIGHTS)
         matcher = SequenceMatcher(None, [], asked, autojunk=False)
         for position in candidates:
             other = _skeleton(tuple(form for form, _ in self._outlines[position]))
             matcher.set_seq1(other)
             same_logic = _PIVOTS.intersection(other) == _PIVOTS.intersection(asked)
-            scores[position] += _SKELETON_WEIGHT * (1.0 if same_logic else _OTHER_LOGIC) * matcher.ratio()
+            scores[position] += weight * (1.0 if same_logic else _OTHER_LOGIC) * matcher.ratio()
         return [self.examples[n] for n in sorted(candidates, key=lambda n: -scores[n])[:count]]
 
     def _features(self, pieces: list[tuple[str, str]]) -> Features:

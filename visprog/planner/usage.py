@@ -14,6 +14,7 @@ from .retrieval import words_of
 _OFTEN = 0.15  # a word that this share of programs leave out may be left out
 _LEAST_SEEN, _LIFT, _ALWAYS = 6, 3.0, 0.97
 _COMMON = 4  # uses of a word
+_OWN = 0.93  # a symbol in this share of a word's programs is the way to say it
 _SLIP = 0.75  # how alike a mistyped word is to the right one
 
 
@@ -26,16 +27,6 @@ def stem(word: str) -> str:
 
 def stems_of(text: str) -> list[str]:
     return [stem(word) for word in words_of(re.sub("[-_]", " ", text)) if word.isalnum()]
-
-
-def among(word: str, others: Iterable[str]) -> bool:
-    """Whether a stem is one of the others, but for a typing slip or a missing space."""
-    return any(
-        word == other
-        or (min(len(word), len(other)) > 2 and SequenceMatcher(None, word, other).ratio() >= _SLIP)
-        or (min(len(word), len(other)) > 3 and (word in other or other in word))
-        for other in others
-    )
 
 
 def strings_in(program: str) -> str:
@@ -66,29 +57,43 @@ class Usage:
             for word in asked - written:
                 self._unsaid[word].append(symbols)
 
+    def alike(self, said: str, written: str) -> bool:
+        """Whether two stems are one, but for a missing space or a slip in typing the one that was said."""
+        shorter = min(len(said), len(written))
+        if said == written or (shorter > 3 and (said in written or written in said)):
+            return True
+        mistyped = shorter > 2 and not self.is_common(said)
+        return mistyped and SequenceMatcher(None, said, written).ratio() >= _SLIP
+
     def is_common(self, word: str) -> bool:
         return self._seen[word] >= _COMMON
 
     def is_slip(self, word: str) -> bool:
-        """Whether it is no known word, and is spelt nearly like one that may go unsaid."""
-        close = [] if word in self._seen else get_close_matches(word, self._unsaid, cutoff=_SLIP)
-        return any(map(self.may_go_unsaid, close))
+        """Whether the common words that are spelt nearly like it may all go unsaid."""
+        close = get_close_matches(word, filter(self.is_common, self._seen), 2, _SLIP)
+        return bool(close) and all(map(self.may_go_unsaid, close))
 
     def may_go_unsaid(self, word: str) -> bool:
         """Whether programs often have the word in none of their strings, as with "the" and "biggest"."""
-        return len(self._unsaid.get(word, ())) >= max(_OFTEN * self._seen[word], 1)
+        return len(self._unsaid.get(word, ())) >= max(_OFTEN * self._seen[word], 2)
 
     def _count_signs(self, word: str) -> tuple[set[str], bool]:
         """The symbols that are much commoner with the word than without, and whether it always has one."""
         programs = self._unsaid.get(word, ())
         counts = Counter(itertools.chain.from_iterable(programs))
         signs = {s for s, n in counts.items() if n / len(programs) >= _LIFT * self.symbols[s] / self._total}
+        if len(programs) >= _LEAST_SEEN and (own := {s for s in signs if counts[s] >= _OWN * len(programs)}):
+            return own, True
         repeated = {s for s in signs if counts[s] > 1}
         marked = sum(not repeated.isdisjoint(symbols) for symbols in programs)
         return signs, len(programs) >= _LEAST_SEEN and marked >= _ALWAYS * len(programs)
 
-    def signs_of(self, word: str) -> set[str]:
-        return self._signs(word)[0]
+    def usual_signs(self, word: str) -> set[str]:
+        """Those of its signs that programs often have."""
+        programs = self._unsaid.get(word, ())
+        return {
+            s for s in self._signs(word)[0] if sum(s in each for each in programs) >= _OFTEN * len(programs)
+        }
 
     def is_said_by(self, word: str, symbols: set[str]) -> bool:
         """False if programs nearly always say the word with symbols of which none is here."""
