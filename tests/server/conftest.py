@@ -19,6 +19,13 @@ PROGRAMS = {
     "And how many of those are red?": 'count(filter(those, "red"))',
     "Does the left have more cups?": 'count(find("cup", left)) > count(find("cup", right))',
     "Show the largest cup.": 'crop(largest(find("cup")))',
+    "Why?": "evidence",
+    "How many cups are there in all?": 'sum(count(find("cup", i)) for i in images)',
+    "How many cups and how many spoons are there?": (
+        '{"cups": count(find("cup")), "spoons": count(find("spoon"))}'
+    ),
+    "What color is each cup?": '[query("color", x) for x in find("cup")]',
+    "Blur the cups in every photo.": '[blur(find("cup", i), i) for i in images]',
     "Count the cups slowly.": 'count(held(find("cup")))',
 }
 
@@ -26,7 +33,7 @@ PROGRAMS = {
 class Site:
     """A real server on a free loopback port, and a client for it. The module `held` waits for `gate`."""
 
-    def __init__(self, stack, examples_file, backends=None, **options):
+    def __init__(self, stack, examples_file, backends=None, settings=None, port=0, **options):
         self.gate, self.holding, self.examples_file = threading.Event(), threading.Event(), examples_file
 
         @module(cache=False)
@@ -36,17 +43,34 @@ class Site:
             assert self.gate.wait(60)
             return objects
 
-        self.engine = scripted_engine(modules=[held], **{"llm": ScriptedLLM(PROGRAMS)} | (backends or {}))
+        backends = {"llm": ScriptedLLM(PROGRAMS)} | (backends or {})
+        self.engine = scripted_engine(modules=[held], settings=settings or {}, **backends)
         self.models = self.engine.models.loaded
-        listener = stack.enter_context(open_socket("127.0.0.1", 0, None))
+        stack = self.stack = stack.enter_context(contextlib.ExitStack())
+        listener = stack.enter_context(open_socket("127.0.0.1", port, None))
         server = http_server(create_app(self.engine, examples_file=examples_file, **options))
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         stack.callback(thread.join)
         stack.callback(setattr, server, "should_exit", True)
         stack.callback(self.gate.set)
-        self.url = address_of(listener)
+        self.url, self.port = address_of(listener), listener.getsockname()[1]
         self.http = stack.enter_context(httpx2.Client(base_url=self.url, trust_env=False, timeout=60))
+
+    def stop(self):
+        self.stack.close()
+        return self.port
+
+    @contextlib.contextmanager
+    def busy(self):
+        """Other requests that need the models wait until the block ends."""
+        self.gate.clear()
+        self.holding.clear()
+        with self.events("Count the cups slowly.") as events:
+            assert self.holding.wait(60)
+            yield
+            self.gate.set()
+            list(events)
 
     @staticmethod
     def image(*things):
@@ -69,7 +93,7 @@ class Site:
     def events(self, question):
         body = {"question": question, "images": [self.image()], "stream": True}
         with self.http.stream("POST", "/api/ask", json=body) as reply:
-            yield map(json.loads, reply.iter_lines())
+            yield (event for event in map(json.loads, reply.iter_lines()) if event["event"] != "waiting")
 
 
 @pytest.fixture
@@ -92,3 +116,22 @@ def batch(tmp_path, scripted_environment):
     (photos / "broken.png").write_text("not an image")
     assert main(["batch", "How many cups are there?", str(photos), "--out", str(out)]) == 3
     return out
+
+
+@pytest.fixture
+def visit(page, tmp_path):
+    """Open a site and pick a photo. Nothing may be fetched from elsewhere, or break the content policy."""
+    from playwright.sync_api import expect
+
+    strays = []
+
+    def visit(site, *files):
+        local = (site.url, "data:", "blob:")
+        page.on("request", lambda request: request.url.startswith(local) or strays.append(request.url))
+        page.on("console", lambda message: "Content Security" in message.text and strays.append(message.text))
+        page.goto(site.url)
+        page.set_input_files("#files", files or picture_file(tmp_path / "table.png"))
+
+    expect.set_options(timeout=30_000)
+    yield visit
+    assert not strays

@@ -16,6 +16,10 @@ def test_a_reply_has_the_fields_of_ask_json_and_can_be_read_again(site):
     run = site.ask()
     assert (run["status"], run["answer"], run["trace"]) == ("ok", "2", None)
     assert [step["module"] for step in run["steps"]] == ["find", "count"]
+    assert (run["value"], [each["box"] for each in run["objects"]]) == (
+        2,
+        [[10, 20, 50, 60], [70, 20, 100, 50]],
+    )
     assert site.get(f"runs/{run['id']}") == run
 
 
@@ -61,6 +65,26 @@ def test_overrides(site, step, change, answer):
     assert site.post(f"runs/{run['id']}/rerun", overrides=overrides)["answer"] == answer
 
 
+def test_boxes_go_on_the_image_named_and_corrections_are_undone_in_turn_or_restored_elsewhere(site, serve):
+    images = [site.image()] * 3
+    first = site.post("run", program='[find("cup", i) for i in images]', images=images)
+    drawn = {first["steps"][-1]["name"]: {"add": [[0, 80, 30, 110]], "image": "image-3"}}
+    second = site.post(f"runs/{first['id']}/rerun", overrides=drawn, trace=True)
+    assert [each["image"] for each in second["value"] if each not in first["value"]].count("image-3") == 3
+    other = serve()
+    restored = other.post("restore", stored=second["trace"], images=images)
+    assert restored["value"] == second["value"] and len(restored["value"]) == 7
+    undone = other.post(f"runs/{restored['id']}/undo")
+    assert undone["value"] == first["value"]
+    assert "no correction" in other.post(f"runs/{undone['id']}/undo", 400)["error"]
+    assert "stored" in other.post("restore", 400, stored={"steps": 3}, images=images)["error"]
+
+
+def test_sixty_four_images_are_totalled(site):
+    images = [{"id": site.http.post("/api/images", content=Image(picture()).encode()).json()["id"]}] * 64
+    assert site.ask("How many cups are there in all?", images=images)["value"] == 128
+
+
 def test_an_edited_program_is_checked_and_marked(site):
     route = f"runs/{site.ask()['id']}/rerun"
     refused = site.post(route, 400, program='cups = find("cup")\ncuont(cups)')
@@ -83,6 +107,8 @@ def test_a_saved_example_reaches_the_planner_at_once_and_after_a_restart(serve):
         for _ in range(2):
             site.post(f"runs/{edited['id']}/example", question="How many spoons lie there?")
     assert len(read_examples(site.examples_file)) == 2
+    site.post(f"runs/{run['id']}/example")
+    assert site.engine.library.own[0].question == "How many cups are there?"
     assert taught(site) == taught(serve()) == ['count(find("spoon"))']
 
 
@@ -140,7 +166,7 @@ def test_a_model_fault_is_a_failed_run_and_the_server_goes_on(serve):
         ({"question": "x" * 3000}, 400, "the limit is 2,000"),
         ({"question": None}, 422, "question: "),
         ({"images": []}, 400, "not 0"),
-        ({"images": [{"id": "a"}] * 3}, 400, "not 3"),
+        ({"images": [{"id": "a"}] * 65}, 400, "not 65"),
         ({"images": [{}]}, 422, "exactly one of id, path and data"),
         ({"images": [{"data": "%%%"}]}, 400, "base64"),
         ({"images": [{"data": "aGVsbG8=", "name": "notes.txt"}]}, 400, "notes.txt"),

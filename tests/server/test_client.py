@@ -26,7 +26,21 @@ def test_the_result_works_as_a_local_one(site, tmp_path):
     assert load_trace(tmp_path / "trace.json").pictures["image"].name == "стол 1.png"
     assert CUPS in result.report()
     assert result.trace.masks.keys() == local.illustrate().trace.masks.keys() != set()
-    assert result.rerun({steps[0].name: Correction(add=[(0, 80, 30, 110)])}).answer == "3"
+    corrected = result.rerun({steps[0].name: Correction(add=[(0, 80, 30, 110)])})
+    assert (corrected.answer, corrected.undo().answer) == ("3", "2")
+    assert result.rerun(program='{"cups": count(find("cup"))}').value == {"cups": 2}
+
+
+def test_several_images_arrive_whole_and_no_proxy_is_used_on_loopback(site, tmp_path, monkeypatch):
+    photos = [picture_file(tmp_path / f"{n}.png", [("cup", (10, 10, 40 + n, 50))]) for n in range(3)]
+    with socket.socket() as proxy:  # bound, so that the port is ours, but not listening
+        proxy.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "")
+        remote = ask_server(site.url, "Blur the cups in every photo.", photos).images
+    local = site.engine.ask("Blur the cups in every photo.", *photos).images
+    assert [(each.name, each.digest) for each in remote] == [(each.name, each.digest) for each in local]
+    assert len(remote) == 3
 
 
 @pytest.mark.parametrize("program", ['crop(find("spoon"))', 'cutout(find("spoon"))'])

@@ -1,16 +1,22 @@
 """Every server here is on loopback. Other addresses and names appear only as text."""
 
 import asyncio
+import mimetypes
+import socket
+import threading
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 
 import httpx2
 import pytest
 
-from scripted import picture_file, scripted_engine
-from visprog import InputError, limits
+from scripted import ScriptedDetector, ScriptedLLM, picture, picture_file, scripted_engine
+from visprog import Image, InputError, limits
+from visprog.server import listen
 from visprog.server.addresses import check_exposure
 from visprog.server.app import create_app
 from visprog.server.listen import open_socket
 from visprog.server.store import Store
+from visprog.server.worker import Worker
 
 TOKEN = "a-token-for-these-tests"
 
@@ -114,6 +120,66 @@ def test_a_large_body_gets_413(serve, route, chunked):
         assert reply.status_code == 413
     assert "262,144 bytes" in reply.json()["error"]
     assert site.ask()["answer"] == "2"
+
+
+def test_ten_uploads_of_nearly_the_largest_size_all_arrive(serve):
+    site, halfway = serve(max_upload_mb=1), threading.Barrier(10)
+    file = Image(picture()).encode().ljust(60 * 2**14, b"\0")
+
+    def parts():
+        yield file[:-1000]
+        halfway.wait(60)  # so that all ten are under way at once
+        yield file[-1000:]
+
+    def upload(_):
+        return site.http.post("/api/images", content=parts(), headers={"Content-Length": str(len(file))})
+
+    with ThreadPoolExecutor(10) as pool:
+        images = [{"id": reply.json()["id"]} for reply in pool.map(upload, range(10))]
+    assert site.ask("How many cups are there in all?", images=images)["value"] == 20
+
+
+@pytest.mark.parametrize("sent", [b"", b"GET / HTTP/1.1\r\nHo"])
+def test_an_idle_connection_is_closed_but_not_one_that_awaits_its_answer(site, monkeypatch, sent):
+    with site.events("Count the cups slowly.") as events:
+        monkeypatch.setattr(listen, "_IDLE_SECONDS", 0.2)
+        with socket.create_connection(("127.0.0.1", site.port), timeout=60) as idle:
+            idle.sendall(sent)
+            assert idle.recv(1) == b""
+        site.gate.set()
+        assert list(events)[-1]["result"]["answer"] == "2"
+
+
+def test_scripts_are_served_as_scripts_whatever_the_system_says(serve):
+    mimetypes.add_type("text/plain", ".js")
+    assert serve().http.get("/static/main.js").headers["content-type"].startswith("text/javascript")
+
+
+def test_a_step_that_hangs_in_a_model_fails_alone(serve):
+    class Hanging(ScriptedDetector):
+        def detect(self, images, phrases=()):
+            if not self.calls:
+                self.calls += images
+                site.gate.wait(60)
+            return super().detect(images, phrases)
+
+    site = serve(backends={"detector": Hanging(), "llm": ScriptedLLM('count(find("cup"))')})
+    assert site.engine.interpreter.step_timeout == 600
+    site.engine.interpreter.step_timeout = 1
+    assert "--step-timeout" in site.ask()["error"]
+    assert len(site.models["detector"].calls) == 1  # it has not returned
+    site.engine.interpreter.step_timeout = 60
+    assert site.ask()["answer"] == "2"
+
+
+@pytest.mark.parametrize("kind", [asyncio.CancelledError, CancelledError, GeneratorExit])
+def test_the_worker_outlives_whatever_a_job_raises(kind):
+    def job():
+        raise kind
+
+    worker = Worker(1)
+    assert kind.__name__ in str(worker.submit(job).exception(60))
+    assert worker.submit(lambda: 1).result(60) == 1
 
 
 def test_a_full_queue_gets_429_and_those_in_it_are_answered(serve):

@@ -32,6 +32,7 @@ def test_the_official_client_over_stdio(tmp_path):
             asked = await client.call_tool("ask", {"question": "How many cups?", "images": ["a.png"]})
             text, image = asked.content
             assert (asked.is_error, json.loads(text.text)["answer"]) == (False, "2")
+            assert (json.loads(text.text)["value"], len(asked.structured_content["objects"])) == (2, 2)
             assert "cups" in asked.structured_content["explanation"]
             marked = Image.open(base64.b64decode(image.data)).array.astype(int)
             assert (marked[140:146, 30:110, 2] - marked[140:146, 30:110, 0] > 100).any()  # a cup's outline

@@ -38,6 +38,43 @@ def test_a_correction_is_saved_to_the_folder_and_holds_when_the_item_is_opened_a
     assert site.post("batches/open", folder="out", id="3.png")["answer"] == "2"
 
 
+def test_a_save_over_anothers_change_gets_409_and_a_failed_run_is_not_saved(site, batch):
+    def corrected(run, **change):
+        return site.post(f"runs/{run['id']}/rerun", **change)
+
+    mine, theirs = (site.post("batches/open", folder="out", id="3.png") for _ in range(2))
+    count = mine["steps"][1]["name"]
+    failing = corrected(mine, program='count(find("cup")) / 0')
+    assert "failed" in site.post(f"runs/{failing['id']}/save", 400)["error"]
+    for value in (5, 6):  # one's own second save is not stale
+        mine = corrected(mine, overrides={count: value})
+        assert "Save a correction" in site.post(f"runs/{mine['id']}/accept", 400)["error"]
+        site.post(f"runs/{mine['id']}/save")
+    theirs = corrected(theirs, overrides={count: 9}, trace=True)
+    resumed = site.post(
+        "batches/open", folder="out", id="3.png", stored=theirs["trace"], version=theirs["version"]
+    )
+    for run, action in [(theirs, "save"), (theirs, "accept"), (theirs, "revert"), (resumed, "save")]:
+        assert "someone else" in site.post(f"runs/{run['id']}/{action}", 409)["error"]
+    assert Folder(batch).row("3.png")["answer"] == "6"
+    assert site.post(f"runs/{mine['id']}/revert")["answer"] == "3"
+
+
+def test_an_evaluation_is_not_offered_and_cannot_be_changed(site, batch):
+    Folder(batch).update_job(kind="eval")
+    assert site.get("batches") == [] and not site.get("batches/items", folder="out")["editable"]
+    run = site.post("batches/open", folder="out", id="3.png")
+    assert "evaluation" in site.post(f"runs/{run['id']}/accept", 400)["error"]
+
+
+def test_nothing_is_exported_or_learned_outside_the_folders(site, serve, batch):
+    assert "--folder" in serve(folders=[batch]).post("batches/learn", 403, folder=str(batch))["error"]
+    Folder(batch).keep(export="../../published")
+    run = site.post("batches/open", folder="out", id="3.png")
+    assert "--folder" in site.post(f"runs/{run['id']}/accept", 403)["error"]
+    assert not Folder(batch).row("3.png").get("accepted")
+
+
 def test_it_says_when_the_servers_models_answer_otherwise(serve, batch):
     blind = {
         "detector": ScriptedDetector(score=0.0),

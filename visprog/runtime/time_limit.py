@@ -46,6 +46,8 @@ def within(seconds: float | None, work: Callable[[], Any], models: Models) -> An
     ctypes.pythonapi.PyThreadState_SetAsyncExc(
         ctypes.c_ulong(thread.ident or 0), ctypes.py_object(SystemExit)
     )
+    if timeout.in_model:
+        models.abandon_call()
     raise timeout
 
 

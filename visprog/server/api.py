@@ -1,7 +1,11 @@
 """The routes that ask, correct and download."""
 
+import io
+import zipfile
+from collections.abc import Sequence
 from functools import partial
 from importlib.metadata import version
+from pathlib import PurePath
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
@@ -10,14 +14,17 @@ from ..errors import InputError
 from ..language import format_step
 from ..report.marks import marked_picture
 from ..runtime import model_records
+from ..values import Image
 from .jobs import answer
 from .schemas import (
     Ask,
     Check,
     Checked,
     Illustrate,
+    Job,
     ModuleEntry,
     Rerun,
+    Restore,
     Run,
     RunProgram,
     SavedExample,
@@ -48,6 +55,11 @@ def asking_routes(bench: Workbench, largest: int) -> APIRouter:
     async def run_program(request: RunProgram, http: Request) -> Response:
         """Run a program, with no planner."""
         return await answer(bench, http, request, partial(bench.run, request))
+
+    @router.post("/restore", response_model=Run)
+    async def restore(request: Restore, http: Request) -> Response:
+        """Run a trace's program again, with its corrections, as a run that can be corrected further."""
+        return await answer(bench, http, request, partial(bench.restore, request))
 
     @router.post("/images", openapi_extra=_FILE_BODY)
     async def upload_image(http: Request, name: Annotated[str, Query(max_length=255)] = "image") -> Upload:
@@ -86,6 +98,11 @@ def asking_routes(bench: Workbench, largest: int) -> APIRouter:
 def run_routes(bench: Workbench, examples: SavedExamples) -> APIRouter:
     router = APIRouter(prefix="/runs/{run}", tags=["Runs"])
 
+    def images_of(run: str) -> list[Image]:
+        if images := bench.runs.get(run).result.images:
+            return images
+        raise InputError("This run's result is not an image. For its evidence, get /marked.")
+
     @router.get("")
     def read_run(run: str, trace: bool = False) -> Run:
         """A recent run."""
@@ -95,6 +112,11 @@ def run_routes(bench: Workbench, examples: SavedExamples) -> APIRouter:
     async def rerun(run: str, request: Rerun, http: Request) -> Response:
         """Correct a run. Only the steps that the change affects run again, in a new run with a new id."""
         return await answer(bench, http, request, partial(bench.rerun, run, request))
+
+    @router.post("/undo", response_model=Run)
+    async def undo(run: str, request: Job, http: Request) -> Response:
+        """The run as it was before its last correction, with a new id."""
+        return await answer(bench, http, request, partial(bench.undo, run))
 
     @router.post("/illustrate", response_model=Run)
     async def illustrate(run: str, request: Illustrate, http: Request) -> Response:
@@ -117,13 +139,21 @@ def run_routes(bench: Workbench, examples: SavedExamples) -> APIRouter:
         return _download(bench.runs.get(run).result.trace.model_dump_json(), "trace.json", "application/json")
 
     @router.get("/image", response_class=Response)
-    async def download_image(run: str, format: Literal["png", "jpeg", "webp"] = "png") -> Response:
-        """The result, when it is an image, at full resolution and without metadata."""
-        image = bench.runs.get(run).result.image
-        if image is None:
-            raise InputError("This run's result is not an image. For its evidence, get /marked.")
-        data = await bench.decoder.do(partial(image.encode, f".{format}"))
+    async def download_image(
+        run: str, format: Literal["png", "jpeg", "webp"] = "png", index: Annotated[int, Query(ge=0)] = 0
+    ) -> Response:
+        """The result, when it is an image, at full resolution and without metadata. `index` picks one."""
+        images = images_of(run)
+        if index >= len(images):
+            raise InputError(f"The index must be from 0 to {len(images) - 1}, not {index}.")
+        data = await bench.decoder.do(partial(images[index].encode, f".{format}"))
         return _download(data, f"image.{format}", f"image/{format}")
+
+    @router.get("/images", response_class=Response)
+    async def download_images(run: str) -> Response:
+        """Every image of the result, as PNG files in a ZIP archive."""
+        data = await bench.decoder.do(partial(_archive, images_of(run)))
+        return _download(data, "images.zip", "application/zip")
 
     @router.get("/marked", response_class=Response)
     def download_marked_image(run: str) -> Response:
@@ -132,6 +162,15 @@ def run_routes(bench: Workbench, examples: SavedExamples) -> APIRouter:
         return _download(data, "marked.jpg", "image/jpeg")
 
     return router
+
+
+def _archive(images: Sequence[Image]) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for n, image in enumerate(images, 1):  # numbered, as two inputs may share a name
+            stem = PurePath(image.name.replace("\\", "/")).stem.encode(errors="replace").decode()
+            archive.writestr(f"{n}-{stem}.png", image.encode())
+    return buffer.getvalue()
 
 
 def _download(content: str | bytes, name: str, kind: str) -> Response:

@@ -1,5 +1,6 @@
 """The web application: the pages and the API behind the guard."""
 
+import mimetypes
 from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
@@ -18,6 +19,7 @@ from .addresses import check_token
 from .api import asking_routes, run_routes
 from .folders import Folders
 from .guard import Guard
+from .learning import audit_routes, learning_routes
 from .refusals import Refusal
 from .review import review_routes
 from .schemas import Problem
@@ -25,6 +27,7 @@ from .teaching import SavedExamples
 from .workbench import Workbench
 
 _STATIC = Path(__file__).with_name("static")
+_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml", ".html": "text/html"}
 
 
 def create_app(
@@ -37,6 +40,8 @@ def create_app(
     max_queue: int = MAX_QUEUED_REQUESTS,
 ) -> FastAPI:
     """An ASGI application. From here on, nothing else may use `engine`."""
+    for suffix, kind in _TYPES.items():  # Windows's registry may say text/plain, which a browser will not run
+        mimetypes.add_type(kind, suffix)
     bench, largest = Workbench(engine, Folders(folders), max_queue), int(max_upload_mb * 1024**2)
     app = FastAPI(
         title="visprog",
@@ -54,7 +59,8 @@ def create_app(
     )
     api.include_router(asking_routes(bench, largest))
     api.include_router(run_routes(bench, SavedExamples(engine, examples_file)))
-    api.include_router(review_routes(bench))
+    for routes in (review_routes, learning_routes, audit_routes):
+        api.include_router(routes(bench))
     app.include_router(api)
     app.add_route("/", lambda _: FileResponse(_STATIC / "index.html"))
     app.add_route("/docs", lambda _: FileResponse(_STATIC / "reference.html"))

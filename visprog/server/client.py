@@ -19,8 +19,8 @@ import PIL.Image
 from ..engine import Result
 from ..errors import BackendError, InputError, VisprogError
 from ..runtime import Correction
-from ..trace import ImageValue, StepRecord, parse_trace
-from ..values import Image, ImageSource
+from ..trace import ImagesValue, ImageValue, RecordValue, StepRecord, json_value, parse_trace
+from ..values import Image, Images, ImageSource
 from .addresses import SIGNATURE, TOKEN_VARIABLE, check_token, is_loopback
 
 SILENCE = 60.0  # seconds; a server at work sends a sign of life every few
@@ -77,11 +77,22 @@ class ServerResult(Result):
 
     @cached_property
     def value(self) -> Any:
-        """An Image at full resolution, a plain value, or the records of the objects."""
+        """An Image or Images at full resolution, a plain value, a dict, or the records of the objects."""
         value = self.trace.value_of(self.trace.result)
         if isinstance(value, ImageValue):
-            return self.server.image(self.id)
+            return self._image(0, value)
+        if isinstance(value, ImagesValue):
+            return Images(tuple(self._image(n, each) for n, each in enumerate(value.items)))
+        if isinstance(value, RecordValue):
+            return json_value(value)
         return value and (value.items if value.type == "objects" else value.value)
+
+    def _image(self, index: int, value: ImageValue) -> Image:
+        picture = self.trace.pictures[value.picture]
+        return replace(self.server.image(self.id, index), name=picture.name, slot=picture.slot)
+
+    def undo(self) -> "ServerResult":
+        return self.server.follow(f"/api/runs/{self.id}/undo", {})
 
     def illustrate(self, heat_maps: bool = False) -> "ServerResult":
         self.trace = self.server.follow(f"/api/runs/{self.id}/illustrate", {"heat_maps": heat_maps}).trace
@@ -130,9 +141,10 @@ class Connection:
         query = urllib.parse.urlencode({"name": name}, errors="replace")
         return json.loads(self.fetch(f"/api/images?{query}", read()))["id"]
 
-    def image(self, run: str) -> Image:
+    def image(self, run: str, index: int = 0) -> Image:
         """A run's image result. The loader would put a cut-out on white, so its opacity is read apart."""
-        picture = PIL.Image.open(io.BytesIO(self.fetch(f"/api/runs/{run}/image")), formats=["PNG"])
+        data = self.fetch(f"/api/runs/{run}/image?index={index}")
+        picture = PIL.Image.open(io.BytesIO(data), formats=["PNG"])
         alpha = np.asarray(picture.getchannel("A")) if picture.mode == "RGBA" else None
         return replace(Image.open(picture.convert("RGB")), alpha=alpha)
 

@@ -13,6 +13,8 @@ from .addresses import SIGNATURE, TOKEN_VARIABLE, is_loopback
 from .refusals import Refusal, describe
 
 _BODIES_AT_ONCE = 8  # of the largest size; smaller ones share the same room
+_SMALL_BYTES = 2**16  # such a body never waits behind uploads
+_ROOM_SECONDS = 50  # less than the client's patience
 _STALL_SECONDS = 30
 _LINGER_SECONDS = 2
 _REPLY_HEADERS = {
@@ -30,12 +32,13 @@ class Guard:
 
     def __init__(self, app: ASGIApp, token: str | None, largest: int) -> None:
         self.app, self.token, self.largest = app, token, largest
-        self.held = 0  # bytes, in the bodies of the requests that are not yet answered
+        self.held = 0  # bytes, set aside for the bodies of the requests that are not yet answered
+        self._freed = asyncio.Event()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        body, started, read = bytearray(), False, False
+        room, started, read = 0, False, False
 
         async def reply(message: Message) -> None:
             nonlocal started
@@ -47,9 +50,9 @@ class Guard:
 
         try:
             self._admit(scope)
-            await self._read(scope, receive, body)
+            room = await self._make_room(Headers(scope=scope))
+            unread: list[Message] = [{"type": "http.request", "body": await self._read(receive)}]
             read = True
-            unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
 
             async def replay() -> Message:
                 return unread.pop() if unread else await receive()
@@ -60,7 +63,8 @@ class Guard:
                 raise
             await _refuse(error, reply, None if read else receive)
         finally:
-            self.held -= len(body)
+            self.held -= room
+            self._freed.set()
 
     def _admit(self, scope: Scope) -> None:
         headers = Headers(scope=scope)
@@ -90,15 +94,31 @@ class Guard:
                 f"with the server's token, or set {TOKEN_VARIABLE} for `visprog ask --server`.",
             )
 
-    async def _read(self, scope: Scope, receive: Receive, body: bytearray) -> None:
-        """A chunked body declares no length, so the bytes are counted as they come."""
-        too_large = Refusal(
+    async def _make_room(self, headers: Headers) -> int:
+        """Room for a whole body is set aside first: many half-read ones would each wait for the others."""
+        size = self.largest if "transfer-encoding" in headers else int(headers.get("content-length", 0))
+        if size > self.largest:
+            raise self._too_large()
+        try:
+            async with asyncio.timeout(_ROOM_SECONDS):
+                while size > _SMALL_BYTES and self.held + size > _BODIES_AT_ONCE * self.largest:
+                    self._freed.clear()
+                    await self._freed.wait()
+        except TimeoutError:
+            raise Refusal(429, "Too many large requests are waiting. Try again in a few seconds.") from None
+        self.held += size
+        return size
+
+    def _too_large(self) -> Refusal:
+        return Refusal(
             413,
             f"The request is over the limit of {self.largest:,} bytes. "
             "Scale the image down, or start the server with a higher --max-upload-mb.",
         )
-        if int(Headers(scope=scope).get("content-length", 0)) > self.largest:
-            raise too_large
+
+    async def _read(self, receive: Receive) -> bytes:
+        """A chunked body declares no length, so the bytes are counted as they come."""
+        body = bytearray()
         while True:
             try:
                 message = await asyncio.wait_for(receive(), _STALL_SECONDS)
@@ -106,15 +126,11 @@ class Guard:
                 raise Refusal(408, f"No data came for {_STALL_SECONDS} seconds. Send it again.") from None
             if message["type"] == "http.disconnect":
                 raise Refusal(400, "The connection closed before the request's end.")
-            chunk = message.get("body", b"")
-            if len(body) + len(chunk) > self.largest:
-                raise too_large
-            if self.held + len(chunk) > _BODIES_AT_ONCE * self.largest:
-                raise Refusal(429, "Too many large requests are waiting. Try again in a few seconds.")
-            body += chunk
-            self.held += len(chunk)
+            body += message.get("body", b"")
+            if len(body) > self.largest:
+                raise self._too_large()
             if not message.get("more_body"):
-                return
+                return bytes(body)
 
 
 def _hostname(host: str) -> str | None:

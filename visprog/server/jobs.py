@@ -5,6 +5,7 @@ import json
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
+from pydantic import BaseModel
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
@@ -18,7 +19,14 @@ _HEARTBEAT_SECONDS = 5
 
 
 async def answer(bench: Workbench, http: Request, request: Job, work: Callable[[Tell], str]) -> Response:
-    """Queue `work`, which returns a run's id. If the client leaves, it is dropped, or stops at a step."""
+    """Queue `work`, which returns a run's id, and reply with that run."""
+    return await queued(bench, http, request.stream, lambda tell: bench.reply(work(tell), request.trace))
+
+
+async def queued(
+    bench: Workbench, http: Request, stream: bool, work: Callable[[Tell], BaseModel]
+) -> Response:
+    """If the client leaves, the work is dropped, or stops when it next tells of its progress."""
     loop, left = asyncio.get_running_loop(), False
     events: asyncio.Queue[dict[str, Any] | None] = asyncio.Queue()
 
@@ -29,7 +37,7 @@ async def answer(bench: Workbench, http: Request, request: Job, work: Callable[[
 
     def job() -> str:
         tell({"event": "started"})
-        return bench.reply(work(tell), request.trace).model_dump_json()
+        return work(tell).model_dump_json()
 
     def leave() -> None:
         nonlocal left
@@ -55,7 +63,7 @@ async def answer(bench: Workbench, http: Request, request: Job, work: Callable[[
     ahead = bench.worker.load
     done = asyncio.wrap_future(bench.worker.submit(job))
     done.add_done_callback(lambda _: events.put_nowait(None))
-    if request.stream:
+    if stream:
         return StreamingResponse(lines(), media_type=EVENTS, headers={"X-Accel-Buffering": "no"})
     disconnect = asyncio.ensure_future(http.receive())  # the body is read, so nothing else can come
     try:

@@ -3,6 +3,7 @@
 import logging
 from typing import Any
 
+from ..batch import Stale
 from ..errors import BackendError, InputError, VisprogError
 from ..language import ProgramError
 from ..registry.registry import describe_failure
@@ -25,7 +26,7 @@ def describe(error: BaseException) -> dict[str, Any]:
     if isinstance(error, ProgramError):
         return {"code": 400, "error": str(error), "line": error.line}
     if isinstance(error, InputError):
-        return {"code": 400, "error": str(error)}
+        return {"code": 409 if isinstance(error, Stale) else 400, "error": str(error)}
     if not isinstance(error, VisprogError):
         log.error("A request failed: %s", describe_failure(error))
     return {"code": 503 if isinstance(error, BackendError) else 500, "error": describe_failure(error)}

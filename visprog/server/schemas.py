@@ -1,10 +1,10 @@
 """The requests and replies of the JSON API. Their descriptions are the reference page."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from ..limits import MAX_LIST_ITEMS, MAX_QUESTION_CHARS, MAX_STEPS
+from ..limits import MAX_IMAGES, MAX_LIST_ITEMS, MAX_QUESTION_CHARS, MAX_STEPS
 from ..trace import Trace
 from ..trace.schema import Picture, Plain, Status, Xyxy
 
@@ -47,7 +47,7 @@ class Ask(Job):
 
     question: str = Field(description="A question, a statement to verify, or an edit to make.")
     images: list[ImageReference] = Field(
-        default=[], description="One, or two (left and right). None with `after`."
+        default=[], description=f"From 1 to {MAX_IMAGES}. None with `after`."
     )
     after: str | None = Field(default=None, description="The id of the run that this question follows up on.")
     method: str = Field(default="program", description="program, direct or clues.")
@@ -61,7 +61,12 @@ class RunProgram(Job):
     model_config = _example(program="count(find('cup'))", images=[{"id": "FROM /api/images"}])
 
     program: str = Field(description="The program's text.")
-    images: list[ImageReference] = Field(description="One, or two (left and right).")
+    images: list[ImageReference] = Field(description=f"From 1 to {MAX_IMAGES}.")
+
+
+class Restore(Job):
+    stored: dict[str, Any] = Field(description="The trace of a run that the server no longer keeps.")
+    images: list[ImageReference] = Field(description="That run's images.")
 
 
 class BoxChanges(Request):
@@ -91,9 +96,17 @@ class Illustrate(Job):
     heat_maps: bool = Field(default=False, description="Also make heat maps, which take many model calls.")
 
 
+class Alike(Request):
+    step: str = Field(
+        description="A step that gives objects. Its drawn boxes, or else all, are the examples."
+    )
+
+
 class Check(Request):
+    model_config = _example(program="count(find('cup'))", images=1)
+
     program: str = Field(description="The program's text.")
-    images: Literal[1, 2] | None = Field(default=None, description="How many images it must suit.")
+    images: int | None = Field(default=None, ge=1, le=MAX_IMAGES, description="How many images it must suit.")
 
 
 class SaveExample(Request):
@@ -107,6 +120,31 @@ class SaveExample(Request):
 class OpenItem(Job):
     folder: str = Field(description="The batch folder.")
     id: str = Field(description="The item's id.")
+    stored: dict[str, Any] | None = Field(
+        default=None, description="The trace of a run of this item, to go on with its unsaved corrections."
+    )
+    version: str | None = Field(default=None, description="With `stored`: the item's version at that time.")
+
+
+class Accept(Request):
+    accepted: bool = Field(default=True, description="False withdraws it.")
+
+
+class InBatch(Request):
+    folder: str = Field(description="The batch folder.")
+
+
+class Learn(InBatch):
+    stream: bool = Field(default=False, description="Reply with JSON Lines, with `progress` events.")
+
+
+class DrawSample(InBatch):
+    size: int = Field(default=40, description="A larger sample extends the one before.")
+
+
+class GiveTruth(InBatch):
+    id: str = Field(description="An item of the sample.")
+    truth: Name = Field(description="A number, yes or no. Empty text takes it back.")
 
 
 class Run(BaseModel):
@@ -115,6 +153,8 @@ class Run(BaseModel):
     id: str
     status: Status
     answer: str | None
+    value: Any = Field(description="The answer as a number, truth value, text, list or record.")
+    objects: list[dict[str, Any]] = Field(description="Those that the answer is about, with their boxes.")
     confidence: float | None
     explanation: str
     program: str
@@ -122,12 +162,19 @@ class Run(BaseModel):
     error: str | None
     notes: list[str] = Field(description="Fallbacks and anything else that the reader must know.")
     reused: list[str] = Field(description="The steps taken unchanged from the run before, and not run again.")
+    version: str | None = Field(default=None, description="Of the batch item that it was opened from.")
     trace: Trace | None = Field(default=None, description="When the request asked for it.")
 
 
 class Upload(BaseModel):
     id: str
     picture: Picture = Field(description="A reduced, upright copy that a browser can show.")
+
+
+class Suggestion(BaseModel):
+    image: str = Field(description="The input that it is on.")
+    box: Xyxy
+    likeness: float = Field(description="Up to 1. It is no probability.")
 
 
 class Checked(BaseModel):
@@ -163,13 +210,45 @@ class Item(BaseModel):
     answer: str | None
     confidence: float | None
     error: str | None
-    corrected: bool
+    corrected: bool = False
+    accepted: bool = False
+    original_answer: str | None = Field(default=None, description="Before it was corrected.")
+    second_look: list[str] = Field(default=[], description="Reasons to look at it, whatever its confidence.")
+    version: str = Field(description="It differs after each change.")
+
+
+class ChangedAnswer(BaseModel):
+    id: str
+    before: str | None
+    after: str | None
+
+
+class Learned(BaseModel):
+    """A round of learning from a batch's reviewed items."""
+
+    summary: str
+    rerun: int = Field(description="How many items ran again.")
+    changes: list[ChangedAnswer]
+    label_next: list[str] = Field(description="The ids of the items that are most worth reviewing now.")
 
 
 class Items(BaseModel):
     total: int
     corrected: int
+    reviewed: int = Field(description="Corrected or accepted.")
+    editable: bool = Field(description="False for an evaluation.")
+    learned: Learned | None = Field(description="The round of learning that can be undone.")
     items: list[Item] = Field(description="Least confident first.")
+
+
+class Sample(BaseModel):
+    """An audit's random sample."""
+
+    truths: dict[str, str] = Field(
+        description="By id, in the order of drawing. Empty text until it is given."
+    )
+    estimate: str | None = Field(description="The corrected total with its interval, once there is one.")
+    notes: list[str]
 
 
 class Problem(BaseModel):

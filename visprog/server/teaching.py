@@ -46,4 +46,4 @@ class SavedExamples:
         """Two programs for one question would contradict each other, so the later one replaces the other."""
         library = self.engine.library
         library.own = [other for other in library.own if other.question != example.question]
-        library.add(example)
+        library.add(example)  # which puts it first

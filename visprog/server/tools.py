@@ -13,6 +13,7 @@ from mcp.types import CallToolResult, ImageContent, TextContent, ToolAnnotations
 from pydantic import Field
 
 from ..engine import Engine
+from ..limits import MAX_IMAGES
 from ..report.marks import marked_picture
 from .folders import Folders
 from .refusals import describe
@@ -21,7 +22,7 @@ from .workbench import Tell, Workbench
 
 Images = Annotated[
     list[str],
-    Field(description="One image, or two (left and right): each a file's path, or a base64 data: URI."),
+    Field(description=f"From 1 to {MAX_IMAGES} images: each a file's path, or a base64 data: URI."),
 ]
 _READ_ONLY = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _INSTRUCTIONS = (
@@ -64,8 +65,9 @@ def create_mcp_server(engine: Engine, folders: Iterable[str | Path] = ()) -> MCP
         program: Annotated[
             str,
             Field(
-                description="Module calls, assignments, arithmetic, comparisons, and, or, not, if-else. The "
-                'inputs are image, or left and right. Example: count(left_of(find("cup"), find("dog"))) > 1'
+                description="Python: module calls, assignments, arithmetic, comparisons, and, or, not, "
+                "if-else, comprehensions and dicts. The inputs are image; left and right; or images. "
+                'Example: count(left_of(find("cup"), find("dog"))) > 1'
             ),
         ],
         images: Images,
@@ -90,7 +92,7 @@ def _references(images: list[str]) -> list[ImageReference]:
 
 
 def _tool_result(bench: Workbench, run: str) -> CallToolResult:
-    fields = bench.reply(run).model_dump(mode="json", exclude={"trace", "reused"})
+    fields = bench.reply(run).model_dump(mode="json", exclude={"trace", "reused", "version"})
     brief = {name: value for name, value in fields.items() if name != "steps"}
     picture = base64.b64encode(marked_picture(bench.runs.get(run).result.trace)).decode()
     return CallToolResult(

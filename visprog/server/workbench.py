@@ -1,32 +1,55 @@
 """An engine shared by many clients, with the runs and uploads that they can come back to."""
 
 import base64
+import json
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .. import limits
 from ..engine import Engine, Result
+from ..engine.inputs import check_image_count
 from ..errors import InputError
 from ..runtime import Correction
-from ..trace import StepRecord
+from ..trace import StepRecord, Trace, parse_trace
 from ..trace.pictures import record_picture
-from ..values import Image
+from ..values import Image, Images
 from .folders import Folders
-from .schemas import Ask, BoxChanges, Illustrate, ImageReference, ModuleEntry, Rerun, Run, RunProgram, Upload
+from .schemas import (
+    Ask,
+    BoxChanges,
+    Illustrate,
+    ImageReference,
+    ModuleEntry,
+    Rerun,
+    Restore,
+    Run,
+    RunProgram,
+    Upload,
+)
 from .store import Store
 from .worker import Worker
 
 Tell = Callable[[dict[str, Any]], None]  # takes a progress event; raises to stop the run
 
 
+@dataclass
+class OpenedItem:
+    """Shared by a run and its corrections, so that each save builds on the one before."""
+
+    folder: str
+    id: str
+    version: str  # as this person last saw it
+
+
 @dataclass(frozen=True)
 class KeptRun:
     result: Result
+    engine: Engine  # an item's has what its batch has learned
     reused: list[str] = field(default_factory=list)
     follow_up: bool = False
-    item: tuple[str, str] | None = None  # the batch folder and the id that it was opened from
+    item: OpenedItem | None = None
 
 
 class Workbench:
@@ -34,9 +57,11 @@ class Workbench:
 
     def __init__(self, engine: Engine, folders: Folders, max_queue: int = limits.MAX_QUEUED_REQUESTS) -> None:
         self.engine, self.folders = engine, folders
+        if engine.interpreter.step_timeout is None:  # here, a hung step would block everyone
+            engine.interpreter.step_timeout = limits.SERVER_STEP_SECONDS
         self.worker = Worker(max_queue)
         # Decoding has a thread of its own, so that a dropped photo shows while a model is at work.
-        self.decoder = Worker(max(max_queue, limits.MAX_QUEUED_REQUESTS))
+        self.decoder = Worker(max(max_queue, limits.MAX_IMAGES))
         self.runs: Store[KeptRun] = Store(
             "run", "Ask again.", limits.MAX_KEPT_RUNS, limits.MAX_KEPT_RUN_BYTES
         )
@@ -63,11 +88,19 @@ class Workbench:
             on_plan=lambda plan: tell({"event": "program", "program": plan.program.source}),
             on_step=step_events(tell),
         )
-        return self.keep(KeptRun(result, _reused(result, earlier), follow_up=earlier is not None))
+        return self.keep(
+            KeptRun(result, self.engine, _reused(result, earlier), follow_up=earlier is not None)
+        )
 
     def run(self, request: RunProgram, tell: Tell) -> str:
         images = self._open(request.images)
-        return self.keep(KeptRun(self.engine.run(request.program, *images, on_step=step_events(tell))))
+        result = self.engine.run(request.program, *images, on_step=step_events(tell))
+        return self.keep(KeptRun(result, self.engine))
+
+    def restore(self, request: Restore, _: Tell) -> str:
+        trace = stored_trace(request.stored)
+        result = self.engine.restore(trace, *self._open(request.images))
+        return self.keep(KeptRun(result, self.engine, follow_up=bool(trace.earlier)))
 
     def rerun(self, run: str, request: Rerun, tell: Tell) -> str:
         before = self.runs.get(run)
@@ -75,8 +108,13 @@ class Workbench:
             name: Correction(**dict(change)) if isinstance(change, BoxChanges) else change
             for name, change in request.overrides.items()
         }
-        result = self.engine.rerun(before.result, overrides, request.program, on_step=step_events(tell))
-        return self.keep(KeptRun(result, _reused(result, before.result), before.follow_up, before.item))
+        result = before.engine.rerun(before.result, overrides, request.program, on_step=step_events(tell))
+        return self.keep(replace(before, result=result, reused=_reused(result, before.result)))
+
+    def undo(self, run: str, _: Tell) -> str:
+        before = self.runs.get(run)
+        result = before.engine.undo(before.result)
+        return self.keep(replace(before, result=result, reused=_reused(result, before.result)))
 
     def illustrate(self, run: str, request: Illustrate, _: Tell) -> str:
         self.runs.get(run).result.illustrate(request.heat_maps)
@@ -87,13 +125,14 @@ class Workbench:
         sizes = {id(trace): len(trace.model_dump_json())}
         if execution:
             values = [*execution.images.values(), *(o.value for o in execution.outcomes.values())]
+            values += [image for value in values if isinstance(value, Images) for image in value]
             sizes |= {id(value): value.array.nbytes for value in values if isinstance(value, Image)}
         return self.runs.add(run, sizes)
 
     def reply(self, run: str, trace: bool = False) -> Run:
         kept = self.runs.get(run)
-        result = kept.result
-        return Run(id=run, reused=kept.reused, trace=result.trace if trace else None, **result.to_dict())
+        whole, version = kept.result.trace if trace else None, kept.item.version if kept.item else None
+        return Run(id=run, reused=kept.reused, version=version, trace=whole, **kept.result.to_dict())
 
     def modules(self) -> list[ModuleEntry]:
         return [
@@ -107,8 +146,8 @@ class Workbench:
         ]
 
     def _open(self, references: Sequence[ImageReference]) -> list[Image]:
-        if len(references) > 2:  # before any is decoded
-            raise InputError(f"Give one image or two, not {len(references)}.")
+        if references:  # a follow-up has none
+            check_image_count(len(references))  # before any is decoded
         return [self._image(reference) for reference in references]
 
     def _image(self, reference: ImageReference) -> Image:
@@ -123,6 +162,10 @@ class Workbench:
         except ValueError:
             raise InputError("An image's data must be the file's bytes in base64.") from None
         return Image.open(data, reference.name)
+
+
+def stored_trace(fields: dict[str, Any]) -> Trace:
+    return parse_trace(json.dumps(fields), "The field `stored`")
 
 
 def step_events(tell: Tell) -> Callable[[StepRecord], None]:

@@ -4,7 +4,7 @@ import asyncio
 import threading
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from functools import partial
 from typing import Any, TypeVar
 
@@ -59,12 +59,15 @@ class Worker:
         try:
             if future.set_running_or_notify_cancel():
                 settle = partial(future.set_result, job())
-        except Exception as error:
-            settle = partial(future.set_exception, error)
         except SystemExit:
             settle = partial(
                 future.set_exception, VisprogError("A plug-in called sys.exit(). Remove that call.")
             )
+        except BaseException as error:
+            # Passed on as it is, a cancellation would end the request with no reply.
+            if isinstance(error, CancelledError) or not isinstance(error, Exception):
+                error = VisprogError(f"A plug-in raised {type(error).__name__}. Catch it there.")
+            settle = partial(future.set_exception, error)
         with self._changed:  # first, so that a client who has its answer finds the place free
             self._jobs.popleft()
         if settle:

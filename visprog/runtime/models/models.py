@@ -64,12 +64,23 @@ class Models:
         self._keys: dict[str, str] = {}
         self._memory: LRUCache[str, bytes] = LRUCache(_MEMORY_BYTES, lambda data: max(len(data), _SMALLEST))
         self._holders = 0
-        self._lock = threading.RLock()
+        self._locks = [threading.RLock()]  # the last is in force, for copies of this object too
+        self._called: list[str] = []  # the role that was called last
         vqa, vlm = self.choices.get("vqa"), self.choices.get("vlm")
         own_vlm = "vlm" in self.given or (vlm and (vlm.asked_for or vlm.names_model))
         self._vqa_is_vlm = not own_vlm and ("vqa" in self.given or bool(vqa and not vqa.backend.default))
         if self._vqa_is_vlm:
             self.choices.pop("vlm", None)
+
+    @property
+    def _lock(self) -> "threading.RLock":
+        return self._locks[-1]
+
+    def abandon_call(self) -> None:
+        """Go on without a call that hangs. It keeps the old lock, and its model is loaded anew."""
+        self._locks.append(threading.RLock())
+        for role in set(self._called) - self.given.keys():
+            self.loaded.pop(role, None)
 
     def filler(self, role: str) -> str:
         """The role whose back end does the work: a vqa of the user's choosing serves as the vlm too."""
@@ -172,6 +183,7 @@ class Models:
                 raise NeedsModel
             with self._lock:
                 backend, started = self.backend(role), time.perf_counter()
+                self._called[:] = [self.filler(role)]
                 if not hasattr(backend, method):
                     name = self.name(role) or type(backend).__name__
                     fix = f"Choose another with --model {role}=NAME."
