@@ -84,8 +84,8 @@ def _literal(text: str) -> str:
 
 
 def _takes_only(signature: Signature, kind: Type) -> bool:
-    first, *others = signature.parameters or [None]
-    return first is not None and kind in first.types and not any(p.default is REQUIRED for p in others)
+    first, others = signature.parameters[:1], signature.parameters[1:]
+    return any(kind in p.types for p in first) and not any(p.default is REQUIRED for p in others)
 
 
 def _call(signature: Signature, images: int) -> str:

@@ -39,7 +39,7 @@ class Plan:
     def refuse_if_declined(self) -> None:
         """For callers that do not run the program at once, and so would not hear it decline."""
         if self.refusal:
-            raise InputError(f'"{self.question}": {self.refusal}')
+            raise InputError(f'"{self.question}" gets no program. {self.refusal}')
 
 
 def checked_question(question: str) -> str:

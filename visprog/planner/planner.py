@@ -29,7 +29,7 @@ _BY_TOPIC = 3
 _VOTE_TEMPERATURE = 0.8
 _SURE_TO_REFUSE = 0.85  # refusing a real question does more harm than answering an idle one
 _MISFIT_DOUBT = 0.4  # what a finding that stands leaves of the confidence
-_SURE_TO_EDIT = 0.3
+_SURE_TO_EDIT = 0.5
 
 
 class _Candidate(NamedTuple):

@@ -132,7 +132,8 @@ class Loop:
 
     def _images(self, items: Sequence[Item]) -> Images:
         self.assumed *= math.prod(item.score if item.kept else 1 - item.score for item in items)
-        return Images(tuple(item.value for item in items if item.kept and isinstance(item.value, Image)))
+        values: list[object] = [item.value for item in items if item.kept]
+        return Images(tuple(value for value in values if isinstance(value, Image)))
 
     def _union(self, items: Sequence[Item]) -> Objects:
         union = None

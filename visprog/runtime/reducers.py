@@ -48,7 +48,8 @@ def _quantify(items: Items, decisive: bool) -> Uncertain[bool]:
     Items that were found to be decisive support each other. The others are all doubted by the same judge, so
     only the most doubtful counts: twelve slight doubts are not an accusation.
     """
-    found, doubts = [], [items.missed / 2]
+    found: list[float] = []
+    doubts = [items.missed / 2]
     for item in items.candidates:
         truth = _converted(item, to_truth)
         p = item.score * chance(truth, decisive)

@@ -52,8 +52,8 @@ def embed(
                 last = last if each.item.time is None else vector
                 entries.append((key_of(each.item), each.stamp, each.scene, vector))
             added = index.add(entries)
-            for item, each in chunk:
-                yield item, each if isinstance(each, VisprogError) else added[key_of(item)]
+            for item, read in chunk:
+                yield item, read if isinstance(read, VisprogError) else added[key_of(item)]
 
 
 def _decode(item: Item, reader: Reader) -> _Decoded | VisprogError:

@@ -88,7 +88,7 @@ class Reader(Lookup):
             case "operator", _ if step.module == "each":
                 found = [self.sets.get(each.value.ref or "") for each in step.rounds]
                 phrases = {part.phrase if isinstance(part, Named) else "" for part in found}
-                return Named(*phrases, ALL_IMAGES) if len(phrases) == 1 and all(phrases) else None
+                return Named(min(phrases), ALL_IMAGES) if len(phrases) == 1 and all(phrases) else None
             case "operator", [base] if step.loop:
                 return selected(step, base, self)
             case "operator", [first, second] if step.module in SET_OPERATORS:

@@ -3,7 +3,7 @@
 import importlib.util
 import os
 import re
-from typing import IO
+from typing import IO, BinaryIO, cast
 
 import numpy as np
 import PIL.Image
@@ -44,7 +44,7 @@ def develop(file: IO[bytes]) -> np.ndarray | None:
 
     try:
         with rawpy.RawPy() as raw:
-            raw.open_buffer(file)
+            raw.open_buffer(cast(BinaryIO, file))
             check_size(raw.sizes.width, raw.sizes.height)
             pixels = raw.postprocess(use_camera_wb=True)
             return pixels if pixels.shape[2] == 3 else pixels.repeat(3, axis=2)  # a monochrome sensor
