@@ -60,7 +60,7 @@ def test_a_question_that_is_not_about_an_image_gets_no_program(desk):
     desk.replies("decline()")
     ended = visprog("plan", "Who are you?")
     assert (ended.code, ended.out) == (2, "")
-    assert "not a question about an image" in ended.err
+    assert "not a question about the image" in ended.err
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="it needs Linux's device that is always full")
