@@ -144,4 +144,4 @@ def test_what_a_module_prints_is_not_part_of_the_result(job, monkeypatch):
 def test_a_question_that_is_not_about_an_image_is_refused_once(job):
     job.replies({"Who are you?": "decline()"})
     ended = job.run("Who are you?", "photos")
-    assert ended.code == 2 and "not a question about an image" in ended.err
+    assert ended.code == 2 and "not a question about the image" in ended.err
