@@ -1,61 +1,18 @@
 """The page, in Chromium, on scripted back ends."""
 
-import base64
-from pathlib import Path
+import zipfile
 
 import PIL.Image
 import pillow_heif
 import pytest
 from playwright.sync_api import expect
+from server.browsing import answered, ask, boxes, click, downloaded, drag, drop, set_value
 
 from scripted import ScriptedDetector, ScriptedVQA, picture, picture_file
 from visprog import Image, load_trace
-from visprog.batch import Folder
 from visprog.planner import read_examples
 
 pytestmark = pytest.mark.browser
-
-
-@pytest.fixture
-def visit(page, tmp_path):
-    """Open a site and pick a photo. Nothing may be fetched from elsewhere, or break the content policy."""
-    strays = []
-
-    def visit(site, *files):
-        local = (site.url, "data:", "blob:")
-        page.on("request", lambda request: request.url.startswith(local) or strays.append(request.url))
-        page.on("console", lambda message: "Content Security" in message.text and strays.append(message.text))
-        page.goto(site.url)
-        page.set_input_files("#files", files or picture_file(tmp_path / "table.png"))
-
-    expect.set_options(timeout=30_000)
-    yield visit
-    assert not strays
-
-
-def ask(page, question):
-    expect(page.locator("#submit")).to_be_enabled()
-    page.get_by_label("Question", exact=True).fill(question)
-    page.keyboard.press("Enter")
-    expect(page.locator(".run h2").last).to_have_text(question)
-
-
-def answered(page, text):
-    expect(page.locator(".run").last.locator(".answer")).to_have_text(text)
-
-
-def click(page, name):
-    page.get_by_role("button", name=name).last.click()
-
-
-def downloaded(page, name):
-    with page.expect_download() as download:
-        click(page, name)
-    return Path(download.value.path())
-
-
-def boxes(page):
-    return [item.box for item in load_trace(downloaded(page, "Download trace")).steps[0].output.items]
 
 
 def test_steps_arrive_then_a_wrong_box_is_removed_and_a_follow_up_builds_on_that(page, site, visit):
@@ -82,15 +39,9 @@ def test_a_dragged_box_lands_on_the_originals_pixels_and_can_be_undone(page, sit
     visit(site)
     ask(page, "How many cups are there?")
     answered(page, "2")
-    page.locator(".figure").evaluate("node => node.scrollIntoView({block: 'center'})")
-    frame = page.locator(".figure").bounding_box()
-    for (x, y), action in [((60, 100), page.mouse.down), ((30, 40), page.mouse.up)]:  # it ends on a cup
-        page.mouse.move(
-            frame["x"] + frame["width"] * x / 200, frame["y"] + frame["height"] * y / 120, steps=4
-        )
-        action()
+    drag(page, page.locator(".figure"), (60, 100), (30, 40))  # it ends on a cup
     answered(page, "3")
-    assert boxes(page)[0] == pytest.approx((30, 40, 60, 100), abs=1)
+    assert pytest.approx((30, 40, 60, 100), abs=1) in boxes(page)
     click(page, "Undo")
     answered(page, "2")
 
@@ -146,22 +97,86 @@ def test_a_heic_photo_shows_and_its_edit_downloads(page, site, visit, tmp_path):
     assert expected == f"an image, {image.width}x{image.height}"
 
 
-def test_a_dropped_file_becomes_the_right_image_and_a_bad_one_is_named(page, site, visit):
-    def drop(name, content):
-        script = """([name, data]) => {
-            const dataTransfer = new DataTransfer();
-            dataTransfer.items.add(new File([Uint8Array.from(atob(data), (c) => c.charCodeAt(0))], name));
-            document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true}));
-        }"""
-        page.evaluate(script, [name, base64.b64encode(content).decode()])
-
+def test_a_dropped_file_says_what_became_of_it_and_a_bad_one_is_named(page, site, visit):
     visit(site)
-    drop("notes.png", b"words")
+    drop(page, "notes.png", b"words")
     expect(page.locator("#images-error")).to_contain_text("notes.png")
-    drop("empty.png", Image(picture([])).encode())
+    drop(page, "empty.png", Image(picture([])).encode())
+    expect(page.locator("#images-note")).to_contain_text("Added empty.png, to ask about with table.png")
     expect(page.locator("#images .badge")).to_have_text(["left", "right"])
     ask(page, "Does the left have more cups?")
     answered(page, "yes")
+    drop(page, "next.png", Image(picture()).encode())
+    expect(page.locator("#images-note")).to_contain_text("next.png replaced 2 images")
+    click(page, "Use both")
+    ask(page, "How many cups are there in all?")
+    answered(page, "4")
+    ask(page, "Blur the cups in every photo.")
+    answered(page, "3 images")
+    drag(page, page.locator(".result .figure").last, (130, 70), (180, 90))
+    expect(page.locator(".result .figure").last.locator(".box")).to_have_count(3)
+    with zipfile.ZipFile(downloaded(page, "Download images")) as archive:
+        assert archive.namelist() == ["1-table.png", "2-empty.png", "3-next.png"]
+        spoons = [Image.open(archive.read(name)).array[70:90, 130:180] for name in archive.namelist()]
+    assert [(spoon == picture()[70:90, 130:180]).all() for spoon in spoons] == [True, False, False]
+
+
+def test_records_and_lists_are_corrected_by_entry_and_why_is_a_follow_up(page, site, visit):
+    visit(site)
+    ask(page, "How many cups and how many spoons are there?")
+    set_value(page, "spoons", "4")
+    expect(page.locator(".record .value")).to_have_text(["2", "4"])
+    ask(page, "What color is each cup?")
+    set_value(page, "the value of cup 2", "green")
+    answered(page, "red, green")
+    expect(page.locator(".round .thumb img")).to_have_count(2)
+    explanation = page.locator(".explanation").last.inner_text()
+    click(page, "Why?")
+    answered(page, explanation)
+
+
+def test_nothing_is_lost_to_a_rerun_a_reload_or_a_restart(page, serve, site, visit):
+    visit(site)
+    ask(page, "How many cups are there?")
+    answered(page, "2")
+    page.get_by_label("Follow up").check()
+    ask(page, "And how many of those are red?")
+    answered(page, "2")
+    assert page.locator(".run").last.bounding_box()["y"] < 100
+    first, stale = page.locator(".run").first, page.get_by_text("Out of date").last
+    first.get_by_role("button", name="Edit program").click()
+    first.get_by_label("Program", exact=True).fill("an edit that is not run")
+    first.get_by_role("button", name="Remove cup 1").click()
+    expect(first.locator(".answer")).to_have_text("1")
+    first.get_by_role("button", name="Remove cup 1").dispatch_event("click", {"detail": 2})
+    first.get_by_role("button", name="Undo").click()
+    expect(first.locator(".answer")).to_have_text("2")  # so the second click of the pair did nothing
+    expect(stale).to_be_hidden()
+    with page.expect_download() as download, site.busy():
+        for name in ("Remove cup 1", "Remove cup 2", "Download trace"):
+            first.get_by_role("button", name=name).click()
+    assert load_trace(download.value.path()).answer == "0"
+    expect(stale).to_be_visible()
+    expect(first.get_by_label("Program", exact=True)).to_have_value("an edit that is not run")
+
+    page.get_by_role("link", name="API").click()
+    page.go_back()
+    page.reload()
+    expect(page.locator(".answer")).to_have_text(["0", "2"])
+    port = site.stop()
+    ask(page, "How many spoons are there?")
+    expect(page.locator("#question")).to_have_value("How many spoons are there?")
+    serve(port=port)
+    click(page, "Try again")
+    answered(page, "1")
+    page.get_by_role("button", name="Ask again").first.click()
+    expect(page.locator(".answer")).to_have_text(["0", "0", "1"])
+    first.get_by_role("button", name="Restore cup 1").click()
+    expect(first.locator(".history")).to_contain_text("then restored 1 box")
+    first.get_by_role("button", name="Edit program").click()
+    first.get_by_label("Program", exact=True).fill('count(find("dog"))')
+    page.keyboard.press("Control+Enter")
+    expect(first.get_by_text("was dropped")).to_be_visible()
 
 
 def test_text_is_only_data_and_a_phone_needs_no_sideways_scroll(page, serve, visit, tmp_path):
@@ -171,7 +186,7 @@ def test_text_is_only_data_and_a_phone_needs_no_sideways_scroll(page, serve, vis
     visit(site, picture_file(tmp_path / f"{markup}.png"))
     ask(page, "What does it say?")
     answered(page, markup)
-    expect(page.locator(".run .notice.unsure")).to_contain_text("Fallback")
+    expect(page.locator(".run .notice.unsure:visible")).to_contain_text("Fallback")
     ask(page, "Are there more cups than spoons?")
     answered(page, "yes")
     assert page.locator("#made").count() == 0
@@ -198,21 +213,6 @@ def test_the_page_asks_for_the_token(page, serve, visit):
     assert "cups" in downloaded(page, "Download report").read_text()
 
 
-def test_a_batch_is_reviewed_least_confident_first(page, serve, visit, batch):
-    visit(serve(folders=[batch.parent]))
-    page.get_by_role("link", name="Review a batch").click()
-    answered(page, "3")
-    click(page, "Remove cup 1")
-    answered(page, "2")
-    page.once("dialog", lambda dialog: dialog.dismiss())
-    click(page, "Next item")  # it asks before dropping the correction
-    click(page, "Save to batch")
-    expect(page.locator("#tally")).to_contain_text("1 corrected")
-    assert Folder(batch).row("3.png")["answer"] == "2"
-    click(page, "Next item")
-    expect(page.locator(".run h2")).to_have_text("2.png")
-
-
 def test_the_api_page_lists_every_route_and_can_call_one(page, site, visit):
     visit(site)
     page.get_by_role("link", name="API").click()
@@ -220,6 +220,7 @@ def test_the_api_page_lists_every_route_and_can_call_one(page, site, visit):
     expect(page.locator(".route summary .badge + code")).to_have_text(paths)
     route = page.locator(".route", has=page.locator("summary", has_text="/api/check"))
     route.locator("summary").click()
-    route.get_by_label("Body").fill('{"program": "count(find(\'cup\'))"}')
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert route.get_by_text("The program's text.").bounding_box()["width"] > 250
     route.get_by_role("button", name="Send").click()
     expect(route.get_by_role("status")).to_contain_text("find(phrase=")

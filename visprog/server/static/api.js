@@ -52,9 +52,9 @@ async function call(path, body, signal) {
 /** GET, or POST when there is a body. */
 export const json = async (path, body) => (await call(path, body)).json();
 
-/** Start a run, pass each of its events to `onEvent`, and return its result. */
+/** Start a job, pass each of its events to `onEvent`, and return its result. */
 export async function follow(path, body, onEvent, signal) {
-  const response = await call(path, { ...body, stream: true, trace: true }, signal);
+  const response = await call(path, { ...body, stream: true }, signal);
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   const stopped = new Error("The server stopped before it answered.");
   for (let rest = ""; ; ) {
@@ -64,7 +64,7 @@ export async function follow(path, body, onEvent, signal) {
     rest = lines.pop();
     for (const event of lines.map((line) => JSON.parse(line))) {
       if (event.event === "result") return event.result;
-      if (event.event === "error") throw new Error(event.error);
+      if (event.event === "error") throw Object.assign(new Error(event.error), { code: event.code });
       onEvent(event);
     }
   }

@@ -10,7 +10,7 @@ export function el(selector, ...children) {
   node.classList.add(...classes);
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+    if (name.startsWith("on")) node.addEventListener(name.slice(2), value || null);
     else if (value !== false && value != null) node.setAttribute(name, value === true ? "" : value);
   }
   return fill(node, ...children);
@@ -47,3 +47,19 @@ export function focusKey(node, key) {
   control?.focus({ preventScroll: true });
   return control;
 }
+
+/** A click handler that ignores the second click of a double click, which may land on a redrawn control. */
+export const single = (action) => action && ((event) => event.detail > 1 || action(event));
+
+export const plural = (n, noun, many = `${noun}s`) => `${n.toLocaleString("en")} ${n === 1 ? noun : many}`;
+
+const LONGEST_PRESS_MS = 5000; // a menu can swallow the release
+let released = Promise.resolve();
+let release = () => {};
+addEventListener("pointerdown", () => {
+  released = new Promise((resolve) => setTimeout((release = resolve), LONGEST_PRESS_MS));
+});
+for (const name of ["pointerup", "pointercancel"]) addEventListener(name, () => setTimeout(release));
+
+/** Await this before a redraw, which would end a click or a drag that is under way. */
+export const pointerReleased = () => released;

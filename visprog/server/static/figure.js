@@ -1,7 +1,7 @@
 // A picture with boxes on it, on which a person can click a box or draw a new one.
 // Every box is [x0, y0, x1, y1] in the pixels of the upright original, as in the trace.
 
-import { el } from "./dom.js";
+import { el, single } from "./dom.js";
 
 const SHORTEST_DRAG = 6; // screen pixels; anything less is a click
 const KEY_STEP = 0.02; // of the picture's side
@@ -29,7 +29,7 @@ export function figure(image, { pictures, masks }, marks = [], onDraw = null) {
   const outline = (mark) =>
     el(
       `div.box.${mark.kept ? "kept" : "missed"}`,
-      { "data-mark": mark.number, onclick: mark.toggle, title: mark.toggle && mark.action },
+      { "data-mark": mark.number, onclick: single(mark.toggle), title: mark.toggle && mark.action },
       el("b", String(mark.number)),
     );
   const shade = ({ png, box }) => {

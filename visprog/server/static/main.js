@@ -1,14 +1,15 @@
-import { startAsking } from "./ask.js";
+import { showThread, startAsking } from "./ask.js";
 import { byId } from "./dom.js";
-import { findBatches, startReviewing } from "./review.js";
+import { here } from "./place.js";
+import { showBatch, startReviewing } from "./review.js";
 
 function showView() {
-  const view = location.hash === "#review" ? "review" : "ask";
+  const { view, state } = here();
   for (const name of ["ask", "review"]) {
     byId(`${name}-view`).hidden = name !== view;
     document.querySelector(`nav a[href="#${name}"]`).ariaCurrent = name === view ? "page" : null;
   }
-  if (view === "review") findBatches();
+  (view === "review" ? showBatch : showThread)(state);
 }
 
 startAsking();

@@ -5,14 +5,12 @@ import { button, el, say, submitting } from "./dom.js";
 
 const PAUSE_MS = 250;
 
-export function programEditor(trace, run) {
-  const images = Object.keys(trace.inputs).length;
-  const rows = trace.program.split("\n").length + 2;
-  const settings = { "aria-label": "Program", spellcheck: "false", autocapitalize: "off", rows };
-  const text = el("textarea", settings, trace.program);
+/** Its `show(trace)` brings it up to date, and leaves an edit that has not been run as it is. */
+export function programEditor(run) {
+  const text = el("textarea", { "aria-label": "Program", spellcheck: "false", autocapitalize: "off" });
   const message = el("pre.notice.error.diagnostic", { role: "alert", hidden: true });
   const modules = el("dl.small");
-  let timer;
+  let timer, images;
 
   async function check() {
     const program = text.value;
@@ -35,7 +33,17 @@ export function programEditor(trace, run) {
   function toggle() {
     form.hidden = !form.hidden;
     shown.hidden = edit.hidden = !form.hidden;
-    (form.hidden ? edit : text).focus();
+    if (!form.hidden) {
+      text.value = shown.textContent;
+      text.rows = text.value.split("\n").length + 2;
+      say(message, (text.ariaInvalid = null));
+    }
+    (form.hidden ? edit : text).focus({ preventScroll: form.hidden });
+  }
+
+  async function submit() {
+    const program = text.value;
+    if ((await check()) && (await run(program)) && program === text.value && !form.hidden) toggle();
   }
 
   text.oninput = () => {
@@ -46,16 +54,22 @@ export function programEditor(trace, run) {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
     if (event.key === "Escape") toggle();
   };
-  const shown = el("pre", trace.program);
+  const shown = el("pre");
   const edit = button("Edit program", toggle, { class: "quiet", "data-key": "edit" });
   const form = el(
     "form.stack.tight",
-    { hidden: true, onsubmit: submitting(async () => (await check()) && run(text.value)) },
+    { hidden: true, onsubmit: submitting(submit) },
     text,
     message,
     el("div.row", el("button.primary", "Run program"), button("Cancel", toggle), el("span.small.muted", "Ctrl+Enter runs it")),
     el("details.modules", { ontoggle: listModules }, el("summary.small", "Modules"), modules),
   );
-  const edited = trace.program_edited && el("span.badge.person", "edited by a person");
-  return el("section.stack.tight", el("div.line", el("h3.eyebrow", "Program"), edited, el("span.grow"), edit), shown, form);
+  const edited = el("span.badge.person", "edited by a person");
+  const element = el("section.stack.tight", el("div.line", el("h3.eyebrow", "Program"), edited, el("span.grow"), edit), shown, form);
+  element.show = (trace) => {
+    images = Object.keys(trace.inputs).length;
+    shown.textContent = trace.program;
+    edited.hidden = !trace.program_edited;
+  };
+  return element;
 }
