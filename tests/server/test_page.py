@@ -130,9 +130,11 @@ def test_records_and_lists_are_corrected_by_entry_and_why_is_a_follow_up(page, s
     set_value(page, "the value of cup 2", "green")
     answered(page, "red, green")
     expect(page.locator(".round .thumb img")).to_have_count(2)
+    expect(page.locator(".run").last.locator(".step > .row > .badge")).to_have_text(["reused", "ran again"])
     explanation = page.locator(".explanation").last.inner_text()
     click(page, "Why?")
     answered(page, explanation)
+    expect(page.locator(".run").last.locator(".steps")).to_be_hidden()
 
 
 def test_nothing_is_lost_to_a_rerun_a_reload_or_a_restart(page, serve, site, visit):

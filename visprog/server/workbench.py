@@ -177,4 +177,6 @@ def _reused(result: Result, earlier: Result | None) -> list[str]:
         return []
     known = {outcome.key for outcome in earlier.execution.outcomes.values() if not outcome.error}
     outcomes = result.execution.outcomes
-    return [name for name, outcome in outcomes.items() if outcome.key in known and not outcome.override]
+    again = {name for name, outcome in outcomes.items() if outcome.key not in known or outcome.override}
+    again |= {name.partition("[")[0] for name in again}  # a loop, when a step in one of its rounds ran
+    return [name for name in outcomes if name not in again]

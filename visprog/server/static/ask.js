@@ -144,7 +144,7 @@ function append(exchange) {
   const again = single(() => mayDiscard() && send(exchange));
   const extra = ({ run, pending }) => [
     !pending && (!run || run.status === "error") && !run?.trace.corrections.length && button("Try again", again),
-    run?.answer != null && run.trace.steps.some((step) => !step.operator) && button("Why?", single(() => ask("Why?", exchange))),
+    run?.answer != null && run.trace.steps.some((step) => !step.operator || step.loop) && button("Why?", single(() => ask("Why?", exchange))),
   ];
   exchange.card = new RunCard({
     title: exchange.question,

@@ -90,7 +90,7 @@ export class Photos {
     }
     fill(byId("images"), list.map(entry)).hidden = !list.length;
     byId("images").classList.toggle("many", list.length > 2);
-    byId("pick-title").textContent = list.length ? "Add more, to compare or total" : "Add an image";
+    byId("pick-title").textContent = list.length ? "Add more images" : "Add an image";
     byId("pick").classList.toggle("empty", !list.length);
   }
 }

@@ -152,6 +152,9 @@ export class RunCard {
       trace.notes.map((note) => el("p.notice.unsure", note)),
       trace.corrections.length > 0 && history(trace.corrections),
     );
+    // The program for "Why?" is the answer's own text, which need not be shown three times.
+    const recited = trace.earlier.length > 0 && trace.steps.length === 1 && trace.steps[0].name === "evidence";
+    this.program.hidden = this.steps.hidden = recited;
     this.editor.show(trace);
     if (!this.editor.parentNode || !run.program) fill(this.program, run.program !== "" && this.editor);
     redraw(this.steps, trace.steps.map((step, n) => stepView(step, view, n)));
