@@ -43,6 +43,7 @@ def test_what_a_program_gets_wrong_is_named(request_, program, finding):
         ("How many crates are there? Return only a number.", 'count(find("crate"))'),
         ("Could you please count the whte knives for me?", 'count(find("white knife"))'),
         ("Is anybody not wearing a helmet?", 'exists(lacking(find("person"), "helmet"))'),
+        ("Blur the tyres and licence plates", 'blur(find("tire") | find("license plate"))'),
         ("Is the door open or not?", 'matches(find("door"), "open")'),
         ("Is the biggest cube rubber or metal?", 'query("material", largest(find("cube")))'),
         ("Are the two balls the same colour?", 'len(distinct(query("color", x) for x in find("ball"))) == 1'),

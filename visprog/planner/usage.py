@@ -9,6 +9,7 @@ from difflib import SequenceMatcher, get_close_matches
 
 from ..values import singular
 from .examples import STRING, Example
+from .prompts import prompt_data
 from .retrieval import words_of
 
 _OFTEN = 0.15  # a word that this share of programs leave out may be left out
@@ -21,8 +22,9 @@ _SLIP = 0.75  # how alike a mistyped word is to the right one
 @functools.lru_cache(16384)
 def stem(word: str) -> str:
     """Enough to match "boxes" with "box", "riding" with "rides" and "wooden" with "wood"."""
-    short = re.sub(r"(ing|ed|en|ic|ical|al|ly|e|y)$", "", singular(word).replace("our", "or"))
-    return re.sub(r"(.)\1$", r"\1", short) if len(short) > 2 else singular(word)
+    word = prompt_data("fit")["spellings"].get(singular(word), singular(word))
+    short = re.sub(r"(ing|ed|en|ic|ical|al|ly|e|y)$", "", word.replace("our", "or"))
+    return re.sub(r"(.)\1$", r"\1", short) if len(short) > 2 else word
 
 
 def stems_of(text: str) -> list[str]:
