@@ -61,8 +61,8 @@ class Usage:
 
     def alike(self, said: str, written: str) -> bool:
         """Whether two stems are one, but for a missing space or a slip in typing the one that was said."""
-        shorter = min(len(said), len(written))
-        if said == written or (shorter > 3 and (said in written or written in said)):
+        shorter, longer = sorted((len(said), len(written)))
+        if said == written or (shorter > 3 and longer - shorter > 2 and (said in written or written in said)):
             return True
         mistyped = shorter > 2 and not self.is_common(said)
         return mistyped and SequenceMatcher(None, said, written).ratio() >= _SLIP
