@@ -10,7 +10,8 @@ QUESTION = "How many cups are there?"
 
 def test_a_question_is_planned_once_and_run_over_a_folder(job):
     ended = job.run(QUESTION, "photos")
-    assert (ended.code, ended.out) == (0, "3 items: 3 ok, 0 unsure, 0 failed\nout/index.html\n")
+    answer = "6 cups in 3 photos, a mean of 2.\nThe most, 3, in 3.png.\nThe fewest, 1, in 1.png.\n"
+    assert (ended.code, ended.out) == (0, f"3 items: 3 ok, 0 unsure, 0 failed\n{answer}out/index.html\n")
     assert job.answers() == ALL
     assert job.loads.count("llm") == job.loads.count("detector") == 1
     assert Path("out/program.txt").read_text() == 'count(find("cup"))\n'
