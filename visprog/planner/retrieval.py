@@ -119,7 +119,8 @@ class StructureIndex:
         scores = self._vectors.similarities(self._features(pieces)).round(9)
         candidates = np.argsort(-scores, kind="stable")[: max(count, _CANDIDATES)]
         asked = _skeleton(tuple(form for form, _ in pieces))
-        weight = np.interp(len(asked), (6, 12), _SKELETON_WEIGHTS)
+        chained = len(asked) - len(set(asked)) > 2  # the same n-grams recur in a chain of any length
+        weight = max(_SKELETON_WEIGHTS) if chained else np.interp(len(asked), (6, 12), _SKELETON_WEIGHTS)
         matcher = SequenceMatcher(None, [], asked, autojunk=False)
         for position in candidates:
             other = _skeleton(tuple(form for form, _ in self._outlines[position]))
