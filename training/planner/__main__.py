@@ -1,6 +1,6 @@
 """Train the planner's adapter on the corpus. Run it again to resume.
 
-python -m training.planner --out my-planner [--examples FILE] [--threads N]
+python -m training.planner --out my-planner [--examples FILE] [--start ADAPTER] [--steps N] [--bf16]
 visprog ask ... --model planner=my-planner
 """
 
@@ -14,7 +14,7 @@ from pathlib import Path
 
 import torch
 import torch.nn.functional as F
-from safetensors.torch import save
+from safetensors.torch import load_file, save
 from tokenizers import Tokenizer
 
 from visprog import Engine, atomic_path, write_atomic
@@ -28,6 +28,7 @@ BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 RANK, FIRST_TRAINED_LAYER = 16, 8
 STEPS, LESSONS_A_STEP = 1600, 2
 RATE, WARM_UP, COOL_DOWN = 1e-3, 20, 0.35  # the rate is constant between them, so a run can be lengthened
+_FURTHER_RATE = 6e-4
 _END = "<|im_end|>"
 _COMMON_TOKENS = 6000  # the rivals in the loss, with the lessons' own; all 49,152 would cost a tenth more
 _SAVE_EVERY = 20
@@ -40,22 +41,29 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True, help="a folder for the adapter and its checkpoint")
     parser.add_argument("--examples", action="append", default=[], help="a file of your own examples")
     parser.add_argument("--base", default=BASE, help="a Llama-architecture model with tied embeddings")
+    parser.add_argument("--start", type=Path, help="an adapter to train further, such as prompts/adapter")
     parser.add_argument("--steps", type=int, default=STEPS)
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
+    parser.add_argument("--bf16", action="store_true", help="quicker on a CPU that has bf16 instructions")
     given = parser.parse_args()
     torch.set_num_threads(given.threads)
     torch.set_flush_denormal(True)
     torch.manual_seed(0)
     own = Engine(examples=given.examples).library.own if given.examples else []
-    train(Course(own), given.base, given.out, given.steps)
+    train(Course(own), given.base, given.out, given.steps, given.start, given.bf16)
 
 
-def train(course: Course, base: str, out: Path, steps: int) -> None:
+def train(
+    course: Course, base: str, out: Path, steps: int, start: Path | None = None, bf16: bool = False
+) -> None:
     folder, checkpoint = fetch(base), out / "checkpoint.pt"
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    network = Network(folder, RANK, FIRST_TRAINED_LAYER)
+    network = Network(folder, RANK, FIRST_TRAINED_LAYER, torch.bfloat16 if bf16 else torch.float32)
+    if start:
+        network.load_adapter(load_file(start / "adapter_model.safetensors"))
+    rate = _FURTHER_RATE if start else RATE
     optimizer = torch.optim.AdamW(
-        network.parameters(), RATE, betas=(0.9, 0.98), weight_decay=0.01, fused=True
+        network.parameters(), rate, betas=(0.9, 0.98), weight_decay=0.01, fused=True
     )
     done = 0
     if checkpoint.exists():
@@ -64,14 +72,14 @@ def train(course: Course, base: str, out: Path, steps: int) -> None:
         optimizer.load_state_dict(state["optimizer"])
         done = state["step"]
     out.mkdir(parents=True, exist_ok=True)
-    lessons = itertools.islice(_endless(course), done * LESSONS_A_STEP, None)
+    lessons = itertools.islice(_endless(course, 100 if start else 0), done * LESSONS_A_STEP, None)
     losses, tokens, started = [], 0, time.monotonic()
     for step in range(done + 1, steps + 1):
         batch = [encode(lesson, tokenizer) for lesson in itertools.islice(lessons, LESSONS_A_STEP)]
         loss = _loss(network, batch)
         loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-        optimizer.param_groups[0]["lr"] = RATE * min(
+        optimizer.param_groups[0]["lr"] = rate * min(
             step / WARM_UP, 1, (steps + 1 - step) / steps / COOL_DOWN
         )
         optimizer.step()
@@ -100,8 +108,9 @@ def encode(lesson: Lesson, tokenizer: Tokenizer) -> Encoded:
     return [t for ids, _ in encoded for t in ids], [learnt for ids, learnt in encoded for _ in ids]
 
 
-def _endless(course: Course) -> Iterator[Lesson]:
-    return itertools.chain.from_iterable(map(course.epoch, itertools.count()))
+def _endless(course: Course, seed: int) -> Iterator[Lesson]:
+    """Further training takes other seeds, so that it does not meet the same variations again."""
+    return itertools.chain.from_iterable(map(course.epoch, itertools.count(seed)))
 
 
 def _loss(network: Network, batch: list[Encoded]) -> torch.Tensor:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import torch
@@ -21,25 +21,29 @@ _GAIN = 2.0  # LoRA's alpha over its rank
 
 
 class Linear(nn.Module):
-    def __init__(self, parts: dict[str, Tensor], rank: int) -> None:
+    def __init__(self, parts: dict[str, Tensor], rank: int, dtype: torch.dtype) -> None:
         super().__init__()
         self.rows = {name: len(part) for name, part in parts.items()}
-        self.frozen, self.rank = torch.cat(list(parts.values())), rank
+        self.frozen, self.rank = torch.cat(list(parts.values())).to(dtype), rank
         if rank:
             rows, columns = self.frozen.shape
             self.a = nn.Parameter(torch.randn(rank, columns) / math.sqrt(3 * columns))
             self.b = nn.Parameter(torch.zeros(rows, rank))
 
     def forward(self, x: Tensor) -> Tensor:
-        y = F.linear(x, self.frozen)
+        y = F.linear(x.to(self.frozen.dtype), self.frozen).float()
         return y.addmm_(F.linear(x, self.a), self.b.T, alpha=_GAIN) if self.rank else y
 
 
 class Network(nn.Module):
-    """Layers below `first_trained` have no update, which spares their backward pass."""
+    """Layers below `first_trained` have no update, which spares their backward pass. `dtype` is that of
+    the products with frozen weights."""
 
-    def __init__(self, folder: Path, rank: int, first_trained: int) -> None:
+    def __init__(
+        self, folder: Path, rank: int, first_trained: int, dtype: torch.dtype = torch.float32
+    ) -> None:
         super().__init__()
+        self.dtype = dtype
         self.config = json.loads((folder / "config.json").read_text())
         self.weights = {k: v.float() for k, v in load_file(folder / "model.safetensors").items()}
         self.embeddings = self.weights["model.embed_tokens.weight"]
@@ -56,7 +60,7 @@ class Network(nn.Module):
         layer = nn.ModuleDict()
         for group, names in GROUPS.items():
             parts = {f"{prefix}.{name}": self.weights.pop(f"{prefix}.{name}.weight") for name in names}
-            layer[group] = Linear(parts, rank)
+            layer[group] = Linear(parts, rank, self.dtype)
         return layer
 
     def forward(self, sequences: Sequence[Sequence[int]], wanted: Tensor) -> Tensor:
@@ -83,6 +87,14 @@ class Network(nn.Module):
                     tensors[f"base_model.model.{name}.lora_A.weight"] = linear.a.detach().half()
                     tensors[f"base_model.model.{name}.lora_B.weight"] = (b.detach() * _GAIN).half()
         return tensors
+
+    def load_adapter(self, tensors: Mapping[str, Tensor]) -> None:
+        """The reverse of `adapter`."""
+        for linear in self.modules():
+            if isinstance(linear, Linear) and linear.rank:
+                names = [f"base_model.model.{name}" for name in linear.rows]
+                linear.a.data = tensors[f"{names[0]}.lora_A.weight"].float()
+                linear.b.data = torch.cat([tensors[f"{n}.lora_B.weight"] for n in names]).float() / _GAIN
 
     def _norm(self, x: Tensor, name: str) -> Tensor:
         return F.rms_norm(x, x.shape[-1:], self.weights[f"{name}.weight"], self.config["rms_norm_eps"])

@@ -21,6 +21,7 @@ _GROUPS = [
         "wooden plastic striped broken empty parked rusty wet dirty ripe folded damaged spotted leather",
     )
 ]
+_COINED = 0.15  # of swapped nouns
 _NUMBERS = ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 _GENERIC = {
     "thing",
@@ -57,7 +58,7 @@ def swapped(example: Example, nouns: Sequence[str], draw: random.Random) -> Exam
             changes |= {word: new, f"{word}s": f"{new}s"}
     for noun in sorted(_sought(example.program)):
         if said & {noun, plural(noun)} and plural(noun) != noun and draw.random() < 0.8:
-            new = draw.choice(nouns)
+            new = _coined(nouns, draw) if draw.random() < _COINED else draw.choice(nouns)
             if new not in written and new not in changes.values():
                 changes |= {noun: new, plural(noun): plural(new)}
     question = _replaced(example.question, changes)
@@ -92,6 +93,13 @@ def spoiled(program: str, nouns: Sequence[str], draw: random.Random) -> str | No
             case ast.Call(args=[ast.Call() as inner, _, *_]) | ast.BinOp(left=ast.Call() as inner) if text:
                 slips.append(program.replace(text, ast.get_source_segment(program, inner) or "", 1))
     return draw.choice(slips) if slips else None
+
+
+def _coined(nouns: Sequence[str], draw: random.Random) -> str:
+    """A word that is nearly a noun, which the planner must copy and not mend: "pallet" is no "palette"."""
+    first, second = draw.sample(nouns, 2)
+    word = first[: draw.randint(3, 5)] + second[-draw.randint(2, 4) :]
+    return word if singular(word) == word == singular(plural(word)) else first
 
 
 def _sought(program: str) -> set[str]:
