@@ -18,7 +18,7 @@ from .terminal import diverting_prints, show, show_json
 _PREFACE = """\
 # Modules
 
-Every built-in module, by family. `visprog modules` lists these and your plug-ins' modules;
+Every built-in module, by family. `visprog modules NAME` gives one's method and limits, and
 `visprog modules --markdown` writes this page.
 
 An `object` parameter takes a set of objects, from which `the` picks one. `image = image` defaults to the
@@ -102,7 +102,7 @@ def _reference(registry: Registry) -> str:
         package = members[0].function.__module__.partition(".")[0]
         about = (inspect.getdoc(sys.modules[f"{package}.{family}"]) or "").split("\n\n")[0]
         rows = [
-            f"| `{_cell(str(each.signature))}`{'' if each.planned else ' †'} | {_cell(each.doc)} |"
+            f"| `{_cell(str(each.signature))}`{'' if each.planned else ' †'} | {_cell(each.signature.summary)} |"
             for each in members
         ]
         table = "\n".join(["| Module | Meaning |", "| --- | --- |", *rows])
