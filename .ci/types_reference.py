@@ -73,7 +73,8 @@ def grouped(lines: list[str]) -> Iterator[str]:
         match = re.fullmatch(r"\w+: ([^#]+)", line)
         return match[1] if match else ""
 
-    for kind, run in groupby(lines, plain_type):
+    for kind, group in groupby(lines, plain_type):
+        run = list(group)
         yield from [f"{', '.join(line.partition(':')[0] for line in run)}: {kind}"] if kind else run
 
 

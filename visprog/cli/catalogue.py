@@ -102,7 +102,8 @@ def _reference(registry: Registry) -> str:
         package = members[0].function.__module__.partition(".")[0]
         about = (inspect.getdoc(sys.modules[f"{package}.{family}"]) or "").split("\n\n")[0]
         rows = [
-            f"| `{_cell(str(each.signature))}`{'' if each.planned else ' †'} | {_cell(each.signature.summary)} |"
+            f"| `{_cell(str(each.signature))}`{'' if each.planned else ' †'} "
+            f"| {_cell(each.signature.summary)} |"
             for each in members
         ]
         table = "\n".join(["| Module | Meaning |", "| --- | --- |", *rows])
