@@ -100,6 +100,12 @@ def test_a_list_of_paths_is_a_manifest_in_a_file_or_on_standard_input(job, monke
         assert ids(job.write("list.txt", content)) == ["photos/2.png", "photos/a, b.png"]
 
 
+@pytest.mark.parametrize("line", ["./images", "images/", "image"])
+def test_a_folders_name_in_a_list_is_no_header_that_hides_the_paths_above_it(job, line):
+    listed = ids(job.write("list.txt", f"photos/1.png\n{line}\nphotos/2.png\n"))
+    assert {"photos/1.png", "photos/2.png"} <= set(listed)
+
+
 def test_a_list_saved_elsewhere_may_have_paths_from_the_current_folder(job):
     [item] = find_items([job.write("lists/hits.txt", "photos/2.png\n")], None).items
     assert item.images == (os.path.abspath("photos/2.png"),)

@@ -137,15 +137,18 @@ def _csv_rows(text: str, name: str, start: int, delimiter: str, header: list[str
 def _find_header(text: str) -> tuple[int, str, list[str]] | None:
     """The header's line number, the delimiter and its cells. Titles and notes may stand above it."""
     lines = text.split("\n", _TITLE_LINES)[:_TITLE_LINES]
-    found = []
+    found, listing = [], False
     for number, line in enumerate(lines, 1):
         for delimiter in ",;\t|":
             cells = next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), [])
+            if listing and len(cells) == 1:  # below a photo's path, "./images" is a folder
+                continue
             names = set(map(_plain, cells))
             if names & {"image", *_IMAGE_SYNONYMS} or names >= {"left", "right"}:
                 # A title can be the one word "Images", so the row with the most known columns wins.
                 known = names & {*_COLUMNS, *_IMAGE_SYNONYMS}
                 found.append(((len(known), len(names & set(_COLUMNS)), -number), (number, delimiter, cells)))
+        listing |= suffix_of(line.strip().strip('"')) in MEDIA_SUFFIXES
     return max(found, key=lambda candidate: candidate[0])[1] if found else None
 
 
