@@ -1,5 +1,7 @@
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -146,3 +148,16 @@ def test_a_question_that_is_not_about_an_image_is_refused_once(job):
     job.replies({"Who are you?": "decline()"})
     ended = job.run("Who are you?", "photos")
     assert ended.code == 2 and "not a question about the image" in ended.err
+
+
+def test_a_question_with_a_point_in_its_last_word_is_no_path(job):
+    question = "Count the cups taller than 7.5cm"
+    assert job.run(question, "photos").code == 0 and job.rows()[0]["question"] == question
+
+
+def test_a_dash_does_not_wait_on_a_terminal(job):
+    keyboard, terminal = os.openpty()
+    with open(keyboard), open(terminal) as stdin:
+        command = [sys.executable, "-m", "visprog", "batch", "--program", "count.vp", "-", "--out", "out"]
+        ended = subprocess.run(command, stdin=stdin, capture_output=True, text=True, timeout=60)
+    assert ended.returncode == 2 and "Pipe one in" in ended.stderr

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -117,5 +118,6 @@ def _is_question(text: str, expected: bool) -> bool:
     if text.rstrip().endswith("?"):
         return True
     suffix = os.path.splitext(text)[1][1:]
-    like_a_file = "*" in text or (suffix.isalnum() and not suffix.isdigit())
+    measure = re.search(r"\s\d+\.\d\w*$", text)  # as in "taller than 7.5cm"
+    like_a_file = "*" in text or (suffix.isalnum() and not suffix.isdigit() and not measure)
     return expected and not like_a_file and (" " in text.strip() or os.sep not in text)

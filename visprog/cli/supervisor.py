@@ -31,7 +31,7 @@ def supervise(arguments: Sequence[str]) -> int | None:
     if sys.argv[0] in ("", "-"):  # a script that came through standard input cannot be started again
         return None
     try:
-        piped = sys.stdin.buffer.read() if "-" in arguments and sys.stdin else None
+        piped = sys.stdin.buffer.read() if "-" in arguments and sys.stdin and not sys.stdin.isatty() else None
     except KeyboardInterrupt:
         return INTERRUPTED
     with logging_to_stderr():
