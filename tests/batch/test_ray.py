@@ -11,8 +11,9 @@ from pathlib import Path
 import pytest
 
 from scripted import scripted_engine
-from visprog import InputError
+from visprog import InputError, Settings
 from visprog.batch import Cluster, Folder, run_batch
+from visprog.batch.cluster import _portable
 
 PROGRAMS = {
     "How many cups?": 'count(find("cup", mishap(image)))',
@@ -106,3 +107,9 @@ def test_without_the_extra_the_message_says_how_to_install_it(job, monkeypatch):
 def test_back_ends_that_workers_could_not_load_are_refused(job):
     with pytest.raises(InputError, match="Put yours in a plug-in"):
         run_batch(scripted_engine(), ["photos"], "out", question="How many cups?", cluster=Cluster())
+
+
+def test_workers_are_given_whole_paths_since_they_start_in_another_folder(job):
+    settings = _portable(Settings.load(plugins=["own.py"], concepts=["pills.concepts"]))
+    assert os.path.abspath("own.py") in settings.plugins
+    assert settings.concepts == (os.path.abspath("pills.concepts"),)

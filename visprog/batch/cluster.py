@@ -253,6 +253,7 @@ def _portable(settings: Settings) -> Settings:
     return replace(
         settings,
         plugins=tuple(map(os.path.abspath, settings.plugins)),
+        concepts=tuple(os.path.abspath(os.path.expanduser(path)) for path in settings.concepts),
         examples=(),
         domain=os.path.abspath(domain) if domain and os.path.isfile(domain) else domain,
         cache_dir=settings.cache_dir.absolute(),
