@@ -6,10 +6,11 @@ from pathlib import Path
 import pytest
 from command_line import visprog
 
-from scripted import picture_file
+from scripted import TABLE, picture_file, scripted_engine
 from visprog import InputError
 from visprog.audit import Audit
 from visprog.audit.sheet import parse_truth
+from visprog.batch import run_batch
 
 IDS = [f"{n:03}" for n in range(100)]
 SHEET = Path("out/audit.csv")
@@ -62,6 +63,28 @@ def test_a_real_batch_is_drawn_checked_and_totalled(scripted_environment):
         audit.record(drawn.id, "3")
     assert visprog("audit", "real").out.startswith("9 in all.\nExact, from the truths of 3 of 3 items.")
     assert audit.estimate().model_total == 6
+
+
+@pytest.mark.parametrize(
+    ("program", "column", "answers"),
+    [
+        ('tally(query("color", x) for x in find("cup") | find("spoon"))', "blue", ["0", "1"]),
+        ('find("cup")', None, ["1", "2"]),
+    ],
+)
+def test_a_tally_or_a_set_of_objects_is_totalled_as_the_batch_totals_it(program, column, answers):
+    picture_file("photos/table.png")
+    picture_file("photos/cup.png", TABLE[:1])
+    run_batch(scripted_engine(), ["photos"], "real", program=program, progress=False)
+    assert sorted(each.answer for each in Audit("real").draw(2, column=column)) == answers
+
+
+def test_the_sheet_follows_an_answer_that_the_model_has_changed():
+    first = Audit("out").draw(5)[0].id
+    fill(3)
+    write_rows(dict.fromkeys(IDS, "2") | {first: "4"})
+    Audit("out").estimate()
+    assert [(row["answer"], row["truth"]) for row in sheet()[:2]] == [("4", "3"), ("2", "3")]
 
 
 def test_the_total_is_corrected_by_the_samples_errors():

@@ -179,7 +179,10 @@ class Audit:
                     f"{earlier} The truth was {sheet.truth(name)} before the photo changed.".strip(),
                 )
                 sheet.set(name, TRUTH, "")
-            if name not in sheet.rows or (content is not None and content != member.content):
+            # Learning changes answers, and a spreadsheet only respells them.
+            shown = sheet.rows.get(name, {}).get(ANSWER) or member.answer
+            outdated = shown != member.answer and parse_truth(shown, population.yes_no) != member.value
+            if name not in sheet.rows or outdated or content not in (None, member.content):
                 sheet.set(name, ANSWER, member.answer)
                 changed = True
         drawn = record.drawn | {name: population.members[name].content for name in names}

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import Any
 
 from ..batch import Folder, Row
 from ..errors import InputError, choices_hint
@@ -40,7 +39,10 @@ def read_population(folder: Folder, column: str | None) -> Population:
         answer = row.get("original_answer", row["answer"])
         if isinstance(own, dict):
             names |= own.keys()
-            answer = _text(own.get(column or ""))
+            unmet = 0 if all(type(each) is int for each in own.values()) else None  # a tally has no zeros
+            answer = to_text(own.get(column or "", unmet))
+        elif isinstance(own, list) and row.get("result") in ("objects", "images") and "edited" not in row:
+            answer = str(len(own))
         kind, value = _read(answer or "")
         kinds[kind] += bool(answer)
         members[row["id"]] = Member(
@@ -80,10 +82,6 @@ def _read(answer: str) -> tuple[str, float | None]:
         return "yes/no", float(truth)
     number = read_number(answer)
     return ("text", None) if number is None else ("number", float(number))
-
-
-def _text(value: Any) -> str:
-    return "" if value is None else to_text(value)
 
 
 def _content(row: Row) -> str:

@@ -1,5 +1,6 @@
 """`visprog audit`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -32,7 +33,7 @@ def audit(
         log.info(
             "Fill in the truth column (%s to go), save as CSV, and run: visprog audit %s",
             f"{waiting:,}",
-            folder,
+            shlex.quote(str(folder)),
         )
         if as_json:
             show_json({"sheet": str(job.sheet_path), "sample": len(drawn), "waiting": waiting})
