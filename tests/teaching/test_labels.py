@@ -46,6 +46,13 @@ def test_yolo_layouts_give_the_same_boxes(tmp_path, image, label, names, text, l
     assert boxes(checked(read_labels(tmp_path))) == [[CUP]]
 
 
+def test_the_key_points_of_a_yolo_pose_are_not_taken_for_an_outline(tmp_path):
+    picture_file(tmp_path / "a.png", [CUP], SIZE)
+    (tmp_path / "a.txt").write_text("0 .2 .2 .2 .2 .15 .15 2 0 0 0")
+    (tmp_path / "data.yaml").write_text("kpt_shape: [2, 3]\nnames: [cup]\n")
+    assert boxes(checked(read_labels(tmp_path))) == [[CUP]]
+
+
 def test_an_empty_yolo_file_is_a_label_and_a_missing_one_is_not(tmp_path):
     for name in "ab":
         picture_file(tmp_path / f"{name}.png")

@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from ...errors import InputError
 from ...storage import read_text
@@ -18,7 +19,8 @@ def read_yolo(path: Path, images: Path | None = None, named: bool = True) -> lis
     """From the data set's folder, its labels/ or its YAML file. Unless `named`, classes may go by number."""
     path = Path(os.path.abspath(path))
     root = path.parent if path.is_file() or path.name in ("labels", "images") else path
-    names = _names(path, root)
+    described = _description(path, root)
+    names, posed = described["names"] if described else _listed_names(root), "kpt_shape" in described
     if names is None and named:
         raise InputError(
             f"{path} does not name its classes. Add a classes.txt with a name on each line or a data.yaml "
@@ -34,7 +36,9 @@ def read_yolo(path: Path, images: Path | None = None, named: bool = True) -> lis
         file = by_stem.get(image.stem) if one_each else by_place.get(_place(image, images or root))
         # An empty file says that the photo holds nothing; with no file, nobody has looked.
         photos.append(
-            Photo(image, tuple(_marks(file, names)), SHARES) if file else Photo(image, (), None, frozenset())
+            Photo(image, tuple(_marks(file, names, posed)), SHARES)
+            if file
+            else Photo(image, (), None, frozenset())
         )
         used.add(file)
     # These are reported as missing photos. Other text files, such as lists of a split, lie outside labels/.
@@ -53,7 +57,8 @@ def _place(file: Path, root: Path) -> tuple[str, ...]:
     return tuple(part for part in parts if part not in ("images", "labels"))
 
 
-def _names(path: Path, root: Path) -> Mapping[int, str] | None:
+def _description(path: Path, root: Path) -> dict[str, Any]:
+    """The data set's YAML file, with its `names` by number. Empty if no such file has them."""
     import yaml
 
     for file in (
@@ -65,9 +70,13 @@ def _names(path: Path, root: Path) -> Mapping[int, str] | None:
             data = yaml.load(read_text(file, "data set description"), yaml.BaseLoader)  # keeps "no" a name
             if isinstance(data, dict) and isinstance(names := data.get("names"), list | dict):
                 pairs = names.items() if isinstance(names, dict) else enumerate(names)
-                return {int(number): str(name) for number, name in pairs}
+                return data | {"names": {int(number): str(name) for number, name in pairs}}
         except (yaml.YAMLError, ValueError, RecursionError) as error:
             raise InputError(f"Cannot read the names in {file}: {' '.join(str(error).split())}.") from None
+    return {}
+
+
+def _listed_names(root: Path) -> Mapping[int, str] | None:
     lists = (folder / name for folder in (root, root / "labels", root / "images") for name in _NAME_LISTS)
     listed = next((file for file in lists if file.is_file()), None)
     return (
@@ -75,7 +84,7 @@ def _names(path: Path, root: Path) -> Mapping[int, str] | None:
     )
 
 
-def _marks(file: Path, names: Mapping[int, str] | None) -> Iterator[Mark]:
+def _marks(file: Path, names: Mapping[int, str] | None, posed: bool) -> Iterator[Mark]:
     for number, line in enumerate(read_text(file, "label file").splitlines(), 1):
         if not line.strip():
             continue
@@ -92,7 +101,7 @@ def _marks(file: Path, names: Mapping[int, str] | None) -> Iterator[Mark]:
             raise InputError(
                 f"{file}, line {number}: class {kind:g} has no name. Add it to the list of names."
             )
-        if len(values) < 6:  # a fifth value is a detector's confidence
+        if posed or len(values) < 6:  # what follows is key points, or a detector's confidence
             x, y, width, height = values[:4]
             box = Box(x, y, x, y).padded(width / 2, height / 2)
         else:  # an outline
