@@ -59,7 +59,7 @@ def test_a_round_changes_only_what_no_person_set_and_can_be_undone(batch, engine
     assert '"cup" was taught from 11 examples in 4' in done.summary
     for item, answer in (("5.png", "4"), ("0.png", "2")):
         assert Review(folder).open(item, engine_for(folder, engine, item))[0].answer == answer
-    with pytest.raises(InputError, match="set of concepts"):
+    with pytest.raises(InputError, match=r"(?s)set of concepts.*--concepts .*taught.concepts\.safetensors"):
         batch()
     batch(engine=engine_with(folder.path / "taught/concepts.safetensors"))
 
@@ -70,6 +70,16 @@ def test_a_round_changes_only_what_no_person_set_and_can_be_undone(batch, engine
     assert last_round(folder) is None and answers(batch()) == answers(folder)
     with pytest.raises(InputError, match="nothing to undo"):
         undo_learning(folder)
+
+
+def test_an_edit_that_is_run_again_still_asks_for_a_second_look(batch, engine_with, tmp_path):
+    picture_file(tmp_path / "photos" / "bare.png", [], SIZE)
+    folder, engine = batch('blur(find("cup"))'), engine_with()
+    for item in list(SCENES)[:3]:
+        draw_lanterns(folder, engine, item)
+    before = folder.row("bare.png")["second_look"]
+    learn(folder, engine)
+    assert folder.row("bare.png")["second_look"] == before == ["Nothing was found to edit."]
 
 
 @pytest.mark.parametrize(("corrected", "message"), [(0, "Review a few"), (1, "too few examples")])

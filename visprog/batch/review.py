@@ -102,7 +102,7 @@ class Review:
                 **({"program_changed": True} if changed else {}),
                 **_set_by_hand(trace, before),
             }
-            return self._commit(self._record(before, self.held_to_minimum(result), fields), before)
+            return self._commit(revised(before, self.held_to_minimum(result), fields), before)
 
     def revert(self, item_id: str, version: str | None = None) -> Row:
         """Take back every saved correction, so that the item is again what the models made of it."""
@@ -153,12 +153,7 @@ class Review:
             raise InputError(
                 f"The first edit of {before['id']} was not kept. Open it, undo its corrections and save."
             )
-        return self._record(before, rerun or first, {})
-
-    def _record(self, before: Row, result: Result | Trace, fields: Row) -> Record:
-        trace = result if isinstance(result, Trace) else result.trace
-        fields = found_fields(trace) | _about_inputs(before) | fields
-        return make_record(_item(before), result, fields, pictures=before.get("pictures", True))
+        return revised(before, rerun or first, {})
 
     def held_to_minimum(self, result: Result) -> Result:
         """The batch's --min-confidence holds, whatever the reviewing engine's is."""
@@ -189,6 +184,13 @@ def record_correction(folder: Folder, item_id: str, result: Result) -> Row:
     if writer_of(folder).timer:
         review.flush()
     return row
+
+
+def revised(before: Row, result: Result | Trace, fields: Row) -> Record:
+    """The record of another run on the inputs of the row `before`."""
+    trace = result if isinstance(result, Trace) else result.trace
+    fields = found_fields(trace) | _about_inputs(before) | fields
+    return make_record(_item(before), result, fields, pictures=before.get("pictures", True))
 
 
 def _item(row: Row) -> Item:

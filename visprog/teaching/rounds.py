@@ -13,12 +13,13 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..batch import Folder, Item, Review, Row, reopen, small_pictures
+from ..batch import Folder, Review, Row, reopen, small_pictures
 from ..batch.items import file_stem
-from ..batch.output.folder import item_names, parse_row, row_line
-from ..batch.output.found import found_fields
-from ..batch.output.records import Record, make_record
+from ..batch.output.folder import LEARNED, item_names, parse_row, row_line
+from ..batch.output.records import Record
 from ..batch.output.writer import writer_of
+from ..batch.review import revised
+from ..batch.second_look import second_look
 from ..concepts import Concepts, load_concepts, save_concepts
 from ..engine import Engine
 from ..errors import InputError
@@ -160,11 +161,10 @@ def _store(folder: Folder, place: Path, done: Round) -> None:
 
 def _adopt(folder: Folder, digests: list[Any]) -> None:
     """From now on the batch resumes only with the latest round's concepts."""
-    name = f"{_TAUGHT}/{_CONCEPTS}"
     if place := _latest(folder):
-        folder.write({name: (place / _CONCEPTS).read_bytes()})
+        folder.write({LEARNED: (place / _CONCEPTS).read_bytes()})
     else:
-        folder.delete([name])
+        folder.delete([LEARNED])
     folder.update_job(description=folder.job["description"] | {_IDENTITY: digests})
 
 
@@ -185,9 +185,9 @@ def _run_again(folder: Folder, row: Row, engine: Engine) -> Record | None:
     except InputError as error:
         log.warning("%s keeps its answer. %s", row["id"], error)
         return None
-    fields = found_fields(result.trace) | {name: row[name] for name in ("images", "stamps") if name in row}
-    item = Item(row["id"], tuple(row["images"]), row.get("question"), row.get("time"))
-    return make_record(item, result, fields, pictures=row.get("pictures", True))
+    assert result.execution
+    reasons = second_look(result.trace, result.execution.images, engine.models)
+    return revised(row, result, {"second_look": reasons} if reasons else {})
 
 
 def _replace(folder: Folder, row: Row, record: Record, place: Path | None = None) -> bool:

@@ -32,7 +32,7 @@ from .summary import summarise
 FOLDER_FORMAT = 2
 JOB, RESULTS, _LOCK = "job.json", "results.jsonl", ".visprog.lock"
 PLANS, PROGRAM, SHARED = "plans", "program.txt", "gallery/shared"
-CHANGES, ORIGINALS = "changes", "originals"
+CHANGES, ORIGINALS, LEARNED = "changes", "originals", "taught/concepts.safetensors"
 _LOCK_SECONDS = 1  # for a run that was just killed, or a save, to let go
 _ROW_FIELDS = {"id", "status", "answer", "confidence", "seconds", "error", "images"}
 

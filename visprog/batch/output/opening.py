@@ -13,7 +13,7 @@ from ...storage import write_atomic
 from ...storage.files import write_error
 from ..description import first_difference
 from ..signals import stopping_on_signals
-from .folder import FOLDER_FORMAT, JOB, PLANS, PROGRAM, RESULTS, Folder, drop_torn_line
+from .folder import FOLDER_FORMAT, JOB, LEARNED, PLANS, PROGRAM, RESULTS, Folder, drop_torn_line
 
 
 @contextlib.contextmanager
@@ -67,10 +67,12 @@ def _resumes(folder: Folder, kind: str, description: dict[str, Any]) -> bool:
             folder.delete([PROGRAM])
         return False
     was, wanted = (json.dumps(job.get(name), ensure_ascii=False)[:400] for job in (before, now))
+    learned = folder.path / LEARNED
+    since = f" with --concepts {learned}" if name == "set of concepts" and learned.exists() else ""
     raise InputError(
         f"Cannot resume {folder.path}: it was run with a different {name}.\n"
         f"    then: {was}\n    now:  {wanted}\n"
-        "Run the same command to resume, or choose another --out."
+        f"Run the same command{since} to resume, or choose another --out."
     )
 
 
