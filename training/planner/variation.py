@@ -21,7 +21,11 @@ _GROUPS = [
         "wooden plastic striped broken empty parked rusty wet dirty ripe folded damaged spotted leather",
     )
 ]
-_COINED = 0.15  # of swapped nouns
+_COINED = 0.2  # of swapped nouns
+_PURPOSES = (
+    "parking dining washing shopping cutting rolling frying watering walking folding sewing ironing filing "
+    "fishing sleeping vending loading packing climbing drinking mixing safety traffic potted stuffed"
+)
 _NUMBERS = ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 _GENERIC = {
     "thing",
@@ -96,8 +100,10 @@ def spoiled(program: str, nouns: Sequence[str], draw: random.Random) -> str | No
 
 
 def _coined(nouns: Sequence[str], draw: random.Random) -> str:
-    """A word that is nearly a noun, which the planner must copy and not mend: "pallet" is no "palette"."""
+    """A name that the planner must copy and not mend: "pallet" is no "palette", nor "parking" "parked"."""
     first, second = draw.sample(nouns, 2)
+    if draw.random() < 0.5:
+        return f"{draw.choice([first, draw.choice(_PURPOSES.split())])} {second}"
     word = first[: draw.randint(3, 5)] + second[-draw.randint(2, 4) :]
     return word if singular(word) == word == singular(plural(word)) else first
 
