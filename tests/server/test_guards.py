@@ -172,6 +172,37 @@ def test_a_step_that_hangs_in_a_model_fails_alone(serve):
     assert site.ask()["answer"] == "2"
 
 
+def test_a_planner_that_hangs_fails_its_own_question(serve, monkeypatch):
+    class Hanging(ScriptedLLM):
+        def complete(self, prompt):
+            if prompt.request == "How many dogs are there?":
+                site.gate.wait(10)
+            return super().complete(prompt)
+
+    site = serve(backends={"llm": Hanging('count(find("cup"))')})
+    site.ask()
+    with monkeypatch.context() as patch:
+        patch.setattr("visprog.limits.SERVER_STEP_SECONDS", 0.1)
+        patch.setattr(site.engine.interpreter, "step_timeout", 0.2)
+        assert "Planning took more than 0.2 s" in site.ask("How many dogs are there?")["error"]
+    assert site.ask("Count the cups.")["answer"] == "2"
+
+
+def test_a_model_that_hangs_after_the_run_does_not_hold_up_the_queue(serve):
+    class Hanging:
+        def patches(self, *_):
+            site.gate.wait(10)
+
+        segment = patches
+
+    site = serve(backends={"features": Hanging(), "segmenter": Hanging()})
+    run = site.ask()
+    site.engine.interpreter.step_timeout = 0.2
+    refused = site.post(f"runs/{run['id']}/alike", 503, step=run["steps"][0]["name"])
+    assert "more than 0.2 s" in refused["error"]
+    assert "more than 0.2 s" in site.http.get(f"/api/runs/{run['id']}/report").text
+
+
 @pytest.mark.parametrize("kind", [asyncio.CancelledError, CancelledError, GeneratorExit])
 def test_the_worker_outlives_whatever_a_job_raises(kind):
     def job():

@@ -4,11 +4,13 @@ import logging
 import math
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
 from typing import Protocol
 
 from ..errors import BackendError, InputError
 from ..explanations import explain
 from ..runtime import Execution, Interpreter, Models, model_records
+from ..runtime.time_limit import outside_steps
 from ..trace import ImagesValue, ImageValue, ObjectsValue, RecordValue, StepRecord, Trace
 from ..trace.pictures import record_mask
 from ..trace.schema import HeatMap
@@ -57,8 +59,9 @@ def add_masks(result: Run) -> None:
         by_image[item.image.original].append(item)
     try:
         for image, items in by_image.items():
+            segment = partial(models.call, "segmenter", "segment", [item.box for item in items], image)
             with models.remembering():
-                regions = models.call("segmenter", "segment", [item.box for item in items], image)
+                regions = outside_steps("Outlining", result.engine.interpreter.step_timeout, segment, models)
             found = zip(items, regions, strict=True)
             trace.masks |= {item.id: record_mask(region.mask) for item, region in found if region}
             trace.models |= model_records(models, ["segmenter"])

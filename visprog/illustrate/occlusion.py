@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from typing import Any
 
 from ..errors import BackendError, VisprogError
@@ -12,6 +12,7 @@ from ..runtime import Execution, Interpreter
 from ..runtime.calls import call_module
 from ..runtime.context import StepContext
 from ..runtime.operations import Evaluator
+from ..runtime.time_limit import outside_steps
 from ..values import Box, Image, Objects, Uncertain, canonical, plain, to_text
 
 _GREY = 128
@@ -83,8 +84,9 @@ class Occlusion:
         step, interpreter = self.outcome.step, self.interpreter
         context = _Watching(interpreter.models, interpreter.domain, self.scene)
         context.shown = self.shown = []
+        call = partial(call_module, interpreter.registry.modules[step.module], values, context, step.type)
         try:
-            result = call_module(interpreter.registry.modules[step.module], values, context, step.type)
+            result = outside_steps("Running it again", interpreter.step_timeout, call, interpreter.models)
         except BackendError:
             raise
         except VisprogError:  # with that much hidden, the step gives no output at all

@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from types import CodeType
 from typing import Any
 
-from ..errors import StepTimeout
+from ..errors import BackendError, StepTimeout
 from .models.models import Models
 
 _POLL_SECONDS = 0.5
@@ -49,6 +49,16 @@ def within(seconds: float | None, work: Callable[[], Any], models: Models) -> An
     if timeout.in_model:
         models.abandon_call()
     raise timeout
+
+
+def outside_steps(doing: str, seconds: float | None, work: Callable[[], Any], models: Models) -> Any:
+    """`within`, for a model's work that is no step of a program. `doing` names it in the error."""
+    try:
+        return within(seconds, work, models)
+    except StepTimeout as error:
+        raise BackendError(
+            f"{doing} took more than {seconds:g} s and was stopped. Raise --step-timeout."
+        ) from error
 
 
 def _is_in(thread: threading.Thread, function: CodeType) -> bool:

@@ -5,13 +5,16 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from .. import limits
 from ..engine import Engine, Result
 from ..engine.inputs import check_image_count
 from ..errors import InputError
+from ..planner import Plan
 from ..runtime import Correction
+from ..runtime.time_limit import outside_steps
 from ..trace import StepRecord, Trace, parse_trace
 from ..trace.pictures import record_picture
 from ..values import Image, Images
@@ -57,8 +60,7 @@ class Workbench:
 
     def __init__(self, engine: Engine, folders: Folders, max_queue: int = limits.MAX_QUEUED_REQUESTS) -> None:
         self.engine, self.folders = engine, folders
-        if engine.interpreter.step_timeout is None:  # here, a hung step would block everyone
-            engine.interpreter.step_timeout = limits.SERVER_STEP_SECONDS
+        _limit_time(engine)
         self.worker = Worker(max_queue)
         # Decoding has a thread of its own, so that a dropped photo shows while a model is at work.
         self.decoder = Worker(max(max_queue, limits.MAX_IMAGES))
@@ -170,6 +172,20 @@ def stored_trace(fields: dict[str, Any]) -> Trace:
 
 def step_events(tell: Tell) -> Callable[[StepRecord], None]:
     return lambda step: tell({"event": "step", "step": step.model_dump(mode="json")})
+
+
+def _limit_time(engine: Engine) -> None:
+    """Here, a model that hangs would block everyone."""
+    if engine.interpreter.step_timeout is None:
+        engine.interpreter.step_timeout = limits.SERVER_STEP_SECONDS
+    plan = engine.plan
+
+    def limited(*args: Any, **kwargs: Any) -> Plan:
+        # A limit that was set low for steps must not cut off a slow language model.
+        seconds = max(engine.interpreter.step_timeout or 0, limits.SERVER_STEP_SECONDS)
+        return outside_steps("Planning", seconds, partial(plan, *args, **kwargs), engine.models)
+
+    engine.plan = limited  # type: ignore[method-assign]
 
 
 def _reused(result: Result, earlier: Result | None) -> list[str]:

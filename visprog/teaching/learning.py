@@ -5,7 +5,9 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -13,7 +15,8 @@ from ..concepts import Concept, name_key
 from ..concepts.concept import Patches
 from ..engine import Engine
 from ..errors import InputError
-from ..runtime.context import StepContext
+from ..runtime.time_limit import outside_steps
+from ..values import Image
 from ..values.loading.loader import IMAGE_SUFFIXES
 from .finder import amount_of_work, learn_finder
 from .labels import half_of, read_labels
@@ -64,7 +67,14 @@ def teach(
 
 
 def features_of(engine: Engine) -> Patches:
-    return StepContext(engine.models, None, None).features
+    """Each call has the time that a step has."""
+    models, seconds = engine.models, engine.interpreter.step_timeout
+
+    def patches(images: Sequence[Image], cells: int) -> list[np.ndarray]:
+        call = partial(models.call, "features", "patches", images, cells)
+        return outside_steps("Looking at a photo", seconds, call, models)
+
+    return SimpleNamespace(patches=patches)
 
 
 def learn_concepts(photos: Sequence[Photo], engine: Engine, progress: Progress | None = None) -> Lesson:
@@ -80,7 +90,7 @@ def learn_concepts(photos: Sequence[Photo], engine: Engine, progress: Progress |
             progress("Learning", next(steps), total)
 
     done()
-    features, model = features_of(engine), StepContext(engine.models, None, None).backend("features")
+    features, model = features_of(engine), engine.models.name("features")
     lesson, errors = Lesson(), Counter[Path]()
     for family, chosen in families:
         learned = learn_finder(chosen, family, features, done)
