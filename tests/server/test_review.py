@@ -1,9 +1,12 @@
 import json
+import os
+from pathlib import Path
 
 import pytest
 
 from scripted import ScriptedDetector, ScriptedVQA, picture_file
 from visprog.batch import Folder
+from visprog.batch.items import file_stem
 
 
 @pytest.fixture
@@ -121,3 +124,31 @@ def test_saving_writes_through_no_link(site, batch, tmp_path):
     (batch / "originals").symlink_to(tmp_path / "elsewhere")
     site.post(f"runs/{fixed['id']}/save", 403)
     assert not list((tmp_path / "elsewhere").iterdir())
+
+
+@pytest.mark.parametrize("name", ["gallery/items", "gallery/items/{}.js", "traces/{}.json"])
+def test_nor_through_one_among_an_items_own_files(site, batch, tmp_path, name):
+    run = site.post("batches/open", folder="out", id="1.png")
+    fixed = site.post(f"runs/{run['id']}/rerun", program='count(find("dog"))')
+    link = batch / name.format(file_stem("1.png"))
+    link.symlink_to(link.rename(tmp_path / link.name))
+    site.post(f"runs/{fixed['id']}/save", 403)
+    assert Folder(batch).row("1.png")["answer"] == "1" and not (batch / "originals").exists()
+
+
+@pytest.mark.parametrize("name", ["taught/1", "taught/1/round.json"])
+def test_a_round_of_learning_is_not_read_or_undone_through_a_link(site, batch, tmp_path, name):
+    done = {"format": 1, "summary": "", "earlier_concepts": [], "changes": []}
+    Folder(batch).write({"taught/1/round.json": json.dumps(done).encode()})
+    (batch / name).symlink_to((batch / name).rename(tmp_path / "elsewhere"))
+    site.get("batches/items", 403, folder="out")
+    site.post("batches/unlearn", 403, folder="out")
+
+
+def test_a_save_lists_no_folder_that_grows_with_the_batch(site, batch, monkeypatch):
+    listed, scandir = [], os.scandir
+    monkeypatch.setattr(os, "scandir", lambda path: listed.append(Path(path).name) or scandir(path))
+    run = site.post("batches/open", folder="out", id="1.png")
+    fixed = site.post(f"runs/{run['id']}/rerun", program='count(find("dog"))')
+    assert site.post(f"runs/{fixed['id']}/save")["corrected"]
+    assert "out" in listed and not {"traces", "items", "thumbnails"} & {*listed}

@@ -139,7 +139,7 @@ class Review:
         return json.loads(row_line(row))
 
     def _first_trace(self, item_id: str) -> Trace:
-        original = self.folder.path / ORIGINALS / trace_name(item_id)
+        original = self.folder.file(f"{ORIGINALS}/{trace_name(item_id)}")
         return load_trace(original) if original.exists() else self.folder.trace(item_id)
 
     def _original(self, before: Row, rerun: Result | None = None) -> Record:

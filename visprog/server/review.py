@@ -35,9 +35,17 @@ class ConfinedFolder(Folder):
             raise InputError(
                 f"{self.path} holds no results. Give a folder that visprog batch wrote with --out."
             )
-        for link in _links(self.path):
-            if not Path(os.path.realpath(link)).is_relative_to(self.path):
-                raise Refusal(403, f"{link} is a link that leaves its batch folder. Replace it with a copy.")
+        with os.scandir(
+            self.path
+        ) as entries:  # those further down are many, and are checked as they are used
+            for entry in entries:
+                self.file(entry.name)
+
+    def file(self, name: str | Path) -> Path:
+        path = super().file(name)
+        if not Path(os.path.realpath(path)).is_relative_to(self.path):
+            raise Refusal(403, f"A link leads {path} out of its batch folder. Replace the link with a copy.")
+        return path
 
     def screen(self, row: Row) -> Row:
         for name in (PurePath(str(row.get(field, ""))) for field in ("trace", "output")):
@@ -175,15 +183,6 @@ def _is_evaluation(path: Path) -> bool:
         return Folder(path).job["kind"] != "batch"
     except InputError:  # opening it will say what is wrong
         return False
-
-
-def _links(folder: str | Path) -> Iterator[str]:
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.is_symlink():
-                yield entry.path
-            elif entry.is_dir():
-                yield from _links(entry.path)
 
 
 def _batches(root: Path) -> Iterator[Path]:

@@ -5,6 +5,7 @@ taught/N/                     a round: round.json, its concepts, and under befor
 """
 
 import copy
+import itertools
 import json
 import logging
 import shutil
@@ -116,7 +117,7 @@ def undo_learning(folder: Folder) -> list[Change]:
                 if not _replace(folder, row, record):
                     continue
                 changes += _changes(row, before)
-            shutil.rmtree(folder.path / kept)
+            shutil.rmtree(folder.file(kept))
         (place / _ROUND).unlink()  # its concepts stay, for the items that were reviewed on top of them
         _adopt(folder, done.earlier_concepts)
         Review(folder).flush()
@@ -142,7 +143,9 @@ def _with_concepts(engine: Engine, path: Path) -> Engine:
 
 def _places(folder: Folder) -> list[Path]:
     """Of every round, undone ones too, oldest first."""
-    places = (path for path in folder.path.glob(f"{_TAUGHT}/*") if path.name.isdecimal())
+    places = [path for path in folder.path.glob(f"{_TAUGHT}/*") if path.name.isdecimal()]
+    for place, name in itertools.product(places, (_ROUND, _CONCEPTS)):
+        folder.file(place.relative_to(folder.path) / name)  # it may refuse them
     return sorted(places, key=lambda path: int(path.name))
 
 

@@ -45,7 +45,7 @@ def export(folder: Folder) -> Row | None:
     before, wanted, left_out = _exported(folder), {}, []
     for row, source, edit, name in _named(folder):
         if name:
-            wanted[name] = source, edit, f"{edit} {_version(folder.path / edit)} {metadata}"
+            wanted[name] = source, edit, f"{edit} {_version(folder.file(edit))} {metadata}"
         else:
             left_out.append({"id": row["id"], "reason": row["error"] or "Its result is not an image."})
     for name in wanted.keys() - before.keys():

@@ -97,7 +97,7 @@ class Folder:
     def find(self, item_id: str) -> Row:
         """One row, without parsing the others."""
         _ = self.job
-        file = self.path / _change_name(item_id)
+        file = self.file(_change_name(item_id))
         with contextlib.suppress(OSError):
             return self.screen(parse_row(file.read_bytes(), str(file)))
         file, start = self.path / RESULTS, b'{"id": %s, ' % json.dumps(item_id).encode()
@@ -115,6 +115,10 @@ class Folder:
         """Every row that is read passes through here, so that a subclass can refuse some."""
         return row
 
+    def file(self, name: str | Path) -> Path:
+        """Every path below the top level is made here, so that a subclass can refuse some."""
+        return self.path / name
+
     def summary(self) -> Row:
         """The answer for a whole batch, as in summary.json."""
         return summarise(self.rows(), self.job["description"].get("input folder", ""))
@@ -128,7 +132,7 @@ class Folder:
         return [item for row in self.rows() for item in flat_objects(row)]
 
     def trace(self, item_id: str) -> Trace:
-        return load_trace(self.path / trace_name(item_id))
+        return load_trace(self.file(trace_name(item_id)))
 
     def images(self, item_id: str) -> list[Path]:
         """The paths of an item's input images."""
@@ -159,16 +163,17 @@ class Folder:
             lock.release()
 
     def write(self, files: Mapping[str, bytes]) -> None:
+        paths = {name: self.file(name) for name in files}  # first, so that a refusal changes nothing
         for name, content in files.items():
-            if not (name.startswith(SHARED) and (self.path / name).exists()):  # named by their content
-                write_atomic(self.path / name, content)
+            if not (name.startswith(SHARED) and paths[name].exists()):  # named by their content
+                write_atomic(paths[name], content)
 
     def read(self, names: Iterable[str], under: str = "") -> dict[str, bytes]:
         """Those of the files that exist."""
         files = {}
         for name in names:
             try:
-                files[name] = (self.path / under / name).read_bytes()
+                files[name] = self.file(Path(under, name)).read_bytes()
             except FileNotFoundError:
                 continue
             except OSError as error:
@@ -178,7 +183,7 @@ class Folder:
     def delete(self, names: Iterable[str]) -> None:
         for name in names:
             try:
-                (self.path / name).unlink(missing_ok=True)
+                self.file(name).unlink(missing_ok=True)
             except OSError as error:
                 raise write_error(self.path / name, error) from error
 
