@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from ..batch import Folder, Row
+from ..batch.stamps import content_of
 from ..errors import InputError, choices_hint
 from ..values import to_text
 from ..values.convert import read_number, read_truth
@@ -85,4 +86,4 @@ def _read(answer: str) -> tuple[str, float | None]:
 
 
 def _content(row: Row) -> str:
-    return " ".join((stamp or "").rpartition(":")[2] for stamp in row.get("stamps") or ())
+    return " ".join(map(content_of, row.get("stamps") or ()))

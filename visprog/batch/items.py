@@ -67,6 +67,10 @@ class Task:
         return ()
 
 
+def is_reviewed(row: Row) -> bool:
+    return bool(row.get("corrected") or row.get("accepted"))
+
+
 def file_stem(item_id: str) -> str:
     """A name for an item's files that is safe on every file system and in a URL, and differs for each id."""
     readable = re.sub(r"[^A-Za-z0-9]+", "-", item_id)[-48:].strip("-") or "item"

@@ -13,7 +13,7 @@ from ..engine.voting import require_confidence
 from ..errors import InputError
 from ..trace import PlainValue, Trace, load_trace
 from .inputs.reading import open_item
-from .items import Item, Row
+from .items import Item, Row, is_reviewed
 from .output.folder import (
     ORIGINALS,
     RESULTS,
@@ -28,7 +28,7 @@ from .output.found import found_fields, nearest_steps
 from .output.records import Record, make_record
 from .output.tables import write_outputs
 from .output.writer import writer_of
-from .stamps import restamp, same_content
+from .stamps import first_changed
 
 _AT_ONCE_BYTES = 300_000  # of results.jsonl: some hundreds of rows, whose outputs take no time to write
 
@@ -44,8 +44,7 @@ def version_of(row: Row) -> str:
 
 def urgency(row: Row) -> tuple[bool, bool, bool, float]:
     """The order of review: what needs a second look, the least confident, the failed, then the reviewed."""
-    reviewed = bool(row.get("corrected") or row.get("accepted"))
-    return reviewed, row["status"] == "error", not row.get("second_look"), row["confidence"] or 0.0
+    return is_reviewed(row), row["status"] == "error", not row.get("second_look"), row["confidence"] or 0.0
 
 
 class Review:
@@ -202,9 +201,8 @@ def _about_inputs(row: Row) -> Row:
 
 
 def _check_unchanged(folder: Folder, row: Row) -> None:
-    for path, earlier in zip(folder.images(row["id"]), row.get("stamps", ()), strict=False):
-        if earlier and not same_content(earlier, restamp(path, earlier)):
-            raise InputError(f"{path} has changed since the batch ran. Run the batch again first.")
+    if path := first_changed(folder.images(row["id"]), row.get("stamps", ())):
+        raise InputError(f"{path} has changed since the batch ran. Run the batch again first.")
 
 
 def _set_by_hand(trace: Trace, before: Row) -> Row:

@@ -1,19 +1,17 @@
 """The runner that `batch` and `eval` share: it skips what is done, and writes each item as it finishes."""
 
 import os
-import sys
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-
-from tqdm import tqdm
 
 from ..errors import BackendError, InputError, VisprogError
 from .crashes import work_watched
 from .items import Item, Row, Task
 from .output.folder import Folder
 from .output.records import Record, image_paths
+from .progress import progress_bar
 
 _FAILURES = 5  # in a row, after which the fault is taken to be the model's or the machine's
 
@@ -66,8 +64,9 @@ def run_items(
         places = set(
             filter(_holds_files, {os.path.dirname(p) for item in pending for p in image_paths(item)})
         )
+        done = len(items) - len(pending)
         with (
-            _bar(len(items), len(items) - len(pending), progress) as bar,
+            progress_bar(progress, total=len(items), initial=done, unit="item", smoothing=0.02) as bar,
             closing(
                 work_watched(folder, pending, task) if isinstance(task, Task) else task(pending)
             ) as records,
@@ -144,12 +143,4 @@ def _model_fault(held: list[Record]) -> BackendError:
     return BackendError(
         f"{held[-1].row['error']}\nThe run stopped, since this happened to one item after another ({ids}). "
         "Mend that or leave those items out, and run the same command to resume."
-    )
-
-
-def _bar(total: int, done: int, shown: bool) -> tqdm:
-    """In a log, where each update stays, it is drawn seldom."""
-    interval = 0.2 if sys.stderr.isatty() else 15
-    return tqdm(
-        total=total, initial=done, unit="item", disable=not shown, mininterval=interval, smoothing=0.02
     )

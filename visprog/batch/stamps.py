@@ -3,6 +3,7 @@
 import hashlib
 import os
 import stat
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
@@ -22,16 +23,29 @@ def stamp(path: str | Path) -> str | None:
 def restamp(path: str | Path, earlier: str | None) -> str | None:
     """The file's stamp now. It is not read if its size and time are as before; if it cannot be, `earlier`."""
     try:
-        status = os.stat(path)
-        same = earlier and earlier.startswith(f"{status.st_size}:{status.st_mtime_ns}:")
-        return earlier if same else stamp(path)
+        return earlier if earlier and is_untouched(os.stat(path), earlier) else stamp(path)
     except (OSError, ValueError):
         return earlier
 
 
+def is_untouched(status: os.stat_result, earlier: str) -> bool:
+    return earlier.startswith(f"{status.st_size}:{status.st_mtime_ns}:")
+
+
+def content_of(file_stamp: str | None) -> str:
+    """The hash in a stamp."""
+    return (file_stamp or "").rpartition(":")[2]
+
+
 def same_content(first: str | None, second: str | None) -> bool:
     """A copy, or a file that was only touched, has a new time and the same hash."""
-    return (first or "").rpartition(":")[2] == (second or "").rpartition(":")[2]
+    return content_of(first) == content_of(second)
+
+
+def first_changed(paths: Iterable[Path], stamps: Iterable[str | None]) -> Path | None:
+    """The first file that no longer holds what it was stamped with."""
+    stamped = ((path, then) for path, then in zip(paths, stamps, strict=False) if then)
+    return next((path for path, then in stamped if not same_content(then, restamp(path, then))), None)
 
 
 @lru_cache(16)  # every frame of a video asks

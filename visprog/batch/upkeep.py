@@ -18,7 +18,7 @@ from ..values import Image
 from .inputs.manifests import is_piped
 from .inputs.selection import Selection
 from .inputs.sources import Sources
-from .items import Item, Row, file_stem
+from .items import Item, Row, file_stem, is_reviewed
 from .output.folder import ORIGINALS, Folder, item_names, original_row_name, parse_row, row_line, trace_name
 from .output.records import image_paths
 from .output.sentences import listed
@@ -76,7 +76,7 @@ def refresh(
         elif now != row.get("stamps"):
             stamps[row["id"]] = now
     gone = {row["id"]: row for rows in dropped.values() for row in rows}
-    reviewed = [row for row in gone.values() if row.get("corrected") or row.get("accepted")]
+    reviewed = list(filter(is_reviewed, gone.values()))
     for row in reviewed:
         _set_aside(folder, row)
 

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -51,16 +50,14 @@ def teach(
     as_json: AsJson = False,
 ) -> None:
     """Learn your own objects and properties from a few labelled photos."""
-    from tqdm import tqdm
-
     from .. import teaching
+    from ..batch.progress import progress_bar
 
     out = out.expanduser()
     _check_out(out)
     pairs = (name.rpartition("=") for name in names or ())
     engine = Engine(replace(settings, concepts=()))  # the configuration may name the file that is to be made
-    interval = 0.2 if sys.stderr.isatty() else 15
-    with diverting_prints(), tqdm(disable=is_quiet(), mininterval=interval, delay=0.1, unit="step") as bar:
+    with diverting_prints(), progress_bar(not is_quiet(), delay=0.1, unit="step") as bar:
 
         def progress(stage: str, done: int, total: int) -> None:
             if bar.desc != stage:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..batch.stamps import stamp
+from ..batch.stamps import content_of, is_untouched, stamp
 from ..errors import InputError, VisprogError
 
 log = logging.getLogger("visprog")
@@ -89,7 +89,7 @@ class Index:
         added = {}
         with self._transaction():
             for (path, time), file_stamp, scene, vector in entries:
-                row = (os.fsencode(path), time, file_stamp, _content(file_stamp), scene)
+                row = (os.fsencode(path), time, file_stamp, content_of(file_stamp), scene)
                 self._database.execute("DELETE FROM photos WHERE path = ? AND time = ?", row[:2])
                 number = self._database.execute(
                     "INSERT INTO photos VALUES (NULL, ?, ?, ?, ?, ?)", row
@@ -139,7 +139,7 @@ class Index:
             "SELECT scene, scale, vector FROM photos JOIN vectors USING (id) WHERE content = ? AND time = ?"
         )
         with self._transaction():
-            twin = self._database.execute(query, (_content(now or ""), key[1])).fetchone()
+            twin = self._database.execute(query, (content_of(now), key[1])).fetchone()
         if not (now and twin):
             return None
         return self.add([(key, now, twin[0], twin[1] * np.frombuffer(twin[2], np.int8))])[key]
@@ -165,11 +165,6 @@ class Index:
 
 def _untouched(path: bytes, earlier: str) -> bool:
     try:
-        status = os.stat(path)
+        return is_untouched(os.stat(path), earlier)
     except OSError:
         return False
-    return earlier.startswith(f"{status.st_size}:{status.st_mtime_ns}:")
-
-
-def _content(file_stamp: str) -> str:
-    return file_stamp.rpartition(":")[2]

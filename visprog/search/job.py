@@ -5,7 +5,6 @@ import hashlib
 import logging
 import math
 import random
-import sys
 import textwrap
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +17,7 @@ from tqdm import tqdm
 from ..batch.inputs.reading import Reader
 from ..batch.inputs.sources import FPS, find_items
 from ..batch.items import Item
+from ..batch.progress import progress_bar
 from ..engine import Engine, Result
 from ..errors import BackendError, InferenceError, InputError, VisprogError
 from .cues import cue_for
@@ -202,15 +202,7 @@ class Search:
             log.warning("%s", cause)
 
     def _bar(self, doing: str, total: int) -> tqdm:
-        interval = 0.2 if sys.stderr.isatty() else 15  # in a log, each update stays
-        return tqdm(
-            desc=doing,
-            total=total,
-            unit="photo",
-            disable=not self._progress,
-            mininterval=interval,
-            leave=False,
-        )
+        return progress_bar(self._progress, desc=doing, total=total, unit="photo", leave=False)
 
 
 def search(

@@ -11,6 +11,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from ..audit import Audit
 from ..batch import Folder, Review, Row, reopen, version_of
+from ..batch.items import is_reviewed
 from ..batch.output.folder import is_output_folder
 from ..batch.review import urgency
 from ..errors import InputError
@@ -112,7 +113,7 @@ def review_routes(bench: Workbench) -> APIRouter:
         return Items(
             total=len(rows),
             corrected=sum(bool(row.get("corrected")) for row in rows.values()),
-            reviewed=sum(bool(row.get("corrected") or row.get("accepted")) for row in rows.values()),
+            reviewed=sum(map(is_reviewed, rows.values())),
             editable=batch.job["kind"] == "batch",
             learned=Learned(**learned.to_dict()) if learned else None,
             items=[_item(row) for row in listed[offset : offset + limit]],

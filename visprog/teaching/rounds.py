@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..batch import Folder, Review, Row, reopen, small_pictures
-from ..batch.items import file_stem
+from ..batch.items import file_stem, is_reviewed
 from ..batch.output.folder import LEARNED, item_names, parse_row, row_line
 from ..batch.output.records import Record
 from ..batch.output.writer import writer_of
@@ -28,7 +28,7 @@ from ..registry.sources import digest_path
 from ..runtime import Interpreter
 from ..storage import read_text
 from .labels.naming import renamed
-from .labels.reviewed import is_reviewed, phrase_of, read_reviewed
+from .labels.reviewed import phrase_of, read_reviewed
 from .learning import Progress, learn_concepts
 
 log = logging.getLogger("visprog")

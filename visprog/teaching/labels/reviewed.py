@@ -7,8 +7,9 @@ import logging
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...batch import Folder, Row
-from ...batch.stamps import restamp, same_content
+from ...batch import Folder
+from ...batch.items import is_reviewed
+from ...batch.stamps import first_changed
 from ...errors import InputError
 from ...trace import ObjectRecord, ObjectsValue, PlainValue, StepRecord, Trace
 from ...values import Box
@@ -27,10 +28,6 @@ class _Verdict(NamedTuple):
     is_search: bool
 
 
-def is_reviewed(row: Row) -> bool:
-    return bool(row.get("corrected") or row.get("accepted"))
-
-
 def read_reviewed(folder: Folder) -> list[Photo]:
     """Only names that a person corrected somewhere are taught, unless none was: the others work already."""
     if folder.job["kind"] != "batch":
@@ -38,7 +35,7 @@ def read_reviewed(folder: Folder) -> list[Photo]:
     rows = [row for row in folder.rows() if row["status"] != "error"]
     reviewed = []
     for row in filter(is_reviewed, rows):
-        if _unchanged(folder, row):
+        if not first_changed((folder.path / path for path in row["images"]), row.get("stamps", ())):
             trace = folder.trace(row["id"])
             reviewed.append((row, list(trace.inputs), list(_verdicts(trace, bool(row.get("set_by_hand"))))))
         else:
@@ -67,11 +64,6 @@ def phrase_of(step: StepRecord) -> str | None:
     """The words that a step was given."""
     values = (node.value.value for node in step.inputs.values() if node.value)
     return next((value for value in values if isinstance(value, str)), None)
-
-
-def _unchanged(folder: Folder, row: Row) -> bool:
-    stamped = zip(row["images"], row.get("stamps", ()), strict=False)
-    return all(same_content(then, restamp(folder.path / path, then)) for path, then in stamped if then)
 
 
 def _verdicts(trace: Trace, typed: bool) -> Iterator[_Verdict]:
