@@ -79,6 +79,15 @@ def test_a_token_guards_every_route_of_the_api(serve):
     assert site.http.get("/api/status", headers={"Origin": "http://other.example"}).status_code == 403
 
 
+def test_replies_are_not_held_back_for_an_acknowledgement():
+    with (
+        open_socket("127.0.0.1", 0, None) as listener,
+        socket.create_connection(listener.getsockname()),
+        listener.accept()[0] as accepted,
+    ):
+        assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+
+
 def test_a_path_must_lie_in_the_given_folders(serve, tmp_path):
     shared, private = tmp_path / "shared", picture_file(tmp_path / "shared-not" / "private.png")
     inside = picture_file(shared / "sub" / "a.png")

@@ -33,12 +33,16 @@ def open_socket(host: str, port: int, token: str | None) -> socket.socket:
     """Port 0 takes any free one."""
     check_exposure(host, token)
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
         cause = describe_os_error(error).partition(" (while")[0]
         raise InputError(
             f"Cannot listen on {host}, port {port}: {cause}. Choose another --port or --host."
         ) from error
+    # asyncio does this only for its own sockets. Without it, each reply's body waits about 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def address_of(listener: socket.socket) -> str:
