@@ -4,7 +4,7 @@ import io
 from pathlib import Path
 
 import pytest
-from command_line import visprog
+from command_line import ROOT, visprog
 
 from scripted import picture_file
 from visprog import Image
@@ -74,6 +74,13 @@ def test_saving_never_replaces_a_photo():
     assert (ended.code, Path("album/c.png").read_bytes()) == (2, before)
     assert "would overwrite" in ended.err
     assert not Path("album/table.png").exists()
+
+
+def test_nor_what_was_taught():
+    taught = (ROOT / "tests/teaching/format1.concepts").read_bytes()
+    Path("pods").write_bytes(taught)
+    ended = run(BLUR, "table.png", "--concepts", "pods", "--trace", "pods")
+    assert (ended.code, Path("pods").read_bytes()) == (2, taught)
 
 
 def test_a_record_is_a_table_and_typed_json():

@@ -33,7 +33,8 @@ class Outputs:
 
     def check(self, inputs: Iterable[Path | None], settings: Settings) -> None:
         named = {"--report": self.report, "--trace": self.trace, "--scene-graph": self.scene_graph}
-        sources = [*inputs, *self.photos, *settings.plugins, *settings.examples, settings.domain]
+        extending = [*settings.plugins, *settings.examples, *settings.concepts, settings.domain]
+        sources = [*inputs, *self.photos, *extending]
         check_outputs(
             named | {"-o": self.folder / self.photos[0].name if self.folder else self.image}, sources
         )
