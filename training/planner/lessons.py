@@ -21,7 +21,7 @@ _TURNS = 6
 _NEIGHBOURS = 12
 _EASY = re.compile(r"(ask|read_off|choose)\(image|decline")
 _EASY_SHARE = 0.5  # of these programs, what an epoch takes
-_HARD = ("shapes", "contrasts", "short", "clauses", "variety")  # files that an epoch takes twice
+_HARD = ("shapes", "contrasts", "short", "clauses", "variety", "naming")  # files that an epoch takes twice
 _REPAIRS = 0.2  # of lessons
 _ELLIPSES = ("And {}?", "What about {}?", "and the {}?", "How about {}?", "Same for {}.", "Now {}")
 
@@ -97,7 +97,7 @@ class Course:
             lessons.append(self._lesson(1, [chain[0], chain[0], chain[-1], chain[-1]], draw))
         chains = list(self.follow_ups.chains(self.follow_ups.examples, draw, 4))
         lessons += [self._follow_ups(chain, draw) for chain in chains]
-        lessons += [self._plug_in(module, draw) for module in self.invented * 2]
+        lessons += [self._plug_in(module, draw) for module in self.invented * 3]
         for example in [*self.own] * 3:
             images = next(n for n in self.shelves if example.suits(n))
             lesson = self._lesson(images, self.shelves[images].near(example)[:2], draw)

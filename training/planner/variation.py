@@ -104,7 +104,8 @@ def _coined(nouns: Sequence[str], draw: random.Random) -> str:
     first, second = draw.sample(nouns, 2)
     if draw.random() < 0.5:
         return f"{draw.choice([first, draw.choice(_PURPOSES.split())])} {second}"
-    word = first[: draw.randint(3, 5)] + second[-draw.randint(2, 4) :]
+    ending = draw.choice([second[-draw.randint(2, 4) :]] * 4 + ["ch", "sh", "x"])  # the last three take "es"
+    word = first[: draw.randint(3, 5)] + ending
     return word if singular(word) == word == singular(plural(word)) else first
 
 
