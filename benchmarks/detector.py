@@ -14,7 +14,7 @@ from pathlib import Path
 
 from visprog import Box, Engine, Image
 
-WAYS = ({"size": 800, "bits": 32}, {"size": 640, "bits": 8})
+WAYS = ({"size": 800, "bits": 32}, {"size": 800, "bits": 8}, {"size": 640, "bits": 8})
 _SURE = 0.9
 
 

@@ -13,7 +13,7 @@ from .perception import attribute_values, oracle, worth_judging
 from .perception.crops import apart, squared, with_margin
 from .perception.judging import ALTERNATIVES, attribute_question, merged
 from .perception.matching import logit, logits, softmax
-from .perception.open_vocabulary import presence_question
+from .perception.open_vocabulary import chance_present
 from .perception.vocabulary import is_noun, tidy
 
 _WORTH_A_LOOK = 0.15  # a candidate less probable than this is not put to a model
@@ -122,8 +122,8 @@ def _require_subject(image: Image, question: str, context: Context) -> None:
     named = _SUBJECT.match(question.lower())
     if not named or not is_noun(subject := tidy(named[1])):
         return
-    (presence,) = context.vqa.choose([Query(image, presence_question(subject))], ("yes", "no"))
-    if presence["yes"] < _PLAINLY_ABSENT and not len(perception.search(subject, image, context)):
+    presence = chance_present(subject, image, context)
+    if presence < _PLAINLY_ABSENT and not len(perception.search(subject, image, context)):
         raise Absent(f"No {subject} was found.")
 
 

@@ -1,7 +1,6 @@
 """Fit the numbers that turn a detector's and a matcher's scores into probabilities.
 
     python training/calibrate.py boxes ANNOTATIONS IMAGES [--model detector=NAME]
-    python training/calibrate.py second-look ANNOTATIONS IMAGES
     python training/calibrate.py worn ANNOTATIONS IMAGES --worn helmet --bare head
     python training/calibrate.py likeness ANNOTATIONS IMAGES --phrase pill
 
@@ -28,15 +27,12 @@ from visprog_modules.perception.calibration import (
     Calibration,
     Fit,
     Likeness,
-    SecondLook,
     Worn,
     file_of,
-    fitted,
     tables_of,
 )
-from visprog_modules.perception.detected import chance_missed, detected, distinct_boxes, weighed
-from visprog_modules.perception.finding import second_opinions
-from visprog_modules.perception.matching import logit, sigmoid
+from visprog_modules.perception.detected import chance_missed, distinct_boxes, weighed
+from visprog_modules.perception.matching import sigmoid
 from visprog_modules.perception.open_vocabulary import (
     best_matches,
     exemplars_of,
@@ -51,6 +47,7 @@ from visprog_modules.perception.wearing import asked_if_worn, head_box, head_pre
 
 SAME_IOU = 0.35  # a box that counts an object need not fit it closely
 MOST_CANDIDATES = 40
+SPECK = 0.002  # of the photo: labellers mark smaller things, but a person who counts passes them over
 ABSENT = 0.03  # the weight of a search for a class that is not there: people mostly ask about what is
 PULL = 0.5  # towards the defaults, so that a small sample cannot give wild numbers
 
@@ -117,9 +114,8 @@ def fit_boxes(photos: Sequence[Photo], context: Context) -> tuple[Boxes, int]:
             items, rows = distinct_boxes(found, photo.image, [name], True, look_alikes([name]))
             truth = photo.boxes.get(name, [])
             if truth or (items and items[0].score > 0.05):
-                searches.append(
-                    (rows[:MOST_CANDIDATES], are_real(items, truth)[:MOST_CANDIDATES], len(truth))
-                )
+                plain = sum(box.area >= SPECK * photo.image.box.area for box in truth)
+                searches.append((rows[:MOST_CANDIDATES], are_real(items, truth)[:MOST_CANDIDATES], plain))
     evidence = np.zeros((len(searches), MOST_CANDIDATES, 3))
     real, present = np.zeros((2, len(searches), MOST_CANDIDATES), bool)
     for n, (rows, verdicts, _) in enumerate(searches):
@@ -139,26 +135,6 @@ def fit_boxes(photos: Sequence[Photo], context: Context) -> tuple[Boxes, int]:
         return float((surprise(chances, real).sum(1) / 2 - np.log(right + 0.01)) @ weights)
 
     return minimised(Boxes, loss), int(present.sum())
-
-
-def fit_second_look(photos: Sequence[Photo], context: Context) -> tuple[SecondLook, int]:
-    rows = []
-    for photo in photos:
-        (found,) = context.detector.detect([photo.image])
-        for name in (name for name in found.labels if name not in photo.crowds):
-            items = detected(found, photo.image, [name], fitted(Boxes, context), True, look_alikes([name]))
-            opinions = second_opinions(items, context)
-            verdicts = zip(items, are_real(items, photo.boxes.get(name, [])), strict=True)
-            weight = 1.0 if name in photo.boxes else ABSENT
-            rows += [
-                (logit(item.score), opinions[item.id], real, weight)
-                for item, real in verdicts
-                if item.id in opinions
-            ]
-    before, opinion, real, weights = np.array(rows).T
-    return minimised(
-        SecondLook, lambda fit: surprise(sigmoid(before + fit.bias + fit.slope * opinion), real) @ weights
-    ), len(rows)
 
 
 def fit_worn(photos: Sequence[Photo], context: Context, worn: str, bare: str) -> tuple[Worn, int]:
@@ -215,7 +191,7 @@ def store(fit: Calibration, model: str) -> Path:
 
 def main(arguments: Sequence[str] | None = None, engine: Engine | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("what", choices=["boxes", "second-look", "worn", "likeness"])
+    parser.add_argument("what", choices=["boxes", "worn", "likeness"])
     parser.add_argument("annotations", type=Path)
     parser.add_argument("images", type=Path)
     parser.add_argument("--model", action="append", default=[], metavar="ROLE=NAME")
@@ -230,7 +206,6 @@ def main(arguments: Sequence[str] | None = None, engine: Engine | None = None) -
     photos = list(tuning_half(options.annotations, options.images, options.limit, options.crowded))
     fit, samples = {
         "boxes": lambda: fit_boxes(photos, context),
-        "second-look": lambda: fit_second_look(photos, context),
         "worn": lambda: fit_worn(photos, context, options.worn, options.bare),
         "likeness": lambda: fit_likeness(photos, context, options.phrase),
     }[options.what]()

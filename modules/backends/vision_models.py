@@ -12,8 +12,9 @@ transformers_detector = Backend(
     default=True,
     licence="Apache-2.0",
     store=HUB,
-    efforts={"fast": {"size": 640, "bits": 8}},
+    efforts={"fast": {"size": 640}},
     profiles={"gpu": "IDEA-Research/grounding-dino-base"},
+    version=2,
 )
 
 transformers_matcher = Backend(

@@ -36,15 +36,6 @@ class Boxes(Calibration):
 
 
 @dataclass(frozen=True)
-class SecondLook(Calibration):
-    """What the matcher's opinion of a doubtful box adds to its log odds."""
-
-    role, table = "matcher", "second_look"
-    bias: float = 0.5  # the phrase has about 200 rivals, so even a true match seldom gets half
-    slope: float = 0.5
-
-
-@dataclass(frozen=True)
 class Worn(Calibration):
     """The log odds that a head wears something."""
 

@@ -3,29 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from visprog import Context, Image, Object, Objects, StepError
 
 from . import oracle
-from .calibration import Boxes, SecondLook, fitted
+from .calibration import Boxes, fitted
 from .detected import chance_missed, detected
 from .judging import kind_probabilities, matches
 from .layout import tuning
-from .matching import logit, sigmoid
 from .open_vocabulary import find_by_matching, nested
 from .phrases import read_phrase
 from .proposals import things
 from .taught import find_taught
 from .tiles import swept
-from .vocabulary import ANYTHING, Noun, contrasts_for, is_headwear, is_part_of, look_alikes, read_noun, tidy
+from .vocabulary import ANYTHING, Noun, is_headwear, is_part_of, look_alikes, read_noun, tidy
 from .wearing import crown_box, wears
 
 _WORTH_A_LOOK = 0.1
 _SECOND_LOOK = 0.8  # how sure VQA must be of an object that the detector, trained on its class, did not see
-_DOUBT = 0.42  # how far from even a score may be for its crop to be worth the time
 _MOST_OWNERS = {"fast": 0, "normal": 3, "thorough": 12}
-_MOST_DOUBTFUL = {"fast": 0, "normal": 10, "thorough": 40}
 
 
 def search(phrase: str, image: Image, context: Context) -> Objects:
@@ -104,11 +99,8 @@ def _detected(phrase: str, classes: tuple[str, ...] | None, image: Image, contex
         return detected(found, view, classes, fit, bool(classes), look_alikes(classes or ()))
 
     sweep = swept(image, look, context)
-    items = sweep.items
-    if classes and tuning(context).second_look:
-        items = _looked_at_closely(items, context)
-    missed = chance_missed(sum(item.kept for item in items), fit)
-    return Objects(image, tuple(items), phrase, missed, incomplete=sweep.incomplete)
+    missed = chance_missed(sum(item.kept for item in sweep.items), fit)
+    return Objects(image, tuple(sweep.items), phrase, missed, incomplete=sweep.incomplete)
 
 
 def _by_detector(noun: Noun, image: Image, context: Context) -> Objects:
@@ -127,27 +119,6 @@ def _by_detector(noun: Noun, image: Image, context: Context) -> Objects:
         return objects
     objects = objects.plausible(_WORTH_A_LOOK)
     return objects.judged(kind_probabilities(objects.candidates, noun.head, noun.rivals, context))
-
-
-def second_opinions(items: Sequence[Object], context: Context) -> dict[str, float]:
-    """The matcher's log odds for the crops of the most doubtful candidates, by their ids."""
-    doubtful = [item for item in items if abs(item.score - 0.5) < _DOUBT]
-    opinions = {}
-    for item in sorted(doubtful, key=lambda item: abs(item.score - 0.5))[: _MOST_DOUBTFUL[context.effort]]:
-        (fit,) = kind_probabilities([item], item.label, contrasts_for(item.label), context)
-        opinions[item.id] = float(np.clip(logit(fit), -6, 4))
-    return opinions
-
-
-def _looked_at_closely(items: list[Object], context: Context) -> list[Object]:
-    opinions = second_opinions(items, context)
-    fit = fitted(SecondLook, context)
-
-    def revised(item: Object) -> Object:
-        score = float(sigmoid(logit(item.score) + fit.bias + fit.slope * opinions[item.id]))
-        return replace(item, score=score, kept=score > 0.5)
-
-    return [revised(item) if item.id in opinions else item for item in items]
 
 
 def _narrowed(objects: Objects, modifiers: str, phrase: str, context: Context) -> Objects:

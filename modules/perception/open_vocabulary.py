@@ -30,10 +30,10 @@ def find_by_matching(phrase: str, image: Image, context: Context, least: float =
     the image holds one at all. If it is less sure than `least`, nothing is searched. It vouches only for
     the surest instance. In a crowd, others of that size and look need less evidence of their own.
     """
-    question = presence_question(phrase)
-    presence = context.vqa.choose([Query(image, question)], ("yes", "no"))[0]["yes"]
+    presence = chance_present(phrase, image, context)
     context.tabulate(
-        "Is it there at all?", [{"question": question, "probability of yes": round(presence, 3)}]
+        "Is it there at all?",
+        [{"question": presence_question(phrase), "probability of yes": round(presence, 3)}],
     )
     items, fits = best_matches(proposals(image, context), phrase, context) if presence >= least else ([], [])
     if not items:
@@ -66,6 +66,10 @@ def find_by_matching(phrase: str, image: Image, context: Context, least: float =
 
 def presence_question(phrase: str) -> str:
     return f"Is there {indefinite(phrase)} in the picture?"
+
+
+def chance_present(phrase: str, image: Image, context: Context) -> float:
+    return context.vqa.choose([Query(image, presence_question(phrase))], ("yes", "no"))[0]["yes"]
 
 
 def best_matches(items: Sequence[Object], phrase: str, context: Context) -> tuple[list[Object], list[float]]:

@@ -77,12 +77,6 @@ def test_duplicate_boxes_count_once():
     assert len(find("cup", detector=detector).value) == 1
 
 
-@pytest.mark.parametrize(("box", "found"), [((10, 10, 40, 40), 1), ((100, 60, 130, 90), 0)])
-def test_the_matcher_settles_a_doubtful_box(box, found):
-    result = find("cup", detector=FixedDetector(("cup", 0.7, box)), vqa=ScriptedVQA({CUP: "no"}))
-    assert len(result.value) == found
-
-
 def test_a_zero_shot_detector_is_given_the_phrase():
     class ZeroShot:
         def vocabulary(self):

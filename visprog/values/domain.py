@@ -24,7 +24,7 @@ class Perception:
     things: Literal["detector", "segmenter", "both"] = "both"  # what proposes objects
     min_area: float = 0.001  # of the image, for a region from the segmenter
     max_area: float = 0.5
-    second_look: bool = True  # whether other models check the detector where it is in doubt or finds nothing
+    second_look: bool = True  # whether other models search when the detector finds nothing
     horizon: float | None = None  # its height in the picture (0 top, 1 bottom), for a fixed camera
     footprint: float = 0.0  # how far above its lower edge an object stands, as a share of its height
 

@@ -61,8 +61,9 @@ def _trained_classes(names: dict[int, str]) -> dict[int, str]:
 class ClosedSetDetector:
     def __init__(self, checkpoint: Checkpoint) -> None:
         config = checkpoint.config
+        bits = OneOf(8, (32,)) if config.model in known_ranges() else OneOf(32, (8,))
         options = read_options(
-            config, "detector", size=Number(0, 64, 2048), floor=Number(0.02, 0, 1), bits=OneOf(32, (8,))
+            config, "detector", size=Number(0, 64, 2048), floor=Number(0.02, 0, 1), bits=bits
         )
         if options["bits"] == 8 and config.model not in known_ranges():
             raise InputError(f"detector.bits=8 is only for {', '.join(known_ranges())}. Leave it out.")
