@@ -21,7 +21,15 @@ _TURNS = 6
 _NEIGHBOURS = 12
 _EASY = re.compile(r"(ask|read_off|choose)\(image|decline")
 _EASY_SHARE = 0.5  # of these programs, what an epoch takes
-_HARD = ("shapes", "contrasts", "short", "clauses", "variety", "naming")  # files that an epoch takes twice
+_HARD = (
+    "shapes",
+    "contrasts",
+    "short",
+    "clauses",
+    "variety",
+    "naming",
+    "particulars",
+)  # files that an epoch takes twice
 _REPAIRS = 0.2  # of lessons
 _ELLIPSES = ("And {}?", "What about {}?", "and the {}?", "How about {}?", "Same for {}.", "Now {}")
 
