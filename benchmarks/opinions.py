@@ -9,15 +9,13 @@ import time
 from pathlib import Path
 
 from visprog import Engine, Image, Query, canonical
-from visprog_modules.opinions import Answers, mean
+from visprog_modules.perception.opinions import Answers, mean
 
-LEADS = (0.05, 0.1, 0.25, 0.5, 0.75, 1.0)
+LIMITS = (0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
 
 
-def lead(answers: Answers) -> float:
-    """How much likelier the best answer is than the next."""
-    best, second = [*sorted(answers.values(), reverse=True), 0.0, 0.0][:2]
-    return best - second
+def best(answers: Answers) -> float:
+    return max(answers.values(), default=0.0)
 
 
 def compare(engine: Engine, file: Path, half: int, limit: int) -> None:
@@ -36,11 +34,11 @@ def compare(engine: Engine, file: Path, half: int, limit: int) -> None:
         answers[role] = [model.answer([query], 3)[0] for query in queries]
         seconds = (time.process_time() - started) / len(items)
         print(f"  {role} alone: {right(answers[role])}, {seconds:.1f} s of processor time each")
-    for least in LEADS:
+    for least in LIMITS:
         pairs = zip(answers["vqa"], answers["vlm"], strict=True)
-        mixed = [first if lead(first) >= least else mean(first, other) for first, other in pairs]
-        asked = sum(lead(first) < least for first in answers["vqa"])
-        print(f"  both below a lead of {least}: {right(mixed)}, {asked} put to the VLM")
+        mixed = [first if best(first) >= least else mean(first, other) for first, other in pairs]
+        asked = sum(best(first) < least for first in answers["vqa"])
+        print(f"  both below a probability of {least}: {right(mixed)}, {asked} put to the VLM")
 
 
 def main() -> None:

@@ -64,7 +64,7 @@ def time_product(items: list[Item]) -> dict[str, Any]:
 
 
 def time_floor(items: list[Item]) -> list[float]:
-    engine = Engine(cache=False)
+    engine = Engine(cache=False, effort="fast")  # which asks no second model
     engine.ask("What is this?", PHOTO, method="direct")
     return [timed(engine.ask, *item, method="direct") for item in items]
 

@@ -24,7 +24,7 @@ from visprog import (
 )
 
 from .captions import describe
-from .opinions import weighed_answers
+from .perception.opinions import weighed_answers
 
 _MOST_CANDIDATES = 20
 _FEWEST_CLUES, _MOST_CLUES = 2, 4

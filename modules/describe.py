@@ -8,12 +8,12 @@ import numpy as np
 from visprog import Absent, Context, Image, Object, Objects, Query, StepError, Uncertain, module
 
 from . import perception
-from .opinions import weighed_answers, weighed_choice
 from .perception import attribute_values, oracle, worth_judging
 from .perception.crops import apart, squared, with_margin
 from .perception.judging import ALTERNATIVES, attribute_question, merged
 from .perception.matching import logit, logits, softmax
 from .perception.open_vocabulary import chance_present
+from .perception.opinions import weighed_answers, weighed_choice
 from .perception.vocabulary import is_noun, tidy
 
 _WORTH_A_LOOK = 0.15  # a candidate less probable than this is not put to a model

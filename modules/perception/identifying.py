@@ -4,6 +4,7 @@ from visprog import Context, Object, Query, Uncertain
 
 from .crops import with_margin
 from .judging import attribute_values, merged
+from .opinions import weighed_answers
 from .vocabulary import ANYTHING
 
 _CANDIDATES = 5
@@ -25,6 +26,6 @@ def identify(item: Object, context: Context) -> Uncertain[str]:
         total = _LABEL + _CROP
         return merged(close, labelled, weights=(_CROP / total, _LABEL / total))
     question = f"What is {item.description.removeprefix('thing ')}?"
-    (overall,) = context.vqa.answer([Query(item.image, question)], _CANDIDATES)
+    overall = weighed_answers(item.image, question, context)
     context.note(f'The whole picture was asked too: "{question}"')
     return merged(overall, close, labelled, weights=(_PLACE, _CROP, _LABEL))

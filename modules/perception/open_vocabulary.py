@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from visprog import Context, Image, Object, Objects, Query
+from visprog import Context, Image, Object, Objects, Query, canonical, plural
 
 from .calibration import Likeness, fitted
 from .crops import squared
@@ -21,14 +21,16 @@ _SIZE_RANGE = 8.0  # how many times larger or smaller than the surest instance a
 _MOST_ALIKE = {"fast": 0, "normal": 64, "thorough": 256}
 _EXEMPLARS = 3
 _MISSED = 0.1
+_COUNTS = 8  # how many of the VQA model's answers to "how many" are weighed
 
 
 def find_by_matching(phrase: str, image: Image, context: Context, least: float = 0.01) -> Objects:
     """A region matches when the phrase fits it better than everyday alternatives do.
 
     The nearest thing to an absent object often passes that test, so the VQA model is also asked whether
-    the image holds one at all. If it is less sure than `least`, nothing is searched. It vouches only for
-    the surest instance. In a crowd, others of that size and look need less evidence of their own.
+    the image holds one at all. If it is less sure than `least`, nothing is searched. That vouches for the
+    surest instance, and its count for the next ones. In a crowd, which it cannot count, others of that size
+    and look need less evidence of their own.
     """
     presence = chance_present(phrase, image, context)
     context.tabulate(
@@ -52,6 +54,8 @@ def find_by_matching(phrase: str, image: Image, context: Context, least: float =
         if is_crowd(items, fits):
             alike = fit.bias + fit.slope * np.array(own) + fit.alike * likeness(others, exemplars, context)
             evidence = np.where([same_size(item, first) for item in others], alike, evidence)
+        elif view is image and first.kept and len(others) > 1:
+            evidence += _PRESENCE_WEIGHT * logit(_chances_of_at_least(len(others), phrase, image, context))
         chances = sigmoid(evidence + min(vouched, 0))
         return [
             first
@@ -70,6 +74,14 @@ def presence_question(phrase: str) -> str:
 
 def chance_present(phrase: str, image: Image, context: Context) -> float:
     return context.vqa.choose([Query(image, presence_question(phrase))], ("yes", "no"))[0]["yes"]
+
+
+def _chances_of_at_least(most: int, phrase: str, image: Image, context: Context) -> np.ndarray:
+    """By the VQA model, that there are at least 1, 2, ... `most`, given that there is one."""
+    (answers,) = context.vqa.answer([Query(image, f"How many {plural(phrase)} are there?")], _COUNTS)
+    counts = [(int(n), p) for answer, p in answers.items() if (n := canonical(answer)).isdecimal()]
+    weights = np.array([sum(p for n, p in counts if n >= least) for least in range(1, most + 1)])
+    return (weights + 0.02) / (weights[0] + 0.04)
 
 
 def best_matches(items: Sequence[Object], phrase: str, context: Context) -> tuple[list[Object], list[float]]:

@@ -1,5 +1,6 @@
-"""A question put to the quick VQA model, and to the slower VLM as well at `--effort thorough`."""
+"""A question put to the quick VQA model, and to the slower VLM as well when it is in doubt."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable
 
@@ -8,6 +9,8 @@ from visprog import VQA, BackendError, Context, Image, Query, canonical
 Answers = dict[str, float]
 
 _ALTERNATIVES = 3
+# The VLM is asked too if the best answer is less probable than this (see benchmarks/opinions.py).
+_SURE = {"fast": 0.0, "normal": 0.35, "thorough": math.inf}
 
 
 def weighed_answers(image: Image, question: str, context: Context) -> Answers:
@@ -24,7 +27,8 @@ def weighed_choice(image: Image, question: str, options: tuple[str, ...], contex
 
 def _weighed(ask: Callable[[VQA], Answers], context: Context) -> Answers:
     first = ask(context.vqa)
-    if context.effort != "thorough" or context.backend("vlm") == context.backend("vqa"):
+    sure = max(first.values(), default=0.0) >= _SURE[context.effort]
+    if sure or context.backend("vlm") == context.backend("vqa"):
         return first
     try:
         other = ask(context.vlm)

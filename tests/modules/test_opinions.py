@@ -23,10 +23,15 @@ def run(program, first, second, effort="thorough"):
         ({"2": 0.9, "3": 0.1}, "thorough", "3"),
     ],
 )
-def test_the_vlm_is_asked_only_at_thorough_effort_and_the_trace_says_so(program, first, effort, answer):
+def test_the_vlm_is_always_asked_at_thorough_effort_and_the_trace_says_so(program, first, effort, answer):
     result, calls = run(program, first, {"3": 0.99}, effort)
     assert result.answer == answer
     assert bool(calls) == any("asked too" in note for note in result.notes) == (answer == "3")
+
+
+@pytest.mark.parametrize(("effort", "answer"), [("normal", "3"), ("fast", "2")])
+def test_a_doubtful_answer_gets_a_second_opinion(effort, answer):
+    assert run(ASK, {"2": 0.2, "3": 0.1}, {"3": 0.9}, effort)[0].answer == answer
 
 
 def test_two_spellings_of_one_answer_support_each_other():
