@@ -10,10 +10,11 @@ from visprog import Absent, Box, Context, Object, Objects, module
 from .perception.layout import likelihood, size, standing_point
 from .perception.outlines import masks_of, share_covered
 from .perception.proposals import obstacles
-from .perception.relations import read_relation, relation_holds
+from .perception.relations import holds_nearby, read_relation, relation_holds
 from .sets import the
 
 _WORTH_A_LOOK = 0.15
+_SEEN = 0.4  # a search gives at most half of the vision model's belief to what it missed
 _MOST_ENDS = 12
 _CORRIDOR = 0.3  # of the distance between two ends: how far off their line an object between them may be
 _COVERED = 0.015  # of an object: less than this under another is only a shared edge
@@ -70,7 +71,7 @@ def near(objects: Objects, anchor: Objects, context: Context) -> Objects:
 
     The gap between the two boxes is less than half the size of the larger. Of several anchors, any will do.
     """
-    if len(anchor) > 1:
+    if len(anchor) > 1 or _is_seen_but_not_found(anchor):
         return related(objects, "near", anchor, context)
     (one,) = the(anchor, context)
     found = _placed(objects, "near", one, context)
@@ -95,6 +96,12 @@ def related(objects: Objects, phrase: str, others: Objects, context: Context) ->
     """
     relation = read_relation(phrase)
     objects, others = objects.plausible(_WORTH_A_LOOK), others.plausible(_WORTH_A_LOOK)
+    description = f"{objects.description} {phrase} the {others.description}"
+    if _is_seen_but_not_found(others) and objects.candidates:
+        context.note(f"No {others.description} could be located, so the vision model alone judged this.")
+        nearby = holds_nearby(objects.candidates, relation, others.description, context)
+        judged = objects.judged((1 - p if relation.negated else p for p in nearby), description)
+        return replace(judged, pooled=True)
     pairs = list(itertools.product(objects.candidates, others.candidates))
     chances = np.reshape(
         relation_holds(pairs, relation, context), (len(objects.candidates), len(others.candidates))
@@ -112,7 +119,7 @@ def related(objects: Objects, phrase: str, others: Objects, context: Context) ->
         for other, p in partners if verdicts[-1].kept else ():
             if other.kept and (p > 0.5) != relation.negated:
                 context.relate(item, phrase, other, 1 - p if relation.negated else p)
-    found = objects.with_candidates(verdicts, f"{objects.description} {phrase} the {others.description}")
+    found = objects.with_candidates(verdicts, description)
     focus = others[0].box if len(others) and not relation.negated else None
     return replace(found, missed=objects.missed / 2, focus=focus, pooled=True)
 
@@ -168,6 +175,11 @@ def hidden(objects: Objects, context: Context) -> Objects:
         )
 
     return objects.judged(map(chance, objects.candidates), f"partly hidden {objects.description}")
+
+
+def _is_seen_but_not_found(objects: Objects) -> bool:
+    """As with a wall or a counter, which the vision model sees and which no region holds."""
+    return not len(objects) and objects.missed > _SEEN
 
 
 def _placed(objects: Objects, relation: str, anchor: Object, context: Context) -> Objects:

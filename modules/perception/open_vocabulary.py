@@ -21,6 +21,7 @@ _SIZE_RANGE = 8.0  # how many times larger or smaller than the surest instance a
 _MOST_ALIKE = {"fast": 0, "normal": 64, "thorough": 256}
 _EXEMPLARS = 3
 _MISSED = 0.1
+_SURELY_MORE = 0.9
 _COUNTS = 8  # how many of the VQA model's answers to "how many" are weighed
 
 
@@ -43,7 +44,10 @@ def find_by_matching(phrase: str, image: Image, context: Context, least: float =
     vouched = _PRESENCE_WEIGHT * float(np.clip(logit(presence), -5, 5))
     surest = float(sigmoid(_CROP_WEIGHT * fits[0] + vouched + _FIRST_BIAS))
     first, fit = replace(items[0], label=phrase, score=surest, kept=surest > 0.5), fitted(Likeness, context)
-    exemplars = exemplars_of(items, fits)
+    exemplars, crowd = exemplars_of(items, fits), is_crowd(items, fits)
+    at_least = (
+        _chances_of_at_least(len(items) + 1, phrase, image, context) if first.kept and not crowd else None
+    )
 
     def look(view: Image) -> list[Object]:
         others = items if view is image else []
@@ -51,11 +55,11 @@ def find_by_matching(phrase: str, image: Image, context: Context, least: float =
             others = [*others, *of_a_size(first, view, others, context)]
         others, own = best_matches(others, phrase, context)
         evidence = _CROP_WEIGHT * np.array(own) + _OTHER_BIAS
-        if is_crowd(items, fits):
+        if crowd:
             alike = fit.bias + fit.slope * np.array(own) + fit.alike * likeness(others, exemplars, context)
             evidence = np.where([same_size(item, first) for item in others], alike, evidence)
-        elif view is image and first.kept and len(others) > 1:
-            evidence += _PRESENCE_WEIGHT * logit(_chances_of_at_least(len(others), phrase, image, context))
+        elif view is image and at_least is not None:
+            evidence += _PRESENCE_WEIGHT * logit(at_least.take(range(len(others)), mode="clip"))
         chances = sigmoid(evidence + min(vouched, 0))
         return [
             first
@@ -65,7 +69,14 @@ def find_by_matching(phrase: str, image: Image, context: Context, least: float =
         ]
 
     sweep = swept(image, look, context)
-    return Objects(image, tuple(sweep.items), phrase, _MISSED, incomplete=sweep.incomplete)
+    kept = sum(item.kept for item in sweep.items)
+    more = presence if not kept else 0.0 if at_least is None else float(at_least.take(kept, mode="clip"))
+    short = bool(kept) and more > _SURELY_MORE
+    if short:
+        context.note(f"The VQA model counts more {plural(phrase)} than were found.")
+    return Objects(
+        image, tuple(sweep.items), phrase, max(more / 2, _MISSED), incomplete=sweep.incomplete or short
+    )
 
 
 def presence_question(phrase: str) -> str:

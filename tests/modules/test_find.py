@@ -176,3 +176,23 @@ def test_a_huge_face_is_dropped_only_when_the_matcher_sees_something_else(looks,
             return self.embed_texts([looks] * len(images))
 
     assert len(scripted_engine(faces=Huge(), matcher=Sees()).run("faces()", picture()).value) == found
+
+
+@pytest.mark.parametrize(("counted", "short"), [("1", False), ("6", True)])
+def test_a_count_of_unfamiliar_things_says_when_the_vqa_model_sees_more(counted, short):
+    vqa = ScriptedVQA({"How many lanterns are there?": counted})
+    result = scripted_engine(vqa=vqa).run('count(find("lantern"))', picture(YARD))
+    assert result.value == 1
+    assert ("may have missed some" in result.explanation) == short
+
+
+@pytest.mark.parametrize(("wall", "phrase", "found"), [(0.95, "on", 1), (0.95, "not on", 0), (0.3, "on", 0)])
+def test_the_vqa_model_judges_a_relation_to_what_it_sees_and_no_region_holds(wall, phrase, found):
+    answers = {
+        "Is there a wall in the picture?": {"yes": wall, "no": 1 - wall},
+        "Is the dog on a wall?": "yes",
+    }
+    program = f'related(find("dog"), "{phrase}", find("wall"))'
+    result = scripted_engine(vqa=ScriptedVQA(answers)).run(program, picture(YARD))
+    assert len(result.value) == found
+    assert any("could be located" in note for note in result.notes) == (wall > 0.5)
