@@ -1,8 +1,8 @@
 """Fit the numbers that turn a detector's and a matcher's scores into probabilities.
 
-    python training/calibrate.py boxes ANNOTATIONS IMAGES [--model detector=NAME]
-    python training/calibrate.py worn ANNOTATIONS IMAGES --worn helmet --bare head
-    python training/calibrate.py likeness ANNOTATIONS IMAGES --phrase pill
+    python -m training.calibrate boxes ANNOTATIONS IMAGES [--model detector=NAME]
+    python -m training.calibrate worn ANNOTATIONS IMAGES --worn helmet --bare head
+    python -m training.calibrate likeness ANNOTATIONS IMAGES --phrase pill
 
 ANNOTATIONS is a COCO file. Only its tuning half is used: the photos at even positions. The result goes into
 the model's file in modules/backends/vision/calibrations. Fit `boxes` before the others, which build on it.
@@ -11,8 +11,8 @@ the model's file in modules/backends/vision/calibrations. Fit `boxes` before the
 import argparse
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, astuple
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,7 +25,6 @@ from visprog_modules.perception.calibration import (
     FORMAT,
     Boxes,
     Calibration,
-    Fit,
     Likeness,
     Worn,
     file_of,
@@ -45,11 +44,12 @@ from visprog_modules.perception.proposals import proposals
 from visprog_modules.perception.vocabulary import look_alikes
 from visprog_modules.perception.wearing import asked_if_worn, head_box, head_preferences
 
+from .pattern_search import minimised, surprise
+
 SAME_IOU = 0.35  # a box that counts an object need not fit it closely
 MOST_CANDIDATES = 40
 SPECK = 0.002  # of the photo: labellers mark smaller things, but a person who counts passes them over
 ABSENT = 0.03  # the weight of a search for a class that is not there: people mostly ask about what is
-PULL = 0.5  # towards the defaults, so that a small sample cannot give wild numbers
 
 
 class Photo(NamedTuple):
@@ -81,28 +81,6 @@ def are_real(items: Sequence[Object], truth: Sequence[Box]) -> list[bool]:
         if best and verdicts[-1]:
             left.remove(best)
     return verdicts
-
-
-def minimised(kind: type[Fit], loss: Callable[[Fit], float]) -> Fit:
-    """By a pattern search from the defaults: there are few numbers, and the loss has steps in it."""
-    start = np.array(astuple(kind()))
-
-    def total(point: np.ndarray) -> float:
-        return loss(kind(*point)) + PULL * float(np.sum((point - start) ** 2))
-
-    point, least = start, total(start)
-    for step in 0.5 ** np.arange(1, 10):
-        improved = True
-        while improved:
-            improved = False
-            for move in np.vstack([np.eye(len(start)), -np.eye(len(start))]) * step:
-                if (value := total(point + move)) < least - 1e-3:
-                    point, least, improved = point + move, value, True
-    return kind(*point.round(3).tolist())
-
-
-def surprise(chances: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
-    return -np.log(np.where(outcomes, chances, 1 - chances).clip(1e-4))
 
 
 def fit_boxes(photos: Sequence[Photo], context: Context) -> tuple[Boxes, int]:

@@ -74,6 +74,6 @@ def tables_of(model: str) -> dict[str, Any]:
     tables = tomllib.loads(path.read_text(encoding="utf-8"))
     if tables.pop("format", None) != FORMAT:
         raise BackendError(
-            f"{path} is not a calibration of format {FORMAT}. Run training/calibrate.py again."
+            f"{path} is not a calibration of format {FORMAT}. Run training.calibrate again."
         )
     return tables

@@ -7,6 +7,7 @@ from ..planner import Plan
 from ..runtime import Execution, Models, model_records
 from ..trace.schema import Attempt, Message, PlanRecord, Trace
 from ..values import Domain
+from .confidence import curve_for
 from .recorder import Recorder
 
 
@@ -35,13 +36,13 @@ def write_trace(
         error = f"{error}\nIn step {failed.text}"
     result = execution.outcomes.get(execution.program.result)
     answered = result and result.override and result.override.value is not None  # by a person, not the plan
-    confidence = execution.confidence
+    confidence, curve = execution.confidence, curve_for(execution, models)
     return Trace(
         question=plan.question,
         method=plan.method,
         status=execution.status,
         answer=execution.answer,
-        confidence=confidence and round(confidence * (1.0 if answered else plan.confidence), 4),
+        confidence=confidence and round(curve(confidence, 1.0 if answered else plan.confidence), 4),
         error=error or None,
         notes=list(dict.fromkeys([*plan.notes, *(f"Not understood: {each}" for each in plan.misfits)])),
         program=execution.program.source,
