@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 _Z = 1.959964
+_GROSS = 2.0  # in standard deviations of the answers
 _MISSES = 0.5  # the rare large errors of a count, which a sample may lack, are things missed
 
 
@@ -63,7 +64,9 @@ def _answered(
     rate, reach = errors.sum() / seen.sum(), unseen / seen.sum()
     rest = errors - rate * seen
     # Two errors are imagined besides those seen, as a sample with none does not show that there are none.
-    spread = ((rest**2 / seen).sum() + 2 * unit**2 / sizes.mean()) / (len(seen) - 1)
+    # For a count, so is a gross one, on the scale on which the photos differ: a whole group overlooked.
+    imagined = 2 * unit**2 + (0 if yes_no else (_GROSS * model.std()) ** 2)
+    spread = ((rest**2 / seen).sum() + imagined / sizes.mean()) / (len(seen) - 1)
     skew = (rest**3).sum() / ((rest**2).sum() + 2 * unit**2 or 1) + (0 if yes_no else _MISSES * unit)
     return (
         float(model[~sampled].sum() + rate * unseen),
