@@ -1,7 +1,7 @@
-"""Fit the numbers that turn a detector's and a matcher's scores into probabilities.
+"""Fit the numbers that turn the vision models' scores into probabilities.
 
     python -m training.calibrate boxes ANNOTATIONS IMAGES [--model detector=NAME]
-    python -m training.calibrate worn ANNOTATIONS IMAGES --worn helmet --bare head
+    python -m training.calibrate helmets ANNOTATIONS IMAGES --worn helmet --bare head
     python -m training.calibrate likeness ANNOTATIONS IMAGES --phrase pill
 
 ANNOTATIONS is a COCO file. Only its tuning half is used: the photos at even positions. The result goes into
@@ -25,8 +25,8 @@ from visprog_modules.perception.calibration import (
     FORMAT,
     Boxes,
     Calibration,
+    Helmets,
     Likeness,
-    Worn,
     file_of,
     tables_of,
 )
@@ -42,7 +42,7 @@ from visprog_modules.perception.open_vocabulary import (
 )
 from visprog_modules.perception.proposals import proposals
 from visprog_modules.perception.vocabulary import look_alikes
-from visprog_modules.perception.wearing import asked_if_worn, head_box, head_preferences
+from visprog_modules.perception.wearing import asked_if_worn, head_box
 
 from .pattern_search import minimised, surprise
 
@@ -115,25 +115,23 @@ def fit_boxes(photos: Sequence[Photo], context: Context) -> tuple[Boxes, int]:
     return minimised(Boxes, loss), int(present.sum())
 
 
-def fit_worn(photos: Sequence[Photo], context: Context, worn: str, bare: str) -> tuple[Worn, int]:
+def fit_helmets(photos: Sequence[Photo], context: Context, worn: str, bare: str) -> tuple[Helmets, int]:
     rows = []
     for photo in photos:
         people = list(search("person", photo.image, context))
         heads = [(box, name == worn) for name in (worn, bare) for box in photo.boxes.get(name, [])]
-        opinions = head_preferences(people, worn, context), asked_if_worn(people, worn, people, context)
-        for person, *opinion in zip(people, *opinions, strict=True):
+        opinions = asked_if_worn(people, "helmet", people, context)
+        for person, opinion in zip(people, opinions, strict=True):
             own = head_box(person, context)
             box, wearing = max(heads, key=lambda head: head[0].iou(own))
             if box.iou(own) > 0.2:
-                rows.append((*opinion, wearing))
-    preference, asked, wearing = np.array(rows).T
+                rows.append((opinion, wearing))
+    asked, wearing = np.array(rows).T
     # Both kinds weigh the same, since how many wear it in one archive says nothing about another.
     weights = np.where(wearing, 0.5 / wearing.mean(), 0.5 / (1 - wearing.mean()))
     return minimised(
-        Worn,
-        lambda fit: (
-            surprise(sigmoid(fit.bias + fit.slope * preference + fit.asked * asked), wearing) @ weights
-        ),
+        Helmets,
+        lambda fit: surprise(sigmoid(fit.bias + fit.slope * asked), wearing) @ weights,
     ), len(rows)
 
 
@@ -169,13 +167,13 @@ def store(fit: Calibration, model: str) -> Path:
 
 def main(arguments: Sequence[str] | None = None, engine: Engine | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("what", choices=["boxes", "worn", "likeness"])
+    parser.add_argument("what", choices=["boxes", "helmets", "likeness"])
     parser.add_argument("annotations", type=Path)
     parser.add_argument("images", type=Path)
     parser.add_argument("--model", action="append", default=[], metavar="ROLE=NAME")
     parser.add_argument("--limit", type=int, help="the most photos to use")
     parser.add_argument("--crowded", action="store_true", help="those with the most boxes first")
-    parser.add_argument("--worn", default="helmet", help="the class of heads that wear something")
+    parser.add_argument("--worn", default="helmet", help="the class of heads in a helmet")
     parser.add_argument("--bare", default="head", help="the class of bare heads")
     parser.add_argument("--phrase", default="pill", help="what the boxes for likeness show")
     options = parser.parse_args(arguments)
@@ -184,7 +182,7 @@ def main(arguments: Sequence[str] | None = None, engine: Engine | None = None) -
     photos = list(tuning_half(options.annotations, options.images, options.limit, options.crowded))
     fit, samples = {
         "boxes": lambda: fit_boxes(photos, context),
-        "worn": lambda: fit_worn(photos, context, options.worn, options.bare),
+        "helmets": lambda: fit_helmets(photos, context, options.worn, options.bare),
         "likeness": lambda: fit_likeness(photos, context, options.phrase),
     }[options.what]()
     print(f"{fit}, from {samples} boxes in {len(photos)} photos: {store(fit, context.backend(fit.role))}")

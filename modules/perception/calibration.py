@@ -36,13 +36,12 @@ class Boxes(Calibration):
 
 
 @dataclass(frozen=True)
-class Worn(Calibration):
-    """The log odds that a head wears something."""
+class Helmets(Calibration):
+    """The log odds that a head wears a helmet."""
 
-    role, table = "matcher", "worn"
+    role, table = "vqa", "helmets"
     bias: float = 0.0
-    slope: float = 0.0  # for the matcher's preference for that over a bare head
-    asked: float = 1.0  # for the VQA model's log odds
+    slope: float = 1.0  # for the VQA model's log odds
 
 
 @dataclass(frozen=True)
@@ -73,7 +72,5 @@ def tables_of(model: str) -> dict[str, Any]:
         return {}
     tables = tomllib.loads(path.read_text(encoding="utf-8"))
     if tables.pop("format", None) != FORMAT:
-        raise BackendError(
-            f"{path} is not a calibration of format {FORMAT}. Run training.calibrate again."
-        )
+        raise BackendError(f"{path} is not a calibration of format {FORMAT}. Run training.calibrate again.")
     return tables

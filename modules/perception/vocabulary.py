@@ -70,6 +70,11 @@ def is_headwear(phrase: str) -> bool:
     return _ends_in(phrase, word_list("headwear")) and not _ends_in(phrase, word_list("lids"))
 
 
+def is_helmet(phrase: str) -> bool:
+    """With no colour or other word that narrows it."""
+    return phrase in word_list("helmets")
+
+
 def is_part_of(phrase: str, owner: str) -> bool:
     return any(_ends_in(phrase, parts) and covers(name, owner) for name, parts in _table("parts").items())
 

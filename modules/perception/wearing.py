@@ -7,18 +7,17 @@ import numpy as np
 
 from visprog import Box, Context, Image, Object, Query
 
-from .calibration import Worn, fitted
-from .crops import apart, squared
+from .calibration import Helmets, fitted
+from .crops import apart
 from .layout import size
-from .matching import logit, logits, sigmoid
+from .matching import logit, sigmoid
 from .outlines import outlined
-from .vocabulary import covers, indefinite, is_colour, rival_values, tidy, zone_of
+from .vocabulary import covers, indefinite, is_helmet, tidy, zone_of
 
 _BANDS = {"body": (0.1, 0.7), "legs": (0.4, 1.0), "feet": (0.7, 1.0)}
 _STANDING = 1.8  # a person's box is at least this many times as high as wide when all of them shows
 _HEAD, _HEAD_OF_BUST = 0.28, 0.4  # of a person's size, and of the shorter side of their box
 _HEAD_VIEW = 1.5
-_BARE = ("the bare head of a person", "a person's hair", "a person's face")
 
 
 def is_person(item: Object) -> bool:
@@ -62,13 +61,11 @@ def view_of(owner: Object, part: str, crowd: Sequence[Object], context: Context)
 
 
 def wears(owners: Sequence[Object], part: str, crowd: Sequence[Object], context: Context) -> list[float]:
-    """The VQA model's opinion. Of a head, that of a matcher which has been fitted for it counts too."""
+    """The VQA model's opinion, which is corrected for helmets: it is slow to call a hard hat one."""
     opinions = asked_if_worn(owners, part, crowd, context)
-    fit = fitted(Worn, context)
-    if zone_of(part) == "head" and fit != Worn():
-        people = [n for n, owner in enumerate(owners) if is_person(owner)]
-        preferences = head_preferences([owners[n] for n in people], part, context)
-        opinions[people] = fit.bias + fit.slope * preferences + fit.asked * opinions[people]
+    if is_helmet(part):
+        fit = fitted(Helmets, context)
+        opinions = fit.bias + fit.slope * opinions
     return sigmoid(opinions).tolist()
 
 
@@ -80,19 +77,6 @@ def asked_if_worn(
         for owner in owners
     ]
     return logit(np.array([answer["yes"] for answer in context.vqa.choose(queries, ("yes", "no"))]))
-
-
-def head_preferences(people: Sequence[Object], part: str, context: Context) -> np.ndarray:
-    """By how much the matcher prefers each head with the thing to a head without it, or in another colour."""
-    first, _, rest = part.partition(" ")
-    rivals = (
-        [f"a person wearing a {other} {rest}" for other in rival_values(first)]
-        if rest and is_colour(first)
-        else []
-    )
-    crops = [squared(replace(person, box=head_box(person, context)), _HEAD_VIEW) for person in people]
-    scores = logits(crops, [f"a person wearing {indefinite(part)}", *_BARE, *rivals], context, ("{}",))
-    return scores[:, 0] - scores[:, 1:].max(1)
 
 
 def _head_side(person: Object) -> float:
