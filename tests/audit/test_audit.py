@@ -215,3 +215,23 @@ def test_a_missing_or_unclear_truth_is_named(truth, cause):
 def test_what_has_no_total_is_refused(change, cause):
     write_rows({"a": "2"}, a=change)
     assert cause in visprog("audit", "out", "--sample", 1).err and not SHEET.exists()
+
+
+def test_the_total_of_an_interrupted_batch_says_so(monkeypatch):
+    def interrupted(*given, **options):
+        raise KeyboardInterrupt
+
+    def notes():
+        return " ".join(Audit("real").estimate().notes)
+
+    picture_file("photos/a.png")
+    count = {"program": 'count(find("cup"))', "out": "real", "inputs": "photos", "engine": scripted_engine()}
+    run_batch(**count)
+    audit = Audit("real")
+    audit.record(audit.draw(1)[0].id, "2")
+    assert "not finished" not in notes()
+    picture_file("photos/b.png")
+    monkeypatch.setattr("visprog.batch.job.run_items", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        run_batch(**count)
+    assert "not finished" in notes()

@@ -26,6 +26,7 @@ from .sheet import ANSWER, NOTE, TRUTH, Sheet, parse_truth, read_sheet
 
 AUDIT_FORMAT = 1
 SHEET, RECORD, PAGE = "audit.csv", "audit.json", "audit.html"
+_UNFINISHED = "The batch has not finished, so this leaves out the photos that it has not reached. Resume it."
 _FEW = 30
 
 
@@ -124,6 +125,7 @@ class Audit:
         truths = {positions[each.id]: values[each.id] for each in used}
         given = [value for value in answers if value is not None]
         errors = [None if (answer := answers[n]) is None else truth - answer for n, truth in truths.items()]
+        unfinished = [_UNFINISHED] if self.folder.job["kept"].get("unfinished") else []
         return Estimate(
             *corrected_total(answers, truths, population.yes_no),
             model_total=sum(given),
@@ -135,7 +137,7 @@ class Audit:
             unanswered=len(answers) - len(given),
             seed=state.record.seed,
             question=" · ".join(filter(None, (population.question, state.record.column))) or None,
-            notes=tuple(_notes(state, len(used))),
+            notes=(*unfinished, *_notes(state, len(used))),
         )
 
     def write_page(self, estimate: Estimate) -> Path:

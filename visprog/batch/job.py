@@ -88,6 +88,7 @@ def run_batch(
         if target:
             _export_to(folder, target, keep_metadata)
         task = ProgramTask(engine, plans, batch_size, pictures)
+        folder.keep(unfinished=True)
         try:
             refresh(folder, replace(sources, items=items), inputs, exclude, retry)
             worker = partial(work_on_ray, task=task, cluster=cluster) if cluster else task
@@ -96,6 +97,7 @@ def run_batch(
             with contextlib.suppress(VisprogError):  # the first fault is the one to report
                 write_outputs(folder)
             raise
+        folder.keep(unfinished=False)
         write_outputs(folder)
     return tally
 
