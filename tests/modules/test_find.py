@@ -37,6 +37,7 @@ class FixedDetector(ScriptedDetector):
     [
         ("cup", ["cup", "cup"]),
         ("the Cups", ["cup", "cup"]),
+        ("buse", ["bus"]),
         ("mugs", ["mug", "mug"]),
         ("red mug", ["mug", "mug"]),
         ("blue cup", []),
