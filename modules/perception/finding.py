@@ -46,8 +46,7 @@ def _search(phrase: str, image: Image, context: Context) -> Objects:
     classes = context.detector.vocabulary()
     if classes is None:
         return _detected(phrase, None, image, context)
-    # A small LLM may make a singular by dropping the "s": "couche".
-    if noun := read_noun(phrase, classes) or read_noun(tidy(f"{phrase}s"), classes):
+    if noun := read_noun(phrase, classes):
         return _narrowed(_by_detector(noun, image, context), noun.modifiers, phrase, context)
     if is_headwear(phrase):
         return _on_heads(phrase, image, context)

@@ -37,7 +37,6 @@ class FixedDetector(ScriptedDetector):
     [
         ("cup", ["cup", "cup"]),
         ("the Cups", ["cup", "cup"]),
-        ("buse", ["bus"]),
         ("mugs", ["mug", "mug"]),
         ("red mug", ["mug", "mug"]),
         ("blue cup", []),

@@ -17,10 +17,11 @@ from .drafts import drafts
 from .examples import Example
 from .fit import Fit
 from .grammar import grammar
-from .library import EVIDENCE, THOSE, Library, usage
+from .library import EVIDENCE, THOSE, Library, usage, written_words
 from .plan import Earlier, Plan, checked_question
 from .prompts import prompt_data
 from .replies import extract_program
+from .spelling import miscopied, respelled, words_in
 
 REPAIRS = 2
 TRAINED = "planner"  # the role of a model that has learnt the language; any other is told it
@@ -33,7 +34,7 @@ _SURE_TO_EDIT = 0.5
 
 
 class _Candidate(NamedTuple):
-    attempt: int
+    notes: tuple[str, ...]
     program: Program
     probability: float | None
     misfits: tuple[str, ...]
@@ -145,7 +146,7 @@ class Planner:
         for attempt in range(1 + REPAIRS):
             if attempt == len(replies):
                 replies.append(self.llm.complete(prompt))
-            reply = replies[attempt]
+            reply = self._respelled(replies[attempt], question, first)
             try:
                 program = self._program(reply, images, earlier)
             except ProgramError as error:
@@ -158,7 +159,7 @@ class Planner:
                     continue
                 misfits = self._misfits(question, program, reply, first, images, earlier)
                 repeated = any(program == each.program for each in candidates)
-                candidates.append(_Candidate(attempt, program, reply.probability, misfits))
+                candidates.append(_Candidate(reply.notes, program, reply.probability, misfits))
                 problems.append(" ".join(misfits) or None)
                 if not misfits or repeated:
                     break
@@ -186,12 +187,21 @@ class Planner:
             attempts=attempts,
             cached=bool(stored),
             probability=best.probability,
-            notes=notes,
+            notes=tuple(dict.fromkeys((*notes, *best.notes))),
             misfits=best.misfits,
             confidence=(1.0 if best.probability is None else best.probability)
             * (_MISFIT_DOUBT if best.misfits else 1.0),
             role=self.role,
         )
+
+    def _respelled(self, reply: Completion, question: str, prompt: Prompt) -> Completion:
+        """A larger LLM copies well, and an unfamiliar word of its own may be the right spelling."""
+        if self.role != TRAINED:
+            return reply
+        shown = words_in(" ".join(turn.assistant for turn in (*prompt.nearest, *prompt.history)))
+        slips = miscopied(reply.text, question, written_words() | shown)
+        notes = (f'The planner wrote "{slip}" for the request\'s "{word}".' for slip, word in slips.items())
+        return replace(reply, text=respelled(reply.text, slips), notes=(*reply.notes, *notes))
 
     def _program(self, reply: Completion, images: int, earlier: Earlier | None) -> Program:
         if reply.truncated:
