@@ -8,7 +8,7 @@ from .opinions import weighed_answers
 from .vocabulary import ANYTHING
 
 _CANDIDATES = 5
-_LABEL, _CROP, _PLACE = 0.2, 0.3, 0.5  # the weights of three opinions
+_LABEL, _CROP = 0.2, 0.3  # the weights of two opinions; the whole picture's has the rest
 
 
 def identify(item: Object, context: Context) -> Uncertain[str]:
@@ -28,4 +28,6 @@ def identify(item: Object, context: Context) -> Uncertain[str]:
     question = f"What is {item.description.removeprefix('thing ')}?"
     overall = weighed_answers(item.image, question, context)
     context.note(f'The whole picture was asked too: "{question}"')
-    return merged(overall, close, labelled, weights=(_PLACE, _CROP, _LABEL))
+    # The more doubtful it is that this is the object meant, the less its own looks count.
+    crop, label = _CROP * item.score, _LABEL * item.score
+    return merged(overall, close, labelled, weights=(1 - crop - label, crop, label))
