@@ -125,7 +125,11 @@ def main() -> None:
         scored = [cutout(engine, *single) for single in singles(photos)[: arguments.limit]]
         for name, least in (("all", 0.0), (f"at least {_LEAST_SHARE:.0%} of the photo", _LEAST_SHARE)):
             if ious := [iou for iou, share in scored if share >= least]:
-                print(f"Cutting out, {name}: median IoU {statistics.median(ious):.3f} ({len(ious)} objects)")
+                poor, none = sum(0 < iou < 0.3 for iou in ious), ious.count(0)
+                print(
+                    f"Cutting out, {name}: median IoU {statistics.median(ious):.3f} ({len(ious)} objects); "
+                    f"{poor} under 0.3, and {none} not found or found elsewhere"
+                )
 
 
 if __name__ == "__main__":

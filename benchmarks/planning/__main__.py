@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from visprog import Box, Engine, Image, InputError, Scene, SceneObject, canonical
+from visprog import Box, Engine, Image, InputError, ProgramError, Scene, SceneObject, canonical
 from visprog.engine.inputs import open_inputs
 from visprog.evaluation.datasets import Source, read_items
 from visprog.evaluation.datasets.items import sample
@@ -63,7 +63,12 @@ class Bench:
 
             if self.given.filler:  # the baseline with no LLM: the nearest example, with the words swapped
                 nearest = engine.library.by_structure(item.question, 1, 1)
-                yield {"right": right(Plan(engine.check(drafts(item.question, nearest, engine.domain)[0])))}
+                try:
+                    filled = engine.check(drafts(item.question, nearest, engine.domain)[0])
+                except ProgramError:
+                    yield {"right": False}
+                else:
+                    yield {"right": right(Plan(filled))}
             else:
                 yield _judged(engine, item.question, right) | {"gold": item.answer}
 
