@@ -134,3 +134,12 @@ def test_a_hesitant_decline_is_planned_again_without_that_choice(probability, pr
     offered = ['"decline("' in prompt.grammar for prompt in engine.models.loaded["llm"].calls]
     assert offered == ([True, False] if program == PROGRAM else [True])
     assert ("not sure enough" in (plan.attempts[0][1] or "")) == (program == PROGRAM)
+
+
+def test_after_two_doubtful_refusals_none_is_offered():
+    engine = scripted_engine(
+        *(Completion(f"{name}()", probability=0.5) for name in ("decline", "cannot_do")), PROGRAM
+    )
+    assert engine.plan("Know how many cups?").program.source == PROGRAM
+    offered = ['"cannot_tell("' in prompt.grammar for prompt in engine.models.loaded["llm"].calls]
+    assert offered == [True, True, False]

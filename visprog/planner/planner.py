@@ -28,7 +28,8 @@ TRAINED = "planner"  # the role of a model that has learnt the language; any oth
 _NEAREST = {TRAINED: 4, "llm": 6}
 _BY_TOPIC = 3
 _VOTE_TEMPERATURE = 0.8
-_SURE_TO_REFUSE = 0.85  # refusing a real question does more harm than answering an idle one
+# By attempt: refusing a real question does more harm than answering an idle one.
+_SURE_TO_REFUSE = (0.85, 0.75, 0.0)
 _MISFIT_DOUBT = 0.4  # what a finding that stands leaves of the confidence
 _SURE_TO_EDIT = 0.5
 
@@ -125,6 +126,10 @@ class Planner:
     def _planned(self) -> set[str]:
         return {module.name for module in self.registry.modules.values() if module.planned}
 
+    @property
+    def _refusing(self) -> set[str]:
+        return {name for name, module in self.registry.modules.items() if module.meaning.kind == "refusal"}
+
     def _examples(self, question: str, images: int, earlier: Earlier | None) -> list[Example]:
         """Nearest first."""
         library, count = self.library, _NEAREST[self.role]
@@ -152,9 +157,10 @@ class Planner:
             except ProgramError as error:
                 problems.append(str(error))
             else:
-                if self._refusals(program) and (reply.probability or 1) < _SURE_TO_REFUSE and not attempt:
+                if self._refusals(program) and (reply.probability or 1) < _SURE_TO_REFUSE[attempt]:
                     problems.append(f"The LLM was not sure enough to refuse ({reply.probability:.2f}).")
-                    without = self.prompt(question, images, earlier, self._refusals(program))
+                    barred = self._refusing if attempt else self._refusals(program)
+                    without = self.prompt(question, images, earlier, barred)
                     prompt = replace(prompt, grammar=without.grammar)
                     continue
                 misfits = self._misfits(question, program, reply, first, images, earlier)
@@ -260,7 +266,7 @@ class Planner:
     def _refusals(self, program: Program) -> list[str]:
         """The program's module, if refusing is all that it does."""
         names = list(program.modules)
-        return names if len(names) == 1 and self.registry.modules[names[0]].meaning.kind == "refusal" else []
+        return names if len(names) == 1 and names[0] in self._refusing else []
 
     def _refusal(self, program: Program) -> str:
         for name in self._refusals(program):
