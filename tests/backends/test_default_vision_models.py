@@ -28,7 +28,7 @@ def overlap(first, second, image):
 
 def test_the_detector_finds_the_cup_as_fp32_does():
     fast, reference = (
-        detector.detect([COFFEE])[0] for detector in both("detector", "transformers", size=480)
+        detector.detect([COFFEE])[0] for detector in both("detector", "transformers", size=480, bits=32)
     )
     assert Box(*fast.xyxy[fast.scores[:, fast.labels.index("cup")].argmax()]).iou(CUP) > 0.8
     assert len(fast.labels) == 80 and "plate" not in fast.labels  # named in its configuration, never trained
@@ -36,8 +36,8 @@ def test_the_detector_finds_the_cup_as_fp32_does():
     np.testing.assert_allclose(fast.xyxy[:3], reference.xyxy[:3], atol=0.1)
 
 
-def test_the_detector_finds_the_cup_in_32_bits_too():
-    (found,) = tiny.load("detector", "transformers", size=480, bits=32).detect([COFFEE])
+def test_the_detector_finds_the_cup_in_8_bits():
+    (found,) = tiny.load("detector", "transformers", size=480).detect([COFFEE])
     cups = found.scores[:, found.labels.index("cup")]
     assert cups.max() > 0.9 and Box(*found.xyxy[cups.argmax()]).iou(CUP) > 0.8
 
