@@ -65,14 +65,14 @@ def throughput(options: argparse.Namespace) -> None:
     photos = sorted(options.photos.glob("*.jpg"))[: options.images]
     if not photos:
         raise SystemExit(f"{options.photos} holds no .jpg files.")
-    print("| Program | Bare loop | Batch | Share | Target |\n| --- | --- | --- | --- | --- |")
+    print("| Program | Bare loop | Batch | Share |\n| --- | --- | --- | --- |")
     for case in options.cases:
         rounds = [
             [apart(time_loop, case, photos, bare) for bare in (True, False)] for _ in range(options.rounds)
         ]
         bare, batch = (len(photos) / median(seconds) for seconds in zip(*rounds, strict=True))
         print(
-            f"| `{CASES[case][0]}` | {bare:.2f} images/s | {batch:.2f} images/s | {batch / bare:.0%} | 90% |",
+            f"| `{CASES[case][0]}` | {bare:.2f} images/s | {batch:.2f} images/s | {batch / bare:.0%} |",
             flush=True,
         )
 
