@@ -131,6 +131,14 @@ def test_once_converted_it_imports_neither_torch_nor_transformers():
     assert (run.stdout.strip(), run.stderr) == (PROGRAM, "")
 
 
+def test_onnx_runtime_keeps_no_telemetry(tmp_path, monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    subprocess.run([sys.executable, "-c", "import visprog_modules.backends.llm.onnx_runner"], check=True)
+    assert not list(tmp_path.rglob("*onnxruntime*"))
+
+
 @pytest.mark.parametrize("grammar", ["root ::= missing", "root ::= ("])
 def test_a_broken_grammar_is_a_clear_error(grammar):
     with pytest.raises(BackendError, match="cannot follow the grammar"):
