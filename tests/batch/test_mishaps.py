@@ -53,7 +53,9 @@ def test_when_every_item_crashes_the_run_stops(job):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_to_stop_still_writes_the_outputs(job, number):
+    inherited = signal.signal(number, signal.SIG_DFL)  # under nohup, the batch would rightly ignore a hang-up
     process = job.start("--program", job.write("program.vp", RISKY), "photos", MISHAP="wait 2.png")
+    signal.signal(number, inherited)
     assert "waiting\n" in process.stderr
     process.send_signal(number)
     assert process.wait(120) == 128 + number
