@@ -2,7 +2,7 @@
 
 python benchmarks/search.py ordering                      100,000 stored vectors; no model
 python benchmarks/search.py indexing FOLDER               against a bare loop over the matcher
-python benchmarks/search.py hits FOLDER zebra             the first five hits, against a full batch
+python benchmarks/search.py hits FOLDER train             the first five hits, against a full batch
 python benchmarks/search.py ranks FOLDER instances.json   where the order puts each labelled class
 """
 
@@ -20,7 +20,7 @@ from pathlib import Path
 import numpy as np
 
 from visprog import Engine, Image, InputError
-from visprog.batch import run_batch
+from visprog.batch import Folder, run_batch
 from visprog.batch.inputs.sources import find_items
 from visprog.search import Search
 from visprog.search.embedding import embed
@@ -100,9 +100,11 @@ def hits(folder: str, thing: str) -> None:
         job = Search(Engine(cache=False), [folder], program=looking_for(thing), top=HITS)
         found = len(list(job))
     print(f"{found} hits from {job.coverage.checked} photos verified, of {job.coverage.total}")
-    with tempfile.TemporaryDirectory() as out, timed("A full batch") as full:
-        run_batch(Engine(cache=False), [folder], out, program=looking_for(thing), progress=False)
-    print(f"{full[0] / first[0]:.1f} times sooner")
+    with tempfile.TemporaryDirectory() as out:
+        with timed("A full batch") as full:
+            run_batch(Engine(cache=False), [folder], out, program=looking_for(thing), progress=False)
+        holders = sum(row["answer"] == "yes" for row in Folder(out).rows())
+    print(f"{full[0] / first[0]:.1f} times sooner, for a thing that the batch finds in {holders} photos")
 
 
 def ranks(folder: str, labels: Path) -> None:
