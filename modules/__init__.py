@@ -1,51 +1,7 @@
 """The built-in modules and back ends. They load through the same entry point as any other plug-in."""
 
-from . import (
-    backends,
-    captions,
-    classic,
-    clues,
-    comparing,
-    describe,
-    edit,
-    extremes,
-    faces,
-    find,
-    knowledge,
-    lists,
-    measures,
-    naming,
-    panoptic,
-    parts,
-    photo,
-    places,
-    reading,
-    refusals,
-    sets,
-    space,
-)
+import importlib
+import pkgutil
 
-__all__ = [
-    "backends",
-    "captions",
-    "classic",
-    "clues",
-    "comparing",
-    "describe",
-    "edit",
-    "extremes",
-    "faces",
-    "find",
-    "knowledge",
-    "lists",
-    "measures",
-    "naming",
-    "panoptic",
-    "parts",
-    "photo",
-    "places",
-    "reading",
-    "refusals",
-    "sets",
-    "space",
-]
+for _file in pkgutil.iter_modules(__path__):
+    importlib.import_module(f".{_file.name}", __name__)
