@@ -1,4 +1,4 @@
-"""What record.py had the first release do, and what the tests have this one do."""
+"""What the first release did to write the fixture, and what the tests have this one do."""
 
 import json
 from functools import partial
