@@ -58,9 +58,16 @@ def test_a_box_needs_half_overlap_and_null_needs_nothing_found(write_jsonl, tmp_
     assert summary["accuracy"]["count"] == correct
 
 
-@pytest.mark.parametrize(("half", "ids"), [("tuning", "ace"), ("held-out", "bdf"), (None, "abcdef")])
-def test_a_half_is_every_other_item(questions, half, ids):
+@pytest.mark.parametrize(("half", "ids"), [("tuning", "acf"), ("held-out", "bde"), (None, "abcdef")])
+def test_a_half_is_every_other_photo_with_all_its_questions(questions, half, ids):
     assert [item.id for item in read_items(replace(questions, half=half))] == list(ids)
+
+
+@pytest.mark.parametrize(("half", "ids"), [("tuning", "136"), ("held-out", "25")])
+def test_halves_keep_groups_whole_and_leave_out_a_pair_with_a_photo_in_each(write_jsonl, half, ids):
+    pairs = [("ab", None), ("cd", "x"), ("be", None), ("ed", None), ("fg", "x"), ("hi", None)]
+    source = write_jsonl({"question": "Same?", "images": list(two), "group": group} for two, group in pairs)
+    assert [item.id for item in read_items(replace(source, half=half))] == list(ids)
 
 
 @pytest.fixture

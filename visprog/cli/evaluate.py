@@ -41,7 +41,7 @@ def evaluate(
     images: Annotated[Path | None, _option(_DATA, "The images, if they are elsewhere.", "DIR")] = None,
     scenes: Annotated[Path | None, _option(_DATA, "CLEVR's scenes, if they are elsewhere.", "FILE")] = None,
     half: Annotated[
-        str | None, _option(_DATA, "tuning (even positions in the file) or held-out (odd).", "NAME")
+        str | None, _option(_DATA, "tuning or held-out. The two halves share no photo.", "NAME")
     ] = None,
     question: Annotated[
         str | None, _option(_DATA, "The question for a COCO file; or a wording, as in 'Find {}'.", "TEXT")

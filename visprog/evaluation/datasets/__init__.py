@@ -7,9 +7,8 @@ from dataclasses import dataclass, replace
 
 from ...errors import InputError, choices_hint
 from ...planner import Example
-from ...teaching.labels import half_of
 from . import clevr, coco, gqa, jsonl, nlvr2
-from .items import Item, sample
+from .items import Item, half_of, sample
 from .records import Predictions, Source
 
 

@@ -1,14 +1,18 @@
 """The questions of a data set, and seeded samples of them."""
 
 import hashlib
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ...errors import InputError, choices_hint
 from ...values import Box, Scene
 from ..clevr import convert_program, scene_from_clevr
+
+_HALVES = ("tuning", "held-out")
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +58,28 @@ def sample(items: Sequence[Item], limit: int | None, seed: int) -> list[Item]:
             break
         chosen.update(item.id for item in groups[key])
     return [item for item in items if item.id in chosen]
+
+
+def half_of(items: Sequence[Item], half: str | None) -> list[Item]:
+    """The photos go to the two halves by turns, in the order of the file, each with all its questions.
+
+    The photos of one item, and of one group, stay together. An item that joins the halves is in neither.
+    """
+    if half is None:
+        return list(items)
+    if half not in _HALVES:
+        raise InputError(f"There is no half '{half}'. {choices_hint(half, _HALVES)}")
+    turns = itertools.cycle(_HALVES)
+    placed: dict[object, str] = {}
+    chosen = []
+    for item in items:
+        parts = [*item.images, ("group", item.group)] if item.group else item.images
+        halves = {placed[part] for part in parts if part in placed} or {next(turns)}
+        if len(halves) == 1:
+            placed |= dict.fromkeys(parts, *halves)
+        if halves == {half}:
+            chosen.append(item)
+    return chosen
 
 
 def seeded(seed: int, key: str) -> int:

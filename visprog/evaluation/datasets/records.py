@@ -26,7 +26,7 @@ class Source:
     split: str | None = None
     images: Path | None = None
     scenes: Path | None = None
-    half: str | None = None  # tuning: the even positions in the file, from 0; held-out: the odd ones
+    half: str | None = None  # tuning or held-out; no photo is in both
     question: str | None = None  # put in place of each item's own, which {} stands for
     categories: tuple[str, ...] = ()  # of a COCO file, those to count; all by default
 
