@@ -11,6 +11,7 @@ import math
 import numpy as np
 
 from .builder import Graph, Linear
+from .weights import Weights
 
 Norm = tuple[np.ndarray, np.ndarray]
 
@@ -18,9 +19,13 @@ _MIXED = 32  # channels
 
 
 class RotatedStream:
-    def __init__(self, graph: Graph, width: int, epsilon: float, keep_mean: bool = False) -> None:
+    def __init__(
+        self, graph: Graph, width: int, epsilon: float, keep_mean: bool = False, quick_gelu: bool = False
+    ) -> None:
         """`keep_mean` is for a stream that `leave` reads, with no norm to discard the mean."""
         self._graph, self._epsilon = graph, epsilon
+        # The tanh form of GELU is within 0.001 of the exact one, far below the rounding, and faster.
+        self._activation = "QuickGelu" if quick_gelu else "FastGelu"
         rotation = np.linalg.qr(np.random.default_rng(0).standard_normal((width, width)))[0]
         self._rotation = rotation.astype(np.float32)
         self._inward = (rotation if keep_mean else rotation - rotation.mean(0)).astype(np.float32)
@@ -58,8 +63,7 @@ class RotatedStream:
 
     def feed_forward(self, x: str, norm: Norm, up: Linear, down: Linear) -> str:
         g, (matrix, bias) = self._graph, down
-        # The tanh form of GELU is within 0.001 of the exact one, far below the rounding, and faster.
-        hidden = g.op("FastGelu", *self.read(x, norm, up))
+        hidden = g.op(self._activation, *self.read(x, norm, up))
         # No rotation folds through GELU, so its spikes are spread over small groups of channels as it runs.
         mixer = _hadamard(math.gcd(len(matrix), _MIXED))
         mixed = g.op(
@@ -68,6 +72,22 @@ class RotatedStream:
         return self.write(
             x, mixed, ((mixer @ matrix.reshape(-1, len(mixer), len(bias))).reshape(matrix.shape), bias)
         )
+
+
+def encoder_layers(
+    g: Graph, weights: Weights, stream: RotatedStream, tower: str, x: str, heads: int, causal: bool = False
+) -> str:
+    """The layers of a tower of CLIP or one of its relatives."""
+    prefix = f"{tower}.encoder.layers"
+    for n in range(weights.count(prefix + ".{}.layer_norm1.weight")):
+        name = f"{prefix}.{n}"
+        projections = (weights.linear(f"{name}.self_attn.{part}_proj") for part in "qkv")
+        q, k, v = stream.read(x, weights.norm(f"{name}.layer_norm1"), *projections)
+        attended = g.attention(q, k, v, heads, causal=causal)
+        x = stream.write(x, attended, weights.linear(f"{name}.self_attn.out_proj"))
+        up, down = weights.linear(f"{name}.mlp.fc1"), weights.linear(f"{name}.mlp.fc2")
+        x = stream.feed_forward(x, weights.norm(f"{name}.layer_norm2"), up, down)
+    return x
 
 
 def _hadamard(size: int) -> np.ndarray:

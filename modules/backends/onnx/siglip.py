@@ -9,7 +9,7 @@ import numpy as np
 from ..vision.pixels import patches, resize_grid
 from .builder import Graph
 from .checkpoint import Checkpoint
-from .rotated import RotatedStream, split
+from .rotated import RotatedStream, encoder_layers, split
 from .store import Session, open_graph
 
 _PATCHES = "vision_model.embeddings.patch_embedding"
@@ -80,7 +80,8 @@ def patch_encoder(g: Graph, weights: Checkpoint, tower: str) -> tuple[str, Rotat
 def text_encoder(g: Graph, weights: Checkpoint) -> None:
     stream, heads, _ = _stream(g, weights, "text")
     x = g.lookup(weights["text_model.embeddings.token_embedding.weight"], g.input("tokens", 2, np.int64))
-    x = _layers(g, weights, stream, "text_model", stream.enter(g.add(x, weights[_TEXT_POSITIONS])), heads)
+    x = stream.enter(g.add(x, weights[_TEXT_POSITIONS]))
+    x = encoder_layers(g, weights, stream, "text_model", x, heads)
     head = stream.reader(weights.norm("text_model.final_layer_norm"), weights.linear("text_model.head"))
     g.output(g.linear(stream.normalize(g.op("Gather", x, -1, axis=1)), head))
 
@@ -99,16 +100,4 @@ def _stream(g: Graph, weights: Checkpoint, tower: str) -> tuple[RotatedStream, i
 def _patch_layers(g: Graph, weights: Checkpoint, stream: RotatedStream, tower: str, heads: int) -> str:
     embedding = stream.writer(weights.linear(f"{tower}.embeddings.patch_embedding"))
     x = g.add(g.linear(g.input("patches", 3), embedding), stream.enter(g.input("positions", 2)))
-    return _layers(g, weights, stream, tower, x, heads)
-
-
-def _layers(g: Graph, weights: Checkpoint, stream: RotatedStream, tower: str, x: str, heads: int) -> str:
-    prefix = f"{tower}.encoder.layers"
-    for n in range(weights.count(prefix + ".{}.layer_norm1.weight")):
-        name = f"{prefix}.{n}"
-        projections = (weights.linear(f"{name}.self_attn.{part}_proj") for part in "qkv")
-        q, k, v = stream.read(x, weights.norm(f"{name}.layer_norm1"), *projections)
-        x = stream.write(x, g.attention(q, k, v, heads), weights.linear(f"{name}.self_attn.out_proj"))
-        up, down = weights.linear(f"{name}.mlp.fc1"), weights.linear(f"{name}.mlp.fc2")
-        x = stream.feed_forward(x, weights.norm(f"{name}.layer_norm2"), up, down)
-    return x
+    return encoder_layers(g, weights, stream, tower, x, heads)
