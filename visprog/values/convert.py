@@ -6,6 +6,7 @@ from typing import Any
 
 from ..errors import StepError
 from ..limits import MAX_NUMBER
+from .printed import Printed, printed
 
 Scalar = str | int | float | bool
 
@@ -46,6 +47,8 @@ def read_truth(text: str) -> bool | None:
 def to_number(value: Scalar) -> int | float:
     if not isinstance(value, str):
         return bounded(int(value) if isinstance(value, bool) else value)
+    if isinstance(typed := printed(value), Printed) and not isinstance(typed.means, str):
+        return bounded(typed.means)
     number = read_number(value)
     if number is None and (number := read_truth(value)) is None:
         raise StepError(f"A number is needed, but the text is {quote(value)}.")
@@ -83,7 +86,16 @@ def canonical(text: str) -> str:
     return normalise(text)
 
 
+def meant(value: Any) -> Any:
+    """The number or date that text read off a picture stands for; any other value as it is."""
+    if isinstance(value, tuple):
+        return tuple(map(meant, value))
+    return value.means if isinstance(value, Printed) else value
+
+
 def equal(a: Scalar, b: Scalar) -> bool:
+    if isinstance(a, Printed) or isinstance(b, Printed):
+        a, b = (to_text(meant(printed(x) if isinstance(x, str) else x)) for x in (a, b))
     if isinstance(a, str) and isinstance(b, str):
         return canonical(a) == canonical(b)
     if any(isinstance(x, bool) for x in (a, b)) and any(isinstance(x, str) for x in (a, b)):
