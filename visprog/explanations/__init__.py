@@ -22,9 +22,12 @@ from .facts.descriptions import (
     Within,
     Without,
 )
+from .facts.lookup import first_sightings, numbered
 from .symbolic import Line, filled_in, value_text, weakest_link
+from .why import WHY, asked_why, explained, reasons
 
 __all__ = [
+    "WHY",
     "Answering",
     "Are",
     "Both",
@@ -49,9 +52,14 @@ __all__ = [
     "Span",
     "Within",
     "Without",
+    "asked_why",
     "explain",
+    "explained",
     "filled_in",
+    "first_sightings",
     "narrate",
+    "numbered",
+    "reasons",
     "value_text",
     "weakest_link",
 ]

@@ -10,6 +10,7 @@ from .english.spans import Span, Text, listed, number, quoted, sentence, text
 from .facts.claims import Claim, Count, Remark, Statement, claims_in
 from .facts.evidence import evidence, missing, sources
 from .facts.reader import Reader
+from .why import explained
 
 _MOST_CLAUSES = 8
 _TOTALS = {"+": ": {} in all", "sum": ": {} in all", "-": ": a difference of {}"}
@@ -28,6 +29,7 @@ class Explanation:
 
 def explain(trace: Trace) -> Explanation:
     """Composed from the trace alone, so it can say nothing that the run did not find."""
+    trace = explained(trace)
     reader, clauses = Reader(trace), Loops(trace)
     statements, words = _unanswered(reader, clauses) if trace.answer is None else _answered(reader, clauses)
     spans = sentence(words)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ..explanations import Explanation
+from ..explanations import Explanation, first_sightings
 from ..explanations.english.spans import clipped, percent
 from ..trace import ImageValue, ObjectRecord, ObjectsValue, StepRecord, Trace
 from ..values import Box
@@ -42,20 +42,6 @@ class Figure:
     title: str
     marks: list[Mark] = field(default_factory=list)
     quiet: bool = False
-
-
-def first_sightings(trace: Trace) -> dict[str, ObjectRecord]:
-    """Each object as it was first found. Its score there is the only one shown for it.
-
-    Later steps multiply that score by their own doubts, which a reader would take for a contradiction.
-    """
-    first: dict[str, ObjectRecord] = {}
-    for step in trace.by_name.values():
-        for item in (
-            (*step.output.items, *step.output.rejected) if isinstance(step.output, ObjectsValue) else ()
-        ):
-            first.setdefault(item.id, item)
-    return first
 
 
 class Figures:

@@ -9,10 +9,10 @@ import PIL.Image
 import PIL.ImageDraw
 import PIL.ImageFont
 
-from ..explanations import explain
-from ..trace import ImagesValue, ImageValue, ObjectRecord, ObjectsValue, Trace
+from ..explanations import explain, first_sightings
+from ..trace import ImageValue, ObjectRecord, ObjectsValue, Trace
 from ..values import Box
-from .figures import first_sightings
+from .privacy import concealed, results
 
 _COLOURS = ("#22c3f2", "#ffb01f", "#ff6fb5", "#4fd66d", "#b494ff", "#ff7d54", "#2fdcc4", "#dbe04a")
 _SMALLEST_SIDE = 480  # so that a label fits on a tiny image
@@ -37,16 +37,9 @@ def thumbnail(trace: Trace, objects: Sequence[ObjectRecord]) -> bytes:
 
 
 def _sheet(trace: Trace, objects: Sequence[ObjectRecord], small: bool) -> PIL.Image.Image:
-    result = trace.value_of(trace.result)
-    made = (
-        result.items
-        if isinstance(result, ImagesValue)
-        else [result]
-        if isinstance(result, ImageValue)
-        else []
-    )
+    trace = concealed(trace)
     inputs = [*trace.inputs.values()]
-    images = made or inputs
+    images = results(trace) or inputs
     panels = [_panel(trace, image, objects if image in inputs else [], small) for image in images]
     if len(panels) > 2:
         for panel in panels:

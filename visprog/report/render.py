@@ -14,10 +14,15 @@ from ..values import to_text
 from . import graphs, rounds, top
 from .figures import Figures
 from .heat import heat
+from .privacy import concealed
 
 
-def render_report(trace: Trace) -> str:
-    """One page that holds everything it shows and fetches nothing."""
+def render_report(trace: Trace, originals: bool = False) -> str:
+    """One page that holds everything it shows and fetches nothing.
+
+    The report of an edit shows only edited pictures, unless `originals` is set.
+    """
+    trace = trace if originals else concealed(trace)
     explanation, lines = explain(trace), filled_in(trace)
     figures, style, script = Figures(trace, explanation), base_css() + asset("report.css"), asset("report.js")
     html = (

@@ -33,6 +33,30 @@ HALVES = {"left of": "left", "right of": "right", "above": "top", "below": "bott
 _SLOT = re.compile(r"\{(\w+)(!r)?(?::([^{}]*))?\}")
 
 
+def first_sightings(trace: Trace) -> dict[str, ObjectRecord]:
+    """Each object as it was first found. Its score there is the only one shown for it.
+
+    Later steps multiply that score by their own doubts, which a reader would take for a contradiction.
+    """
+    first: dict[str, ObjectRecord] = {}
+    for step in trace.by_name.values():
+        for item in (
+            (*step.output.items, *step.output.rejected) if isinstance(step.output, ObjectsValue) else ()
+        ):
+            first.setdefault(item.id, item)
+    return first
+
+
+def numbered(trace: Trace) -> dict[str, int]:
+    """The number on each object's box, by its id. One that it had before a correction stays."""
+    sets = [step.output for step in trace.by_name.values() if isinstance(step.output, ObjectsValue)]
+    removed = [item for step in trace.by_name.values() for item in step.removed]
+    numbers = dict(getattr(trace, "numbers", {}))
+    for item in (*(i for each in sets for i in each.items), *removed, *first_sightings(trace).values()):
+        numbers.setdefault(item.id, len(numbers) + 1)
+    return numbers
+
+
 class Lookup:
     """It takes no step's arguments on trust, as a file may hold anything."""
 

@@ -1,0 +1,110 @@
+"""The reply to "Why?": what was sought, kept and left out, the closest call, and how sure the answer is."""
+
+from collections.abc import Iterator, Sequence
+
+from ..trace import ObjectRecord, ObjectsValue, PlainValue, StepRecord, Trace
+from ..trace.schema import Exchange
+from .english.narration import narrate
+from .english.spans import Span, Text, listed, number, percent, plain, sentence, shown, text, uncapitalised
+from .symbolic import weakest_link
+
+WHY = "why"  # the method of a trace that explains the answer before it
+_CERTAIN = 0.995
+_MOST_STEPS = 8
+
+
+def asked_why(trace: Trace, question: str) -> Trace:
+    """The same run, with its steps, pictures and confidence, as the answer to a question about itself."""
+    trace = explained(trace)
+    earlier = [*trace.earlier, Exchange(question=trace.question, answer=trace.answer)]
+    answer = " ".join(map(plain, reasons(trace)))
+    return trace.model_copy(
+        update={"method": WHY, "question": question, "answer": answer, "earlier": earlier}
+    )
+
+
+def explained(trace: Trace) -> Trace:
+    """The run that a reply to "Why?" is about. Any other run is its own."""
+    if trace.method != WHY or not trace.earlier:
+        return trace
+    *earlier, asked = trace.earlier
+    return trace.model_copy(update={"method": "program", "earlier": earlier, **dict(asked)})
+
+
+def reasons(trace: Trace) -> list[Text]:
+    """A sentence for each step that judged something, then what would change the answer, then its odds."""
+    orders = narrate(trace)
+    found = [
+        text(f"step {n} was to {uncapitalised(orders[step.name])}: ", outcome)
+        for n, step in enumerate(trace.steps, 1)
+        if (outcome := _outcome(step, trace))
+    ]
+    if len(found) > _MOST_STEPS:
+        found[_MOST_STEPS:] = [text("the other findings are in the steps")]
+    if closest := weakest_link(trace):
+        about = trace.weakest and trace.weakest.object
+        found.append(text(Span(closest, (about.id,) if about else ())))
+    return [sentence(words) for words in (*found, text(_odds(trace)))]
+
+
+def _outcome(step: StepRecord, trace: Trace) -> Text:
+    value = step.output
+    if step.status == "failed":
+        return text(uncapitalised((step.absent or step.error or "it failed").partition("\n")[0]))
+    if isinstance(value, ObjectsValue) and step.meaning.kind not in ("one", "naming", "passing"):
+        return listed(list(_verdicts(step, value, trace)), comma=True)
+    if isinstance(value, PlainValue) and step.corrected:
+        return text(f"a person set it to {shown(value.value)}")
+    judged = [s.output for s in step.walk() if s.roles and not s.loop and isinstance(s.output, PlainValue)]
+    if not judged:
+        return ()
+    least = min(judged, key=chance_of)
+    lead = "the model gave" if len(judged) == 1 else f"the least sure of {number(len(judged))} answers was"
+    rivals = [f"{shown(other)} at {percent(p)}" for other, p in least.distribution if other != least.value]
+    sure = f" at {percent(chance_of(least))}" if least.distribution else ""
+    return text(f"{lead} {shown(least.value)}{sure}", f", against {rivals[0]}" if rivals else "")
+
+
+def _verdicts(step: StepRecord, value: ObjectsValue, trace: Trace) -> Iterator[Text]:
+    """What the step itself decided. One that narrows a set is not blamed for the doubts that came with it."""
+    given = [each for name in step.refs if isinstance(each := trace.value_of(name), ObjectsValue)]
+    before = {item.id: item for each in given[: 2 if step.module == "|" else 1] for item in each.items}
+    gone = {item.id for item in (*value.items, *step.removed)}
+    left = [item for item in before.values() if item.id not in gone] if given else value.rejected
+    scores = {item.id: item.score for item in (*value.items, *value.rejected)}
+
+    def group(verb: str, items: Sequence[ObjectRecord], which: str = "") -> Text:
+        odds = [
+            min(scores.get(item.id, 0) / (before[item.id].score or 1), 1) if item.id in before else item.score
+            for item in items
+        ]
+        closest = (min if which == "least sure" else max)(odds, default=0)
+        doubt = f" ({f'the {which} at ' * (len(items) > 1)}{percent(closest)})"
+        told = which and not step.operator and 1 - _CERTAIN < closest < _CERTAIN
+        count = Span(number(len(items)) if items else "none", tuple(item.id for item in items))
+        return text(verb, " ", count, doubt if told else "")
+
+    yield group(
+        "it kept" if given or left else "it found", [i for i in value.items if not i.drawn], "least sure"
+    )
+    if left:
+        yield group("left out", left, "likeliest")
+    if step.corrected and (drawn := [item for item in value.items if item.drawn]):
+        yield group("a person drew", drawn)
+    if step.removed:
+        yield group("a person removed", step.removed)
+
+
+def _odds(trace: Trace) -> str:
+    if trace.answer is None or trace.confidence is None:
+        return "so there is no answer" if trace.answer is None else "no confidence was worked out"
+    odds = f"in all, the answer is {percent(trace.confidence)} likely to be right"
+    if trace.plan and trace.plan.confidence < _CERTAIN and not trace.program_edited:
+        return (
+            f"{odds}, with the planner {percent(trace.plan.confidence)} sure that it understood the question"
+        )
+    return odds
+
+
+def chance_of(value: PlainValue) -> float:
+    return next((p for outcome, p in value.distribution if outcome == value.value), 1.0)
