@@ -18,7 +18,12 @@ _THE_ONE = re.compile(r"The one ([^.:;]+)\.?")
 
 
 def read_meaning(
-    signature: Signature, kind: Kind | None, says: str | Mapping[str, str] | None, step: str, unit: str
+    signature: Signature,
+    kind: Kind | None,
+    says: str | Mapping[str, str] | None,
+    step: str,
+    unit: str,
+    hides: bool = False,
 ) -> Meaning:
     if kind is not None and kind not in typing.get_args(Kind):
         kinds = ", ".join(typing.get_args(Kind))
@@ -36,7 +41,7 @@ def read_meaning(
         for parameter in signature.parameters
         if isinstance(parameter.default, str | int | float) and f"{{{parameter.name}" in wording
     }
-    return Meaning(kind=kind, says=words, cases=cases, step=step, defaults=defaults, unit=unit)
+    return Meaning(kind=kind, says=words, cases=cases, step=step, defaults=defaults, unit=unit, hides=hides)
 
 
 def _default_kind(signature: Signature) -> Kind:
