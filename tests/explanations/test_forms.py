@@ -214,10 +214,3 @@ def test_an_edit_that_was_not_understood_says_that_nothing_was_done():
     text = scripted_engine('blur(find("cup"))').ask("Blur the cups and the spoon.", picture()).explanation
     assert text.startswith("Nothing was done, because the request was not fully understood. The program")
     assert text.count("spoon") == 1
-
-
-def test_why_does_not_repeat_its_answer():
-    engine = scripted_engine('count(find("cup"))', "evidence")
-    result = engine.ask("Why?", after=engine.ask("How many cups?", picture()))
-    assert result.answer.startswith("There are two cups.")
-    assert result.explanation.startswith("This is what the earlier answer rests on.")

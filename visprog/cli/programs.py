@@ -18,6 +18,9 @@ from .outputs import check_outputs, refuse_photo
 from .terminal import diverting_prints, log, show, show_json
 
 Question = Annotated[str, typer.Argument(metavar="QUESTION", help="A question, statement or instruction.")]
+Originals = Annotated[
+    bool, typer.Option("--originals", help="Also show the unedited photo in the report of an edit.")
+]
 ProgramFile = Annotated[
     Path, typer.Argument(metavar="PROGRAM_FILE", help="A compact or classic program; - for standard input.")
 ]
@@ -78,13 +81,14 @@ def check(
 def report(
     trace: Annotated[Path, typer.Argument(metavar="TRACE.json", help="A trace from --trace.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.html", help="Where to write it.")],
+    originals: Originals = False,
 ) -> None:
     """Render a saved trace as a report. No model loads."""
     from ..report import render_report
 
     check_outputs({"-o": output}, [trace])
     refuse_photo("-o", output)
-    write_atomic(output, render_report(load_trace(trace)))
+    write_atomic(output, render_report(load_trace(trace), originals))
     log.info("Report: %s", output)
 
 

@@ -2,7 +2,7 @@
 
 from .english.narration import narrate
 from .english.spans import Span
-from .explanation import Explanation, explain
+from .explanation import WHY, Explanation, explain, explained
 from .facts.claims import Are, Claim, Count, Has, Holds
 from .facts.descriptions import (
     Answering,
@@ -24,7 +24,7 @@ from .facts.descriptions import (
 )
 from .facts.lookup import first_sightings, numbered
 from .symbolic import Line, filled_in, value_text, weakest_link
-from .why import WHY, asked_why, explained, reasons
+from .why import asked_why, reasons
 
 __all__ = [
     "WHY",

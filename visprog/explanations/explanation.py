@@ -10,8 +10,8 @@ from .english.spans import Span, Text, listed, number, quoted, sentence, text
 from .facts.claims import Claim, Count, Remark, Statement, claims_in
 from .facts.evidence import evidence, missing, sources
 from .facts.reader import Reader
-from .why import explained
 
+WHY = "why"  # the method of a trace that explains the answer before it
 _MOST_CLAUSES = 8
 _TOTALS = {"+": ": {} in all", "sum": ": {} in all", "-": ": a difference of {}"}
 
@@ -25,6 +25,14 @@ class Explanation:
     @property
     def text(self) -> str:
         return "".join(span.text for span in self.spans)
+
+
+def explained(trace: Trace) -> Trace:
+    """The run that a reply to "Why?" is about. Any other run is its own."""
+    if trace.method != WHY or not trace.earlier:
+        return trace
+    *earlier, asked = trace.earlier
+    return trace.model_copy(update={"method": "program", "earlier": earlier, **dict(asked)})
 
 
 def explain(trace: Trace) -> Explanation:

@@ -1,14 +1,14 @@
 """The reply to "Why?": what was sought, kept and left out, the closest call, and how sure the answer is."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from ..trace import ObjectRecord, ObjectsValue, PlainValue, StepRecord, Trace
 from ..trace.schema import Exchange
 from .english.narration import narrate
 from .english.spans import Span, Text, listed, number, percent, plain, sentence, shown, text, uncapitalised
+from .explanation import WHY, explain, explained
 from .symbolic import weakest_link
 
-WHY = "why"  # the method of a trace that explains the answer before it
 _CERTAIN = 0.995
 _MOST_STEPS = 8
 
@@ -17,25 +17,17 @@ def asked_why(trace: Trace, question: str) -> Trace:
     """The same run, with its steps, pictures and confidence, as the answer to a question about itself."""
     trace = explained(trace)
     earlier = [*trace.earlier, Exchange(question=trace.question, answer=trace.answer)]
-    answer = " ".join(map(plain, reasons(trace)))
+    answer = " ".join([explain(trace).text, *map(plain, reasons(trace))])
     return trace.model_copy(
         update={"method": WHY, "question": question, "answer": answer, "earlier": earlier}
     )
-
-
-def explained(trace: Trace) -> Trace:
-    """The run that a reply to "Why?" is about. Any other run is its own."""
-    if trace.method != WHY or not trace.earlier:
-        return trace
-    *earlier, asked = trace.earlier
-    return trace.model_copy(update={"method": "program", "earlier": earlier, **dict(asked)})
 
 
 def reasons(trace: Trace) -> list[Text]:
     """A sentence for each step that judged something, then what would change the answer, then its odds."""
     orders = narrate(trace)
     found = [
-        text(f"step {n} was to {uncapitalised(orders[step.name])}: ", outcome)
+        text(f"step {n}: {uncapitalised(orders[step.name])}. ", sentence(outcome))
         for n, step in enumerate(trace.steps, 1)
         if (outcome := _outcome(step, trace))
     ]
@@ -52,20 +44,25 @@ def _outcome(step: StepRecord, trace: Trace) -> Text:
     if step.status == "failed":
         return text(uncapitalised((step.absent or step.error or "it failed").partition("\n")[0]))
     if isinstance(value, ObjectsValue) and step.meaning.kind not in ("one", "naming", "passing"):
-        return listed(list(_verdicts(step, value, trace)), comma=True)
+        return _verdicts(step, value, trace)
     if isinstance(value, PlainValue) and step.corrected:
         return text(f"a person set it to {shown(value.value)}")
-    judged = [s.output for s in step.walk() if s.roles and not s.loop and isinstance(s.output, PlainValue)]
-    if not judged:
-        return ()
+    own = [inner for inner in step.walk() if inner.roles and not inner.loop]
+    judged = [s.output for s in own if isinstance(s.output, PlainValue) and s.output.distribution]
+    if not judged:  # as in a loop that searches each image
+        sets = [s.output for s in own if isinstance(s.output, ObjectsValue) and s.meaning.kind == "search"]
+        whole = {name: [i for each in sets for i in getattr(each, name)] for name in ("items", "rejected")}
+        return _verdicts(step, sets[0].model_copy(update=whole), trace) if sets else ()
     least = min(judged, key=chance_of)
     lead = "the model gave" if len(judged) == 1 else f"the least sure of {number(len(judged))} answers was"
     rivals = [f"{shown(other)} at {percent(p)}" for other, p in least.distribution if other != least.value]
-    sure = f" at {percent(chance_of(least))}" if least.distribution else ""
-    return text(f"{lead} {shown(least.value)}{sure}", f", against {rivals[0]}" if rivals else "")
+    return text(
+        f"{lead} {shown(least.value)} at {percent(chance_of(least))}",
+        f", against {rivals[0]}" if rivals else "",
+    )
 
 
-def _verdicts(step: StepRecord, value: ObjectsValue, trace: Trace) -> Iterator[Text]:
+def _verdicts(step: StepRecord, value: ObjectsValue, trace: Trace) -> Text:
     """What the step itself decided. One that narrows a set is not blamed for the doubts that came with it."""
     given = [each for name in step.refs if isinstance(each := trace.value_of(name), ObjectsValue)]
     before = {item.id: item for each in given[: 2 if step.module == "|" else 1] for item in each.items}
@@ -84,15 +81,15 @@ def _verdicts(step: StepRecord, value: ObjectsValue, trace: Trace) -> Iterator[T
         count = Span(number(len(items)) if items else "none", tuple(item.id for item in items))
         return text(verb, " ", count, doubt if told else "")
 
-    yield group(
-        "it kept" if given or left else "it found", [i for i in value.items if not i.drawn], "least sure"
-    )
-    if left:
-        yield group("left out", left, "likeliest")
-    if step.corrected and (drawn := [item for item in value.items if item.drawn]):
-        yield group("a person drew", drawn)
-    if step.removed:
-        yield group("a person removed", step.removed)
+    own = [item for item in value.items if not item.drawn]
+    drawn = [item for item in value.items if item.drawn and step.corrected]
+    others = [
+        ("left out", left, "likeliest"),
+        ("a person drew", drawn, ""),
+        ("a person removed", step.removed, ""),
+    ]
+    kept = group("it kept" if given or left else "it found", value.items if given else own, "least sure")
+    return listed([kept, *(group(*each) for each in others if each[1])], comma=True)
 
 
 def _odds(trace: Trace) -> str:
