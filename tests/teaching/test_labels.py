@@ -37,7 +37,16 @@ def edited(file, change):
         ("a.png", "a.txt", "classes.txt", "\ufeffspoon\r\ncup\r\n"),
     ],
 )
-@pytest.mark.parametrize("line", ["1 0.2 0.2 0.2 0.2", "1 .2 .2 .2 .2 0.9\r\n", "1 .1 .1 .3 .1 .3 .3 .1 .3"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "1 0.2 0.2 0.2 0.2",
+        "1 .2 .2 .2 .2 0.9\r\n",
+        "1 .1 .1 .3 .1 .3 .3 .1 .3",
+        "1 .2 .1 .3 .2 .2 .3 .1 .2 17",  # a rotated box of CVAT's track 17
+        "1 .2 .2 .2 .2 .15 .15 2 .25 .25 2",  # Label Studio's key points
+    ],
+)
 def test_yolo_layouts_give_the_same_boxes(tmp_path, image, label, names, text, line):
     picture_file(tmp_path / image, [CUP], SIZE)
     (tmp_path / label).parent.mkdir(parents=True, exist_ok=True)
@@ -67,6 +76,10 @@ def test_an_empty_yolo_file_is_a_label_and_a_missing_one_is_not(tmp_path):
         ({"a.txt": "\n0 .2 nan .2 .2", "classes.txt": "cup"}, "a.txt, line 2"),
         ({"a.txt": "3 .2 .2 .2 .2", "classes.txt": "cup"}, "class 3 has no name"),
         ({"a.txt": "0 30 20 10 10", "classes.txt": "cup"}, "from 0 to 1"),
+        ({"a.txt": "0 .2 .2 .2 .2 -0.52", "classes.txt": "cup"}, "angle of rotation"),
+        ({"a.txt": "1 1 9 1 9 9 1 9 cup 0", "classes.txt": "cup"}, "DOTA"),
+        ({"annotations.xml": "<annotations/>"}, "XML.*Export COCO"),
+        ({"a.json": '[{"annotations": []}]'}, "Label Studio's own JSON"),
         ({"a.json": "[1"}, "Expected a COCO"),
         ({"a.json": '{"images": [], "categories": []}'}, '"annotations" is missing'),
         ({}, "holds no labels"),
@@ -99,6 +112,62 @@ def test_boxes_follow_a_photo_that_exif_turns(tmp_path, orientation, drawn_uprig
 
     photo = checked(read_labels(edited(file, turn)))[0]
     assert photo.marks[0].box.iou(blobs(photo.open())[0][1].box) > 0.99
+
+
+def turned_photo(path, orientation=6):
+    """Upright, it is 120 wide and 160 high."""
+    exif = PIL.Image.Exif()
+    exif[0x0112] = orientation
+    PIL.Image.fromarray(picture([], SIZE)).save(path, exif=exif)
+
+
+@pytest.mark.parametrize(
+    ("info", "written", "upright"),
+    [
+        ({"contributor": "Label Studio"}, {"bbox": [10, 20, 30, 40]}, (10, 20, 40, 60)),
+        (
+            {"contributor": "Label Studio"},
+            {"bbox": [40, 60, 40, 30], "segmentation": [[1]]},
+            (30, 80, 60, 120),
+        ),
+        ({}, {"bbox": [10, 125, 30, 30]}, (10, 125, 40, 155)),
+    ],
+)
+def test_label_studio_gives_the_stored_size_with_upright_boxes(tmp_path, info, written, upright):
+    def export(data):
+        data["info"] = info
+        data["images"][0]["file_name"] = "../upload/1/0a1b2c3d-0.png"
+        data["annotations"][0] |= written
+
+    file = edited(coco_file(tmp_path, [[CUP], [CUP]]), export)
+    turned_photo(tmp_path / "images/0.png")
+    turned_photo(tmp_path / "images/1.png", 3)
+    assert boxes(checked(read_labels(file))) == [[("cup", upright)], [CUP]]
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ({"attributes": {"occluded": False, "rotation": 90.0}}, [(20, 8, 44, 40)]),
+        ({"attributes": {"occluded": False, "rotation": 315}}, [(12, 4, 52, 44)]),
+        ({"attributes": {"occluded": False}, "iscrowd": 1, "segmentation": {"counts": [1]}}, [CUP[1]]),
+        ({"attributes": {"outside": True}}, []),
+    ],
+)
+def test_cvat_rotations_masks_and_tracks_are_honoured(tmp_path, written, expected):
+    file = edited(coco_file(tmp_path, [[CUP]]), lambda data: data["annotations"][0].update(written))
+    assert [mark.box.pixels() for mark in read_labels(file)[0].marks if not mark.crowd] == expected
+
+
+def test_roboflow_splits_are_read_together_unless_a_photo_was_left_turned(tmp_path):
+    for split in ("train", "valid"):
+        coco_file(tmp_path / split, [[CUP]]).rename(tmp_path / split / "_annotations.coco.json")
+    (tmp_path / "README.roboflow.txt").write_text("* Resize to 160x120 (Stretch)")
+    assert boxes(checked(read_labels(tmp_path))) == [[CUP], [CUP]]
+    turned_photo(tmp_path / "train/images/0.png", 3)
+    for path in (tmp_path, tmp_path / "train/_annotations.coco.json"):
+        with pytest.raises(InputError, match="Auto-Orient"):
+            read_labels(path)
 
 
 def test_boxes_are_scaled_clipped_or_left_out_with_a_warning(tmp_path, caplog):

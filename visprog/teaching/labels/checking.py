@@ -1,25 +1,17 @@
 """Puts every box into the pixels of its upright photo, and says what had to be left out."""
 
-import contextlib
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
-
-import PIL.Image
 
 from ...errors import InputError
 from ...values import Box
-from .photos import SHARES, Mark, Photo
+from .photos import SHARES, Mark, Photo, same_shape
 
 log = logging.getLogger("visprog")
 
-_ORIENTATION = 0x0112  # EXIF's tag
-_SAME_SHAPE = 0.03
 _LEAST_INSIDE = 0.25
 _SAME_BOX = 0.9
-
-Size = tuple[float, float]
 
 
 def checked(photos: Sequence[Photo]) -> list[Photo]:
@@ -38,9 +30,12 @@ def checked(photos: Sequence[Photo]) -> list[Photo]:
         log.warning("Left out %d of %d photos. %s", len(problems), len(photos), problems[0])
 
     # A tool that ignored the orientation of one photo did so for all, even where the size cannot show it.
-    turns = {photo: _orientation(photo.path) for photo in sizes if photo.size != SHARES}
-    as_stored = any(_is_sideways(photo, sizes[photo]) for photo, turn in turns.items() if turn > 4)
-    upright = {p: _upright(p, size, turns.get(p, 1), as_stored) for p, size in sizes.items()}
+    as_stored = next((photo for photo in sizes if photo.has_stored_size), None)
+    if as_stored:
+        log.info(
+            "The labels ignore EXIF orientation, as in %s, so their boxes are turned.", as_stored.path.name
+        )
+    upright = {photo: _upright(photo, size, bool(as_stored)) for photo, size in sizes.items()}
     if misfits := [photo for photo, result in upright.items() if result is None]:
         drawn, actual = ("{:g}x{:g}".format(*size) for size in (misfits[0].size or SHARES, sizes[misfits[0]]))
         message = f"{misfits[0].path.name} is {actual}, but was labelled as {drawn}."
@@ -50,27 +45,11 @@ def checked(photos: Sequence[Photo]) -> list[Photo]:
     return _inside([photo for photo in upright.values() if photo])
 
 
-def _orientation(path: Path) -> int:
-    with contextlib.suppress(OSError, ValueError, TypeError), PIL.Image.open(path) as image:
-        return int(image.getexif().get(_ORIENTATION, 1))
-    return 1
-
-
-def _same_shape(a: Size, b: Size) -> bool:
-    return abs(a[0] * b[1] / (a[1] * b[0]) - 1) < _SAME_SHAPE
-
-
-def _is_sideways(photo: Photo, size: Size) -> bool:
-    return (
-        photo.size is not None and not _same_shape(photo.size, size) and _same_shape(photo.size, size[::-1])
-    )
-
-
-def _upright(photo: Photo, size: Size, orientation: int, as_stored: bool) -> Photo | None:
+def _upright(photo: Photo, size: tuple[float, float], as_stored: bool) -> Photo | None:
     """None when the boxes were drawn on a picture of another shape."""
-    drawn = photo.size or size
-    turned = as_stored and _same_shape(drawn, size[::-1] if orientation > 4 else size)
-    if not (turned or drawn == SHARES or _same_shape(drawn, size)):
+    drawn, orientation = photo.size or size, photo.orientation
+    turned = as_stored and same_shape(drawn, size[::-1] if orientation > 4 else size)
+    if not (turned or drawn == SHARES or same_shape(drawn, size)):
         return None
 
     def moved(mark: Mark) -> Mark:

@@ -95,13 +95,20 @@ def _marks(file: Path, names: Mapping[int, str] | None, posed: bool) -> Iterator
         except ValueError:
             raise InputError(
                 f"{file}, line {number}: expected a class number, then the centre's x and y, the width and "
-                "the height, as shares of the photo."
+                "the height, as shares of the photo. Export rotated boxes as YOLOv8 OBB, not as DOTA."
             ) from None
         if names is not None and not names.get(int(kind)):
             raise InputError(
                 f"{file}, line {number}: class {kind:g} has no name. Add it to the list of names."
             )
-        if posed or len(values) < 6:  # what follows is key points, or a detector's confidence
+        if len(values) == 5 and not (0 <= values[4] <= 1 or (values[4] > 0 and values[4].is_integer())):
+            raise InputError(
+                f"{file}, line {number}: {values[4]:g} seems to be an angle of rotation, whose unit YOLO "
+                "does not state. Export rotated boxes by their four corners, as YOLOv8 OBB."
+            )
+        visibilities = set(values[6::3]) if len(values) % 3 == 1 else set()
+        # After a box may come key points, a detector's confidence, or the number of a CVAT track.
+        if posed or len(values) < 6 or {2} <= visibilities <= {0, 1, 2}:
             x, y, width, height = values[:4]
             box = Box(x, y, x, y).padded(width / 2, height / 2)
         else:  # an outline
