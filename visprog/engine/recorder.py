@@ -14,6 +14,7 @@ from ..trace.meaning import Meaning
 from ..trace.pictures import PICTURE_SIZE, record_mask, record_picture
 from ..trace.schema import (
     AnyValue,
+    DoubtRecord,
     EntryRecord,
     FactRecord,
     ImagesValue,
@@ -43,6 +44,7 @@ from ..values import (
     Items,
     Object,
     Objects,
+    Printed,
     Type,
     Uncertain,
     to_text,
@@ -94,6 +96,9 @@ class Recorder:
         record.facts = [_fact(fact) for fact in told.facts]
         record.tables = [TableRecord(title=t.title, rows=[dict(row) for row in t.rows]) for t in told.tables]
         record.words = [self.word(word) for word in told.words]
+        record.doubts = [
+            DoubtRecord(object=self.object(d.item), reason=d.reason, hidden=d.hidden) for d in told.doubts
+        ]
         if outcome.error:
             record.error = str(outcome.error)
             record.absent = record.error if isinstance(outcome.error, Absent) else None
@@ -178,8 +183,9 @@ class Recorder:
             [self._item(item) for item in value.candidates if item.kept] if isinstance(value, Items) else []
         )
         distribution = [(outcome, round(p, 4)) for outcome, p in outcomes]
+        typed = vars(value.value) if isinstance(value.value, Printed) else {}
         return PlainValue.model_validate(
-            {"type": kind.value, "value": value.value, "distribution": distribution, "items": items}
+            {"type": kind.value, "value": value.value, "distribution": distribution, "items": items, **typed}
         )
 
     def _item(self, item: Item) -> ItemRecord:
@@ -193,8 +199,8 @@ class Recorder:
 
     def word(self, word: Word) -> WordRecord:
         picture, probability = self.image(word.image).picture, round(word.probability, 4)
-        box = _xyxy(word.box)
-        return WordRecord(text=word.text, picture=picture, box=box, probability=probability, used=word.used)
+        box, marks = _xyxy(word.box), {"used": word.used, "runner_up": word.runner_up}
+        return WordRecord(text=word.text, picture=picture, box=box, probability=probability, **marks)
 
     def object(self, item: Object) -> ObjectRecord:
         if item.mask and item.id not in self.masks:

@@ -15,6 +15,7 @@ from ..storage import write_atomic
 from ..trace import Node, PlainValue, StepRecord, Trace, json_value, save_trace, scene_graph, typed_value
 from ..trace.typed import json_object
 from ..values import Answers, Image, Images, plain
+from ..values.convert import meant
 from .history import Turn
 
 if TYPE_CHECKING:
@@ -104,7 +105,9 @@ class Result:
     def value(self) -> Any:
         """The result: an Image, Images, Objects, text, a number, a truth value, a tuple or a dict."""
         value = self.execution.value if self.execution else None
-        return value.value if isinstance(value, Answers) else plain(value)
+        if isinstance(value, Answers):
+            return {name: meant(entry) for name, entry in value.value.items()}
+        return meant(plain(value))
 
     @property
     def image(self) -> Image | None:

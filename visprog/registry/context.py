@@ -29,6 +29,7 @@ class Context(Protocol):
     scene: Scene | None  # when set, it stands in for perception
     effort: str  # fast, normal or thorough
     concepts: Concepts  # what was taught, by name
+    hiding: bool  # the program conceals something, so a miss is worse than a false find
 
     llm: LLM
     detector: Detector
@@ -52,8 +53,17 @@ class Context(Protocol):
     def note(self, message: str, caveat: bool = False) -> None:
         """Tell the reader something, such as that a fallback was used. A caveat is said with the answer."""
 
-    def words(self, image: Image, lines: Sequence[Reading], used: Sequence[Reading] = ()) -> None:
+    def words(
+        self,
+        image: Image,
+        lines: Sequence[Reading],
+        used: Sequence[Reading] = (),
+        runner_up: Sequence[Reading] = (),
+    ) -> None:
         """Show the text that was read in an image, in its own pixels, and which lines the result rests on."""
+
+    def doubt(self, item: Object, reason: str, hidden: bool = False) -> None:
+        """Say that what was to be hidden may be here. Unless it was `hidden`, a person must look."""
 
     def observe(self, item: Object, attribute: str, value: str, probability: float) -> None:
         """Add an attribute of an object to the scene graph."""

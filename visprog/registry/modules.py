@@ -69,6 +69,7 @@ def module(
     says: str | Mapping[str, str] | None = None,
     step: str = "",
     unit: str = "",
+    hides: bool = False,
     replaces: bool = False,
 ) -> Callable[[Callable[..., Any]], Module]: ...
 def module(
@@ -84,6 +85,7 @@ def module(
     says: str | Mapping[str, str] | None = None,
     step: str = "",
     unit: str = "",
+    hides: bool = False,
     replaces: bool = False,
 ) -> Any:
     """Declare a typed function as a module.
@@ -92,7 +94,8 @@ def module(
     from the planner, as is the default for upper-case names. `replay=True` says that, models aside, it
     is quick and has no side effect, so it may be run again to find the weakest step. `cache=False`
     is for a module whose result depends on more than its arguments. `replaces=True` lets it take the
-    place of a loaded module of the same name.
+    place of a loaded module of the same name. `hides=True` marks an edit that is meant to conceal
+    something, so its report shows no unedited picture.
 
     `kind`, `says`, `step` and `unit` tell explanations what it does and how to word it (see `Meaning`).
     `says` may map values of a text argument to wordings, with "*" for the rest.
@@ -102,7 +105,7 @@ def module(
         signature, injected = _read_signature(function, name or function.__name__)
         signature = replace(signature, settles=kind == "one" and bool(signature.parameters))
         offered = not signature.name.isupper() if planned is None else planned
-        meaning = read_meaning(signature, kind, says, step, unit)
+        meaning = read_meaning(signature, kind, says, step, unit, hides)
         source = source_digest(function)
         return Module(
             function,

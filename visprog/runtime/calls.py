@@ -19,6 +19,7 @@ from ..values import (
     Items,
     Object,
     Objects,
+    Printed,
     Type,
     Uncertain,
     plain,
@@ -134,7 +135,7 @@ def tidy(value: Any) -> Any:
     if isinstance(value, str):
         if len(value) > MAX_TEXT_CHARS:
             raise StepError(f"A text has {len(value):,} characters; the limit is {MAX_TEXT_CHARS:,}.")
-        return value.encode(errors="replace").decode()
+        return value if isinstance(value, Printed) else value.encode(errors="replace").decode()
     return bounded(value) if isinstance(value, int | float) else value
 
 

@@ -10,14 +10,19 @@ from ..registry import ROLES
 from ..registry.roles import Reading
 from ..values import Box, Domain, Image, Object, Scalar, Scene
 from .models.models import Models
-from .records import Fact, Record, Table, Word
+from .records import Doubt, Fact, Record, Table, Word
 
 
 class StepContext:
     def __init__(
-        self, models: Models, domain: Domain | None, scene: Scene | None, frozen: bool = False
+        self,
+        models: Models,
+        domain: Domain | None,
+        scene: Scene | None,
+        frozen: bool = False,
+        hiding: bool = False,
     ) -> None:
-        self.domain, self.scene = domain, scene
+        self.domain, self.scene, self.hiding = domain, scene, hiding
         self.effort, self.concepts = models.settings.effort, models.concepts
         self.record = Record()
         self._models, self._frozen = models, frozen
@@ -38,10 +43,20 @@ class StepContext:
             if str(message) not in told:
                 told.append(str(message))
 
-    def words(self, image: Image, lines: Sequence[Reading], used: Sequence[Reading] = ()) -> None:
+    def words(
+        self,
+        image: Image,
+        lines: Sequence[Reading],
+        used: Sequence[Reading] = (),
+        runner_up: Sequence[Reading] = (),
+    ) -> None:
         for line in lines:
             box = Box(*map(float, line.box)).shifted(*image.offset)
-            self.record.words.append(Word(str(line.text), box, image, _probability(line.score), line in used))
+            marks = line in used, line in runner_up
+            self.record.words.append(Word(str(line.text), box, image, _probability(line.score), *marks))
+
+    def doubt(self, item: Object, reason: str, hidden: bool = False) -> None:
+        self.record.doubts.append(Doubt(item, str(reason), hidden))
 
     def observe(self, item: Object, attribute: str, value: str, probability: float) -> None:
         self.record.facts.append(Fact(item, str(attribute), str(value), None, _probability(probability)))

@@ -8,7 +8,20 @@ from typing import Any
 from ..errors import InputError, StepError, choices_hint
 from ..language import Program, Step
 from ..registry import Registry
-from ..values import SCALARS, Answers, Box, Image, Images, Object, Objects, Type, Uncertain, plain, type_of
+from ..values import (
+    SCALARS,
+    Answers,
+    Box,
+    Image,
+    Images,
+    Object,
+    Objects,
+    Type,
+    Uncertain,
+    plain,
+    printed,
+    type_of,
+)
 from .caching.codec import fingerprint
 from .calls import CONVERSIONS, tidy
 from .keys import Keys
@@ -165,8 +178,10 @@ def _replaced(step: Step, value: Any, registry: Registry) -> Override:
         raise InputError(f"{step.name}: {error}") from None
     if type_of(value) is not step.type:
         raise InputError(f"{step.name} is {step.type.noun}, so it cannot be set to {value!r:.80}.")
-    counts = step.module == "len" if step.operator else registry.modules[step.module].meaning.kind == "count"
-    if counts and step.type is Type.NUMBER:
+    kind = None if step.operator else registry.modules[step.module].meaning.kind
+    if kind == "reading" and step.type is Type.TEXT:
+        value = printed(value)
+    if (kind == "count" or (step.operator and step.module == "len")) and step.type is Type.NUMBER:
         if value < 0 or value != int(value):
             raise InputError(f"{step.name} is a count, so it must be a whole number from 0 up, not {value}.")
         value = int(value)

@@ -40,11 +40,20 @@ class Interpreter:
         A step that `earlier` already computed from the same values is not run again. A `frozen` run is
         a what-if: it raises NeedsModel rather than call a model or a module that is not safe to replay.
         """
-        execution = Execution(program, images, scene, overrides or {}, tuple(reversals))
+        hiding = self._hides(program.steps)
+        execution = Execution(program, images, scene, overrides or {}, tuple(reversals), hiding)
+        earlier = earlier if earlier and earlier.hiding == hiding else None  # searches differ when hiding
         timeout = None if frozen else self.step_timeout
         runner = StepRunner(self.registry, self.models, self.domain, timeout, execution, earlier, frozen)
         _Run(runner, earlier, on_step).finish()
         return execution
+
+    def _hides(self, steps: Sequence[Step]) -> bool:
+        return any(
+            self._hides(step.body.steps) if step.body else self.registry.modules[step.module].meaning.hides
+            for step in steps
+            if step.body or not step.operator
+        )
 
 
 def _is_fatal(error: VisprogError | None) -> bool:
@@ -123,7 +132,7 @@ class _Run:
         else:
             own = self.runner.compute(step)
         if override and override.blank is not None:
-            value = override.amend(override.blank if own.error else own.value)
+            value = override.amend(override.blank if own.error else own.value, self.execution.hiding)
             return replace(own, value=value, override=override, error=None, premises={}, unchanged=own)
         # Reversals apply to what the step has just given, so none can go stale.
         value = own.value

@@ -48,6 +48,14 @@ class Word:
     image: Image
     probability: float
     used: bool = False  # it gave the answer
+    runner_up: bool = False
+
+
+@dataclass(frozen=True)
+class Doubt:
+    item: Object
+    reason: str
+    hidden: bool = False
 
 
 @dataclass
@@ -60,6 +68,7 @@ class Record:
     roles: list[str] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)  # notes that belong in the answer's sentence
     words: list[Word] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -79,11 +88,16 @@ class Override:
     looped: bool = False  # its step is inside a loop
     digest: str = ""  # equal for overrides that do the same
 
-    def amend(self, objects: Objects) -> Objects:
-        gone = self.dismissed | {item.id for item in (*self.removed, *self.added)}
+    def amend(self, objects: Objects, hiding: bool) -> Objects:
+        """When `hiding`, a correction settles only what it names: every other doubt stands."""
+        gone = {item.id for item in (*self.removed, *self.added)} | (
+            frozenset() if hiding else self.dismissed
+        )
         left = (item for item in objects.candidates if item.id not in gone)
         items = [replace(item, kept=True, score=1.0) if item.id in self.confirmed else item for item in left]
-        return replace(objects.with_candidates([*items, *self.added]), missed=0.0, incomplete=False)
+        spared = (*objects.spared, *self.removed)
+        amended = replace(objects, candidates=(*items, *self.added), spared=spared, missed=0.0)
+        return amended if hiding else replace(amended, incomplete=False)
 
 
 @dataclass(frozen=True)
@@ -159,6 +173,7 @@ class Execution:
     scene: Scene | None = None
     overrides: Mapping[str, Override] = field(default_factory=dict)  # by their steps' identities
     reversals: tuple[Reversal, ...] = ()
+    hiding: bool = False  # the program has an edit that conceals something
     outcomes: dict[str, Outcome] = field(default_factory=dict)  # by step name, in the order run
     error: VisprogError | None = None
     weakest: Weakest | None = None

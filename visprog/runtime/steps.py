@@ -186,7 +186,7 @@ class StepRunner:
         looped = step.name not in self.execution.program.by_name
         waits = looped and self.registry.modules[step.module].replay and self.gatherer.may_wait(step.name)
         kind = RoundContext if waits and not self.frozen else StepContext
-        return kind(self.models, self.domain, self.execution.scene, self.frozen)
+        return kind(self.models, self.domain, self.execution.scene, self.frozen, self.execution.hiding)
 
     def _call(self, step: Step, values: Mapping[str, Any], context: StepContext) -> tuple[Any, bool]:
         module = self.registry.modules[step.module]

@@ -45,6 +45,7 @@ class Meaning(BaseModel):
     step: str = ""  # the step as an order, "blur {objects}"; empty: it is worded from `kind` and `says`
     defaults: dict[str, str] = {}  # of parameters, as a step holds only the arguments that were written
     unit: str = ""  # of a measure
+    hides: bool = False  # an edit that is meant to conceal something
 
 
 def meaning_in_format_1(module: str, output_type: str | None) -> Meaning:

@@ -72,6 +72,9 @@ class PlainValue(Model):
     value: Plain | list[Plain] | None
     distribution: list[tuple[Plain, Probability]] = []  # empty when the value is certain
     items: list["ItemRecord"] = []  # for a list that knows its items' probabilities or objects
+    means: int | float | str | None = None  # for text read off a picture: its number, or date as YYYY-MM-DD
+    or_means: str | None = None  # the other date, when the day and the month could be swapped
+    unit: str = ""  # its currency or unit of measure, as printed
 
 
 class ItemRecord(Model):
@@ -134,6 +137,15 @@ class WordRecord(Model):
     box: Xyxy
     probability: Probability
     used: bool = False  # it gave the answer
+    runner_up: bool = False
+
+
+class DoubtRecord(Model):
+    """A place that may show what an edit was to hide. Its object is a candidate of the edited set."""
+
+    object: ObjectRecord
+    reason: str
+    hidden: bool = False  # the edit covered it, to be safe
 
 
 class Round(Model):
@@ -176,6 +188,7 @@ class StepRecord(Model):
     absent: str | None = None  # what was presupposed and not found; a truth-valued step is then false
     caveats: list[str] = []  # notes that belong in the answer's sentence
     words: list[WordRecord] = []  # that the step read
+    doubts: list[DoubtRecord] = []
     removed: list[ObjectRecord] = []  # by a person
     reversed: list[ObjectRecord] = []  # kept or dropped against their own score, for the likeliest answer
 
@@ -326,6 +339,16 @@ class Trace(Model):
     @cached_property
     def rounds(self) -> dict[str, Round]:
         return {each.name: each for step in self.by_name.values() for each in step.rounds}
+
+    @property
+    def hides(self) -> bool:
+        return any(step.meaning.hides for step in self.by_name.values())
+
+    @property
+    def doubts(self) -> list[DoubtRecord]:
+        """The places where the result may still show what was to be hidden."""
+        doubts = [doubt for step in self.by_name.values() for doubt in step.doubts if not doubt.hidden]
+        return list({doubt.object.id: doubt for doubt in doubts}.values())
 
     def value_of(self, name: str | None) -> AnyValue | None:
         """A step's output, a round's member, an input or all the inputs; None for a step that gave none."""

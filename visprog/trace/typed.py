@@ -19,7 +19,9 @@ def json_value(value: AnyValue | None) -> Any:
         return [json_object(item) for item in value.items]
     if isinstance(value, RecordValue):
         return {name: json_value(entry.value) for name, entry in value.entries.items()}
-    return value.value if value else None
+    if value and value.items:
+        return [json_value(item.value) for item in value.items if item.value]
+    return value and (value.value if value.means is None else value.means)
 
 
 def json_object(item: ObjectRecord) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from .groups import Answers, Images, Item, Items
 from .image import Image
 from .loading.loader import IMAGE_SUFFIXES, ImageSource
 from .objects import Object, Objects
+from .printed import Printed, printed, printed_in
 from .scene import Scene, SceneObject
 from .types import SCALARS, Type, type_of
 from .uncertain import Uncertain, combine, plain
@@ -28,6 +29,7 @@ __all__ = [
     "Object",
     "Objects",
     "Perception",
+    "Printed",
     "Scalar",
     "Scene",
     "SceneObject",
@@ -38,6 +40,8 @@ __all__ = [
     "normalise",
     "plain",
     "plural",
+    "printed",
+    "printed_in",
     "singular",
     "to_number",
     "to_text",

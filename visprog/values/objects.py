@@ -28,6 +28,7 @@ class Object:
     id: str = ""  # the same from step to step
     description: str = ""  # the words that it was sought by
     drawn: bool = False  # by a person
+    doubt: str = ""  # set on a mere place where one may be: why, as a sentence. A hiding edit reports it
 
     def __post_init__(self) -> None:
         if not all(abs(number) <= MAX_COORDINATE for number in (*self.box, self.score)):
@@ -68,6 +69,7 @@ class Objects:
     focus: Box | None = None  # what they were sought in relation to: of equals, the nearest is meant
     incomplete: bool = False  # the search may have left some out, so a count is a lower bound
     pooled: bool = False  # one judge has cleared some, so that their doubts must not add up
+    spared: tuple[Object, ...] = ()  # taken out on purpose, so a hiding edit leaves them alone
 
     def __post_init__(self) -> None:
         worthy = (item for item in self.candidates if item.kept or item.score > _NEGLIGIBLE)
@@ -174,7 +176,8 @@ class Objects:
         return both._joined(other, min(self.missed, other.missed))
 
     def __sub__(self, other: "Objects") -> "Objects":
-        return replace(self, pooled=self.pooled or other.pooled).with_candidates(
+        spared = (*self.spared, *other)
+        return replace(self, pooled=self.pooled or other.pooled, spared=spared).with_candidates(
             replace(a, score=max(a.score - b.score, 0.0), kept=a.kept and not b.kept)
             if (b := other.twin(a))
             else a
@@ -188,6 +191,7 @@ class Objects:
             focus=self.focus or other.focus,
             incomplete=self.incomplete or other.incomplete,
             pooled=self.pooled or other.pooled,
+            spared=tuple({item.id: item for item in (*self.spared, *other.spared)}.values()),
         )
 
     def __repr__(self) -> str:
