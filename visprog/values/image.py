@@ -2,10 +2,12 @@
 
 import hashlib
 import io
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import PIL.Image
@@ -59,11 +61,15 @@ class Image:
 
     @property
     def width(self) -> int:
-        return self.array.shape[1]
+        return self._size[0]
 
     @property
     def height(self) -> int:
-        return self.array.shape[0]
+        return self._size[1]
+
+    @cached_property
+    def _size(self) -> tuple[int, int]:
+        return self.array.shape[1], self.array.shape[0]
 
     @property
     def original(self) -> "Image":
@@ -88,6 +94,18 @@ class Image:
                 digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:32]
 
+    @property
+    def key(self) -> str:
+        """Names the pixels without reading them: a digest, and for a crop "@" and the part that it shows."""
+        whole = self._uncropped
+        part = "@{},{},{},{}".format(*whole.local(self.box).pixels()) if self._size != whole._size else ""
+        return whole.digest + part
+
+    @property
+    def _uncropped(self) -> "Image":
+        """The photo or the edit whose pixels these are."""
+        return vars(self).get("_cut_from", self)
+
     def local(self, box: BoxLike) -> Box:
         """A box of the original in this image's own pixel coordinates."""
         return Box(*box).shifted(-self.offset[0], -self.offset[1])
@@ -96,13 +114,26 @@ class Image:
         """The part inside `box` (original coordinates), at least one pixel."""
         x0, y0, x1, y1 = self.local(self.box & box).pixels()
         x0, y0 = min(x0, self.width - 1), min(y0, self.height - 1)
-        return replace(
-            self,
-            array=self.array[y0:y1, x0:x1],
+        x1, y1 = min(x1, self.width), min(y1, self.height)
+        return self._with(
+            lambda: self.array[y0:y1, x0:x1],
             alpha=None if self.alpha is None else self.alpha[y0:y1, x0:x1],
             offset=(self.offset[0] + x0, self.offset[1] + y0),
             _original=self.original,
+            _cut_from=self._uncropped,
+            _size=(x1 - x0, y1 - y0),
         )
+
+    def as_input(self, slot: str) -> "Image":
+        """These pixels as an original of their own, which a program knows as `slot`."""
+        if self.slot == slot and self.original is self:
+            return self
+        known = {"_size": self._size, "digest": self.digest}
+        return self._with(lambda: self.array, slot=slot, offset=(0, 0), _original=None, **known)
+
+    def _with(self, read: Callable[[], np.ndarray], **changes: Any) -> "Image":
+        kept = {each.name: getattr(self, each.name) for each in fields(Image) if each.name != "array"}
+        return _Unread.of(read, **kept | changes)
 
     def edited(self, array: np.ndarray, alpha: np.ndarray | None = None) -> "Image":
         """New pixels of the same size, on which the same objects are valid."""
@@ -141,3 +172,25 @@ class Image:
 
     def __repr__(self) -> str:
         return f"<Image {self.name} {self.width}x{self.height}>"
+
+
+class _Unread(Image):
+    """An image whose pixels are fetched when they are first used. All else about it is known beforehand."""
+
+    @classmethod
+    def of(cls, read: Callable[[], np.ndarray], **known: Any) -> Image:
+        image = object.__new__(cls)
+        vars(image).update(known, _read=read)
+        return image
+
+    @cached_property
+    def array(self) -> np.ndarray:  # type: ignore[override]
+        return vars(self)["_read"]()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"array": self.array} | {name: value for name, value in vars(self).items() if name != "_read"}
+
+
+def undecoded(decode: Callable[[], Image], size: tuple[int, int], digest: str, **details: Any) -> Image:
+    """The image that `decode` would give, which is called only if its pixels are used."""
+    return _Unread.of(lambda: decode().array, _size=size, digest=digest, **details)

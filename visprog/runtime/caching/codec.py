@@ -36,7 +36,7 @@ def fingerprint(value: Any, placed: bool = False) -> str:
 
 
 def place(image: Image) -> str:
-    return f"{image.frame} {image.offset} {image.digest}"
+    return f"{image.frame} {image.offset} {image.key}"
 
 
 def pack(value: Any, images: Sequence[Image] = ()) -> bytes:

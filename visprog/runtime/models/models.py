@@ -6,22 +6,24 @@ import logging
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, cached_property
 from typing import Any
 
 from cachetools import LRUCache
 
 from ...concepts import load_concepts
 from ...errors import BackendError, InferenceError, Unavailable, VisprogError
+from ...index import Index
 from ...registry import ROLES, Registry
 from ...registry.registry import describe_failure
 from ...settings import Settings
 from ...storage import DiskCache
 from ...trace.schema import ModelRecord
-from ...values import Domain
+from ...values import Domain, Image, ImageSource
 from ..caching.codec import Unstorable, fingerprint, pack, unpack
 from ..caching.identity import Setup
+from ..caching.shelves import LOOKS, LookShelf, Shelf, look_key
 from .choices import choose_backends
 
 log = logging.getLogger("visprog")
@@ -30,10 +32,11 @@ _MEMORY_BYTES = 64 * 1024**2
 _SMALLEST = 16 * 1024  # what an entry counts for at least, which bounds their number
 _LARGEST_STORED = 16 * 1024**2
 # These belong to a model, not to a question or an image, so --no-cache keeps them, like converted weights.
-_LASTING = frozenset({"vocabulary", "logit_scale", "embed_texts"})
+_LASTING = frozenset({"vocabulary", "logit_scale", "embed_texts", "embed_phrases"})
 # A reply is stored only once it has proved a valid program, and features are too large to be worth it.
 UNCACHED = ("llm", "planner", "features")
 _MISSING = object()
+_signature = cache(inspect.signature)
 
 
 class NeedsModel(Exception):
@@ -56,12 +59,14 @@ class Models:
         self.given = dict(self.loaded)
         self.setup = Setup(settings, registry, domain, self.choices, self.given)
         self.disk = DiskCache(settings.cache_dir / "results", int(settings.cache_size_mb * 1024**2))
+        self.index = Index(settings.cache_dir)
         self.caching = settings.cache
         self.loading = False  # whether a model is being loaded or downloaded now
         self.load_seconds = 0.0
         self.call_seconds = 0.0
         self.on_call: Callable[[str, str, list[Any]], None] | None = None  # role, method, arguments
         self._keys: dict[str, str] = {}
+        self._shelves: dict[str, LookShelf] = {}
         self._memory: LRUCache[str, bytes] = LRUCache(_MEMORY_BYTES, lambda data: max(len(data), _SMALLEST))
         self._holders = 0
         self._locks = [threading.RLock()]  # the last is in force, for copies of this object too
@@ -134,6 +139,20 @@ class Models:
         """Names everything that a step depends on, besides its module and arguments."""
         return fingerprint(self.setup.depends_on("step", [role for role in ROLES if role != "planner"]))
 
+    def open(self, source: ImageSource | Image) -> Image:
+        """As `Image.open`, but through the index: a file keeps its looks, and is decoded only at need."""
+        return self.index.open(source) if self.caching else Image.open(source)
+
+    def frame(self, path: str, time: float, decode: Callable[[], Image]) -> Image:
+        """`open`, for the frame of a video that `decode` gives."""
+        return self.index.frame(path, time, decode) if self.caching else decode()
+
+    def looks(self, role: str) -> LookShelf:
+        """Where the looks of a role that `lasts` are kept."""
+        if role not in self._shelves:
+            self._shelves[role] = LookShelf(self.index, self.disk, look_key(self.setup, role))
+        return self._shelves[role]
+
     def backend(self, role: str) -> Any:
         """The back end itself, loaded, with no cache in front of it."""
         role = self.filler(role)
@@ -172,7 +191,7 @@ class Models:
 
     def call(self, role: str, method: str, *args: Any, frozen: bool = False, **kwargs: Any) -> Any:
         """Call a role's method through the caches. When `frozen`, a miss raises NeedsModel."""
-        bound = inspect.signature(getattr(ROLES[role], method)).bind(None, *args, **kwargs)
+        bound = _signature(getattr(ROLES[role], method)).bind(None, *args, **kwargs)
         bound.apply_defaults()
         arguments = list(bound.args[1:])
         if self.on_call and not frozen:
@@ -196,15 +215,20 @@ class Models:
         if role in UNCACHED:
             return compute(*arguments)
         listed = bool(arguments) and isinstance(arguments[0], list | tuple)
+        items: Sequence[Any]
         items, rest = (arguments[0], arguments[1:]) if listed else ([None], arguments)
+        is_look = listed and LOOKS.get(role) == method and not any(rest)
         try:
             prefix = f"{method} {self.key(role)} {fingerprint(rest)}"
-            keys = [prefix + fingerprint(item) for item in items]
+            # A look is found with no pixels at hand. Other results serve wherever the same pixels recur.
+            keys = [f"{prefix} {item.key if is_look else fingerprint(item)}" for item in items]
         except Unstorable:  # a plug-in's role may take anything
             return compute(*arguments)
-        stored = self.lasts(role) and (self.caching or method in _LASTING)
+        shelf: Shelf | None = None
+        if self.lasts(role) and (self.caching or method in _LASTING):
+            shelf = self.looks(role) if is_look else self.disk
         if not listed:
-            return self._each(keys, lambda _: [compute(*arguments)], stored)[0]
+            return self._each(keys, lambda _: [compute(*arguments)], shelf)[0]
 
         def compute_items(positions: list[int]) -> list[Any]:
             results = list(compute([items[n] for n in positions], *rest))
@@ -212,10 +236,12 @@ class Models:
                 raise BackendError(f"The {role} gave {len(results)} results for {len(positions)} items.")
             return results
 
-        return self._each(keys, compute_items, stored)
+        return self._each(keys, compute_items, shelf)
 
-    def _each(self, keys: list[str], compute: Callable[[list[int]], list[Any]], stored: bool) -> list[Any]:
-        results = {key: self._recall(key, stored) for key in keys}
+    def _each(
+        self, keys: list[str], compute: Callable[[list[int]], list[Any]], shelf: Shelf | None
+    ) -> list[Any]:
+        results = {key: self._recall(key, shelf) for key in keys}
         missing = {key: n for n, key in enumerate(keys) if results[key] is _MISSING}
         if missing:
             for key, result in zip(missing, compute(list(missing.values())), strict=True):
@@ -223,14 +249,14 @@ class Models:
                 with contextlib.suppress(Unstorable):
                     data = pack(result)
                     self._keep(key, data)
-                    if stored and len(data) <= _LARGEST_STORED:
-                        self.disk.put(key, data)
+                    if shelf and len(data) <= _LARGEST_STORED:
+                        shelf.put(key, data)
         return [results[key] for key in keys]
 
-    def _recall(self, key: str, stored: bool) -> Any:
+    def _recall(self, key: str, shelf: Shelf | None) -> Any:
         with self._lock:
             data = self._memory.get(key)
-        data = data or (self.disk.get(key) if stored else None)
+        data = data or (shelf.get(key) if shelf else None)
         if data is None:
             return _MISSING
         self._keep(key, data)

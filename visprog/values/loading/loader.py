@@ -18,7 +18,7 @@ from .decoders import IMAGE_SUFFIXES, decode_file, decode_picture, read_exif
 from .metadata import date_taken
 from .refusals import Unreadable, check_size
 
-__all__ = ["IMAGE_SUFFIXES", "ImageSource", "Loaded", "load"]
+__all__ = ["IMAGE_SUFFIXES", "ImageSource", "Loaded", "load", "storable"]
 
 ImageSource = str | os.PathLike[str] | bytes | IO[bytes] | PIL.Image.Image | np.ndarray
 Decoded = tuple[np.ndarray, datetime | None]
@@ -44,9 +44,12 @@ def load(source: ImageSource, name: str | None = None) -> Loaded:
         raise InputError(f"Cannot read {subject}: {error}") from error
     except MemoryError as error:
         raise VisprogError(f"Cannot read {subject}: out of memory. Scale it down first.") from error
-    # A name in a legacy encoding holds surrogates, which no JSON or HTML file could store.
-    name = (name or os.path.basename(path or "image")).encode("utf-8", "replace").decode()
-    return Loaded(array, name, tuple(notes), taken)
+    return Loaded(array, storable(name or os.path.basename(path or "image")), tuple(notes), taken)
+
+
+def storable(name: str) -> str:
+    """A name in a legacy encoding holds surrogates, which no JSON or HTML file could store."""
+    return name.encode("utf-8", "replace").decode()
 
 
 def _from_memory(source: object, notes: list[str], name: str) -> Decoded:

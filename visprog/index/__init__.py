@@ -1,0 +1,5 @@
+"""The index: what the models saw in each photo, kept for good and found again by the file's content."""
+
+from .looks import STILL, Index
+
+__all__ = ["STILL", "Index"]

@@ -1,0 +1,108 @@
+"""Photos and what was seen in them. No picture is kept."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable
+from datetime import datetime
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from .. import limits
+from ..errors import InputError
+from ..values import Image, ImageSource, loading
+from ..values.image import undecoded
+from ..values.loading.loader import storable
+from ..values.loading.video import clock
+from .database import Database
+from .files import Files, stamp_now
+
+STILL = -1.0  # a photo's time, where a frame has its own
+_ONE = "WHERE content = ? AND time = ? AND decoder = ?"
+
+
+class Index:
+    """Nothing is created until a photo is opened."""
+
+    def __init__(self, cache_dir: Path) -> None:
+        self.database = Database(cache_dir / "index" / "looks.sqlite")
+        self.files = Files(self.database)
+
+    def open(self, source: ImageSource | Image) -> Image:
+        """As `Image.open`, but a file that was seen before is decoded only if its pixels are used."""
+        if not isinstance(source, str | os.PathLike):
+            return Image.open(source)
+        path = os.fsdecode(source)
+        return self._known(path, STILL, lambda: Image.open(path))
+
+    def frame(self, path: str, time: float, decode: Callable[[], Image]) -> Image:
+        """`open`, for the frame of a video that `decode` gives."""
+        return self._known(path, time, decode)
+
+    def content(self, path: str | os.PathLike[str]) -> str | None:
+        return self.files.content(path)
+
+    def get(self, model: str, key: str) -> bytes | None:
+        """What a model saw in the image whose `Image.key` is `key`."""
+        query = "SELECT data FROM looks WHERE digest = ? AND part = ? AND model = ?"
+        rows = self.database.read(query, *key.partition("@")[::2], model)
+        return rows[0][0] if rows else None
+
+    def put(self, model: str, key: str, data: bytes) -> bool:
+        """Whether it was kept. Pixels that came from no file, such as an edit's, are not."""
+        digest, _, part = key.partition("@")
+        known = self.database.read("SELECT 1 FROM photos WHERE digest = ? LIMIT 1", digest)
+        row = digest, part, model, data
+        return bool(known and self.database.write("REPLACE INTO looks VALUES (?, ?, ?, ?)", [row]))
+
+    def count(self) -> int:
+        """The photos and frames that have a look."""
+        return sum(count for (count,) in self.database.read("SELECT count(DISTINCT digest) FROM looks"))
+
+    def prune(self) -> int:
+        """Drop the photos that no file holds any more, and give their number."""
+        before = self.count()
+        self.files.forget_missing()
+        for table in ("photos", "vectors"):
+            self.database.write(f"DELETE FROM {table} WHERE content NOT IN (SELECT content FROM files)")
+        self.database.write("DELETE FROM looks WHERE digest NOT IN (SELECT digest FROM photos)")
+        return before - self.count()
+
+    def _known(self, path: str, time: float, decode: Callable[[], Image]) -> Image:
+        stamp = stamp_now(path)
+        content = self.files.content(path, limits.MAX_IMAGE_BYTES if time == STILL else None)
+        if content is None:
+            return decode()  # which says what is wrong
+        # The suffix tells a raw file from the TIFF that it also is.
+        key = content, time, _decoders() + os.path.splitext(storable(path))[1].lower()
+        rows = self.database.read(f"SELECT digest, width, height, notes, taken FROM photos {_ONE}", *key)
+        if not rows:
+            image = decode()
+            taken = image.taken and image.taken.isoformat()
+            row = *key, image.digest, image.width, image.height, json.dumps(image.notes), taken
+            if stamp_now(path) == stamp:  # or these may be the pixels of another content
+                self.database.write("REPLACE INTO photos VALUES (?, ?, ?, ?, ?, ?, ?, ?)", [row])
+            return image
+        digest, width, height, notes, taken = rows[0]
+        whole = os.path.abspath(path)
+
+        def checked() -> Image:
+            image = Image.open(whole) if time == STILL else decode()
+            if image.digest != digest:
+                self.database.write(f"DELETE FROM photos {_ONE}", [key])
+                self.files.distrust(whole)
+                raise InputError(f"{path} changed while it was in use. Run the command again.")
+            return image
+
+        name = storable(os.path.basename(path) + ("" if time == STILL else f" at {clock(time)}"))
+        details = {"notes": tuple(json.loads(notes)), "taken": taken and datetime.fromisoformat(taken)}
+        return undecoded(checked, (width, height), digest, name=name, **details)
+
+
+@cache
+def _decoders() -> str:
+    """Names the code that makes pixels of a file. After it changes, a photo is decoded once more."""
+    code = b"".join(path.read_bytes() for path in sorted(Path(loading.__file__).parent.glob("*.py")))
+    libraries = " ".join(map(version, ("pillow", "pillow-heif", "av")))
+    return hashlib.sha256(code + libraries.encode()).hexdigest()[:8]
