@@ -11,12 +11,12 @@ import numpy as np
 
 from ... import values
 from ...registry import roles
-from ...values import Image
-from ..records import Fact, Record, Table, Word
+from ...values import Image, Printed
+from ..records import Doubt, Fact, Record, Table, Word
 
 _CLASSES: dict[str, Any] = {
     cls.__name__: cls
-    for cls in (*vars(values).values(), *vars(roles).values(), Fact, Record, Table, Word)
+    for cls in (*vars(values).values(), *vars(roles).values(), Doubt, Fact, Record, Table, Word)
     if isinstance(cls, type) and (dataclasses.is_dataclass(cls) or hasattr(cls, "_fields"))
 }
 
@@ -71,6 +71,8 @@ def unpack(data: bytes, images: Sequence[Image] = ()) -> Any:
         items = [decode(part) for part in parts]
         if tag in _CLASSES:
             return _CLASSES[tag](*items)
+        if tag == "printed":
+            return Printed(*items)
         return {"list": list, "tuple": tuple, "dict": dict}[tag](items)
 
     try:
@@ -82,6 +84,8 @@ def unpack(data: bytes, images: Sequence[Image] = ()) -> Any:
 
 def _encode(value: Any, arrays: list[np.ndarray], refer: Callable[[Image], str]) -> Any:
     def encode(item: Any) -> Any:
+        if isinstance(item, Printed):
+            return ["printed", str(item), item.means, item.unit, item.or_means]
         if item is None or isinstance(item, str | int | float):
             return item
         if isinstance(item, np.generic):

@@ -25,7 +25,7 @@ class StepCache:
         self.key: str | None = None
         if models.caching and module.cache and module.source and not models.given:
             with contextlib.suppress(Unstorable):
-                own = (module.name, module.source, values, context.domain, context.scene)
+                own = (module.name, module.source, values, context.domain, context.scene, context.hiding)
                 self.key = "step " + fingerprint((models.step_key, own), placed=True)
 
     def get(self) -> tuple[Any, Record] | None:
@@ -42,7 +42,7 @@ class StepCache:
 
 def _images(value: Any) -> list[Image]:
     if isinstance(value, Objects):
-        return [value.image, *(item.image for item in value.candidates)]
+        return [value.image, *(item.image for item in (*value.candidates, *value.spared))]
     if isinstance(value, Images | Items):
         return [image for item in value.candidates for image in _images(getattr(item, "about", item))]
     if isinstance(value, Object):
