@@ -1,7 +1,9 @@
+import sys
+
 import pytest
 
 from visprog import BackendConfig, BackendError
-from visprog_modules.backends.loading import devices
+from visprog_modules.backends.loading import devices, pretrained
 
 
 @pytest.mark.parametrize(
@@ -15,6 +17,7 @@ from visprog_modules.backends.loading import devices
     ],
 )
 def test_the_device_is_the_best_present_or_the_one_asked_for(monkeypatch, tmp_path, asked, cuda, mps, device):
+    pytest.importorskip("torch")
     monkeypatch.setattr(devices, "may_have_accelerator", lambda: True)
     monkeypatch.setattr("torch.cuda.is_available", lambda: cuda)
     monkeypatch.setattr("torch.backends.mps.is_available", lambda: mps)
@@ -36,6 +39,7 @@ def test_the_device_is_the_best_present_or_the_one_asked_for(monkeypatch, tmp_pa
     ],
 )
 def test_a_bfloat16_model_is_never_narrowed_to_float16(monkeypatch, tmp_path, settings, supported, dtype):
+    pytest.importorskip("torch")
     (tmp_path / "config.json").write_text(settings)
     monkeypatch.setattr("torch.cuda.is_available", lambda: True)
     monkeypatch.setattr("torch.cuda.is_bf16_supported", lambda: supported)
@@ -64,3 +68,17 @@ def test_threads_heed_a_containers_quota(monkeypatch, tmp_path, files, threads):
     monkeypatch.setattr("os.cpu_count", lambda: 64)
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
     assert devices.thread_count() == threads
+
+
+def test_without_torch_a_gpu_is_mentioned_once_and_other_models_get_the_command(
+    monkeypatch, tmp_path, caplog
+):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    monkeypatch.setattr(devices, "may_have_accelerator", lambda: True)
+    config = BackendConfig("a/b", tmp_path)
+    assert devices.torch_device(config) == devices.torch_device(config) == "cpu"
+    assert caplog.text.count('pip install ".[torch]"') == 1
+    with pytest.raises(BackendError, match=r'The model a/b needs .*pip install "\.\[torch\]"'):
+        pretrained.load_model(config, "AutoModel", "a test")
+    with pytest.raises(BackendError, match="--device cuda needs the 'torch' extra"):
+        devices.torch_device(BackendConfig("a/b", tmp_path, "cuda"))

@@ -3,20 +3,18 @@
 import importlib.util
 import json
 import os
-import subprocess
 import venv
 
 import pytest
 from command_line import ROOT
 
 PROJECT = """[project]
-dependencies = ["numpy>=2", "torch>=2.9", "torchy", "transformers"]
+dependencies = ["numpy>=2"]
 [project.optional-dependencies]
 raw = ["rawpy"]
 test = []
 yolo = []
 """
-LIGHT = ["install --no-warn-conflicts numpy>=2 torchy", "install --no-deps --editable ."]
 
 
 @pytest.fixture
@@ -40,7 +38,7 @@ def test_it_installs_only_for_a_new_extra_or_a_changed_project(script):
     (script.ROOT / "pyproject.toml").write_text(PROJECT + "sam = []\n")
     script.main(["install", "sam"])
     assert script.calls == [
-        *LIGHT,
+        "install --editable .",
         "visprog ask q",
         "visprog ask q",
         "install --editable .[test]",
@@ -56,7 +54,7 @@ def test_a_failed_install_is_tried_again(script):
         script.main(["install"])
     script.pip = working
     script.main(["install"])
-    assert script.calls == LIGHT
+    assert script.calls == ["install --editable ."]
 
 
 def test_the_desktop_build_of_opencv_is_replaced(script):
@@ -74,47 +72,9 @@ def test_an_unknown_extra_is_refused(script):
         script.main(["install", "yoyo"])
 
 
-def test_a_light_extra_leaves_torch_out(script):
-    script.main(["install", "raw"])
-    assert script.calls == [LIGHT[0] + " rawpy", LIGHT[1]]
-
-
-def test_a_gpu_brings_torch(script):
-    script.succeeds = lambda *arguments: "opencv-python" not in arguments
+def test_an_older_environment_keeps_its_extras_and_loses_its_import_hook(script):
+    script.STAMP.write_text(json.dumps({"digest": "old", "extras": ["ocr", "raw"], "heavy": False}))
+    hook = next(script.VENV.rglob("site-packages")) / "visprog-bootstrap.pth"
+    hook.touch()
     script.main(["install"])
-    assert script.calls == [*LIGHT, "install --editable ."]
-
-
-def test_an_environment_that_the_first_release_made_keeps_its_torch(script):
-    script.STAMP.write_text(json.dumps({"digest": "old", "extras": []}))
-    script.main(["install"])
-    assert script.calls == ["install --editable ."]
-
-
-FAKE_PIP = """
-import pathlib, sys
-print("pip", *sys.argv[2:])
-if "--editable" in sys.argv:
-    pathlib.Path(__file__).with_name("torch.py").write_text("answer = 42")
-sys.exit("show" in sys.argv)
-"""
-
-
-@pytest.mark.parametrize(
-    ("code", "printed"),
-    [
-        ("import torch; print(torch.answer)", "42"),
-        ("import importlib; print(importlib.import_module('torch').answer)", "42"),
-        ("import importlib.util; print(importlib.util.find_spec('torch'))", "None"),
-        ("import curious; print(curious.torch)", "None"),
-    ],
-)
-def test_torch_is_installed_when_it_is_needed_and_not_when_it_is_asked_after(script, code, printed):
-    script.main(["install"])
-    (hook,) = script.VENV.rglob("visprog-bootstrap.pth")
-    hook.with_name("pip.py").write_text(FAKE_PIP)
-    hook.with_name("curious.py").write_text("try:\n import torch\nexcept ImportError:\n torch = None")
-    hook.with_name("filelock.py").write_text("from contextlib import nullcontext as FileLock")
-    ended = subprocess.run([script.PYTHON, "-I", "-c", code], capture_output=True, text=True)
-    assert ended.stdout == printed + "\n", ended.stderr
-    assert ("pip install --editable ." in ended.stderr) == (printed == "42") != hook.exists()
+    assert script.calls == ["install --editable .[raw]"] and not hook.exists()

@@ -52,7 +52,7 @@ def _device(wanted: str, problems: list[str]) -> dict[str, Any]:
             if torch.cuda.is_available():
                 present["cuda"] = torch.cuda.get_device_name()
     except (ImportError, OSError) as error:
-        problems.append(f"torch does not import ({error}). Install visprog again.")
+        problems.append(f'torch does not import ({error}). In the checkout, run: pip install ".[torch]"')
     kind = list(present)[-1] if wanted == "auto" else wanted
     if kind not in present:
         problems.append(f"torch cannot use the device '{kind}' here. Use --device auto or cpu.")

@@ -2,17 +2,21 @@
 
 import contextlib
 import json
+import logging
 import math
 import os
 import platform
 import sys
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from visprog import BackendConfig, BackendError
+from visprog import BackendConfig, BackendError, require
 
 from .hub import local_folder
+
+log = logging.getLogger("visprog")
 
 _CGROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
@@ -21,14 +25,25 @@ def torch_device(config: BackendConfig) -> str:
     """One of cuda, mps and cpu. It imports torch only when the machine may have an accelerator."""
     if config.device == "cpu" or (config.device == "auto" and not may_have_accelerator()):
         return "cpu"
-    import torch
-
+    if config.device == "auto" and not find_spec("torch"):
+        _mention_gpu(config.cache_dir / "told-about-gpu")
+        return "cpu"
+    torch = require("torch", "torch", f"--device {config.device}")
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
     if config.device == "auto":
         return next((device for device in present if present[device]), "cpu")
     if not present.get(config.device.partition(":")[0]):
         raise BackendError(f"torch cannot use the device '{config.device}' here. Use --device auto or cpu.")
     return config.device
+
+
+def _mention_gpu(told: Path) -> None:
+    with contextlib.suppress(OSError):  # it was said before, or it would have to be said on every run
+        told.parent.mkdir(parents=True, exist_ok=True)
+        told.touch(exist_ok=False)
+        log.warning(
+            'This machine seems to have a GPU. To use it, run in the checkout: pip install ".[torch]"'
+        )
 
 
 def torch_dtype(config: BackendConfig) -> Any:

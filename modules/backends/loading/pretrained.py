@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from safetensors import SafetensorError
 
-from visprog import BackendConfig, BackendError
+from visprog import BackendConfig, BackendError, require
 
 from .devices import thread_count, torch_device, torch_dtype
 from .hub import fetch, weights_variant
@@ -14,8 +15,8 @@ from .hub import fetch, weights_variant
 
 def load_model(config: BackendConfig, kind: str, purpose: str) -> Any:
     """The model as the transformers class `kind`, on its device and ready for inference."""
-    folder, device = fetch(config.model), torch_device(config)
     with loading(config, purpose) as transformers:
+        folder, device = fetch(config.model), torch_device(config)
         model, report = getattr(transformers, kind).from_pretrained(
             folder,
             dtype=torch_dtype(config),
@@ -55,10 +56,7 @@ def array(value: Any) -> np.ndarray:
 
 @contextmanager
 def loading(config: BackendConfig, purpose: str) -> Iterator[Any]:
-    import torch
-    import transformers
-    from safetensors import SafetensorError
-
+    torch, transformers = (require(name, "torch", _use(config)) for name in ("torch", "transformers"))
     torch.set_num_threads(thread_count() or torch.get_num_threads())
     transformers.logging.disable_progress_bar()
     try:
@@ -70,3 +68,7 @@ def loading(config: BackendConfig, purpose: str) -> Iterator[Any]:
         raise BackendError(
             f"Cannot load {config.model} as {purpose}: {reason}. Choose another model, or download it again."
         ) from error
+
+
+def _use(config: BackendConfig) -> str:
+    return "--precision fp32" if config.precision == "fp32" else f"The model {config.model}"
