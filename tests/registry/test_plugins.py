@@ -31,6 +31,7 @@ def write(tmp_path):
         (GOOD.replace(" -> int", ""), "The result of seven() needs a type annotation"),
         ("x = 1", "declares nothing"),
         (GOOD.replace("seven", "count"), "'count' clashes with the one from builtin"),
+        (GOOD.replace("seven", "describe"), "declare it with @module(replaces=True)"),
         ("from visprog import Backend\nb = Backend('llm', 'openai', print)", "'openai' already exists"),
         ("EXAMPLES = 'absent.txt'", "absent.txt, which is not a file"),
         ("EXAMPLES = 5", "TypeError"),
@@ -93,12 +94,6 @@ again = usual
 def test_a_module_that_says_so_replaces_a_built_in(write):
     engine = scripted_engine(settings={"plugins": [write("mine.py", WRAPPER)]})
     assert engine.run('count(find("cup"))', IMAGE).answer == "102" and not engine.registry.problems
-
-
-def test_a_plug_in_keeps_a_name_that_became_built_in_after_the_first_release(write):
-    assert "describe" in Registry.load().modules
-    engine = Engine(plugins=[write("old.py", GOOD.replace("seven", "describe"))])
-    assert engine.run("describe()", IMAGE).answer == "7" and not engine.registry.problems
 
 
 def test_a_failure_inside_a_library_is_given_the_plug_ins_line(write):

@@ -15,7 +15,6 @@ from types import ModuleType
 
 from ..errors import InputError, VisprogError
 from ..language import Signature
-from ..trace.meaning import format_1_modules
 from .backends import Backend
 from .modules import Module
 
@@ -56,7 +55,7 @@ class Registry:
                 self._report(f"{origin}: the {item.role} back end '{item.name}' already exists. Rename it.")
         elif item in self._seen:  # a plug-in may import another's module, even one that it replaces
             return
-        elif item.replaces or self._is_free(item.name):
+        elif item.replaces or item.name not in self.modules:
             self.modules[item.name] = item
             self.signatures[item.name] = item.signature
             self.origins[item.name] = origin
@@ -66,10 +65,6 @@ class Registry:
                 f"{origin}: the module '{item.name}' clashes with the one from {self.origins[item.name]} "
                 "and was skipped. Rename it, or declare it with @module(replaces=True)."
             )
-
-    def _is_free(self, name: str) -> bool:
-        """A plug-in may be older than a built-in of its name, so only the first release's are protected."""
-        return name not in self.modules or (self.origins[name] == BUILT_IN and name not in format_1_modules())
 
     def plugin_sources(self) -> dict[str, str | None]:
         """A hash of the code of each module that is not visprog's own."""
