@@ -79,22 +79,29 @@ def test_a_bad_variable_says_where_it_came_from(monkeypatch):
         Settings.load()
 
 
+KEY, URL = {"OPENAI_API_KEY": "sk-test"}, {"OPENAI_BASE_URL": "http://127.0.0.1:1/v1"}
+
+
 @pytest.mark.parametrize(
-    ("given", "key", "remote", "model"),
+    ("given", "variables", "remote", "model"),
     [
-        ({"llm": "a/b"}, None, False, "a/b"),
-        ({"llm": "llama3:8b", "llm_url": "http://127.0.0.1:1/v1"}, None, True, "llama3:8b"),
-        ({"llm": "some-model"}, "sk-test", True, "some-model"),
-        ({"llm": "./folder"}, "sk-test", False, "./folder"),
-        ({"llm": "a/b"}, "sk-test", False, "a/b"),
-        ({"llm": "local:b"}, "sk-test", False, "b"),
-        ({"profile": "gpu"}, "sk-test", False, "Qwen/Qwen2.5-Coder-7B-Instruct"),
-        ({"llm": "a/b", "llm_url": "http://127.0.0.1:1/v1"}, "sk-test", True, "a/b"),
+        ({}, KEY | URL, False, "HuggingFaceTB/SmolLM2-1.7B-Instruct"),
+        ({"llm": "a/b"}, {}, False, "a/b"),
+        ({"llm": "llama3:8b", "llm_url": "http://127.0.0.1:1/v1"}, {}, True, "llama3:8b"),
+        ({"llm_url": "http://127.0.0.1:1/v1"}, {}, True, ""),
+        ({"llm": "some-model"}, KEY, True, "some-model"),
+        ({"llm": "openai"}, KEY, True, ""),
+        ({"llm": "a/b"}, URL, True, "a/b"),
+        ({"llm": "./folder"}, KEY, False, "./folder"),
+        ({"llm": "a/b"}, KEY, False, "a/b"),
+        ({"llm": "local:b"}, KEY, False, "b"),
+        ({"profile": "gpu"}, KEY | URL, False, "Qwen/Qwen2.5-Coder-7B-Instruct"),
+        ({"llm": "a/b", "llm_url": "http://127.0.0.1:1/v1"}, KEY, True, "a/b"),
     ],
 )
-def test_the_llm_is_local_unless_there_is_a_url_or_a_key(monkeypatch, given, key, remote, model):
-    if key:
-        monkeypatch.setenv("OPENAI_API_KEY", key)
+def test_the_llm_is_local_unless_a_setting_says_otherwise(monkeypatch, given, variables, remote, model):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
     choice = Engine(**given).models.choices["llm"]  # nothing loads
     assert (choice.backend.remote, choice.config.model) == (remote, model)
 

@@ -30,6 +30,10 @@ class InferenceError(BackendError):
     """A loaded model failed on what it was given. Other input may work."""
 
 
+class Declined(InferenceError):
+    """An endpoint gave no answer to this input, as when its content filter stops one photo of many."""
+
+
 class StepError(VisprogError):
     """A step could not do its work on the values that it was given."""
 

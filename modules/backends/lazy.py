@@ -13,4 +13,6 @@ def lazy(adapter: str) -> Callable[[Any], Any]:
     return lambda given: getattr(importlib.import_module(f".{file}", __package__), name)(given)
 
 
-HUB = ModelStore(*(lazy(f"loading.hub:{name}") for name in ("size_on_disk", "fetch", "revision", "remove")))
+HUB = ModelStore(
+    *(lazy(f"loading.hub:{name}") for name in ("size_on_disk", "fetch", "revision", "remove", "to_download"))
+)

@@ -68,7 +68,9 @@ def server(tmp_path, monkeypatch):
 
 def test_a_model_is_downloaded_once_in_one_format_with_its_size_shown(server, capsys):
     assert hub.local_folder("a/b") is None and hub.size_on_disk("a/b") is None and not server.asked
+    assert hub.to_download("a/b") == 2_000_002 and hub.local_folder("a/b") is None
     folder = hub.fetch("a/b")
+    assert hub.to_download("a/b") == 0
     assert sorted(file.name for file in folder.iterdir()) == ["config.json", "model.safetensors"]
     out, err = capsys.readouterr()
     assert not out and "Downloading a/b (2 MB)" in err and "%|" in err

@@ -32,6 +32,7 @@ class ModelStore:
     fetch: Callable[[str], object]  # downloads it, unless it is here
     revision: Callable[[str], str | None] | None = None  # what `fetch` gives; None until a download tells
     remove: Callable[[str], object] | None = None  # deletes the download
+    missing: Callable[[str], int] | None = None  # the bytes that `fetch` would download
 
 
 @dataclass(frozen=True)

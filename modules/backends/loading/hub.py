@@ -1,12 +1,13 @@
 """Model files on disk: a Hugging Face repository, downloaded once, or a folder of the user's own."""
 
+import contextlib
 import errno
 import logging
 import os
 import shutil
 import sys
 import tomllib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from visprog import BackendError
@@ -31,17 +32,22 @@ def fetch(model: str) -> Path:
     folder = local_folder(model)
     if folder and (_own_folder(model) or _listing(model, folder)):
         return folder
-    if model.startswith((".", "/", "~")) or "\\" in model or model.count("/") > 1 or Path(model).exists():
-        raise BackendError(f"There is no model folder at {model}. Give a folder or a Hugging Face name.")
     try:
-        return _download(model)
+        with _downloading(model):
+            return _download(model)
     except BackendError:
-        raise
-    except Exception as error:  # the hub client raises its own errors, its HTTP library's and the OS's
-        if folder and local_folder(model):
-            log.info("The hub could not confirm that %s is whole, so it is used as it is.", model)
-            return folder
-        raise BackendError(f"Cannot download {model}: {_explain(model, error)}") from error
+        if not (folder and local_folder(model)):
+            raise
+    log.info("The hub could not confirm that %s is whole, so it is used as it is.", model)
+    return folder
+
+
+def to_download(model: str) -> int:
+    """The bytes that `fetch` would download. It asks the hub only about a model that is not here."""
+    if local_folder(model):
+        return 0
+    with _downloading(model):
+        return sum(_missing(model)[1].values())
 
 
 def local_folder(model: str) -> Path | None:
@@ -134,15 +140,9 @@ def _listing(model: str, folder: Path) -> dict[str, int]:
         return {}
 
 
-def _download(model: str) -> Path:
-    from huggingface_hub import constants, hf_hub_download, snapshot_download
-    from tqdm import tqdm
-
-    class Progress(tqdm):
-        def __init__(self, *args: object, **settings: object) -> None:
-            known = {key: settings[key] for key in ("desc", "total", "initial") if key in settings}
-            pause = 0.2 if sys.stderr.isatty() else 10
-            super().__init__(**known, unit="B", unit_scale=True, leave=False, mininterval=pause)
+def _missing(model: str) -> tuple[Path, dict[str, int]]:
+    """The folder of the commit to use, and the size of each file that it needs and lacks."""
+    from huggingface_hub import snapshot_download
 
     # With no pattern to match, this only stores the list of files.
     folder = Path(snapshot_download(model, revision=revision(model), allow_patterns=[]))
@@ -151,14 +151,39 @@ def _download(model: str) -> Path:
     names = needed_files(sizes)
     if not _has_weights(names):
         raise BackendError(f"{model} has no weights that transformers can load. Choose another model.")
-    missing = [name for name in names if not (folder / name).is_file()]
-    total = sum(sizes[name] for name in missing)
+    return folder, {name: sizes[name] for name in names if not (folder / name).is_file()}
+
+
+@contextlib.contextmanager
+def _downloading(model: str) -> Iterator[None]:
+    if model.startswith((".", "/", "~")) or "\\" in model or model.count("/") > 1 or Path(model).exists():
+        raise BackendError(f"There is no model folder at {model}. Give a folder or a Hugging Face name.")
+    try:
+        yield
+    except BackendError:
+        raise
+    except Exception as error:  # the hub client raises its own errors, its HTTP library's and the OS's
+        raise BackendError(f"Cannot download {model}: {_explain(model, error)}") from error
+
+
+def _download(model: str) -> Path:
+    from huggingface_hub import constants, hf_hub_download
+    from tqdm import tqdm
+
+    class Progress(tqdm):
+        def __init__(self, *args: object, **settings: object) -> None:
+            known = {key: settings[key] for key in ("desc", "total", "initial") if key in settings}
+            pause = 0.2 if sys.stderr.isatty() else 10
+            super().__init__(**known, unit="B", unit_scale=True, leave=False, mininterval=pause)
+
+    folder, missing = _missing(model)
+    total = sum(missing.values())
     if total > shutil.disk_usage(constants.HF_HUB_CACHE).free:
         raise OSError(errno.ENOSPC, f"{total / 1e6:,.0f} MB are needed")
     if missing:
         size = f" ({total / 1e6:,.0f} MB)" if total >= 5e5 else ""
         print(f"Downloading {model}{size} to {constants.HF_HUB_CACHE}", file=sys.stderr)
-    for name in sorted(missing, key=sizes.__getitem__):
+    for name in sorted(missing, key=missing.__getitem__):
         hf_hub_download(
             model, name, revision=folder.name, tqdm_class=Progress if _has_weights([name]) else None
         )

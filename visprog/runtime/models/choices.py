@@ -1,11 +1,14 @@
 """Which back end and model fill each role, given the settings."""
 
+import math
 import os
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 from urllib.parse import urlsplit
 
-from ...errors import InputError, choices_hint
+from ...consent import agrees
+from ...errors import InputError, Unavailable, choices_hint
 from ...registry import ROLES, Backend, BackendConfig, Registry
 from ...registry.sources import digest_path
 from ...settings import Settings
@@ -18,6 +21,16 @@ class Choice:
     config: BackendConfig
     asked_for: bool = False  # the user or the domain said how to fill the role
     names_model: bool = False  # they, or a profile, named its model
+    download_limit: float = math.inf  # in bytes; there is none for a model that the person named
+
+    def load(self) -> Any:
+        """The back end itself. A download over the limit first needs the person's agreement."""
+        store, model, role = self.backend.store, self.config.model, self.backend.role
+        size = store.missing(model) if store and store.missing and self.download_limit < math.inf else 0
+        needed = f"The {role} needs {model}, a download of {size / 1e9:.1f} GB."
+        if size > self.download_limit and not agrees(f"{needed} Download it?"):
+            raise Unavailable(f"{needed} To agree, set VISPROG_DOWNLOAD_LIMIT_MB={math.ceil(size / 1e9)}000.")
+        return self.backend.load(self.config)
 
     @cached_property
     def weights(self) -> str | None:
@@ -57,10 +70,7 @@ def choose_backends(settings: Settings, registry: Registry, domain: Domain | Non
     for role in ROLES:
         offered = {name: backend for (r, name), backend in registry.backends.items() if r == role}
         spec = settings.models.get(role) or (domain.models.get(role) if domain else None) or ""
-        # A key alone does not override a local choice. No model of OpenAI's has a slash in its name.
-        profiled = any(settings.profile in backend.profiles for backend in offered.values())
-        local = ("/" in spec or os.path.exists(spec)) if spec else profiled
-        endpoint = role == "llm" and bool(url or (os.environ.get("OPENAI_API_KEY") and not local))
+        endpoint = role == "llm" and _wants_endpoint(spec, settings)
         backend, model = _pick(role, spec, offered, settings.profile, endpoint)
         if backend is None:
             continue
@@ -80,8 +90,18 @@ def choose_backends(settings: Settings, registry: Registry, domain: Domain | Non
             timeout=settings.llm_timeout,
             options=options,
         )
-        choices[role] = Choice(backend, config, bool(spec), bool(model))
+        own = spec and spec not in settings.suggested and model
+        limit = math.inf if own else settings.download_limit_mb * 1024**2
+        choices[role] = Choice(backend, config, bool(spec), bool(model), limit)
     return choices
+
+
+def _wants_endpoint(spec: str, settings: Settings) -> bool:
+    """Other programs set OpenAI's variables too, so they count only once the person has named an LLM."""
+    if settings.llm_url or not spec:
+        return bool(settings.llm_url)
+    local = "/" in spec or os.path.exists(spec)  # no model of OpenAI's has a slash in its name
+    return bool(os.environ.get("OPENAI_BASE_URL") or (os.environ.get("OPENAI_API_KEY") and not local))
 
 
 def _pick(
