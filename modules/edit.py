@@ -19,11 +19,12 @@ from visprog import (
 )
 
 from .faces import is_face
-from .find import segment
+from .hiding import to_hide
 from .painting import effects, emojis
 from .painting.canvas import Canvas
 from .painting.captions import captioned, read_colour
 from .painting.shapes import face_cover, solid, with_rim
+from .perception.outlines import outlined
 
 _INPAINTER_SIDE = 1024
 _NO_INPAINTER = (
@@ -51,7 +52,7 @@ def colorpop(objects: Objects, image: Image = INPUT, *, context: Context) -> Ima
     return _edit(effects.greyed_outside, objects, image, context)
 
 
-@module(says="{objects} {is} blurred", step="blur {objects}")
+@module(says="{objects} {is} blurred", step="blur {objects}", hides=True)
 def blur(objects: Objects, image: Image = INPUT, *, context: Context) -> Image:
     """Blurs them.
 
@@ -60,7 +61,7 @@ def blur(objects: Objects, image: Image = INPUT, *, context: Context) -> Image:
     return _edit(effects.blurred, objects, image, context, hiding=True)
 
 
-@module(says="{objects} {is} pixelated", step="pixelate {objects}")
+@module(says="{objects} {is} pixelated", step="pixelate {objects}", hides=True)
 def pixelate(objects: Objects, image: Image = INPUT, *, context: Context) -> Image:
     """Covers them with coarse squares.
 
@@ -69,21 +70,21 @@ def pixelate(objects: Objects, image: Image = INPUT, *, context: Context) -> Ima
     return _edit(effects.pixelated, objects, image, context, hiding=True)
 
 
-@module(says="{objects} {is} blacked out", step="black out {objects}")
+@module(says="{objects} {is} blacked out", step="black out {objects}", hides=True)
 def black_out(objects: Objects, image: Image = INPUT, *, context: Context) -> Image:
     """Covers each with a black box."""
-    items = _shown(objects, image, context)
+    items = _shown(objects, image, context, hiding=True)
     boxes = [face_cover(item.box).box if is_face(item) else item.box.padded(1, 1) for item in items]
     return effects.blackened(image, boxes) if items else image
 
 
-@module(says="everything but {objects} is blurred", step="blur everything but {objects}")
+@module(says="everything but {objects} is blurred", step="blur everything but {objects}", hides=True)
 def blur_background(objects: Objects, image: Image = INPUT, *, context: Context) -> Image:
     """Blurs all else."""
     return _edit(effects.blurred_outside, objects, image, context)
 
 
-@module(says="{objects} {is} erased", step="erase {objects}")
+@module(says="{objects} {is} erased", step="erase {objects}", hides=True)
 def erase(objects: Objects, image: Image = INPUT, *, context: Context) -> Image:
     """Removes them.
 
@@ -104,14 +105,18 @@ def cutout(objects: Objects, image: Image = INPUT, *, context: Context) -> Image
     return _edit(effects.transparent_outside, objects, image, context)
 
 
-@module(says="{objects} {is} covered with the emoji {name!r}", step="cover {objects} with the emoji {name!r}")
+@module(
+    says="{objects} {is} covered with the emoji {name!r}",
+    step="cover {objects} with the emoji {name!r}",
+    hides=True,
+)
 def emoji(objects: Objects, name: str, image: Image = INPUT, *, context: Context) -> Image:
     """Covers them with an emoji.
 
     The name is one such as smiling_face, grinning_face, winking_face, crying_face or face_with_tongue.
     """
     face = emojis.drawn(name)
-    items = _shown(objects, image, context)
+    items = _shown(objects, image, context, hiding=True)
     if not items:
         return image
     canvas = Canvas(image)
@@ -121,7 +126,7 @@ def emoji(objects: Objects, name: str, image: Image = INPUT, *, context: Context
     return canvas.current()
 
 
-@module(says="{objects} {is} replaced with {prompt!r}", step="replace {objects} with {prompt!r}")
+@module(says="{objects} {is} replaced with {prompt!r}", step="replace {objects} with {prompt!r}", hides=True)
 def replace(
     objects: Objects, prompt: str, image: Image = INPUT, *, inpainter: Inpainter, context: Context
 ) -> Image:
@@ -154,10 +159,10 @@ def check_same_picture(objects: Objects, image: Image) -> None:
             )
 
 
-def _shown(objects: Objects, image: Image, context: Context) -> list[Object]:
+def _shown(objects: Objects, image: Image, context: Context, hiding: bool = False) -> list[Object]:
     """Those that lie in the picture, which may be a crop."""
     check_same_picture(objects, image)
-    items = [item for item in objects if (item.box & image.box).area]
+    items = to_hide(objects, image, context) if hiding else [o for o in objects if (o.box & image.box).area]
     if not items:
         context.note(f"No {objects.description} was found, so there was nothing to edit.")
     return items
@@ -171,12 +176,11 @@ def _edit(
     hiding: bool = False,
 ) -> Image:
     """When `hiding`, no part of a face is left to the segmenter's judgement."""
-    items = _shown(objects, image, context)
+    items = _shown(objects, image, context, hiding)
     if not items:
         return image
     masks = [face_cover(item.box) for item in items if hiding and is_face(item)]
-    others = objects.with_candidates(item for item in items if not (hiding and is_face(item)))
-    for item in segment(others, context.segmenter):
+    for item in outlined([item for item in items if not (hiding and is_face(item))], context.segmenter):
         if item.mask is None:
             context.note(f"The segmenter found no outline for the {item.label}, so its box stands in.")
         masks.append(item.mask or solid(item.box))

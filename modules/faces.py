@@ -2,27 +2,35 @@
 
 from dataclasses import replace
 
-from visprog import INPUT, Context, Image, Object, Objects, module
+import numpy as np
 
+from visprog import INPUT, BackendError, Box, Context, Image, Object, Objects, module
+
+from .hiding import DOUBTFUL, PLACE, unclaimed
 from .perception.crops import squared
 from .perception.matching import logits, softmax
 
 _FACE = "face"
+_NO_FACE = "A person was found with no face."
 _LARGE = 0.1  # of the picture
 _FACES = ("human face", "portrait of a person")
 _NO_FACES = ("belly", "hand", "arm", "leg", "animal", "food", "object")
 _PLAINLY_NOT = 0.005  # a face left unblurred is the worse error, so the matcher must be nearly certain
+_PERSON, _SURE_PERSON, _SAME_PERSON = "person", 0.7, 0.6  # the detector's class, its score, and an IoU
 
 
 @module(replay=True, says="face")
 def faces(image: Image = INPUT, *, context: Context) -> Objects:
     """People's faces.
 
-    A find that fills a tenth of the picture is checked by the matcher.
+    A find that fills a tenth of the picture is checked by the matcher. In a program that hides something,
+    each person who has no face is a doubt.
     """
     (found,) = context.faces.faces([image])
     objects = Objects.from_boxes(image, found.xyxy, _FACE, list(found.scores[:, 0]))
-    items = (_confirmed(item, context) for item in objects.candidates)
+    items = [_confirmed(item, context) for item in objects.candidates]
+    if context.hiding:
+        items += _missed(image, items, context)
     return objects.with_candidates(replace(item, id=f"{_FACE}-{item.id}") for item in items)
 
 
@@ -36,6 +44,35 @@ def _confirmed(item: Object, context: Context) -> Object:
         return item
     context.note("The matcher saw no face in a large find of the face finder, so it was left out.")
     return replace(item, score=item.score * chance, kept=False)
+
+
+def _missed(image: Image, found: list[Object], context: Context) -> list[Object]:
+    """The detector often sees a person whose face is too small, turned or covered for the face finder."""
+    try:
+        people = _people(image, context)
+    except BackendError as error:
+        return [
+            Object(image, image.box, _FACE, PLACE, False, doubt=f"It was not checked for people. {error}")
+        ]
+    faceless = unclaimed(people, [item.box for item in found if item.score >= DOUBTFUL])
+    return [Object(image, _upper(each.box), _FACE, PLACE, False, doubt=_NO_FACE) for each in faceless]
+
+
+def _upper(person: Box) -> Box:
+    return person._replace(y1=person.y0 + min(person.width * 1.2, person.height * 0.6))
+
+
+def _people(image: Image, context: Context) -> list[Object]:
+    (found,) = context.detector.detect([image], (_PERSON,) if context.detector.vocabulary() is None else ())
+    if _PERSON not in found.labels:
+        raise BackendError("The detector has no such class.")
+    scores = found.scores[:, found.labels.index(_PERSON)]
+    people: list[Object] = []
+    for n in np.argsort(-scores)[: np.count_nonzero(scores >= _SURE_PERSON)]:
+        box = Box(*found.xyxy[n]).shifted(*image.offset) & image.box
+        if all(box.iou(other.box) < _SAME_PERSON for other in people):
+            people.append(Object(image, box, _PERSON))
+    return people
 
 
 def is_face(item: Object) -> bool:
