@@ -30,15 +30,22 @@ def raw_file(path, orientation=1):
     return Path(path)
 
 
-def video_file(path, frames, rate=2, codec="libx264", rotation=0, mirrored=False, **options):
+def video_file(
+    path, frames, rate=2, codec="libx264", rotation=0, mirrored=False, stamps=None, tuning=None, **options
+):
     """`frames` are RGB arrays as stored. A player turns them anticlockwise by `rotation` degrees."""
     Path(path).parent.mkdir(parents=True, exist_ok=True)
+    quality = {} if codec.startswith("lib") else {"qmax": "2"}
     with av.open(str(path), "w", options=options) as container:
-        stream = container.add_stream(codec, rate, options={"crf": "8", "g": "8"})
+        stream = container.add_stream(
+            codec, rate, options={"crf": "8", "g": "8", **quality, **(tuning or {})}
+        )
         stream.height, stream.width = frames[0].shape[:2]
         if rotation or mirrored:
             stream.set_display_rotation(rotation, hflip=mirrored)
-        for pixels in frames:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
+        for stamp, pixels in zip(stamps or range(len(frames)), frames, strict=True):
+            frame = av.VideoFrame.from_ndarray(pixels, format="rgb24")
+            frame.pts = stamp
+            container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return Path(path)

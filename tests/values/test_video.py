@@ -1,11 +1,13 @@
 import contextlib
 
+import av
 import numpy as np
 import pytest
 from camera_files import video_file
 
 from visprog import InputError
-from visprog.values.loading.video import Clip, clock
+from visprog.values.loading.video import Clip
+from visprog.values.tracks import clock
 
 RAMP = [np.full((32, 48, 3), 5 * n, np.uint8) for n in range(50)]
 
@@ -14,21 +16,63 @@ def number(clip, time):
     return round(clip.frame(time, []).mean() / 5)
 
 
+B_FRAMES = {"libx264": {"x264-params": "bframes=3:b-adapt=0:scenecut=0:open-gop=1"}, "": {"bf": "2"}}
+CONTAINERS = [
+    *(f"{suffix} libx264" for suffix in ("mp4", "mov", "mkv", "mts", "mpg", "avi", "flv", "h264")),
+    *(f"{suffix} mpeg2video" for suffix in ("mpg", "vob", "ts", "avi")),
+    *(f"{suffix} mpeg4" for suffix in ("avi", "mp4", "asf")),
+]
+PLAIN = ["webm libvpx", "wmv wmv2", "flv flv", "mpeg mpeg1video"]
+
+
 @pytest.mark.parametrize(
-    ("name", "codec"),
-    [
-        ("a.mp4", "libx264"),
-        ("a.mkv", "libx264"),
-        ("a.mts", "libx264"),
-        ("a.avi", "mpeg4"),
-        ("a.webm", "libvpx"),
-    ],
+    ("kind", "reordered"), [*((kind, False) for kind in CONTAINERS + PLAIN), *((k, True) for k in CONTAINERS)]
 )
-def test_each_time_gives_the_frame_then_on_screen_in_any_order(tmp_path, name, codec):
-    with contextlib.closing(Clip(str(video_file(tmp_path / name, RAMP, codec=codec)))) as clip:
-        assert clip.times(1) == list(range(25))
-        times = [0, 1, 1.2, 1.5, 24, 3, 17, 0]
-        assert [number(clip, time) for time in times] == [int(2 * time) for time in times]
+def test_each_time_gives_the_frame_then_on_screen_in_any_order(tmp_path, kind, reordered):
+    suffix, codec = kind.split()
+    tuning = B_FRAMES.get(codec, B_FRAMES[""]) if reordered else {"bf": "0"}
+    path = video_file(tmp_path / f"a.{suffix}", RAMP, 25, codec, tuning=tuning)
+    with contextlib.closing(Clip(str(path))) as clip:
+        assert clip.times(1000) == [n / 25 for n in range(50)]
+        order = [*range(50), 0, 49, 7, 8, 31, 15, 15, 39, 23, 1]
+        assert [number(clip, n / 25 + 0.02) for n in order] == order
+        assert clip.notes == []
+
+
+@pytest.mark.parametrize("restart", [0, 9000])
+@pytest.mark.parametrize(("suffix", "codec"), [("mts", "libx264"), ("mpg", "mpeg2video")])
+def test_joined_recordings_are_read_end_to_end(tmp_path, suffix, codec, restart):
+    first = video_file(tmp_path / f"a.{suffix}", RAMP[:25], 25, codec)
+    second = video_file(tmp_path / f"b.{suffix}", RAMP[25:], 25, codec, stamps=range(restart, restart + 25))
+    first.write_bytes(first.read_bytes() + second.read_bytes())
+    clip = Clip(str(first))
+    assert [number(clip, time) for time in [*clip.times(5), 1.6, 0.4]] == [*range(0, 50, 5), 40, 10]
+    assert "2 recordings" in clip.notes[0]
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv"])
+def test_a_recording_that_stores_only_changes_is_sampled_as_asked(tmp_path, suffix):
+    stamps = [0, 300, 630, 720, 1200, 1800]
+    clip = Clip(str(video_file(tmp_path / f"a.{suffix}", RAMP[:6], 30, stamps=stamps, tuning={"bf": "0"})))
+    assert [time for time in clip.times(2) if number(clip, time) == 2] == [21, 21.5, 22, 22.5, 23, 23.5]
+
+
+def test_the_main_track_is_read_and_not_a_preview_before_it(tmp_path):
+    with av.open(str(tmp_path / "a.mp4"), "w") as container:
+        streams = [container.add_stream("libx264", 2, width=side, height=side) for side in (16, 64)]
+        for stream in streams:
+            for pixels in RAMP[:4]:
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
+            container.mux(stream.encode())
+    clip = Clip(str(tmp_path / "a.mp4"))
+    assert clip.frame(0, []).shape == (64, 64, 3)
+    assert clip.notes == ["Of its 2 video tracks, only the largest was read."]
+
+
+def test_a_title_in_a_legacy_encoding_is_no_obstacle(tmp_path):
+    path = video_file(tmp_path / "a.mkv", RAMP[:2])
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"Caf\xe9"))
+    assert number(Clip(str(path)), 0.5) == 1
 
 
 @pytest.mark.parametrize(("fps", "times"), [(0.1, [0]), (0.8, [0, 1.25]), (30, [0, 0.5, 1, 1.5])])
@@ -53,6 +97,7 @@ def test_a_cut_clip_gives_the_frames_that_it_has_and_no_others(tmp_path):
     with pytest.raises(InputError, match=r"a\.mp4 at 0:24: .*truncated"):
         clip.frame(24, [])
     assert number(clip, 1) == 2
+    assert "cut short" in clip.notes[0]
 
 
 @pytest.mark.parametrize("content", [b"", b"not a video", b"ffconcat version 1.0\nfile good.mp4\n"])

@@ -1,6 +1,8 @@
 """Frames of a video, decoded by FFmpeg through PyAV and turned upright."""
 
 import contextlib
+import functools
+import itertools
 import math
 import os
 from collections.abc import Iterator
@@ -9,42 +11,59 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError, describe_os_error
+from ..tracks import clock
+from .frame_times import Timeline, decoded, packets_of, place_of, read_timeline
 from .refusals import DAMAGED, Unreadable, check_size
 
-VIDEO_SUFFIXES = frozenset(
-    {
-        ".mp4",
-        ".m4v",
-        ".mov",
-        ".3gp",
-        ".mkv",
-        ".webm",
-        ".avi",
-        ".mts",
-        ".m2ts",
-        ".mpg",
-        ".mpeg",
-        ".wmv",
-        ".flv",
-    }
-)
+_SUFFIXES = "mp4 m4v mov 3gp 3g2 mkv webm avi mts m2ts m2t ts mpg mpeg vob mod tod wmv asf flv ogv mxf dv"
+VIDEO_SUFFIXES = frozenset(f".{suffix}" for suffix in f"{_SUFFIXES} h264 264 h265 hevc".split())
 # A playlist under a video's name would have FFmpeg open whatever files and addresses it lists.
 _OPTIONS = {
-    "format_whitelist": "mov,matroska,avi,mpegts,mpeg,asf,flv,h264,hevc",
+    "format_whitelist": "mov,matroska,avi,mpegts,mpeg,mpegvideo,m4v,asf,flv,ogg,mxf,dv,h264,hevc",
     "protocol_whitelist": "file",
 }
 _ROUNDING = 0.002  # seconds; times are kept in milliseconds, here and in some containers
-_SEEK_BEYOND = 5.0  # seconds; a nearer frame is reached sooner by decoding on
-_LAST_FRAME_STAYS = 0.5  # seconds past its own duration, since a header's length is not exact
-_MAX_SECONDS = 7 * 24 * 3600
 _HDR_CURVES = (16, 18)  # ITU-T H.273: PQ and HLG
 
 
-def clock(seconds: float) -> str:
-    """A time as a player shows it: 0:06, 0:06.5, 1:02:03."""
-    minutes, milliseconds = divmod(round(seconds * 1000), 60_000)
-    rest = f"{milliseconds / 1000:06.3f}".rstrip("0").rstrip(".")
-    return f"{minutes // 60}:{minutes % 60:02}:{rest}" if minutes >= 60 else f"{minutes}:{rest}"
+def open_container(path: str) -> tuple[Any, Any]:
+    """The file and its main picture: not a cover, a preview or a depth map, which are smaller or shorter."""
+    import av
+
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise Unreadable("it is a folder, a pipe or a device. Name a video file.")
+    opener: Any = functools.partial(av.open, os.path.abspath(path), options=_OPTIONS)
+    try:
+        container = opener()
+    except UnicodeDecodeError:  # before PyAV 19, a title in a legacy encoding
+        container = opener(metadata_errors="replace")
+    container.flags &= ~av.container.Flags.gen_pts.value  # a guessed time would pass for the file's own
+    streams = _pictures(container)
+    readable = [stream for stream in streams if stream.codec_context is not None]
+    if not readable:
+        container.close()
+        raise Unreadable(
+            "FFmpeg has no decoder for it. Convert it to H.264."
+            if streams
+            else "it holds no moving picture. Give a video or an image."
+        )
+    default = av.stream.Disposition.default
+    stream = max(readable, key=lambda s: (s.frames != 1, s.width * s.height, bool(s.disposition & default)))
+    check_size(stream.width or 1, stream.height or 1)
+    return container, stream
+
+
+def _pictures(container: Any) -> list[Any]:
+    import av
+
+    cover = av.stream.Disposition.attached_pic
+    return [stream for stream in container.streams.video if not stream.disposition & cover]
+
+
+@functools.lru_cache(4)
+def _timeline(path: str, *stamp: int) -> Timeline:
+    """`stamp` changes when the file does."""
+    return read_timeline(functools.partial(open_container, path))
 
 
 class Clip:
@@ -54,10 +73,18 @@ class Clip:
         self.path = path
         self._container: Any = None
         self._frames: Iterator[Any] | None = None
-        self._shown: Any = None  # the frame on screen at the time last asked for
-        self._next: Any = None
+        self._latest: tuple[int, Any] = (-1, None)  # the frame last decoded, and its number
+        self._wanted = 0  # the one last asked for
         with self._faults():
             self._open()
+            status = os.stat(path)
+            self.timeline = _timeline(
+                os.path.abspath(path), status.st_size, status.st_mtime_ns, status.st_ino
+            )
+        self.notes = list(self.timeline.notes)  # what was not read, or not as it stood
+        self._size, self._aspect = (self._stream.width, self._stream.height), self._stream.sample_aspect_ratio
+        if (others := len(_pictures(self._container)) - 1) > 0:
+            self.notes.append(f"Of its {others + 1} video tracks, only the largest was read.")
 
     def close(self) -> None:
         if self._container:
@@ -65,81 +92,67 @@ class Clip:
         self._container = self._frames = None
 
     def times(self, fps: float) -> list[float]:
-        """When to sample, in seconds: `fps` times a second, and never more often than the clip has frames."""
-        with self._faults():
-            duration = self._duration()
-            if not 0 <= duration <= _MAX_SECONDS:
-                raise Unreadable(DAMAGED)
-            rate = min(fps, float(self._stream.average_rate or self._stream.guessed_rate or fps), 1000)
-        return [round(n / rate, 3) for n in range(max(1, math.ceil((duration - _ROUNDING) * rate)))]
+        """When to sample, in seconds: `fps` times a second, or each frame if a steady clip has fewer."""
+        rate = min(fps, self.timeline.rate or fps, 1000)
+        return [
+            round(n / rate, 3) for n in range(max(1, math.ceil((self.timeline.promised - _ROUNDING) * rate)))
+        ]
+
+    def number_at(self, time: float) -> int:
+        """Which frame a player shows at `time`, from 0."""
+        return max(int(np.searchsorted(self.timeline.times, time + _ROUNDING, "right")) - 1, 0)
 
     def frame(self, time: float, notes: list[str]) -> np.ndarray:
         """The RGB pixels that a player shows at `time`."""
         with self._faults(f" at {clock(time)}"):
-            if self._frames is None or not -_ROUNDING <= time - self._time(self._shown) <= _SEEK_BEYOND:
-                self._seek(time)
-            assert self._frames
-            while self._next is not None and self._time(self._next) <= time + _ROUNDING:
-                self._shown, self._next = self._next, next(self._frames, None)
-            frame = self._shown
-            stays = float((frame.duration or 0) * self._stream.time_base) + _LAST_FRAME_STAYS
-            if frame.is_corrupt or (self._next is None and time > self._time(frame) + stays):
+            frame = self._decode(self.number_at(time)) if time < self.timeline.end + _ROUNDING else None
+            if frame is None or frame.is_corrupt:
                 raise Unreadable(DAMAGED)
             if frame.color_trc in _HDR_CURVES:
                 notes.append("The video's HDR colour space was not applied, so colours may be off.")
             return self._upright(frame)
 
     def _open(self) -> None:
+        self.close()
+        self._container, self._stream = open_container(self.path)
+
+    def _decode(self, number: int) -> Any:
+        """None if the decoder gives no such frame."""
+        keys = self.timeline.keys
+        key = int(keys[np.searchsorted(keys, number, "right") - 1]) if len(keys) and keys[0] <= number else 0
+        if self._frames is None or number < self._wanted or key > self._latest[0] + 1:
+            packets = self._packets_from(int(self.timeline.packets[key]) if key else 0)
+            self._frames, self._latest = decoded(self._stream, packets), (key - 1, None)
+        self._wanted = number
+        while self._latest[0] < number and (frame := next(self._frames, None)) is not None:
+            self._latest = int(self.timeline.frames[frame.pts]), frame
+        return self._latest[1] if self._latest[0] == number else None
+
+    def _packets_from(self, first: int) -> Iterator[tuple[int, Any]]:
+        """Seeking is inexact, so it only saves time: the packet is told by its place, or else by counting."""
         import av
 
-        self.close()
-        if os.path.exists(self.path) and not os.path.isfile(self.path):
-            raise Unreadable("it is a folder, a pipe or a device. Name a video file.")
-        self._container = av.open(os.path.abspath(self.path), options=_OPTIONS, metadata_errors="replace")
-        cover = av.stream.Disposition.attached_pic
-        streams = [stream for stream in self._container.streams.video if not stream.disposition & cover]
-        if not streams:
-            raise Unreadable("it holds no moving picture. Give a video or an image.")
-        self._stream = streams[0]
-        if self._stream.codec_context is None:
-            raise Unreadable("FFmpeg has no decoder for it. Convert it to H.264.")
-        check_size(self._stream.width or 1, self._stream.height or 1)
-
-    def _duration(self) -> float:
-        stream = self._stream
-        if stream.duration:
-            return float(stream.duration * stream.time_base)
-        # WebM and Matroska give no length for the picture alone, and a browser's recording gives none at all.
-        self._frames = None
-        stamps = ((each.pts, each.duration or 0) for each in self._container.demux(stream))
-        end = max((pts + duration for pts, duration in stamps if pts is not None), default=None)
-        if end is None:
-            raise Unreadable("its frames have no times. Convert it to MP4.")
-        return float((end - (stream.start_time or 0)) * stream.time_base)
-
-    def _time(self, frame: Any) -> float:
-        if frame.pts is None:
-            raise Unreadable("its frames have no times. Convert it to MP4.")
-        return float((frame.pts - (self._stream.start_time or 0)) * self._stream.time_base)
-
-    def _seek(self, time: float) -> None:
-        """A container with no index can land after the time asked for, so each try starts further back."""
-        for start in (time, time - 2 * _SEEK_BEYOND, 0):
-            if start > 0 and self._container:
-                offset = int(start / self._stream.time_base) + (self._stream.start_time or 0)
-                self._container.seek(offset, stream=self._stream)
-            else:
-                self._open()
-            self._frames = self._container.decode(self._stream)
-            self._shown = self._next = next(self._frames, None)
-            if self._shown is not None and (start <= 0 or self._time(self._shown) <= time + _ROUNDING):
-                return
-        raise Unreadable(DAMAGED)
+        places = self.timeline.places
+        earlier = places[: first + 1][places[: first + 1, 0] >= 0]
+        if first and self._container and len(earlier) and not np.isnan(stamp := earlier[-1, 2]):
+            with contextlib.suppress(av.FFmpegError):
+                self._container.seek(int(stamp - 1 / self._stream.time_base), stream=self._stream)
+                packets = packets_of(self._container, self._stream)
+                for packet in itertools.islice(packets, 50):
+                    place = place_of(packet)
+                    same = np.flatnonzero((places[:, :2] == place[:2]).all(1))
+                    if place[0] >= 0 and len(same) == 1 and same[0] <= first:
+                        numbered = enumerate(itertools.chain([packet], packets), int(same[0]))
+                        return itertools.islice(numbered, first - int(same[0]), len(places) - int(same[0]))
+        self._open()
+        return itertools.islice(enumerate(packets_of(self._container, self._stream)), first, len(places))
 
     def _upright(self, frame: Any) -> np.ndarray:
-        width = round(frame.width * (self._stream.sample_aspect_ratio or 1))  # pixels need not be square
-        check_size(width, frame.height)
-        pixels = frame.to_ndarray(format="rgb24", width=width, height=frame.height)
+        """At the size that the file starts with, though a later part may have another."""
+        width, height = self._size if all(self._size) else (frame.width, frame.height)
+        width = round(width * (self._aspect or 1))  # pixels need not be square
+        check_size(width, height)
+        pixels = frame.to_ndarray(format="rgb24", width=width, height=height)
         if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
             # The stored pixel (x, y) is shown at (a x + c y, b x + d y).
             a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
