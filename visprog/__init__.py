@@ -3,7 +3,17 @@
 from .api import ask, run
 from .concepts import Concept, Concepts
 from .engine import Engine, Result
-from .errors import Absent, BackendError, InputError, StepError, Unsure, VisprogError, choices_hint, require
+from .errors import (
+    Absent,
+    BackendError,
+    Declined,
+    InputError,
+    StepError,
+    Unsure,
+    VisprogError,
+    choices_hint,
+    require,
+)
 from .language import ALL_INPUTS, INPUT, ProgramError
 from .registry import (
     Backend,
@@ -90,6 +100,7 @@ __all__ = [
     "Concepts",
     "Context",
     "Correction",
+    "Declined",
     "Depth",
     "Detections",
     "Detector",

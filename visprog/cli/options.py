@@ -27,7 +27,7 @@ _FLAGS = {
     "domain": _flag(EXTENDING, "--domain", _ONE, "NAME_OR_FILE", "A kind of picture: clevr, or a TOML file."),
     "concepts": _flag(EXTENDING, "--concepts", _MANY, "FILE", "What `visprog teach` wrote. Repeatable."),
     "examples": _flag(EXTENDING, "--examples", _MANY, "FILE", "More examples for the planner. Repeatable."),
-    "llm": _flag(MODELS, "--llm", _ONE, "MODEL", "The language model. Local, unless a URL or key is set."),
+    "llm": _flag(MODELS, "--llm", _ONE, "MODEL", "The language model: local, openai, or an endpoint's."),
     "llm_url": _flag(MODELS, "--llm-url", _ONE, "URL", "An OpenAI-compatible endpoint."),
     "llm_timeout": _flag(MODELS, "--llm-timeout", _NUMBER, "SECONDS", "How long to wait for the endpoint."),
     "models": _flag(MODELS, "--model", _MANY, "ROLE=SPEC", "A role's BACKEND, MODEL or BACKEND:MODEL."),
