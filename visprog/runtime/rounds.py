@@ -30,7 +30,8 @@ def weighs_doubt(step: Step) -> bool:
 def unroll(step: Step, body: Body, over: Any) -> list[Round]:
     rounds: dict[str, Round] = {}
     for position, item in enumerate(members(over), 1):
-        if item.kept or (item.score >= WORTH_A_LOOK and weighs_doubt(step)):
+        is_place = isinstance(item.about, Object) and item.about.doubt and step.type is Type.OBJECTS
+        if item.kept or ((item.score >= WORTH_A_LOOK or is_place) and weighs_doubt(step)):
             member: Any = item.about if item.value is None else item.value
             if isinstance(member, Object):  # inside its round, the object is taken to be there
                 member = Objects(member.image, (replace(member, score=1.0, kept=True),), over.description)

@@ -133,7 +133,9 @@ class Objects:
     def plausible(self, floor: float) -> "Objects":
         """Without the rejected candidates scored below `floor`, though never without the best one."""
         return self.with_candidates(
-            item for rank, item in enumerate(self.candidates) if item.kept or item.score >= floor or not rank
+            item
+            for rank, item in enumerate(self.candidates)
+            if item.kept or item.score >= floor or item.doubt or not rank
         )
 
     def judged(self, probabilities: Iterable[float], description: str | None = None) -> "Objects":
