@@ -115,14 +115,13 @@ def test_a_cache_that_cannot_be_written_warns_once_and_the_run_goes_on(tmp_path,
     assert caplog.text.count("Results will not be cached") == 1
 
 
-def test_a_read_only_cache_still_gives_its_hits(loads, monkeypatch):
+def test_a_cache_that_takes_no_more_still_gives_its_hits(loads, monkeypatch):
     def refuse(*_, **__):
         raise PermissionError(13, "Permission denied")
 
     ask()
     loads()
-    monkeypatch.setattr(os, "replace", refuse)
-    monkeypatch.setattr(os, "utime", refuse)
+    monkeypatch.setattr("diskcache.Cache.set", refuse)
     assert (ask().answer, loads()) == ("2", set())
     assert ask(things=TABLE[1:]).answer == "1"
 
@@ -155,7 +154,6 @@ def test_two_processes_share_a_cache(tmp_path, loads):
     assert [child.communicate()[0] for child in children] == ["2 2 2 2 2\n"] * 2
     loads()
     assert (ask("3 cups?").answer, loads()) == ("2", set())
-    assert not [path for path in entries() if ".part" in path.name]
 
 
 def test_values_come_back_from_their_bytes():

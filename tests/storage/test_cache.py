@@ -1,12 +1,13 @@
-import errno
 import os
+import sqlite3
 import subprocess
 import sys
-from pathlib import Path
 
+import diskcache
 import pytest
 
 from visprog import DiskCache
+from visprog.storage.cache import _name
 
 
 @pytest.fixture
@@ -31,29 +32,39 @@ def test_each_key_keeps_its_own_bytes(cache):
     "damage", [lambda b: b"", lambda b: b[:-1], lambda b: b[:-1] + b"?", lambda b: b + b"?"]
 )
 def test_a_damaged_entry_is_missing_until_stored_again(cache, damage):
-    cache.put("key", b"value")
-    [path] = files(cache)
+    cache.put("key", value := bytes(50_000))
+    [path] = cache.folder.rglob("*.val")
     path.write_bytes(damage(path.read_bytes()))
+    assert cache.get("key") is None
+    cache.put("key", value)
+    assert cache.get("key") == value
+
+
+def test_a_damaged_database_starts_afresh(cache):
+    cache.folder.mkdir()
+    (cache.folder / "cache.db").write_bytes(b"damaged" * 100)
     assert cache.get("key") is None
     cache.put("key", b"value")
     assert cache.get("key") == b"value"
 
 
-def test_the_least_recently_used_entry_goes_first(cache):
-    for age, key in enumerate("abc"):
-        known = set(files(cache))
-        cache.put(key, bytes(1000))
-        os.utime(*set(files(cache)) - known, (age, age))
-    cache.get("a")
-    cache.max_bytes = 2500
-    cache.sweep()
-    assert [key for key in "abc" if cache.get(key)] == ["a", "c"]
+class Trap:
+    def __reduce__(self):
+        return pytest.fail, ("a pickle was loaded",)
 
 
-def test_writing_alone_keeps_the_cache_near_its_limit(cache):
+def test_a_pickle_is_never_loaded(cache):
+    with diskcache.Cache(cache.folder) as store:
+        store[_name("key")] = Trap()
+    assert cache.get("key") is None
+
+
+def test_the_cache_stays_near_its_limit_and_keeps_what_is_in_use(cache):
     for number in range(250):
         cache.put(str(number), number.to_bytes(10_000))
-    assert 0.9e6 < sum(path.stat().st_size for path in files(cache)) < 1.1e6
+        assert cache.get("0")
+    assert 0.8e6 < sum(path.stat().st_size for path in files(cache)) < 1.1e6
+    assert cache.get("249") and not cache.get("1")
 
 
 def test_an_entry_over_the_limit_evicts_nothing(cache):
@@ -62,22 +73,21 @@ def test_an_entry_over_the_limit_evicts_nothing(cache):
     assert (cache.get("small"), cache.get("huge")) == (b"value", None)
 
 
-def test_a_sweep_deletes_only_entries_and_abandoned_writes(cache):
-    (cache.folder / "db").mkdir(parents=True)
-    for name in ("mine.txt", ".busy.part", ".dead.part"):
+def test_clearing_deletes_its_own_entries_of_any_release_and_nothing_else(cache):
+    cache.put("key", bytes(50_000))
+    (cache.folder / "db").mkdir(exist_ok=True)
+    for name in ("mine.txt", "0" * 62):
         (cache.folder / "db" / name).write_text("content")
-    os.utime(cache.folder / "db/.dead.part", (0, 0))
-    DiskCache(cache.folder, 0).sweep()
-    assert {path.name for path in files(cache)} == {"mine.txt", ".busy.part"}
+    cache.clear()
+    assert [path.name for path in files(cache)] == ["mine.txt"]
 
 
-@pytest.mark.parametrize("code", [errno.EROFS, errno.EACCES, errno.ENOSPC])
-def test_a_cache_that_cannot_be_written_warns_once_and_still_reads(cache, monkeypatch, caplog, code):
-    def refuse(path, data):
-        raise OSError(code, os.strerror(code))
+def test_a_full_disk_warns_once_and_the_cache_still_reads(cache, monkeypatch, caplog):
+    def refuse(*_):
+        raise sqlite3.OperationalError("database or disk is full")
 
     cache.put("old", b"value")
-    monkeypatch.setattr(Path, "write_bytes", refuse)
+    monkeypatch.setattr(diskcache.Cache, "set", refuse)
     cache.put("a", b"1")
     cache.put("b", b"2")
     assert caplog.text.count("VISPROG_CACHE_DIR") == 1
@@ -88,7 +98,7 @@ def test_two_processes_writing_and_evicting_see_only_whole_entries(cache):
     script = """
 import pathlib, sys
 from visprog import DiskCache
-cache, hits = DiskCache(pathlib.Path(sys.argv[1]), 50_000), 0
+cache, hits = DiskCache(pathlib.Path(sys.argv[1]), 100_000), 0
 print(flush=True)
 input()
 for turn in range(200):

@@ -10,9 +10,11 @@ from pathlib import Path
 
 from ..engine import Engine
 from ..errors import InputError, choices_hint, describe_os_error
+from ..index import Index
 from ..storage import DiskCache
 
 KINDS = RESULTS, CONVERTED, INDEXES, DOWNLOADS = "results", "converted", "indexes", "downloads"
+INDEX = "index"
 
 
 @dataclass(frozen=True)
@@ -24,19 +26,16 @@ class Stored:
 
 
 def find_stored(engine: Engine) -> list[Stored]:
-    return [*_in_cache(engine.settings.cache_dir), *_downloads(engine)]
+    return [*_index(engine.models.index), *_in_cache(engine.settings.cache_dir), *_downloads(engine)]
 
 
 def clear(engine: Engine, names: Iterable[str]) -> int:
     """Delete what the names or kinds stand for, and give the bytes freed."""
     stored = find_stored(engine)
     groups = {kind: [each for each in stored if each.kind == kind] for kind in KINDS}
-    # Other programs share the downloads, so they go only when they are asked for by name.
-    groups = (
-        {each.name: [each] for each in stored}
-        | groups
-        | {"cache": [each for each in stored if each.kind != DOWNLOADS]}
-    )
+    # Other programs share the downloads, and the index can take hours to make, so each must be named.
+    cache = [each for each in stored if each.kind != DOWNLOADS and each.name != INDEX]
+    groups = {each.name: [each] for each in stored} | groups | {"cache": cache}
     chosen: dict[str, Stored] = {}
     for name in names:
         if name not in groups:
@@ -61,12 +60,17 @@ def size_of(path: Path) -> int | None:
     return total
 
 
+def _index(index: Index) -> Iterator[Stored]:
+    if size := size_of(index.database.path):
+        yield Stored(INDEXES, INDEX, size, index.database.delete)
+
+
 def _in_cache(folder: Path) -> Iterator[Stored]:
     """Told by their shape, since the cache folder may also hold the user's own files."""
     for part in sorted(folder.glob("*/")):
         cache = DiskCache(part, 0)
-        if size := sum(size for _, size, _ in cache.entries()):
-            yield Stored(RESULTS, f"{part.name}/", size, cache.sweep)
+        if size := sum(size_of(file) or 0 for file in cache.files()):
+            yield Stored(RESULTS, f"{part.name}/", size, cache.clear)
         for index in sorted(file.parent for file in part.glob("*/index.sqlite") if part.name == "search"):
             yield Stored(INDEXES, f"search/{index.name}", size_of(index) or 0, partial(shutil.rmtree, index))
         for lock in sorted(part.glob("*.lock")):

@@ -67,6 +67,16 @@ class Database:
                     return self._connection.executemany(statement, rows).rowcount
         return 0
 
+    def close(self) -> None:
+        with self._lock:
+            if connection := vars(self).pop("_connection", None):
+                connection.close()
+
+    def delete(self) -> None:
+        self.close()
+        for path in (self.path, Path(f"{self.path}-journal")):
+            path.unlink(missing_ok=True)
+
     @cached_property
     def _connection(self) -> sqlite3.Connection | None:
         with self._guarded():

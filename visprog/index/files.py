@@ -1,14 +1,16 @@
 """What each file holds, known without reading it again."""
 
+import contextlib
 import hashlib
 import os
 import stat
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from .database import Database
 
 _SETTLED_SECONDS = 2  # the coarsest file clock in use, FAT's
+_MOST_UNSAVED = 256
 
 
 def stamp_of(status: os.stat_result) -> str:
@@ -32,6 +34,23 @@ class Files:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._last = b"", "", ""  # a path, its stamp and its content: every frame of a video asks
+        self._unsaved: list[tuple[bytes, str, str, str]] = []
+        self._gathering = False
+
+    @contextlib.contextmanager
+    def together(self) -> Iterator[None]:
+        """Within the block, new files are noted many to a transaction, as after a folder has moved."""
+        self._gathering = True
+        try:
+            yield
+        finally:
+            self._gathering = False
+            self.save()
+
+    def save(self) -> None:
+        rows, self._unsaved = self._unsaved, []
+        if rows:
+            self._database.write("REPLACE INTO files VALUES (?, ?, ?, ?)", rows)
 
     def content(self, path: str | os.PathLike[str], largest: int | None = None) -> str | None:
         """A hash of the file's bytes. None for a pipe, a file that cannot be read, or one over `largest`."""
@@ -52,8 +71,9 @@ class Files:
             return None
         stamp = stamp if settled else ""
         if known != [(stamp, content)]:
-            row = name, stamp, str(status.st_dev), content
-            self._database.write("REPLACE INTO files VALUES (?, ?, ?, ?)", [row])
+            self._unsaved.append((name, stamp, str(status.st_dev), content))
+            if not self._gathering or len(self._unsaved) >= _MOST_UNSAVED:
+                self.save()
         self._last = name, stamp, content
         return content
 
@@ -76,11 +96,12 @@ class Files:
     def forget_missing(self) -> None:
         """Those on a drive that is not plugged in are kept. One that has changed gets its new content."""
         gone = []
-        for name, device in self._database.read("SELECT path, device FROM files"):
-            if os.path.lexists(name):
-                self.content(os.fsdecode(name))
-            elif _device_above(name) == device:
-                gone.append((name,))
+        with self.together():
+            for name, device in self._database.read("SELECT path, device FROM files"):
+                if os.path.lexists(name):
+                    self.content(os.fsdecode(name))
+                elif _device_above(name) == device:
+                    gone.append((name,))
         self._database.write("DELETE FROM files WHERE path = ?", gone)
 
 

@@ -3,11 +3,12 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from .. import limits
 from ..errors import InputError
@@ -43,6 +44,18 @@ class Index:
     def content(self, path: str | os.PathLike[str]) -> str | None:
         return self.files.content(path)
 
+    def digest(self, content: str, time: float) -> str | None:
+        """That of the pixels which a content had when it was last decoded."""
+        rows = self.database.read("SELECT digest FROM photos WHERE content = ? AND time = ?", content, time)
+        return rows[0][0] if rows else None
+
+    def has(self, content: str, time: float, models: Sequence[str]) -> bool:
+        """Whether each of the models has looked at the whole photo."""
+        query = (
+            "SELECT model FROM photos JOIN looks USING (digest) WHERE content = ? AND time = ? AND part = ''"
+        )
+        return set(models) <= {model for (model,) in self.database.read(query, content, time)}
+
     def get(self, model: str, key: str) -> bytes | None:
         """What a model saw in the image whose `Image.key` is `key`."""
         query = "SELECT data FROM looks WHERE digest = ? AND part = ? AND model = ?"
@@ -55,6 +68,27 @@ class Index:
         known = self.database.read("SELECT 1 FROM photos WHERE digest = ? LIMIT 1", digest)
         row = digest, part, model, data
         return bool(known and self.database.write("REPLACE INTO looks VALUES (?, ?, ?, ?)", [row]))
+
+    def rows(self) -> dict[str, list[Any]]:
+        """All that it knows of photos, for another index to `merge`."""
+        return {
+            table: self.database.read(f"SELECT * FROM {table}") for table in ("photos", "looks", "vectors")
+        }
+
+    def merge(self, tables: Mapping[str, Sequence[Any]]) -> None:
+        self.files.save()
+        for table, rows in tables.items():
+            if rows:
+                self.database.write(f"REPLACE INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
+
+    def close(self) -> None:
+        self.database.close()
+
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        return sum(size for (size,) in self.database.read(query))
 
     def count(self) -> int:
         """The photos and frames that have a look."""
@@ -82,6 +116,7 @@ class Index:
             taken = image.taken and image.taken.isoformat()
             row = *key, image.digest, image.width, image.height, json.dumps(image.notes), taken
             if stamp_now(path) == stamp:  # or these may be the pixels of another content
+                self.files.save()  # first, or it would pass for a photo whose file has gone
                 self.database.write("REPLACE INTO photos VALUES (?, ?, ?, ?, ?, ?, ?, ?)", [row])
             return image
         digest, width, height, notes, taken = rows[0]

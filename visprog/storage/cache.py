@@ -1,82 +1,78 @@
-"""A bounded, content-addressed cache that several processes can share."""
+"""A bounded cache that several processes can share."""
 
 import contextlib
 import hashlib
 import logging
-import os
 import re
-import time
+import sqlite3
+from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
-from ..errors import VisprogError
-from .files import write_atomic
+import diskcache
 
 log = logging.getLogger("visprog")
 
 _CHECKSUM = hashlib.sha256().digest_size
-_SWEEP_SHARE = 0.02  # of the limit: how much is written, on average, between two sweeps
-_ABANDONED_SECONDS = 3600
+# The database, its large values, and the entries of releases that kept each in a file.
+_OURS = re.compile(r"cache\.db(-journal)?|[0-9a-f]{2}/([0-9a-f]{2}/[0-9a-f]{28}\.val|[0-9a-f]{62})")
+
+
+class _NoPickles(diskcache.Disk):
+    def fetch(self, mode: int, *entry: object) -> bytes:
+        """An entry is only ever data, whoever wrote it."""
+        return super().fetch(mode, *entry) if mode != diskcache.core.MODE_PICKLE else b""
 
 
 class DiskCache:
-    """Bytes by key. A damaged entry reads as missing, and a folder that cannot be written is skipped."""
+    """Bytes by key. A damaged entry reads as missing, and a folder that cannot be used is skipped."""
 
     def __init__(self, folder: Path, max_bytes: int) -> None:
-        self.folder = folder
-        self.max_bytes = max_bytes
-        self._writable = True
+        self.folder, self.max_bytes = folder, max_bytes
+        self._warned = False
 
     def get(self, key: str) -> bytes | None:
-        path = self._path(key)
-        try:
-            stored = path.read_bytes()
-        except OSError:
-            return None
-        data = stored[_CHECKSUM:]
-        if hashlib.sha256(data).digest() != stored[:_CHECKSUM]:
-            return None
-        with contextlib.suppress(OSError):
-            os.utime(path)  # eviction is by last use
-        return data
+        with self._guarded():
+            stored = self._store.get(_name(key), b"")
+            if hashlib.sha256(data := stored[_CHECKSUM:]).digest() == stored[:_CHECKSUM]:
+                return data
+        return None
 
     def put(self, key: str, data: bytes) -> None:
-        if not self._writable or _CHECKSUM + len(data) > self.max_bytes:  # it would evict all, then itself
-            return
-        checksum = hashlib.sha256(data).digest()
+        if _CHECKSUM + len(data) <= self.max_bytes:  # or it would evict all, and then itself
+            with self._guarded():
+                self._store.set(_name(key), hashlib.sha256(data).digest() + data)
+
+    def files(self) -> list[Path]:
+        """Those that it wrote, since the folder may also hold a user's."""
+        found = (path for pattern in ("*", "??/*", "??/??/*") for path in self.folder.glob(pattern))
+        return [path for path in found if _OURS.fullmatch(path.relative_to(self.folder).as_posix())]
+
+    def clear(self) -> None:
+        vars(self).pop("_store", None)
+        for path in self.files():
+            path.unlink(missing_ok=True)
+
+    @cached_property
+    def _store(self) -> diskcache.Cache:
+        # SQLite's write-ahead log is not safe on a network drive, and a cache need not wait for the disk.
+        sqlite = {"sqlite_journal_mode": "truncate", "sqlite_synchronous": 0, "sqlite_mmap_size": 0}
+        eviction = {"size_limit": self.max_bytes, "eviction_policy": "least-recently-used"}
+        return diskcache.Cache(self.folder, disk=_NoPickles, **eviction, **sqlite)
+
+    @contextlib.contextmanager
+    def _guarded(self) -> Iterator[None]:
         try:
-            write_atomic(self._path(key), checksum + data)
-        except VisprogError as error:
-            self._writable = False
-            log.warning("Results will not be cached. %s Set VISPROG_CACHE_DIR to move the cache.", error)
-            return
-        # Sweeps come at random, not by count, so that many short processes sweep as often as one long one.
-        chance = int.from_bytes(checksum[:4]) / 2**32
-        if chance * _SWEEP_SHARE * self.max_bytes < max(len(data), 4096):
-            self.sweep()
-
-    def entries(self) -> list[tuple[float, int, Path]]:
-        """The time of last use, size and path of each entry, and of each write that was abandoned."""
-        found = []
-        for path in self.folder.glob("[0-9a-f][0-9a-f]/*"):
+            yield
+        except (OSError, sqlite3.OperationalError, diskcache.Timeout) as error:
+            if not self._warned:
+                cause = f"Cannot use {self.folder}: {error}."
+                log.warning("Results will not be cached. %s Set VISPROG_CACHE_DIR to move the cache.", cause)
+            self._warned = True
+        except sqlite3.DatabaseError:  # damaged, as by a power cut
             with contextlib.suppress(OSError):
-                stat = path.stat()
-                # The folder may also hold a user's files, and writes that another process has under way.
-                abandoned = path.match(".*.part") and time.time() - stat.st_mtime > _ABANDONED_SECONDS
-                if abandoned or re.fullmatch(r"[0-9a-f]{62}", path.name):
-                    found.append((0.0 if abandoned else stat.st_mtime, stat.st_size, path))
-        return found
+                self.clear()
 
-    def sweep(self) -> None:
-        """Delete the least recently used entries until the cache fits its limit."""
-        entries = self.entries()
-        excess = sum(size for _, size, _ in entries) - self.max_bytes
-        for used, size, path in sorted(entries):
-            if used and excess <= 0:
-                break
-            with contextlib.suppress(OSError):
-                path.unlink()
-            excess -= size
 
-    def _path(self, key: str) -> Path:
-        name = hashlib.sha256(key.encode("utf-8", "surrogatepass")).hexdigest()
-        return self.folder / name[:2] / name[2:]
+def _name(key: str) -> str:
+    return hashlib.sha256(key.encode("utf-8", "surrogatepass")).hexdigest()

@@ -1,13 +1,11 @@
 """Where a model's results are kept between runs: looks in the index, and all else in the bounded cache."""
 
-import contextlib
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 from ...index import Index
 from ...storage import DiskCache
-from ...values import Image
-from .codec import Unstorable, fingerprint, unpack
+from .codec import fingerprint
 from .identity import Setup
 
 # Each role's method that says what is in a picture before anything is asked.
@@ -38,12 +36,6 @@ class LookShelf:
     def put(self, key: str, data: bytes) -> None:
         if not self.index.put(self.model, key.split()[-1], data):
             self.disk.put(key, data)
-
-    def stored(self, image: Image) -> Any:
-        """The look that the index has, or None."""
-        with contextlib.suppress(Unstorable):
-            return unpack(self.index.get(self.model, image.key) or b"")
-        return None
 
 
 def look_key(setup: Setup, role: str) -> str:

@@ -66,7 +66,7 @@ class Models:
         self.call_seconds = 0.0
         self.on_call: Callable[[str, str, list[Any]], None] | None = None  # role, method, arguments
         self._keys: dict[str, str] = {}
-        self._shelves: dict[str, LookShelf] = {}
+        self._index_keys: dict[str, str | None] = {}
         self._memory: LRUCache[str, bytes] = LRUCache(_MEMORY_BYTES, lambda data: max(len(data), _SMALLEST))
         self._holders = 0
         self._locks = [threading.RLock()]  # the last is in force, for copies of this object too
@@ -147,11 +147,18 @@ class Models:
         """`open`, for the frame of a video that `decode` gives."""
         return self.index.frame(path, time, decode) if self.caching else decode()
 
-    def looks(self, role: str) -> LookShelf:
-        """Where the looks of a role that `lasts` are kept."""
-        if role not in self._shelves:
-            self._shelves[role] = LookShelf(self.index, self.disk, look_key(self.setup, role))
-        return self._shelves[role]
+    def index_key(self, role: str) -> str | None:
+        """The name under which the index keeps what a role's model saw; None if that cannot be kept."""
+        if role not in self._index_keys:
+            self._index_keys[role] = look_key(self.setup, role) if self.lasts(role) else None
+        return self._index_keys[role]
+
+    def stored_look(self, role: str, image_key: str) -> Any:
+        """A role's look at the image with that `key`, if the index has it. No model runs."""
+        model = self.index_key(role) if self.caching else None
+        with contextlib.suppress(Unstorable):
+            return unpack(data) if model and (data := self.index.get(model, image_key)) else None
+        return None
 
     def backend(self, role: str) -> Any:
         """The back end itself, loaded, with no cache in front of it."""
@@ -169,7 +176,7 @@ class Models:
                 self.loading = True
                 try:
                     with self._faults(role, "load"):
-                        self.loaded[role] = choice.backend.load(choice.config)
+                        self.loaded[role] = choice.load()
                 finally:
                     self.loading = False
                 self.load_seconds += time.perf_counter() - started
@@ -200,17 +207,7 @@ class Models:
         def compute(*given: Any) -> Any:
             if frozen:
                 raise NeedsModel
-            with self._lock:
-                backend, started = self.backend(role), time.perf_counter()
-                self._called[:] = [self.filler(role)]
-                if not hasattr(backend, method):
-                    name = self.name(role) or type(backend).__name__
-                    fix = f"Choose another with --model {role}=NAME."
-                    raise Unavailable(f"The {role} ({name}) has no method '{method}'. {fix}")
-                with self._faults(role, "run"):
-                    result = getattr(backend, method)(*given)
-                self.call_seconds += time.perf_counter() - started
-                return result
+            return self.compute(role, method, *given)
 
         if role in UNCACHED:
             return compute(*arguments)
@@ -226,7 +223,7 @@ class Models:
             return compute(*arguments)
         shelf: Shelf | None = None
         if self.lasts(role) and (self.caching or method in _LASTING):
-            shelf = self.looks(role) if is_look else self.disk
+            shelf = LookShelf(self.index, self.disk, self.index_key(role) or "") if is_look else self.disk
         if not listed:
             return self._each(keys, lambda _: [compute(*arguments)], shelf)[0]
 
@@ -237,6 +234,20 @@ class Models:
             return results
 
         return self._each(keys, compute_items, shelf)
+
+    def compute(self, role: str, method: str, *args: Any) -> Any:
+        """Call a role's method, past the caches."""
+        with self._lock:
+            backend, started = self.backend(role), time.perf_counter()
+            self._called[:] = [role]
+            if not hasattr(backend, method):
+                name = self.name(role) or type(backend).__name__
+                fix = f"Choose another with --model {role}=NAME."
+                raise Unavailable(f"The {role} ({name}) has no method '{method}'. {fix}")
+            with self._faults(role, "run"):
+                result = getattr(backend, method)(*args)
+            self.call_seconds += time.perf_counter() - started
+            return result
 
     def _each(
         self, keys: list[str], compute: Callable[[list[int]], list[Any]], shelf: Shelf | None
