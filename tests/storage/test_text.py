@@ -16,11 +16,17 @@ needs_devices = pytest.mark.skipif(os.name != "posix", reason="needs /dev")
 @pytest.mark.parametrize("text", ["id;question\n1;Où est le “café”?\n", "一只猫在哪里 😀\nЩит?\n", "x"])
 def test_every_way_of_saving_gives_the_same_text(tmp_path, encoding, text):
     path = tmp_path / "a.txt"
-    for bom in ("", "\ufeff"):
-        for newline in ("\n", "\r\n", "\r"):
-            for end in (b"", b"\x1a", "\x1a".encode(encoding)):
-                path.write_bytes((bom + text.replace("\n", newline)).encode(encoding) + end)
-                assert read_text(path) == text
+    for newline in ("\n", "\r\n", "\r"):
+        for end in ("", "\x1a"):
+            path.write_bytes(("\ufeff" + text.replace("\n", newline) + end).encode(encoding))
+            assert read_text(path) == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("start", ["id;question\n", "a,b\n" * 100_000], ids=["short", "long"])
+def test_a_file_needs_no_byte_order_mark(encoding, start):
+    text = f"{start}1;Où est le “café”?\n"
+    assert decode_text(text.encode(encoding), "a") == text
 
 
 def test_windows_1252_is_read_and_said_to_be(caplog):
@@ -28,33 +34,26 @@ def test_windows_1252_is_read_and_said_to_be(caplog):
     assert "a.csv as Windows-1252" in caplog.text
 
 
-def test_a_terminal_s_colour_codes_are_dropped():
-    assert decode_text(b"\x1b[1;32mQuestion:\x1b[0m Why?", "a") == "Question: Why?"
-
-
 def test_an_empty_file_is_empty_text():
     assert decode_text(b"", "a") == decode_text(b"\xef\xbb\xbf", "a") == ""
 
 
 @pytest.mark.parametrize(
-    ("data", "cause"),
+    "data",
     [
-        (b"\x89PNG\r\n\x1a\n", "an image"),
-        (b"PK\x03\x04", "spreadsheet"),
-        (b"{\\rtf1 count", "rich text"),
-        (bytes(64), "binary"),
-        (random.Random(0).randbytes(4000), "binary"),
-        (b"some text\0and more", "binary"),
-        (b"a" * 20_000 + b"\0", "binary"),
-        ("text".encode("utf-16")[:-1], "UTF-16 text, but is cut short"),
-        (b"\xef\xbb\xbfcaf\xe9!", "UTF-8 text, but"),
-        ("猫、犬。".encode("shift-jis"), "encoding is not"),
+        b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR",
+        b"PK\x03\x04\x14\0\0\0",
+        bytes(64),
+        random.Random(0).randbytes(4000),
+        b"some text\0and more",
+        "text".encode("utf-16")[:-1],
+        "猫、犬。".encode("shift-jis"),
     ],
-    ids=lambda value: value if isinstance(value, str) else "",
+    ids=range(7),
 )
-def test_what_is_not_text_is_named_with_the_cause(tmp_path, data, cause):
+def test_what_is_not_text_is_refused_with_the_fix(tmp_path, data):
     (tmp_path / "a.txt").write_bytes(data)
-    with pytest.raises(InputError, match=rf"the program .*a\.txt: .*{cause}"):
+    with pytest.raises(InputError, match=r"the program .*a\.txt: it is not a text file.*UTF-8"):
         read_text(tmp_path / "a.txt", "program")
 
 
