@@ -31,7 +31,10 @@ _PASTED = {
 
 
 # Each has a variable, such as VISPROG_VQA. A plug-in's role has none: plug-ins load after the settings.
-ROLE_NAMES = "llm planner detector segmenter matcher vqa vlm features entailment depth faces inpainter ocr"
+ROLE_NAMES = (
+    "llm planner detector open_detector segmenter matcher vqa vlm "
+    "features entailment depth faces inpainter ocr"
+)
 _FILE_LISTS = ("plugins", "examples", "concepts")
 _TABLES = {"models", "options", "zones"}
 
@@ -174,7 +177,7 @@ def _from_file() -> dict[str, Any]:
 def _if_approved(path: Path, layer: dict[str, Any]) -> dict[str, Any]:
     """The settings of a file that merely lies in the current folder. The guarded ones need approval."""
     names = [name for name in _GUARDED if layer.get(name)] + ["domain"] * _sets_models(layer.get("domain"))
-    models = [role for role, spec in layer["models"].items() if _reaches_out(role, spec)]
+    models = [role for role, spec in layer["models"].items() if reaches_out(role, spec)]
     urls = [role for role, options in layer["options"].items() if "url" in options]
     guarded = ", ".join([*names, *(f"models.{r}" for r in models), *(f"options.{r}.url" for r in urls)])
     risk = f"{path.absolute()} sets {guarded}, which can run code or send your data out."
@@ -191,7 +194,7 @@ def _if_approved(path: Path, layer: dict[str, Any]) -> dict[str, Any]:
     return layer | {"suggested": tuple(layer["models"].values())}
 
 
-def _reaches_out(role: str, spec: str) -> bool:
+def reaches_out(role: str, spec: str) -> bool:
     """Whether a choice of model may be an endpoint, or a file of this machine, which can hold code."""
     backend, _, model = spec.partition(":")
     files = (os.path.expanduser(name) for name in (spec, model))

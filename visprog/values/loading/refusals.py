@@ -5,7 +5,7 @@ import re
 from ... import limits
 
 HEIF = rb"....ftyp(hei[cmsx]|hev[cmsx]|mif1|msf1)"
-_IMAGE = rb"\xff\xd8|\x89PNG|GIF8|RIFF....WEBP|II[*+]\0|MM\0[*+]|BM....\0{4}|....ftypavi[fs]|" + HEIF
+IMAGE_SIGNATURE = rb"\xff\xd8|\x89PNG|GIF8|RIFF....WEBP|II[*+]\0|MM\0[*+]|BM....\0{4}|....ftypavi[fs]|" + HEIF
 _OTHER_FILES = {
     rb"%PDF": "a PDF document",
     rb"%!|\xc5\xd0\xd3\xc6": "PostScript (EPS), which only an outside program can draw",
@@ -35,7 +35,7 @@ def too_large(subject: str) -> Unreadable:
 
 
 def not_an_image(head: bytes) -> Unreadable:
-    if re.match(_IMAGE, head, re.DOTALL):
+    if re.match(IMAGE_SIGNATURE, head, re.DOTALL):
         return Unreadable(
             "the file is truncated or damaged, or is a rare variant of its format. Save it again."
         )
