@@ -11,7 +11,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-SCRIPTED_ROLES = ("llm", "detector", "segmenter", "matcher", "vqa")
+SCRIPTED_ROLES = ("llm", "detector", "open_detector", "segmenter", "matcher", "vqa")
 USER_CACHE = os.environ.get("VISPROG_CACHE_DIR")
 
 
@@ -24,9 +24,12 @@ def clean_environment(request, monkeypatch, tmp_path_factory):
     folder = tmp_path_factory.mktemp("visprog")
     (folder / "visprog.toml").touch()
     monkeypatch.setenv("VISPROG_CONFIG", str(folder / "visprog.toml"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(folder / "config"))
     if not request.node.get_closest_marker("models"):
         monkeypatch.setenv("VISPROG_CACHE_DIR", str(folder / "cache"))
-    elif USER_CACHE:  # real models keep the usual cache, so that their weights are converted only once
+        return
+    monkeypatch.setenv("VISPROG_DOWNLOAD_LIMIT_MB", "4000")
+    if USER_CACHE:  # real models keep the usual cache, so that their weights are converted only once
         monkeypatch.setenv("VISPROG_CACHE_DIR", USER_CACHE)
 
 

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from visprog import Box, Completion, Detections, Engine, Image, Mask, Region, Settings
+from visprog.registry.roles import Look
 
 PALETTE = {
     "cup": (200, 30, 30),
@@ -55,6 +56,13 @@ def blobs(image):
     return sorted((blob for blob in found if blob[1].area >= 9), key=lambda blob: -blob[1].area)
 
 
+def embedded(text):
+    """A unit vector that stands for the words of a text."""
+    words = set(re.findall(r"[a-z]+", text.lower())) - {"a", "an", "photo", "of"} or {"nothing"}
+    vector = sum(np.random.default_rng(zlib.crc32(word.encode())).normal(size=512) for word in sorted(words))
+    return (vector / np.linalg.norm(vector)).astype(np.float32)
+
+
 class Counting:
     """Keeps what it was asked in `calls`."""
 
@@ -98,6 +106,27 @@ class ScriptedDetector(Counting):
         return results
 
 
+class ScriptedOpenDetector(Counting):
+    """A box embeds as its kind, and a phrase as its last word. `logit` is that of a box for its own kind."""
+
+    def __init__(self, logit=3.0):
+        super().__init__()
+        self.logit = logit
+
+    def look(self, images, whole=False):
+        self.calls += images
+        return [self._look(blobs(image)) for image in images]
+
+    def embed_phrases(self, phrases):
+        return [embedded(phrase.split()[-1]) for phrase in phrases]
+
+    def _look(self, found):
+        kinds, ones = tuple(kind for kind, _ in found), np.ones(len(found), np.float32)
+        boxes = np.array([mask.box for _, mask in found], np.float32).reshape(-1, 4)
+        embeddings = np.rint(127 * np.reshape(self.embed_phrases(kinds), (-1, 512))).astype(np.int8)
+        return Look(boxes, embeddings, ones * (self.logit / 15 - 1), ones * 15, kinds, ones * self.logit, 0.1)
+
+
 class ScriptedSegmenter(Counting):
     def segment(self, boxes, image):
         self.calls.append(image)
@@ -116,20 +145,13 @@ class ScriptedMatcher(Counting):
     def embed_images(self, images):
         self.calls += images
         kinds = [next((kind for kind, _ in blobs(image)), None) for image in images]
-        return [self._embed(f"{COLOURS[kind]} {kind}" if kind else "plain surface") for kind in kinds]
+        return [embedded(f"{COLOURS[kind]} {kind}" if kind else "plain surface") for kind in kinds]
 
     def embed_texts(self, texts):
-        return [self._embed(text) for text in texts]
+        return [embedded(text) for text in texts]
 
     def logit_scale(self):
         return 30.0
-
-    def _embed(self, text):
-        words = set(re.findall(r"[a-z]+", text.lower())) - {"a", "an", "photo", "of"} or {"nothing"}
-        vector = sum(
-            np.random.default_rng(zlib.crc32(word.encode())).normal(size=512) for word in sorted(words)
-        )
-        return (vector / np.linalg.norm(vector)).astype(np.float32)
 
 
 class ScriptedVQA(Counting):
@@ -175,6 +197,7 @@ def scripted_engine(*replies, modules=(), settings=None, **backends):
     defaults = {
         "llm": ScriptedLLM(*replies or ["count(find('cup'))"]),
         "detector": ScriptedDetector(),
+        "open_detector": ScriptedOpenDetector(),
         "segmenter": ScriptedSegmenter(),
         "matcher": ScriptedMatcher(),
         "vqa": ScriptedVQA(),

@@ -2,9 +2,9 @@
 
 import os
 
-from . import editing_models, feature_models, language_models, vision_models
+from . import editing_models, language_models, vision_models
 
-__all__ = ["editing_models", "feature_models", "language_models", "vision_models"]
+__all__ = ["editing_models", "language_models", "vision_models"]
 
 # ONNX Runtime reports its use to its makers, unless this is set before it is imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

@@ -12,9 +12,18 @@ transformers_detector = Backend(
     default=True,
     licence="Apache-2.0",
     store=HUB,
-    efforts={"fast": {"size": 640}},
-    profiles={"gpu": "IDEA-Research/grounding-dino-base"},
-    version=2,
+    version=3,
+)
+
+transformers_open_detector = Backend(
+    "open_detector",
+    "transformers",
+    lazy("vision.open_detector:load"),
+    model="google/owlvit-base-patch32",
+    default=True,
+    licence="Apache-2.0",
+    store=HUB,
+    profiles={"gpu": "google/owlv2-base-patch16-ensemble"},
 )
 
 transformers_matcher = Backend(
@@ -58,6 +67,26 @@ ultralytics_detector = Backend(
     licence="AGPL-3.0",
     extra="yolo",
     package="ultralytics",
+)
+
+ultralytics_open_detector = Backend(
+    "open_detector",
+    "ultralytics",
+    lazy("vision.yolo:PromptedDetector"),
+    model="yoloe-26s-seg.pt",
+    licence="AGPL-3.0",
+    extra="yolo",
+    package="ultralytics",
+)
+
+dinov2_features = Backend(
+    "features",
+    "dinov2",
+    lazy("vision.features:DinoFeatures"),
+    model="facebook/dinov2-small",
+    default=True,
+    licence="Apache-2.0",
+    store=HUB,
 )
 
 # Its model is a .pth file that the user supplies.

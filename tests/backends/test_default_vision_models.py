@@ -42,6 +42,25 @@ def test_the_detector_finds_the_cup_in_8_bits():
     assert cups.max() > 0.9 and Box(*found.xyxy[cups.argmax()]).iou(CUP) > 0.8
 
 
+def test_the_open_detector_sees_what_transformers_own_pipeline_does():
+    from transformers import AutoProcessor
+
+    fast, reference = both("open_detector", "transformers")
+    texts, towers = ["a photo of a cup", "A saucer's rim, 2 cm.", "cuillère à café"], reference._towers
+    inputs = AutoProcessor.from_pretrained(reference._checkpoint.folder)(
+        text=[texts], images=COFFEE.pil, return_tensors="pt"
+    )
+    expected = towers._model(**inputs)
+    logits, boxes = expected.logits[0].numpy(), expected.pred_boxes[0].numpy()
+    (look,), vectors = fast.look([COFFEE]), fast._towers.texts(texts)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    assert (vectors * expected.text_embeds[0].numpy()).sum(1).min() > 0.99
+    np.testing.assert_allclose([look.logits(vector).max() for vector in vectors], logits.max(0), atol=0.5)
+    x, y, width, height = boxes[logits[:, 0].argmax()] * ([COFFEE.width, COFFEE.height] * 2)
+    cup = Box(*look.xyxy[look.logits(vectors[0]).argmax()])
+    assert cup.iou(Box(x, y, x, y).padded(width / 2, height / 2)) > 0.9 and cup.iou(CUP) > 0.7
+
+
 def test_the_matcher_tells_photos_apart_as_fp32_does():
     texts = ["A photo of a cat.", "a photo of a cup of coffee"]
     fast, reference = (

@@ -49,6 +49,22 @@ def test_detector(name, model, precision, options):
     np.testing.assert_allclose(detector.detect([CROP], phrases)[0].scores, found[-1].scores, atol=1e-5)
 
 
+@over(case("transformers", tiny.owlv2, floor=0), case("transformers", None, real=True, floor=0))
+def test_a_look_scores_a_phrase_as_detecting_it_does(name, model, precision, options):
+    detector = tiny.load("open_detector", name, model, precision, **options)
+    (pruned,), (whole,) = (detector.look([CROP], whole=whole) for whole in (False, True))
+    (vector,), (found,) = detector.embed_phrases(["a red mug"]), detector.detect([CROP], ("a red mug",))
+    assert 0 < len(pruned.xyxy) <= len(whole.xyxy) == len(whole.names)
+    assert whole.threshold == found.threshold != 0.27
+    for box in whole.xyxy:
+        assert_inside(box, CROP)
+    assert 1 / (1 + np.exp(-whole.logits(vector).max())) == pytest.approx(found.scores.max(), abs=0.01)
+
+
+def test_a_model_that_needs_the_phrase_first_gives_no_look():
+    assert tiny.load("open_detector", "transformers", tiny.grounding_dino).look([CROP]) == [None]
+
+
 def test_a_sigmoid_detector_s_box_is_no_likelier_than_its_best_class_and_fits_the_unpadded_picture():
     detector = tiny.load("detector", "transformers", tiny.framed_rt_detr)
 

@@ -27,6 +27,29 @@ class Detections:
     scores: np.ndarray  # candidates x labels, each a probability
     labels: tuple[str, ...]
     masks: tuple[Mask | None, ...] | None = None
+    threshold: float = 0.27  # for a detector that takes any phrase: the score that counts as even odds
+
+
+@dataclass(frozen=True, eq=False)
+class Look:
+    """What an open-vocabulary detector sees before it is asked anything: boxes that any phrase can score."""
+
+    xyxy: np.ndarray  # boxes x 4
+    embeddings: np.ndarray  # boxes x channels: unit vectors, times 127, in 8 bits
+    shift: np.ndarray
+    scale: np.ndarray
+    names: tuple[str, ...]  # the everyday name that fits each box best; "" for a mere part of something
+    salience: np.ndarray  # the logit of that name
+    threshold: float  # the score that counts as even odds
+
+    @property
+    def vectors(self) -> np.ndarray:
+        """The embeddings as unit vectors."""
+        return self.embeddings.astype(np.float32) / 127
+
+    def logits(self, vector: np.ndarray) -> np.ndarray:
+        """How well each box fits the phrase that has this vector."""
+        return (self.vectors @ vector + self.shift) * self.scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +67,9 @@ class Reading:
     text: str
     box: Box
     score: float
+    corners: tuple[float, ...] = ()  # of a slanted line: x and y of each, clockwise from its top left
+    edges: tuple[float, ...] = ()  # where each letter starts, and the last ends, as shares of its length
+    certainties: tuple[float, ...] = ()  # of each letter
 
 
 class Query(NamedTuple):
@@ -97,6 +123,19 @@ class Detector(Protocol):
 
     def detect(self, images: Sequence[Image], phrases: tuple[str, ...] = ()) -> list[Detections]:
         """Candidates scored against `phrases`. A closed-set detector scores its own classes instead."""
+
+
+class OpenDetector(Protocol):
+    """A detector that takes any phrase."""
+
+    def look(self, images: Sequence[Image], whole: bool = False) -> list[Look | None]:
+        """The likelier boxes of each image, or all if `whole`. None if the model needs the phrase first."""
+
+    def embed_phrases(self, phrases: Sequence[str]) -> list[np.ndarray]:
+        """A unit vector for each phrase, to score a look with."""
+
+    def detect(self, images: Sequence[Image], phrases: tuple[str, ...] = ()) -> list[Detections]:
+        """Candidates scored against `phrases`, for a model that gives no look."""
 
 
 class Segmenter(Protocol):
@@ -179,6 +218,7 @@ ROLES: dict[str, type] = {
     "llm": LLM,
     "planner": Planner,
     "detector": Detector,
+    "open_detector": OpenDetector,
     "segmenter": Segmenter,
     "matcher": Matcher,
     "vqa": VQA,
@@ -192,7 +232,9 @@ ROLES: dict[str, type] = {
 }
 
 # A module reaches a role as an attribute of its Context, which has these already.
-_RESERVED = "backend|call|concepts|domain|effort|has|note|observe|record|relate|scene|tabulate|words"
+_RESERVED = (
+    "backend|call|concepts|domain|doubt|effort|has|hiding|note|observe|record|relate|scene|tabulate|words"
+)
 
 
 def role(name: str) -> Callable[[C], C]:

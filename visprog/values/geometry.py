@@ -78,6 +78,23 @@ class Box(NamedTuple):
 BoxLike = Sequence[float]  # a Box, or its four numbers
 
 
+def overlaps(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each pair of boxes from two tables: their IoU, and the share of the first within the second."""
+    a, b = np.reshape(first, (-1, 1, 4)), np.reshape(second, (1, -1, 4))
+    shared = (np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])).clip(0).prod(-1)
+    own, other = ((box[..., 2:] - box[..., :2]).clip(0).prod(-1) for box in (a, b))
+    return shared / np.maximum(own + other - shared, 1e-9), shared / np.maximum(own, 1e-9)
+
+
+def suppress(xyxy: np.ndarray, scores: np.ndarray, iou: float) -> np.ndarray:
+    """The positions of the boxes that overlap no better one by more than `iou`, best first."""
+    left, kept = np.argsort(-np.asarray(scores), kind="stable"), []
+    while len(left):
+        kept.append(left[0])
+        left = left[1:][overlaps(xyxy[left[0]], xyxy[left[1:]])[0][0] <= iou]
+    return np.array(kept, int)
+
+
 @dataclass(frozen=True, eq=False)
 class Mask:
     """A boolean bitmap stretched over a box, so its size does not grow with the photo's."""

@@ -1,7 +1,6 @@
-"""The detector: any transformers model for object detection, closed-set or zero-shot."""
+"""The detector: any transformers model for object detection, usually one with a closed set of classes."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -12,11 +11,10 @@ from ..loading.pretrained import array, load_model, load_processor, tensors
 from ..onnx import Checkpoint
 from ..onnx.detr import DetrGraph
 from ..onnx.resnet import known_ranges
-from .pixels import bounded, model_input, resized, scaled_size
+from . import open_detector
+from .pixels import candidates, model_input, resized, scaled_size
 
-_ZERO_SHOT = ("owlvit", "owlv2", "grounding-dino", "mm-grounding-dino")
 _PURPOSE = "an object detector"
-_MAX_CANDIDATES = 300
 # COCO numbers these classes (hat, door, plate, ...) but has no box of them, so no model learnt them.
 _COCO_UNLABELLED = (12, 26, 29, 30, 45, 66, 68, 69, 71, 83, 91)
 # Some detectors that were trained on COCO name its classes as Pascal VOC and Darknet do.
@@ -33,21 +31,9 @@ _LONGEST = 1333 / 800  # DETR's limit on the longer side, relative to the shorte
 
 def load(config: BackendConfig) -> Detector:
     checkpoint = Checkpoint(config)
-    if checkpoint.settings.get("model_type") in _ZERO_SHOT:
-        return ZeroShotDetector(config)
+    if checkpoint.settings.get("model_type") in open_detector.THRESHOLDS:
+        return open_detector.load(config, "detector")
     return ClosedSetDetector(checkpoint)
-
-
-def candidates(
-    centred: np.ndarray, scores: np.ndarray, labels: tuple[str, ...], image: Image, floor: float
-) -> Detections:
-    """From centres and sizes relative to the image. Best first."""
-    bounds = np.array([image.width, image.height] * 2, np.float32)
-    corners = np.hstack([centred[:, :2] - centred[:, 2:] / 2, centred[:, :2] + centred[:, 2:] / 2])
-    xyxy = (corners * bounds).clip(0, bounds)
-    best = scores.max(1, initial=0) * (xyxy[:, 2:] > xyxy[:, :2]).all(1)
-    keep = np.argsort(-best, kind="stable")[: min(int((best > floor).sum()), _MAX_CANDIDATES)]
-    return Detections(xyxy[keep], scores[keep], labels)
 
 
 def _trained_classes(names: dict[int, str]) -> dict[int, str]:
@@ -123,65 +109,3 @@ class ClosedSetDetector:
         # The boxes are relative to the picture with its padding.
         stretch = np.array([width / picture.width, height / picture.height] * 2, np.float32)
         return array(scores), array(output.pred_boxes[0]) * stretch
-
-
-class ZeroShotDetector:
-    """OWL-ViT, OWLv2 and Grounding DINO."""
-
-    def __init__(self, config: BackendConfig) -> None:
-        self._floor = read_options(config, "detector", floor=Number(0.02, 0, 1))["floor"]
-        self._model = load_model(config, "AutoModelForZeroShotObjectDetection", _PURPOSE)
-        self._processor = load_processor(config, "AutoProcessor", _PURPOSE)
-
-    def vocabulary(self) -> None:
-        return None
-
-    def detect(self, images: Sequence[Image], phrases: tuple[str, ...] = ()) -> list[Detections]:
-        phrases = phrases or ("object",)
-        kind = self._model.config.model_type
-        score = self._score_queries if kind.startswith("owl") else self._score_caption
-        found = []
-        for image in images:
-            picture = bounded(image, 1333, least=64)
-            scores, boxes = score(picture, [phrase.lower() for phrase in phrases])
-            if kind == "owlv2":  # its boxes are relative to the picture padded to a square
-                boxes = boxes * max(picture.size) / np.array(picture.size * 2, np.float32)
-            found.append(candidates(boxes, scores, phrases, image, self._floor))
-        return found
-
-    def _score_queries(self, picture: Any, phrases: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        length = self._model.config.text_config.max_position_embeddings
-        inputs = self._processor.image_processor(images=picture, return_tensors="pt")
-        inputs |= self._processor.tokenizer(
-            phrases, padding="max_length", truncation=True, max_length=length, return_tensors="pt"
-        )
-        output = self._model(**tensors(inputs, self._model))
-        return array(output.logits[0].float().sigmoid()), array(output.pred_boxes[0])
-
-    def _score_caption(self, picture: Any, phrases: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        """The phrases go in as a caption, "cat. dog.", and each one scores as its best token does."""
-        import torch
-
-        tokenizer, room = self._processor.tokenizer, self._model.config.max_text_len - 2
-        # The tokens of each, with the phrase that they belong to.
-        captions: list[list[tuple[int, int]]] = [[]]
-        for index, phrase in enumerate(phrases):
-            words = tokenizer.encode(phrase.replace(".", " "), add_special_tokens=False)[: room - 1]
-            if len(captions[-1]) + len(words) >= room:
-                captions.append([])
-            captions[-1] += [*((token, index) for token in words), (tokenizer.convert_tokens_to_ids("."), -1)]
-        pixels = self._processor.image_processor(images=picture, return_tensors="pt")
-        scores, boxes = [], []
-        for caption in captions:
-            tokens = torch.tensor(
-                [[tokenizer.cls_token_id, *(t for t, _ in caption), tokenizer.sep_token_id]]
-            )
-            inputs = {**pixels, "input_ids": tokens, "attention_mask": torch.ones_like(tokens)}
-            output = self._model(**tensors(inputs, self._model))
-            by_token = array(output.logits[0, :, 1 : len(caption) + 1].float().sigmoid())
-            owners = np.array([owner for _, owner in caption])
-            scores.append(
-                np.stack([by_token[:, owners == i].max(1, initial=0) for i in range(len(phrases))], 1)
-            )
-            boxes.append(array(output.pred_boxes[0]))
-        return np.concatenate(scores), np.concatenate(boxes)

@@ -1,4 +1,4 @@
-"""Images as the arrays that models take."""
+"""Images as the arrays that models take, and the boxes that they give in pixels."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 import PIL.Image
 
-from visprog import Image
+from visprog import Detections, Image
+
+_MOST_CANDIDATES = 300
+_NEGLIGIBLE = 0.003
 
 
 def resized(
@@ -53,3 +56,21 @@ def resize_grid(table: np.ndarray, rows: int, columns: int) -> np.ndarray:
     # OpenCV limits channels.
     parts = [table[..., start : start + 64] for start in range(0, table.shape[2], 64)]
     return np.dstack([cv2.resize(part, (columns, rows), interpolation=cv2.INTER_CUBIC) for part in parts])
+
+
+def corners(centred: np.ndarray, image: Image) -> np.ndarray:
+    """Boxes in pixels, from centres and sizes relative to the image. Rounded, they store in less space."""
+    bounds = np.array([image.width, image.height] * 2, np.float32)
+    relative = np.hstack([centred[:, :2] - centred[:, 2:] / 2, centred[:, :2] + centred[:, 2:] / 2])
+    return (np.round(relative.clip(0, 1) * bounds * 8) / 8).astype(np.float32)
+
+
+def candidates(
+    centred: np.ndarray, scores: np.ndarray, labels: tuple[str, ...], image: Image, floor: float
+) -> Detections:
+    """A detector's boxes that score above `floor`, best first."""
+    xyxy = corners(centred, image)
+    best = scores.max(1, initial=0) * (xyxy[:, 2:] > xyxy[:, :2]).all(1)
+    keep = np.argsort(-best, kind="stable")[: min(int((best > floor).sum()), _MOST_CANDIDATES)]
+    rounded = np.where(scores > min(floor, _NEGLIGIBLE), scores, 0)[keep].astype(np.float16)
+    return Detections(xyxy[keep], rounded.astype(np.float32), labels)
