@@ -40,7 +40,9 @@ from .registry.roles import (
     Faces,
     Features,
     Inpainter,
+    Look,
     Matcher,
+    OpenDetector,
     Planner,
     Prompt,
     Query,
@@ -80,6 +82,7 @@ from .values import (
     to_text,
     with_article,
 )
+from .values.geometry import overlaps, suppress
 
 __all__ = [
     "ALL_INPUTS",
@@ -117,12 +120,14 @@ __all__ = [
     "InputError",
     "Item",
     "Items",
+    "Look",
     "Mask",
     "Matcher",
     "ModelStore",
     "Module",
     "Object",
     "Objects",
+    "OpenDetector",
     "Perception",
     "Planner",
     "Printed",
@@ -152,6 +157,7 @@ __all__ = [
     "load_trace",
     "module",
     "normalise",
+    "overlaps",
     "plural",
     "printed",
     "printed_in",
@@ -159,6 +165,7 @@ __all__ = [
     "role",
     "run",
     "singular",
+    "suppress",
     "to_text",
     "with_article",
     "write_atomic",

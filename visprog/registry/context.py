@@ -17,6 +17,7 @@ from .roles import (
     Features,
     Inpainter,
     Matcher,
+    OpenDetector,
     Reading,
     Segmenter,
 )
@@ -33,6 +34,7 @@ class Context(Protocol):
 
     llm: LLM
     detector: Detector
+    open_detector: OpenDetector
     segmenter: Segmenter
     matcher: Matcher
     vqa: VQA
