@@ -11,7 +11,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-SCRIPTED_ROLES = ("llm", "detector", "open_detector", "segmenter", "matcher", "vqa")
+SCRIPTED_ROLES = ("llm", "detector", "open_detector", "segmenter", "matcher", "vqa", "vlm")
 USER_CACHE = os.environ.get("VISPROG_CACHE_DIR")
 
 

@@ -202,4 +202,5 @@ def scripted_engine(*replies, modules=(), settings=None, **backends):
         "matcher": ScriptedMatcher(),
         "vqa": ScriptedVQA(),
     }
+    defaults["vlm"] = backends.get("vqa", defaults["vqa"])
     return Engine(Settings.load(**settings or {}), modules=modules, backends=defaults | backends)
