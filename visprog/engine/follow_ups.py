@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from ..explanations import explained
 from ..language import Program, Ref, Signature, Step, format_expression
 from ..language.operators import EACH, SELECT
 from ..planner import Earlier
@@ -16,12 +17,10 @@ def earlier_exchange(result: Result, signatures: Mapping[str, Signature]) -> Ear
     execution = result.execution
     if execution is None:
         return None
-    if result.follows and not execution.program.modules:  # it only gave the evidence, so the subject stands
-        return result.follows
     program = execution.program
     sets = dict.fromkeys(format_expression(each, signatures) for each in _subjects(execution))
     those = " | ".join(f"({each})" if " else " in each else each for each in sets)
-    question = result.trace.question or "Run this."
+    question = explained(result.trace).question or "Run this."
     return Earlier(question, format_expression(program, signatures), those, result.explanation)
 
 

@@ -42,13 +42,31 @@ class Turn:
         return Turn(changes, self.program), notes
 
 
-def stored_turns(trace: Trace) -> list[Turn]:
+def stored_turns(trace: Trace, inherited: bool = False) -> list[Turn]:
     turns = []
-    for _, group in groupby(trace.corrections, lambda record: record.turn):
+    for _, group in groupby(trace.inherited if inherited else trace.corrections, lambda record: record.turn):
         records = list(group)
         changes = {record.step: _change(record) for record in records if record.action != "program"}
         turns.append(Turn(changes, next((r.program for r in records if r.action == "program"), None)))
     return turns
+
+
+def inherited_turn(execution: Execution | None) -> Turn:
+    """The corrections that a follow-up found in place, under the names of its own steps."""
+    changes: dict[str, Any] = {}
+    for name, outcome in execution.outcomes.items() if execution else ():
+        if (made := outcome.override) and made.value is not None:
+            changes[name] = made.value
+        elif made:
+            drawn = [item for item in made.added if item.drawn]
+            changes[name] = Correction(
+                remove=[item.id for item in made.removed],
+                keep=[item.id for item in made.added if not item.drawn],
+                add=[item.box for item in drawn],
+                label=drawn[0].label if drawn else None,
+                image=drawn[0].image.slot if drawn else None,
+            )
+    return Turn(changes)
 
 
 def implied_turn(step: StepRecord, execution: Execution, trace: Trace) -> Turn:
