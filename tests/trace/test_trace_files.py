@@ -21,7 +21,7 @@ def test_the_trace_records_the_run_and_reads_back_equal(result, tmp_path):
     result.save_trace(tmp_path / "trace.json")
     trace = load_trace(tmp_path / "trace.json")
     assert trace.model_dump() == result.trace.model_dump()
-    assert (trace.format, trace.question, trace.program) == (2, "Are there cups?", PROGRAM)
+    assert (trace.format, trace.question, trace.program) == (3, "Are there cups?", PROGRAM)
     assert trace.plan.prompt[-1].content == "Are there cups?"
     assert {"llm", "detector", "segmenter"} <= trace.models.keys()
     assert [step.status for step in trace.steps] == ["done"] * 4 + ["skipped"] * 4 + ["done"]
@@ -39,7 +39,7 @@ def test_a_crop_refers_to_the_picture_that_it_was_cut_from():
 @pytest.mark.parametrize(
     ("path", "value", "message"),
     [
-        ("format", 3, "has trace format 3; this visprog reads up to 2"),
+        ("format", 4, "has trace format 4; this visprog reads up to 3"),
         ("format", "1", "no format number"),
         ("status", "fine", "damaged trace: status"),
         ("confidence", float("nan"), "damaged trace: confidence"),

@@ -22,6 +22,7 @@ from .terminal import diverting_prints, is_quiet, log, show, show_json
 
 _FILES, _ASKING = "Files", "Asking"
 _LONGEST_SHOWN = 60
+_MAY_SHOW = "The result may still show what was to be hidden."
 _PIPED = Path("-")
 
 
@@ -37,19 +38,27 @@ def _file(*names: str, metavar: str, text: str) -> typer.models.OptionInfo:
 
 Images = Annotated[
     list[Path],
-    typer.Argument(metavar="IMAGE...", help="Up to 64 images, or a folder of them; - for standard input."),
+    typer.Argument(
+        metavar="IMAGE...", help="Up to 64 images, a folder of them, or a video; - for standard input."
+    ),
 ]
 Report = Annotated[Path | None, _file("--report", metavar="FILE.html", text="Write the report.")]
 TraceFile = Annotated[Path | None, _file("--trace", metavar="FILE.json", text="Write the trace.")]
 Output = Annotated[
     Path | None,
-    _file("--output", "-o", metavar="FILE", text="Save an image result. For several, it may be a folder."),
+    _file("--output", "-o", metavar="FILE", text="Save an edit. For several images, it may be a folder."),
 ]
 SceneGraph = Annotated[
     Path | None, _file("--scene-graph", metavar="FILE.json", text="Write the objects and facts found.")
 ]
 SceneFile = Annotated[
     Path | None, _file("--scene", metavar="FILE.json", text="Read a scene graph in place of perception.")
+]
+Tracks = Annotated[
+    Path | None, _file("--tracks", metavar="FILE", text="Write a video's objects as MOTChallenge text.")
+]
+Anyway = Annotated[
+    bool, typer.Option("--anyway", help="Save a hiding edit despite its doubts.", rich_help_panel=_FILES)
 ]
 HeatMaps = Annotated[
     bool, typer.Option("--heat-maps", help="Add heat maps to the report. Slow.", rich_help_panel=_FILES)
@@ -69,6 +78,8 @@ def ask(
     scene_graph: SceneGraph = None,
     scene: SceneFile = None,
     heat_maps: HeatMaps = False,
+    tracks: Tracks = None,
+    anyway: Anyway = False,
     method: Annotated[
         Method,
         typer.Option(
@@ -89,7 +100,7 @@ def ask(
 ) -> None:
     """Answer a question about images, or follow an instruction to edit them."""
     images = _listed(images)
-    outputs = Outputs(report, trace, output, scene_graph, heat_maps, tuple(images))
+    outputs = Outputs(report, trace, output, scene_graph, heat_maps, tuple(images), tracks=tracks)
     outputs.check([scene], settings)
     choices = [choice.strip() for item in candidates or () for choice in item.split(",") if choice.strip()]
     if candidates and method is not Method.clues:
@@ -108,7 +119,7 @@ def ask(
         known = Scene.open(scene) if scene else None
         with diverting_prints():
             result = Engine(settings).ask(question, *_sources(images), scene=known, **how)
-    _finish(result, outputs, as_json)
+    _finish(result, outputs, as_json, anyway)
 
 
 @with_settings
@@ -123,10 +134,12 @@ def run(
     scene_graph: SceneGraph = None,
     scene: SceneFile = None,
     heat_maps: HeatMaps = False,
+    tracks: Tracks = None,
+    anyway: Anyway = False,
 ) -> None:
     """Run a program on images, with no planner."""
     images = _listed(images, program)
-    outputs = Outputs(report, trace, output, scene_graph, heat_maps, tuple(images))
+    outputs = Outputs(report, trace, output, scene_graph, heat_maps, tuple(images), tracks=tracks)
     outputs.check([program, scene], settings)
     known = Scene.open(scene) if scene else None
     with diverting_prints():
@@ -136,7 +149,7 @@ def run(
             raise InputError(f"The program gives {compiled.type.noun}, not an image to save. Leave out -o.")
         on_step = None if is_quiet() else _show_step
         result = engine.run(compiled.source, *_sources(images), scene=known, on_step=on_step)
-    _finish(result, outputs, as_json)
+    _finish(result, outputs, as_json, anyway)
 
 
 def _listed(images: list[Path], program: Path | None = None) -> list[Path]:
@@ -178,8 +191,14 @@ def _show_step(step: StepRecord) -> None:
     log.info("  %s  -> %s", step.text, cut)
 
 
-def _finish(result: Result, outputs: Outputs, as_json: bool) -> None:
+def _finish(result: Result, outputs: Outputs, as_json: bool, anyway: bool) -> None:
     """Files come first, so that whoever reads the answer finds them, and a closed pipe loses none."""
+    reasons = " ".join(dict.fromkeys(doubt.reason for doubt in result.trace.doubts))
+    if reasons and anyway:
+        result.trace.notes.append(f"{_MAY_SHOW} {reasons}")
+    elif reasons and result.status == "ok":
+        fix = "Look at it with --report FILE.html, or save it with --anyway."
+        result.trace.status, result.trace.error = "unsure", f"{_MAY_SHOW} {reasons} {fix}"
     unwritten = outputs.write(result)
     for note in result.notes:
         log.warning("%s", note)
@@ -201,7 +220,7 @@ def _show_answer(result: Result) -> None:
     if not is_quiet():
         log.info("%s", "\n".join(filter(None, [result.explanation, answer_table(result)])))
     if result.status == "unsure":
-        guess = "" if result.answer is None else f" The best guess is: {result.answer}"
+        guess = "" if result.answer is None or result.images else f" The best guess is: {result.answer}"
         if guess or is_quiet() or (result.error or "") not in result.explanation:
             log.warning("%s%s", result.error, guess)
     elif result.confidence is not None:

@@ -10,6 +10,7 @@ import typer
 
 from ..errors import InputError
 from ..settings import Settings, parse_option
+from ..values import Zone
 from .terminal import log
 
 Command = Callable[..., None]
@@ -35,6 +36,7 @@ _FLAGS = {
     "profile": _flag(MODELS, "--profile", _ONE, "NAME", "A set of models, such as gpu."),
     "device": _flag(MODELS, "--device", _ONE, "DEVICE", "auto, cpu, cuda or mps."),
     "precision": _flag(MODELS, "--precision", _ONE, "KIND", "auto, or fp32 for the slow reference."),
+    "zones": _flag(RUNNING, "--zone", _MANY, "NAME=X,Y,X,Y,...", "A line or polygon, in fractions."),
     "effort": _flag(RUNNING, "--effort", _ONE, "LEVEL", "fast, normal or thorough: how hard to look."),
     "min_confidence": _flag(RUNNING, "--min-confidence", _NUMBER, "P", "Below this, the status is unsure."),
     "step_timeout": _flag(RUNNING, "--step-timeout", _NUMBER, "SECONDS", "Fail a step that takes longer."),
@@ -94,7 +96,9 @@ def _settings(flags: dict[str, Any]) -> Settings:
         if not option:
             raise InputError(f"--set takes {form}, as in --set {example}; '{key}' names no option.")
         options.setdefault(role.lower(), {})[option] = parse_option(value)
-    return Settings.load(models=models, options=options, **flags)
+    drawn = _pairs(flags.pop("zones", None), "--zone", "NAME=X,Y,X,Y[,X,Y...]", "gate=0.5,0,0.5,1")
+    zones = {name: Zone.checked(name, points.split(",")).points for name, points in drawn}
+    return Settings.load(models=models, zones=zones, options=options, **flags)
 
 
 def _pairs(items: list[str] | None, flag: str, form: str, example: str) -> Iterable[tuple[str, str]]:

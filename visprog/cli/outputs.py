@@ -12,7 +12,9 @@ from ..errors import InputError, VisprogError
 from ..settings import Settings
 from ..storage import write_atomic
 from ..trace import scene_graph_json
-from ..values import IMAGE_SUFFIXES, Image, Images
+from ..values import IMAGE_SUFFIXES, Image, Images, Video
+from ..values.video.encoding import check_suffix
+from ..values.video.footage import is_video
 from .terminal import diverting_prints, log
 
 
@@ -25,6 +27,8 @@ class Outputs:
     heat_maps: bool = False
     photos: tuple[Path, ...] = ()  # the run's inputs
 
+    tracks: Path | None = None
+
     @property
     def folder(self) -> Path | None:
         """With several photos, -o may name a folder."""
@@ -33,6 +37,7 @@ class Outputs:
 
     def check(self, inputs: Iterable[Path | None], settings: Settings) -> None:
         named = {"--report": self.report, "--trace": self.trace, "--scene-graph": self.scene_graph}
+        named["--tracks"] = self.tracks
         extending = [*settings.plugins, *settings.examples, *settings.concepts, settings.domain]
         sources = [*inputs, *self.photos, *extending]
         check_outputs(
@@ -40,7 +45,14 @@ class Outputs:
         )
         for flag, path in named.items():
             refuse_photo(flag, path)
-        if self.image and not self.folder:
+        video = any(map(is_video, self.photos))
+        if self.tracks and not video:
+            raise InputError("Only the objects of a video have tracks. Give a video, or leave out --tracks.")
+        if self.heat_maps and video:
+            raise InputError("Heat maps are made for photos, not for a video. Leave out --heat-maps.")
+        if self.image and video:
+            check_suffix(self.image)
+        elif self.image and not self.folder:
             Image(np.zeros((1, 1, 3), np.uint8)).encode(self.image.suffix)
         if self.heat_maps and not (self.report or self.trace):
             raise InputError(
@@ -65,7 +77,10 @@ class Outputs:
         if self.image is None:
             if images and not (result.execution and result.execution.chosen_inputs):
                 what = "images. To save them" if several else "an image. To save it"
-                log.warning("The result is %s, add -o FILE.png.", what)
+                what, suffix = (
+                    ("a video. To save it", "mp4") if isinstance(images[0], Video) else (what, "png")
+                )
+                log.warning("The result is %s, add -o FILE.%s.", what, suffix)
         elif result.status != "ok":
             log.warning("%s was not written.", self.image)
         elif several and not images:
@@ -78,7 +93,7 @@ class Outputs:
                 check_outputs({"-o": path}, self.photos)
             for image, path in zip(images, paths, strict=True):
                 image.save(path)
-                log.info("Image: %s", path)
+                log.info("%s: %s", "Video" if isinstance(image, Video) else "Image", path)
 
     def _paths(self, images: Sequence[Image], output: Path) -> list[Path]:
         """Each is named after its photo, and numbered too unless the photos' names tell them all apart."""
@@ -106,6 +121,9 @@ class Outputs:
         if self.trace:
             result.save_trace(self.trace)
             log.info("Trace: %s", self.trace)
+        if self.tracks and result.status != "error":
+            result.save_tracks(self.tracks)
+            log.info("Tracks: %s", self.tracks)
         if self.scene_graph:
             write_atomic(self.scene_graph, scene_graph_json(result.trace))
             log.info("Scene graph: %s", self.scene_graph)
@@ -141,7 +159,7 @@ def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[str | Pat
 
 def refuse_photo(flag: str, path: Path | None) -> None:
     """A flag whose file name was left out takes the next image as its own."""
-    if path and path.suffix.lower() in IMAGE_SUFFIXES:
+    if path and (path.suffix.lower() in IMAGE_SUFFIXES or is_video(path)):
         raise InputError(f"{flag} writes text, but {path} is the name of an image. Give {flag} its own file.")
 
 

@@ -27,6 +27,7 @@ from ..trace import StepRecord, Trace
 from ..trace.pictures import PICTURE_SIZE
 from ..trace.schema import Exchange, Original
 from ..values import Image, ImageSource, Scene, Type
+from ..values.zones import Zones, checked_zones
 from .follow_ups import earlier_exchange
 from .history import Turn, implied_turn, stored_turns
 from .inputs import check_image_count, check_scene, open_inputs
@@ -83,6 +84,11 @@ class Engine:
             raise InputError(f"A program is text, not {type(program).__name__}. Read the file first.")
         return compile_program(program, self.registry.signatures, images)
 
+    def needs_video(self, program: Program) -> bool:
+        """Whether it makes more sense of a whole video than of each frame: it edits, or is about time."""
+        modules = self.interpreter.modules_in(program.steps)
+        return any(each.video == "tracks" or each.meaning.kind == "edit" for each in modules)
+
     def plan(
         self,
         question: str,
@@ -109,11 +115,15 @@ class Engine:
         candidates: Sequence[str] = (),
         votes: int = 1,
         scene: Scene | None = None,
+        zones: Zones | None = None,
         after: Result | None = None,
         on_plan: Callable[[Plan], None] | None = None,
         on_step: OnStep | None = None,
     ) -> Result:
-        """Plan and run. With `after`, follow up on that result, its images and its corrections."""
+        """Plan and run. With `after`, follow up on that result, its images and its corrections.
+
+        `zones` replace those of the settings, or of the result that is followed up.
+        """
         question = checked_question(question)
         if not 1 <= votes <= MAX_VOTES:
             raise InputError(f"The number of votes must be from 1 to {MAX_VOTES}, not {votes}.")
@@ -140,7 +150,9 @@ class Engine:
                     return self._unplanned(question, inputs, error)
                 if on_plan:
                     on_plan(plan)
-                results.append(self.execute(plan, inputs, scene=scene, earlier=earlier, on_step=on_step))
+                results.append(
+                    self.execute(plan, inputs, scene=scene, zones=zones, earlier=earlier, on_step=on_step)
+                )
         result = elect(results, self.settings.min_confidence) if len(results) > 1 else results[0]
         result.trace.seconds = clock.read(sum(each.trace.seconds["plan"] for each in results))
         if after:
@@ -156,12 +168,13 @@ class Engine:
         program: str,
         *images: ImageSource | Image,
         scene: Scene | None = None,
+        zones: Zones | None = None,
         on_step: OnStep | None = None,
     ) -> Result:
         """Run a program's text, with no planner."""
         check_image_count(len(images))
         plan = Plan(self.check(program, len(images)))
-        return self.execute(plan, open_inputs(images), scene=scene, on_step=on_step)
+        return self.execute(plan, open_inputs(images), scene=scene, zones=zones, on_step=on_step)
 
     def rerun(
         self,
@@ -169,9 +182,13 @@ class Engine:
         overrides: Mapping[str, Any] | None = None,
         program: str | None = None,
         *,
+        zones: Zones | None = None,
         on_step: OnStep | None = None,
     ) -> Result:
-        """`overrides` gives steps, by name, a new value or a Correction. Earlier corrections still hold."""
+        """`overrides` gives steps, by name, a new value or a Correction. Earlier corrections still hold.
+
+        `zones` replace the run's own. That is no correction, so `undo` leaves them.
+        """
         earlier, trace = result.execution, result.trace
         if earlier is None:
             raise InputError("That run has no program to correct. Ask again, or run a program.")
@@ -180,7 +197,13 @@ class Engine:
         record = None if edited or trace.program_edited else trace.plan
         plan = plan_from_record(compiled, trace.question, record, trace.method)
         new = self.execute(
-            plan, earlier.images, scene=earlier.scene, earlier=earlier, overrides=overrides, on_step=on_step
+            plan,
+            earlier.images,
+            scene=earlier.scene,
+            zones=zones,
+            earlier=earlier,
+            overrides=overrides,
+            on_step=on_step,
         )
         notes = drop_corrections(earlier, new.execution) if edited and new.execution else trace.notes
         _inherit(new.trace, trace, notes)
@@ -198,7 +221,9 @@ class Engine:
         """The run as it was before its last correction."""
         if result.origin is None:
             raise InputError("That run has no correction to undo.")
-        undone = result.origin
+        undone, zones = result.origin, result.trace.zones
+        if undone.trace.zones != zones:
+            undone = self.rerun(undone, zones=zones)
         for turn in result.turns[:-1]:
             undone = self.rerun(undone, turn.changes, turn.program)
         return undone
@@ -214,7 +239,7 @@ class Engine:
         record = None if edited_before else trace.plan
         plan = plan_from_record(self.check(text, len(inputs)), trace.question, record, trace.method)
         with self.models.remembering():
-            result = self.execute(plan, inputs, scene=scene)
+            result = self.execute(plan, inputs, scene=scene, zones=trace.zones or None)
             _inherit(result.trace, trace, [] if turns else trace.notes)
             result.trace.program_edited = edited_before
             for step in () if turns else trace.steps:  # such a release kept only what each step ended as
@@ -243,6 +268,7 @@ class Engine:
         inputs: Mapping[str, Image],
         *,
         scene: Scene | None = None,
+        zones: Zones | None = None,
         earlier: Execution | None = None,
         overrides: Mapping[str, Any] | None = None,
         on_step: OnStep | None = None,
@@ -253,6 +279,8 @@ class Engine:
             needed = "one image" if program.accepts(1) else "two images"
             raise InputError(f"The program is for {needed}, but it was given {len(inputs)}.")
         check_scene(scene, inputs)
+        usual = earlier.zones if earlier else checked_zones(self.settings.zones)
+        marked = usual if zones is None else checked_zones(zones)
         clock, recorder = Clock(self.models), Recorder(self.registry, self.picture_size)
         for image in inputs.values():
             recorder.image(image)
@@ -268,11 +296,19 @@ class Engine:
             Type.IMAGE,
             Type.IMAGES,
         ):  # half an edit may pass for a whole one
-            execution = Execution(program, inputs, scene, changes, error=Unsure(" ".join(plan.misfits)))
+            execution = Execution(
+                program, inputs, scene, changes, zones=marked, error=Unsure(" ".join(plan.misfits))
+            )
         else:
             with self.models.remembering():
                 execution = self.interpreter.execute(
-                    program, inputs, scene=scene, overrides=changes, earlier=earlier, on_step=tell
+                    program,
+                    inputs,
+                    scene=scene,
+                    zones=marked,
+                    overrides=changes,
+                    earlier=earlier,
+                    on_step=tell,
                 )
                 execution = settle(self.interpreter, execution)
                 execution.weakest = find_weakest(self.interpreter, execution)

@@ -1,23 +1,21 @@
 """The images of a run, under the names that programs know them by."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from ..errors import InputError
 from ..language import input_names
 from ..limits import MAX_IMAGES
-from ..values import Image, ImageSource, Scene
+from ..values import Image, ImageSource, Scene, Video
+from ..values.video.footage import is_video
 
 
 def open_inputs(sources: Sequence[ImageSource | Image]) -> dict[str, Image]:
     """One image as `image`, two as `left` and `right`, or more by number, each its own original."""
     check_image_count(len(sources))
-    inputs = {}
-    for name, source in zip(input_names(len(sources)), sources, strict=True):
-        image = Image.open(source)
-        fresh = image.slot == name and image.original is image
-        inputs[name] = image if fresh else replace(image, offset=(0, 0), slot=name, _original=None)
-    return inputs
+    if len(sources) > 1 and any(map(is_video, sources)):
+        raise InputError("A video must be the only input. For several, use `visprog batch`.")
+    images = (Video.open(each) if is_video(each) else Image.open(each) for each in sources)
+    return {name: image.as_input(name) for name, image in zip(input_names(len(sources)), images, strict=True)}
 
 
 def check_image_count(count: int) -> None:
@@ -26,5 +24,5 @@ def check_image_count(count: int) -> None:
 
 
 def check_scene(scene: Scene | None, inputs: Mapping[str, Image]) -> None:
-    if scene and len(inputs) > 1:
+    if scene and (len(inputs) > 1 or any(map(is_video, inputs.values()))):
         raise InputError("A scene graph describes one image. Give one image, or no scene graph.")

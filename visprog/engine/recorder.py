@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..errors import Absent
@@ -47,6 +48,7 @@ from ..values import (
     Printed,
     Type,
     Uncertain,
+    Video,
     to_text,
     type_of,
 )
@@ -63,6 +65,7 @@ class Recorder:
         self.registry, self.picture_size = registry, picture_size
         self.pictures: dict[str, Picture] = {}
         self.masks: dict[str, MaskRecord] = {}
+        self.tracked: dict[str, Object] = {}  # by id, each with the longest track that it had
         self._shown: dict[str, Image] = {}
 
     def steps(self, execution: Execution) -> list[StepRecord]:
@@ -205,6 +208,8 @@ class Recorder:
     def object(self, item: Object) -> ObjectRecord:
         if item.mask and item.id not in self.masks:
             self.masks[item.id] = record_mask(item.mask)
+        if item.track and item.track.seconds >= (self.tracked.get(item.id, item).track or item.track).seconds:
+            self.tracked[item.id] = replace(item, kept=item.kept or self.tracked.get(item.id, item).kept)
         picture = self.image(item.image).picture
         return ObjectRecord(
             id=item.id,
@@ -213,14 +218,13 @@ class Recorder:
             label=item.label,
             score=round(item.score, 4),
             drawn=item.drawn,
+            spans=[(round(a, 3), round(b, 3)) for a, b in item.track.spans] if item.track else [],
         )
 
     def image(self, image: Image) -> ImageValue:
         """A crop refers to the picture that it was cut from; other pixels become a picture of their own."""
         for name, shown in self._shown.items():
-            if shown is image or (
-                shown.frame == image.frame and shown.crop(image.box).digest == image.digest
-            ):
+            if shown is image or (shown.frame == image.frame and _holds(shown, image)):
                 return ImageValue(picture=name, box=_xyxy(image.box))
         name = image.slot if image.slot not in self._shown else f"{image.slot}-{len(self._shown)}"
         self._shown[name], self.pictures[name] = image, record_picture(image, self.picture_size)
@@ -236,6 +240,10 @@ class Recorder:
             probability=round(reversal.probability, 4),
             answer=weakest.answer,
         )
+
+
+def _holds(shown: Image, image: Image) -> bool:
+    return (shown if isinstance(shown, Video) else shown.crop(image.box)).digest == image.digest
 
 
 def _xyxy(box: Box) -> Xyxy:

@@ -6,6 +6,7 @@ from ..language import Program
 from ..planner import Plan
 from ..runtime import Execution, Models, model_records
 from ..trace.schema import Attempt, Message, PlanRecord, Trace
+from ..trace.track_records import record_tracks
 from ..values import Domain
 from .confidence import curve_for
 from .recorder import Recorder
@@ -58,6 +59,8 @@ def write_trace(
         oracle=execution.scene is not None,
         pictures=recorder.pictures,
         masks=recorder.masks,
+        tracks=record_tracks(recorder.tracked.values(), strips=not execution.hiding),
+        zones={name: list(zone.points) for name, zone in execution.zones.items()},
     )
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from ..errors import VisprogError
+from ..errors import InputError, VisprogError
 from ..explanations import Explanation, explain
 from ..illustrate import add_heat_maps, add_masks
 from ..planner import Earlier
@@ -14,8 +14,9 @@ from ..runtime import Correction, Execution, Interpreter, Models
 from ..storage import write_atomic
 from ..trace import Node, PlainValue, StepRecord, Trace, json_value, save_trace, scene_graph, typed_value
 from ..trace.typed import json_object
-from ..values import Answers, Image, Images, plain
+from ..values import Answers, Image, Images, Objects, Video, plain
 from ..values.convert import meant
+from ..values.video.mot import mot_text
 from .history import Turn
 
 if TYPE_CHECKING:
@@ -122,6 +123,26 @@ class Result:
         return [] if (image := self.image) is None else [image]
 
     @property
+    def video(self) -> Video | None:
+        """The input, when that is a video."""
+        inputs = self.execution.images.values() if self.execution else ()
+        return next((each for each in inputs if isinstance(each, Video)), None)
+
+    def save_tracks(self, path: str | Path) -> None:
+        """Write the objects that the answer is about as MOTChallenge text, a line for each in every frame."""
+        if self.execution is None or self.video is None:
+            raise InputError("Only the objects of a video have tracks. Give a video.")
+        steps, names, sets = self.execution.steps, [self.execution.program.result], []
+        for name in names:
+            outcome = self.execution.outcomes.get(name)
+            if outcome and isinstance(outcome.value, Objects):
+                sets.append(outcome.value)
+            elif name in steps:
+                names += [need for need in steps[name].needs if need not in names]
+        items = {item.id: item for objects in reversed(sets) for item in objects}
+        write_atomic(path, mot_text(items.values(), self.video))
+
+    @property
     def scene_graph(self) -> "networkx.MultiDiGraph":
         return scene_graph(self.trace)
 
@@ -142,6 +163,8 @@ class Result:
 
     def illustrate(self, heat_maps: bool = False) -> "Result":
         """Add masks of the cited objects to the trace, and heat maps if asked. Each is made only once."""
+        if self.video is not None:  # its objects have strips of crops instead
+            return self
         for add in (add_masks, add_heat_maps) if heat_maps else (add_masks,):
             if add not in self._illustrated:
                 add(self)

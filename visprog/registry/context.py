@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from ..concepts import Concepts
-from ..values import Domain, Image, Object, Scalar, Scene
+from ..values import Domain, Image, Object, Scalar, Scene, Zone
 from .roles import (
     LLM,
     OCR,
@@ -30,6 +30,7 @@ class Context(Protocol):
     scene: Scene | None  # when set, it stands in for perception
     effort: str  # fast, normal or thorough
     concepts: Concepts  # what was taught, by name
+    zones: Mapping[str, Zone]  # by name; a module that reads them must declare cache=False
     hiding: bool  # the program conceals something, so a miss is worse than a false find
 
     llm: LLM

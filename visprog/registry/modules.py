@@ -24,7 +24,10 @@ Value = TypeVar("Value")
 Expression = Annotated[Value, "formula"]
 """Annotates a parameter that programs write as text with {NAME} slots. The module gets its value."""
 
+OnVideo = Literal["frames", "together", "covers", "tracks"]
+
 CONTEXT = "context"
+_COMPARING = ("extreme", "likeness")
 _ALLOWED = "Image, Images, Objects, Object, str, int, float, bool, list[str], Items or dict"
 
 
@@ -42,6 +45,7 @@ class Module:
     meaning: Meaning = field(default_factory=Meaning)
     replaces: bool = False
     source: str | None = None  # a hash of its code when it was declared
+    video: OnVideo = "frames"
 
     @property
     def name(self) -> str:
@@ -70,6 +74,7 @@ def module(
     step: str = "",
     unit: str = "",
     hides: bool = False,
+    video: OnVideo | None = None,
     replaces: bool = False,
 ) -> Callable[[Callable[..., Any]], Module]: ...
 def module(
@@ -86,6 +91,7 @@ def module(
     step: str = "",
     unit: str = "",
     hides: bool = False,
+    video: OnVideo | None = None,
     replaces: bool = False,
 ) -> Any:
     """Declare a typed function as a module.
@@ -97,11 +103,19 @@ def module(
     place of a loaded module of the same name. `hides=True` marks an edit that is meant to conceal
     something, so its report shows no unedited picture.
 
+    On a video it is run on single "frames". `video` asks for something else: "together", all the objects in
+    one call, to compare them; "covers", boxes that are generous in time and place, the default when it
+    `hides`; or "tracks", the video and its objects as they are.
+
     `kind`, `says`, `step` and `unit` tell explanations what it does and how to word it (see `Meaning`).
     `says` may map values of a text argument to wordings, with "*" for the rest.
     """
 
     def declare(function: Callable[..., Any]) -> Module:
+        if video not in (None, *typing.get_args(OnVideo)):
+            raise InputError(
+                f"video={video!r} is not known. Use one of: {', '.join(typing.get_args(OnVideo))}."
+            )
         signature, injected = _read_signature(function, name or function.__name__)
         signature = replace(signature, settles=kind == "one" and bool(signature.parameters))
         offered = not signature.name.isupper() if planned is None else planned
@@ -118,6 +132,7 @@ def module(
             meaning,
             replaces,
             source,
+            video or ("covers" if hides else "together" if meaning.kind in _COMPARING else "frames"),
         )
 
     return declare(function) if function else declare

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..registry import ROLES
 from ..registry.roles import Reading
-from ..values import Box, Domain, Image, Object, Scalar, Scene
+from ..values import Box, Domain, Image, Object, Scalar, Scene, Zone
 from .models.models import Models
 from .records import Doubt, Fact, Record, Table, Word
 
@@ -24,6 +24,7 @@ class StepContext:
     ) -> None:
         self.domain, self.scene, self.hiding = domain, scene, hiding
         self.effort, self.concepts = models.settings.effort, models.concepts
+        self.zones: Mapping[str, Zone] = {}
         self.record = Record()
         self._models, self._frozen = models, frozen
 

@@ -1,5 +1,7 @@
 """A person's changes to a run."""
 
+import functools
+import operator
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,8 +18,10 @@ from ..values import (
     Images,
     Object,
     Objects,
+    Track,
     Type,
     Uncertain,
+    Video,
     plain,
     printed,
     type_of,
@@ -39,6 +43,7 @@ class Correction:
     image: str | None = (
         None  # the input that the added boxes are on; by default, the one that the step looked at
     )
+    merge: Sequence[Sequence[str]] = ()  # in a video, ids of tracks that are one object; it keeps the first
 
 
 def plan_overrides(
@@ -129,7 +134,7 @@ def _corrected(
     shown, last = sets[0], last or Override("")
     known = {item.id: item for each in reversed(sets) for item in each.candidates}
     known = {item.id: item for item in last.removed} | known
-    for unknown in {*change.remove, *change.keep} - known.keys():
+    for unknown in {*change.remove, *change.keep}.union(*change.merge) - known.keys():
         raise InputError(f"{name} has no object with the id {unknown}. The ids are in the step's output.")
     if change.image is not None and change.image not in inputs:
         raise InputError(f"There is no image {change.image}. {choices_hint(change.image, inputs)}")
@@ -137,12 +142,16 @@ def _corrected(
     drawn = [_drawn(corners, image, change.label or shown.description) for corners in change.add]
     restored = [replace(known[id_], kept=True, score=1.0) for id_ in change.keep]
     left = [item for item in (*last.added, *restored) if item.id not in change.remove]
-    added = {item.id: item for item in (*left, *drawn)}
+    groups = [[known[id_] for id_ in dict.fromkeys(ids)] for ids in change.merge]
+    merged = {item.id: item for item in (*last.merged, *(item for group in groups for item in group[1:]))}
+    added = {i.id: i for i in (*left, *drawn, *map(_merged, groups)) if i.id not in merged}
     gone = (*last.removed, *(known[id_] for id_ in change.remove))
     removed = {item.id: item for item in gone if not item.drawn and item.id not in change.keep}
+    joins = last.joins | {group[0].id for group in groups}
     counts = {
         "removed": len(removed),
-        "restored": sum(not item.drawn for item in added.values()),
+        "restored": sum(not i.drawn and i.id not in joins for i in added.values()),
+        "merged": len(merged) + len(joins),
         "drew": sum(item.drawn for item in added.values()),
     }
     done = " and ".join(f"{verb} {n} {'box' if n == 1 else 'boxes'}" for verb, n in counts.items() if n)
@@ -153,10 +162,19 @@ def _corrected(
         blank=shown.with_candidates(()),
         removed=tuple(removed.values()),
         added=tuple(added.values()),
+        merged=tuple(merged.values()),
+        joins=joins,
         confirmed=_ids(shown) - set(change.remove),
         dismissed=last.dismissed | _ids(shown.rejected),
         value=None if last.value is None else shown.with_candidates(added.values()),
     )
+
+
+def _merged(group: Sequence[Object]) -> Object:
+    tracks = [item.track for item in group if item.track]
+    if len(tracks) < 2:
+        raise InputError("Only tracks in a video can be merged. Give the ids of two or more.")
+    return replace(group[0], kept=True, score=1.0).following(functools.reduce(operator.or_, tracks))
 
 
 def _drawn(corners: Sequence[float], image: Image, label: str) -> Object:
@@ -166,7 +184,8 @@ def _drawn(corners: Sequence[float], image: Image, label: str) -> Object:
         box = Box(0, 0, 0, 0)
     if not (box.width >= 1 and box.height >= 1):
         raise InputError(f"The box {corners} must be x0, y0, x1, y1, and cover part of the image.")
-    return Object(image, box, label, drawn=True)
+    track = Track.fixed(box, image.spans, image.time) if isinstance(image, Video) else None
+    return Object(image, box, label, drawn=True, track=track)
 
 
 def _replaced(step: Step, value: Any, registry: Registry) -> Override:
@@ -191,7 +210,13 @@ def _replaced(step: Step, value: Any, registry: Registry) -> Override:
 
 def _sealed(override: Override) -> Override:
     objects = [[item.id, item.label] for item in override.added], [item.id for item in override.removed]
-    outline = (override.value, objects, sorted(override.confirmed), sorted(override.dismissed))
+    outline: tuple[Any, ...] = (
+        override.value,
+        objects,
+        sorted(override.confirmed),
+        sorted(override.dismissed),
+    )
+    outline += (sorted(_ids(override.merged)),)
     return replace(override, digest=fingerprint(outline, placed=True))
 
 

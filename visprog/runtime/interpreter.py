@@ -1,13 +1,13 @@
 """Runs a program's steps on demand, from the result backwards."""
 
 import contextlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ..errors import StepError, StepTimeout, Unsure, VisprogError
 from ..language import Program, Step
-from ..registry import Registry
-from ..values import Domain, Image, Scene
+from ..registry import Module, Registry
+from ..values import Domain, Image, Scene, Zone
 from .gathering import Deferred
 from .models.models import Models
 from .records import Execution, Outcome, Override, Reversal
@@ -29,6 +29,7 @@ class Interpreter:
         images: Mapping[str, Image],
         *,
         scene: Scene | None = None,
+        zones: Mapping[str, Zone] | None = None,
         overrides: Mapping[str, Override] | None = None,
         reversals: Sequence[Reversal] = (),
         earlier: Execution | None = None,
@@ -37,23 +38,27 @@ class Interpreter:
     ) -> Execution:
         """Run `program`. A failure is recorded in the result, not raised.
 
-        A step that `earlier` already computed from the same values is not run again. A `frozen` run is
-        a what-if: it raises NeedsModel rather than call a model or a module that is not safe to replay.
+        A step that `earlier` already computed from the same values is not run again, and its zones hold
+        unless others are given. A `frozen` run is a what-if: it raises NeedsModel rather than call a model
+        or a module that is not safe to replay.
         """
-        hiding = self._hides(program.steps)
+        hiding = any(each.meaning.hides for each in self.modules_in(program.steps))
         execution = Execution(program, images, scene, overrides or {}, tuple(reversals), hiding)
+        execution.zones = earlier.zones if zones is None and earlier else zones or {}
+        execution.zoned = frozenset(name for name, each in self.registry.modules.items() if not each.cache)
         earlier = earlier if earlier and earlier.hiding == hiding else None  # searches differ when hiding
         timeout = None if frozen else self.step_timeout
         runner = StepRunner(self.registry, self.models, self.domain, timeout, execution, earlier, frozen)
         _Run(runner, earlier, on_step).finish()
         return execution
 
-    def _hides(self, steps: Sequence[Step]) -> bool:
-        return any(
-            self._hides(step.body.steps) if step.body else self.registry.modules[step.module].meaning.hides
-            for step in steps
-            if step.body or not step.operator
-        )
+    def modules_in(self, steps: Sequence[Step]) -> Iterator[Module]:
+        """Those that the steps call, in loops too."""
+        for step in steps:
+            if step.body:
+                yield from self.modules_in(step.body.steps)
+            elif not step.operator:
+                yield self.registry.modules[step.module]
 
 
 def _is_fatal(error: VisprogError | None) -> bool:

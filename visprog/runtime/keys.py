@@ -29,6 +29,8 @@ class Keys:
         identity = self.identity[step.name] = fingerprint(_outline(step, self.identity, {}))
         untouched = all(self.key[n] == self.identity[n] and n not in self._changes for n in step.needs)
         self.key[step.name] = identity if untouched else fingerprint(_outline(step, self.key, self._changes))
+        if self.execution.zones and (step.body or step.module in self.execution.zoned):
+            self.key[step.name] = fingerprint([self.key[step.name], self.execution.zones])
         overrides = self.execution.overrides.items()
         changes: list[Any] = [o.digest for own, o in overrides if own == identity or (step.body and o.looped)]
         changes += [
@@ -43,7 +45,13 @@ class Keys:
         """A member is known by what it is, so its round outlives a change to the rest of the loop."""
         if isinstance(member, Objects):
             item = member[0]
-            outline: Any = [place(item.image), item.id, item.label, item.area]
+            outline: Any = [
+                place(item.image),
+                item.id,
+                item.label,
+                item.area,
+                item.track and item.track.spans,
+            ]
         else:
             outline = None if isinstance(member, Image) else repr(member)
         self.key[name] = self.identity[name] = fingerprint(outline) if outline else place(member)

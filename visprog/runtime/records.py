@@ -20,6 +20,9 @@ from ..values import (
     Scalar,
     Scene,
     Uncertain,
+    Video,
+    Zone,
+    clock,
     to_text,
 )
 
@@ -85,12 +88,14 @@ class Override:
     added: tuple[Object, ...] = ()  # drawn, or restored
     confirmed: frozenset[str] = frozenset()  # the ids of those that the person saw kept, and left
     dismissed: frozenset[str] = frozenset()  # and of the rejected ones that they left
+    merged: tuple[Object, ...] = ()  # tracks that were made part of one of `added`
+    joins: frozenset[str] = frozenset()  # the ids of the objects that they became
     looped: bool = False  # its step is inside a loop
     digest: str = ""  # equal for overrides that do the same
 
     def amend(self, objects: Objects, hiding: bool) -> Objects:
         """When `hiding`, a correction settles only what it names: every other doubt stands."""
-        gone = {item.id for item in (*self.removed, *self.added)} | (
+        gone = {item.id for item in (*self.removed, *self.merged, *self.added)} | (
             frozenset() if hiding else self.dismissed
         )
         left = (item for item in objects.candidates if item.id not in gone)
@@ -174,6 +179,8 @@ class Execution:
     overrides: Mapping[str, Override] = field(default_factory=dict)  # by their steps' identities
     reversals: tuple[Reversal, ...] = ()
     hiding: bool = False  # the program has an edit that conceals something
+    zones: Mapping[str, Zone] = field(default_factory=dict)
+    zoned: frozenset[str] = frozenset()  # the modules that may read the zones
     outcomes: dict[str, Outcome] = field(default_factory=dict)  # by step name, in the order run
     error: VisprogError | None = None
     weakest: Weakest | None = None
@@ -231,6 +238,8 @@ def describe(value: Image | Images | Objects | Answers | Uncertain[Any] | None) 
     """A value as an answer."""
     if value is None:
         return "unknown"
+    if isinstance(value, Video):
+        return f"a video, {value.width}x{value.height}, {clock(round(value.duration, 1))} long"
     if isinstance(value, Image):
         return f"an image, {value.width}x{value.height}"
     if isinstance(value, Images):

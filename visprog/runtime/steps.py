@@ -22,6 +22,8 @@ from .operations import Evaluator
 from .records import Execution, Outcome, Record, Round
 from .rounds import unroll
 from .time_limit import within
+from .video.call import VideoCall, video_of
+from .video.lifting import call_on_video, takes_tracks
 
 _VALUE_OF = "value of "  # before a key, it names the premise that the step's value is right
 
@@ -183,17 +185,20 @@ class StepRunner:
         return Answers(entries)
 
     def _context(self, step: Step) -> StepContext:
-        looped = step.name not in self.execution.program.by_name
+        execution = self.execution
+        looped = step.name not in execution.program.by_name and not video_of(execution.images)
         waits = looped and self.registry.modules[step.module].replay and self.gatherer.may_wait(step.name)
         kind = RoundContext if waits and not self.frozen else StepContext
-        return kind(self.models, self.domain, self.execution.scene, self.frozen, self.execution.hiding)
+        context = kind(self.models, self.domain, execution.scene, self.frozen, execution.hiding)
+        context.zones = execution.zones
+        return context
 
     def _call(self, step: Step, values: Mapping[str, Any], context: StepContext) -> tuple[Any, bool]:
         module = self.registry.modules[step.module]
         try:
             if not self.frozen:
                 return self._call_through_cache(module, values, context, step.type)
-            if not module.replay:
+            if not module.replay or (video_of(values) and not takes_tracks(module)):
                 return self._handed_on(step, values), False
             return call_module(module, values, context, step.type), False
         except Unsure as error:
@@ -212,7 +217,12 @@ class StepRunner:
             value, context.record = stored
             return value, True
         started = time.perf_counter()
-        value = self.limited(lambda: call_module(module, values, context, returns))
+        if video := video_of(values):
+            value = call_on_video(
+                VideoCall(module, values, context, returns, self.models, video, self.limited)
+            )
+        else:
+            value = self.limited(lambda: call_module(module, values, context, returns))
         if not module.replay or context.record.roles or time.perf_counter() - started > WORTH_STORING:
             cache.put(value, context.record)
         return value, False

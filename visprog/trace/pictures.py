@@ -6,22 +6,28 @@ import io
 import numpy as np
 import PIL.Image
 
-from ..values import Image, Mask
-from .schema import MaskRecord, Picture
+from ..values import Image, Mask, Video
+from .schema import MaskRecord, Picture, VideoRecord
 
 PICTURE_SIZE = 1024
 _MASK_SIZE = 384
 
 
 def record_picture(image: Image, longest: int = PICTURE_SIZE) -> Picture:
+    name, data = image.name.encode(errors="replace").decode(), data_uri(image, longest)
+    picture = Picture(name=name, slot=image.slot, box=image.box, data=data, notes=list(image.notes))
+    if isinstance(image, Video):
+        picture.video = VideoRecord(duration=image.duration, frames=len(image.times), time=image.time)
+    return picture
+
+
+def data_uri(image: Image, longest: int) -> str:
     picture, buffer = image.thumbnail(longest), io.BytesIO()
     kind = "jpeg" if image.alpha is None else "webp"
     if image.alpha is not None:
         picture.putalpha(PIL.Image.fromarray(image.alpha).resize(picture.size))
     picture.save(buffer, kind, quality=82)
-    data = f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"
-    name = image.name.encode(errors="replace").decode()
-    return Picture(name=name, slot=image.slot, box=image.box, data=data, notes=list(image.notes))
+    return f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
 def record_mask(mask: Mask) -> MaskRecord:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from ..limits import MAX_COORDINATE
 from .meaning import Meaning, meaning_in_format_1
 
-TRACE_FORMAT = 2
+TRACE_FORMAT = 3
 
 Status = Literal["ok", "unsure", "error"]
 Probability = Annotated[float, Field(ge=0, le=1)]
@@ -17,10 +17,17 @@ Coordinate = Annotated[float, Field(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
 Xyxy = tuple[Coordinate, Coordinate, Coordinate, Coordinate]  # in the pixels of the upright original
 Plain = bool | int | float | str
 Base64 = r"[A-Za-z0-9+/]*={0,2}"
+DataUri = Annotated[str, Field(pattern=rf"^data:image/(jpeg|png|webp);base64,{Base64}$")]
 
 
 class Model(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False, defer_build=True)
+
+
+class VideoRecord(Model):
+    duration: Annotated[float, Field(gt=0)]  # seconds
+    frames: int
+    time: float  # of the frame that the picture shows
 
 
 class Picture(Model):
@@ -29,8 +36,9 @@ class Picture(Model):
     name: str
     slot: str  # the input that it comes from: image; left or right; or image-1, image-2, image-3, ...
     box: Xyxy  # the part of the original that it shows; all of it, unless a crop was edited
-    data: Annotated[str, Field(pattern=rf"^data:image/(jpeg|png|webp);base64,{Base64}$")]
+    data: DataUri
     notes: list[str] = []
+    video: VideoRecord | None = None  # set when the picture stands for a video
 
 
 class MaskRecord(Model):
@@ -45,6 +53,18 @@ class ObjectRecord(Model):
     label: str
     score: Probability
     drawn: bool = False  # by a person
+    spans: list[tuple[float, float]] = []  # in a video, when it is in view; `box` is then not on the picture
+
+
+class CropRecord(Model):
+    time: float
+    data: DataUri
+
+
+class TrackRecord(Model):
+    number: int  # as an annotated clip shows it
+    path: Annotated[list[tuple[float, Xyxy]], Field(min_length=1)]  # some of its sightings: a time and a box
+    crops: list[CropRecord] = []  # none in a run that hides something
 
 
 class ImageValue(Model):
@@ -278,6 +298,7 @@ class CorrectionRecord(Model):
     remove: list[str] = []  # ids
     keep: list[str] = []
     add: list[Xyxy] = []
+    merge: list[list[str]] = []
     label: str | None = None
     picture: str | None = None  # the input that the added boxes are on, if not the step's own
     value: Plain | list[Plain] | None = None
@@ -323,6 +344,8 @@ class Trace(Model):
     seconds: dict[str, float] = {}  # load, plan, run and total
     pictures: dict[str, Picture] = {}
     masks: dict[str, MaskRecord] = {}  # by object id
+    tracks: dict[str, TrackRecord] = {}  # by object id
+    zones: dict[str, list[Probability]] = {}  # x, y, x, y, ... as fractions of the picture
 
     @model_validator(mode="after")
     def _with_meanings(self) -> Self:

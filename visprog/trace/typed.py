@@ -31,4 +31,4 @@ def json_object(item: ObjectRecord) -> dict[str, Any]:
         "score": item.score,
         "box": list(item.box),
         "image": item.picture,
-    }
+    } | ({"spans": [list(span) for span in item.spans]} if item.spans else {})

@@ -10,8 +10,11 @@ from .loading.loader import IMAGE_SUFFIXES, ImageSource
 from .objects import Object, Objects
 from .printed import Printed, printed, printed_in
 from .scene import Scene, SceneObject
+from .tracks import Track, clock, span_text, united
 from .types import SCALARS, Type, type_of
 from .uncertain import Uncertain, combine, plain
+from .video.footage import Video
+from .zones import Zone
 
 __all__ = [
     "IMAGE_SUFFIXES",
@@ -33,9 +36,13 @@ __all__ = [
     "Scalar",
     "Scene",
     "SceneObject",
+    "Track",
     "Type",
     "Uncertain",
+    "Video",
+    "Zone",
     "canonical",
+    "clock",
     "combine",
     "normalise",
     "plain",
@@ -43,9 +50,11 @@ __all__ = [
     "printed",
     "printed_in",
     "singular",
+    "span_text",
     "to_number",
     "to_text",
     "to_truth",
     "type_of",
+    "united",
     "with_article",
 ]

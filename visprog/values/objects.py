@@ -9,8 +9,11 @@ import numpy as np
 from ..limits import MAX_COORDINATE
 from .geometry import Box, Mask
 from .image import Image
+from .tracks import Track, within
+from .video.footage import Video
 
 _SAME_OBJECT_IOU = 0.85
+_SAME_TRACK_IOU = 0.7
 _NEGLIGIBLE = 1e-5
 _LONGEST_DESCRIPTION = 300
 
@@ -29,6 +32,8 @@ class Object:
     description: str = ""  # the words that it was sought by
     drawn: bool = False  # by a person
     doubt: str = ""  # set on a mere place where one may be: why, as a sentence. A hiding edit reports it
+    track: Track | None = None  # in a video; `box` is then where it is seen most clearly
+    number: int = 0  # in a video, its place in the order of appearance, from 1
 
     def __post_init__(self) -> None:
         if not all(abs(number) <= MAX_COORDINATE for number in (*self.box, self.score)):
@@ -45,13 +50,25 @@ class Object:
         return self.mask.area if self.mask else self.box.area
 
     def crop(self, grow: float = 1.0) -> Image:
-        return self.image.crop(self.box.scaled(grow))
+        still = self.at(self.track.clearest) if self.track else self
+        return still.image.crop(still.box.scaled(grow))
+
+    def at(self, time: float) -> "Object":
+        """An object of a video, as an ordinary object of one frame."""
+        if not (self.track and isinstance(self.image, Video)):
+            return self
+        return replace(self, image=self.image.at(time), box=self.track.box_at(time), track=None)
+
+    def following(self, track: Track) -> "Object":
+        return replace(self, track=track, box=track.box_at(track.clearest))
 
     def is_same(self, other: "Object") -> bool:
         """Whether both are one thing, though perhaps found by different steps or models."""
-        return self.id == other.id or (
-            self.image.frame == other.image.frame and self.box.iou(other.box) > _SAME_OBJECT_IOU
-        )
+        if self.id == other.id or self.image.frame != other.image.frame:
+            return self.id == other.id
+        if self.track and other.track:
+            return self.track.overlap(other.track) > _SAME_TRACK_IOU
+        return self.box.iou(other.box) > _SAME_OBJECT_IOU
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -151,6 +168,26 @@ class Objects:
         best = (self[int(i)] for i in np.argsort(-np.asarray(by), kind="stable")[:n])
         return replace(self.with_candidates(best), incomplete=False)
 
+    def at(self, time: float) -> "Objects":
+        """Those of a video that are in view then, as ordinary objects of that frame."""
+        if not isinstance(self.image, Video):
+            return self
+        candidates, spared = (
+            tuple(item.at(time) for item in items if item.track and within(item.track.spans, time))
+            for items in (self.candidates, self.spared)
+        )
+        return replace(self, image=self.image.at(time), candidates=candidates, spared=spared)
+
+    def fullest_time(self) -> float:
+        """When the most of a video's objects are in view: the middle of the longest such stretch."""
+        spans = np.reshape([span for item in self if item.track for span in item.track.spans], (-1, 2))
+        if not len(spans):
+            return self.image.time if isinstance(self.image, Video) else 0.0
+        edges = np.unique(spans)
+        counts = np.subtract(*(np.searchsorted(np.sort(ends), edges[:-1], "right") for ends in spans.T))
+        best = np.lexsort((np.diff(edges), counts))[-1]
+        return float(edges[best : best + 2].mean())
+
     def twin(self, item: Object) -> Object | None:
         """The candidate here that is the same thing as `item`."""
         exact = next((other for other in self.candidates if other.id == item.id), None)
@@ -159,22 +196,13 @@ class Objects:
     # Two sets often come from one source, so their scores combine as nested events, not independent ones.
 
     def __or__(self, other: "Objects") -> "Objects":
-        merged = [
-            replace(a, score=max(a.score, b.score), kept=a.kept or b.kept, label=(a if a.kept else b).label)
-            if (b := other.twin(a))
-            else a
-            for a in self.candidates
-        ]
+        merged = [_either(a, b) if (b := other.twin(a)) else a for a in self.candidates]
         extra = [b for b in other.candidates if not self.twin(b)]
         union = self.with_candidates(merged + extra, f"{self.description} or {other.description}")
         return union._joined(other, max(self.missed, other.missed))
 
     def __and__(self, other: "Objects") -> "Objects":
-        both = self.with_candidates(
-            replace(a, score=min(a.score, b.score), kept=a.kept and b.kept)
-            for a in self.candidates
-            if (b := other.twin(a))
-        )
+        both = self.with_candidates(_both(a, b) for a in self.candidates if (b := other.twin(a)))
         return both._joined(other, min(self.missed, other.missed))
 
     def __sub__(self, other: "Objects") -> "Objects":
@@ -198,3 +226,14 @@ class Objects:
 
     def __repr__(self) -> str:
         return f"<Objects {self.description}: {len(self)} kept, {len(self.rejected)} rejected>"
+
+
+def _either(a: Object, b: Object) -> Object:
+    track = a.track | b.track if a.track and b.track and a.kept == b.kept else (a if a.kept else b).track
+    label = (a if a.kept else b).label
+    return replace(a, score=max(a.score, b.score), kept=a.kept or b.kept, label=label, track=track)
+
+
+def _both(a: Object, b: Object) -> Object:
+    track = a.track and b.track and a.track is not b.track and a.track.during(b.track.spans)
+    return replace(a.following(track) if track else a, score=min(a.score, b.score), kept=a.kept and b.kept)

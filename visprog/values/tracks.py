@@ -71,9 +71,15 @@ class Track:
         return sum(end - start for start, end in self.spans)
 
     @property
-    def moments(self) -> list[float]:
-        """The times of its sightings, the clearest first."""
-        return [float(self.times[n]) for n in np.argsort(-self.clarity, kind="stable")]
+    def clearest(self) -> float:
+        """The time of its best sighting."""
+        return float(self.times[self.clarity.argmax()])
+
+    def views(self, most: int) -> list[float]:
+        """The time of the clearest sighting in each of `most` stretches, the clearest first."""
+        stretches = (each for each in np.array_split(np.arange(len(self.times)), most) if len(each))
+        best = (each[self.clarity[each].argmax()] for each in stretches)
+        return [float(self.times[n]) for n in sorted(best, key=lambda n: -self.clarity[n])]
 
     def boxes_at(self, times: np.ndarray) -> np.ndarray:
         """Between two sightings it moves evenly. Before the first and after the last it stays."""

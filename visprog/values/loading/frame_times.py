@@ -35,7 +35,7 @@ class Timeline:
     places: np.ndarray  # each packet's position in the file, size and own time; for finding it again
     end: float  # when the last frame ends
     promised: float  # the length that the header gives, if the file was cut short; else `end`
-    shifts: tuple[tuple[float, float], ...]  # each part's position in the file, and what mends its clock
+    shifts: tuple[float, ...]  # for each part of the file, what turns its own times into these
     notes: tuple[str, ...]
 
     @cached_property
@@ -128,7 +128,7 @@ def read_timeline(opener: Opener) -> Timeline:
         places=table[:, :3].copy(),
         end=round(end, 6),
         promised=declared if cut_short else round(end, 6),
-        shifts=tuple((float(table[n, 0]), float(shifts[n] - start)) for n in parts),
+        shifts=tuple((shifts[parts] - start).tolist()),
         notes=tuple(notes),
     )
 

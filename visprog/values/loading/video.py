@@ -104,13 +104,20 @@ class Clip:
 
     def frame(self, time: float, notes: list[str]) -> np.ndarray:
         """The RGB pixels that a player shows at `time`."""
-        with self._faults(f" at {clock(time)}"):
-            frame = self._decode(self.number_at(time)) if time < self.timeline.end + _ROUNDING else None
-            if frame is None or frame.is_corrupt:
-                raise Unreadable(DAMAGED)
-            if frame.color_trc in _HDR_CURVES:
-                notes.append("The video's HDR colour space was not applied, so colours may be off.")
-            return self._upright(frame)
+        if time >= self.timeline.end + _ROUNDING:
+            raise InputError(f"Cannot read the video {self.path} at {clock(time)}: {DAMAGED}")
+        pixels = self.pixels(self.number_at(time))
+        if self._latest[1].color_trc in _HDR_CURVES:
+            notes.append("The video's HDR colour space was not applied, so colours may be off.")
+        return pixels
+
+    def pixels(self, number: int) -> np.ndarray:
+        when = f" at {clock(self.timeline.times[number])}"
+        with self._faults(when):
+            frame = self._decode(number)
+            if frame is not None and not frame.is_corrupt:
+                return self._upright(frame)
+        raise InputError(f"Cannot read the video {self.path}{when}: {DAMAGED}")
 
     def _open(self) -> None:
         self.close()

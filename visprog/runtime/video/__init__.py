@@ -1,0 +1,1 @@
+"""Running, on a video, modules that were written for one picture."""

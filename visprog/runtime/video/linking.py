@@ -1,0 +1,260 @@
+"""From boxes in frames to tracks. It knows nothing of what found the boxes.
+
+Boxes are first linked from one frame to the next, the sure ones before the faint. The pieces that this leaves
+are then joined across longer gaps, with the whole video known.
+"""
+
+import bisect
+import math
+from array import array
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...values import Image, Object, Track, united
+from ...values.video.change import STEADY, Shift
+
+FAINT = 0.1  # a box that scores less is ignored
+_STARTS = 0.15  # and one that scores less can only carry a track on
+_MEMORY = 0.7  # seconds for which a track that was not seen is linked from frame to frame
+_LONGEST_GAP = 10.0  # seconds across which pieces are joined
+_PACE_SECONDS = 0.8  # over which an object's speed is measured
+_GATE = 9.0  # the highest cost of a link; costs are squared errors, in standard deviations
+_FAINT_GATE = 5.0
+_JOIN_GATE = 7.0
+_UNLIKE = 0.16  # the usual distance between the colours of two sightings of one object
+_SHORTEST = 0.45  # seconds for which a real object is surely seen, at the least
+_TOO_SHORT = 0.3  # the most that a shorter track scores
+_EDGE = 0.01  # of the picture
+
+
+@dataclass(frozen=True)
+class Sample:
+    """What a search found in one frame."""
+
+    time: float
+    items: tuple[Object, ...]
+    colours: np.ndarray  # a row of `colours_of` for each
+    shift: Shift | None = STEADY  # of the camera since the sample before; None at a cut
+
+
+def colours_of(item: Object) -> np.ndarray:
+    """A unit vector of the colours in the upper and the lower half of an object's middle."""
+    x0, y0, x1, y1 = item.image.local(
+        item.box.padded(-0.2 * item.box.width, -0.05 * item.box.height)
+    ).pixels()
+    pixels = item.image.array[max(y0, 0) : max(y1, 1), max(x0, 0) : max(x1, 1)]
+    pixels = pixels[:: max(len(pixels) // 48, 1), :: max(pixels.shape[1] // 24, 1)].astype(np.float32)
+    light = pixels.sum(-1, keepdims=True)
+    tint = (pixels + 8) / (light + 24)  # so that near-black, whose hue is noise, counts as grey
+    bins = (np.sqrt(light[..., 0] / 766) * 6).astype(int) * 25
+    bins += np.digitize(tint[..., 0], _TINTS) * 5 + np.digitize(tint[..., 2], _TINTS)
+    counts = np.concatenate([np.bincount(half.ravel(), minlength=150) for half in np.array_split(bins, 2)])
+    return np.sqrt(counts / max(counts.sum(), 1)).astype(np.float16)
+
+
+_TINTS = (0.25, 0.305, 0.36, 0.42)
+
+
+class _Piece:
+    """A stretch of one object's track. A row is a time, a box, a score, a clarity and the camera's drift."""
+
+    def __init__(self, first: Object, shot: int) -> None:
+        self.first, self.shot, self.labels = first, shot, Counter[str]()
+        self.data, self.colours = array("d"), np.zeros(300, np.float32)
+
+    @property
+    def rows(self) -> np.ndarray:
+        return np.array(self.data).reshape(-1, 10)
+
+    @property
+    def start(self) -> float:
+        return self.data[0]
+
+    @property
+    def end(self) -> float:
+        return self.data[-10]
+
+    @property
+    def look(self) -> np.ndarray:
+        return self.colours / max(float(np.linalg.norm(self.colours)), 1e-9)
+
+    def pace(self, at_start: bool = False) -> "_Pace":
+        rows = np.array(self.data[:600] if at_start else self.data[-600:]).reshape(-1, 10)
+        rows = rows if at_start else rows[::-1]
+        return _Pace.of(rows[np.abs(rows[:, 0] - rows[0, 0]) <= _PACE_SECONDS])
+
+
+@dataclass(frozen=True)
+class _Pace:
+    """Where an object is at one end of a piece, with the camera's motion taken out, and how it moves."""
+
+    time: float
+    centre: np.ndarray
+    sides: np.ndarray
+    speed: np.ndarray
+    doubt: float  # of the speed, in its own sizes a second
+
+    @classmethod
+    def of(cls, rows: np.ndarray) -> "_Pace":
+        """The first row is the end."""
+        times, centres = rows[:, 0] - rows[0, 0], (rows[:, 1:3] + rows[:, 3:5]) / 2 - rows[:, 7:9]
+        sides = np.maximum(np.median(rows[:3, 3:5] - rows[:3, 1:3], 0), 1.0)
+        spread = times - times.mean()
+        speed = spread @ centres / (spread @ spread + 1e-4)
+        centre = (centres[0] + centres.mean(0) - speed * times.mean()) / 2
+        doubt = min(0.05 / math.sqrt(spread @ spread + 1e-9), 3.0) + 0.25
+        return cls(
+            rows[0, 0], centre, sides, speed, doubt + 0.2 * math.hypot(*speed) / math.sqrt(sides.prod())
+        )
+
+    def cost(self, time: float, centres: np.ndarray, sides: np.ndarray) -> np.ndarray:
+        """How unlikely it is to have each of these centres and sizes at `time`."""
+        gap = abs(time - self.time)
+        usual = (self.sides + sides) / 2
+        spread = np.hypot(0.16 * usual, self.doubt * gap * np.sqrt(usual.prod(-1, keepdims=True)) * 0.7)
+        miss = (centres - self.centre - self.speed * (time - self.time)) / spread
+        growth = np.log(sides / self.sides) / (np.array([0.35, 0.22]) + 0.1 * min(gap, 2))
+        # A wide guess fits anything, so it must not win over a narrow one that fits too.
+        return np.asarray((miss**2).sum(-1) + (growth**2).sum(-1) + np.log(spread / (0.16 * usual)).mean(-1))
+
+
+class Linker:
+    """Takes a video's samples in order, and keeps only numbers of them."""
+
+    def __init__(self, image: Image, end: float) -> None:
+        self.image, self.end = image, end
+        self.times: list[float] = []
+        self.cuts: list[float] = []
+        self.pieces: list[_Piece] = []
+        self._live: list[_Piece] = []
+        self._drift = np.zeros(3)
+
+    def add(self, sample: Sample) -> None:
+        if sample.shift is None:
+            self.cuts.append(sample.time)
+            self._live = []
+        self._drift += sample.shift or STEADY
+        recent = self.times[-1] if self.times else sample.time
+        self._live = [each for each in self._live if each.end >= min(sample.time - _MEMORY, recent)]
+        self.times.append(sample.time)
+        items, boxes = sample.items, np.reshape([item.box for item in sample.items], (-1, 4))
+        centres = (boxes[:, :2] + boxes[:, 2:]) / 2 - self._drift[:2]
+        sides, colours = np.maximum(boxes[:, 2:] - boxes[:, :2], 1.0), sample.colours.astype(np.float32)
+        costs = np.zeros((len(self._live), len(items)))
+        for row, piece in enumerate(self._live if items else ()):
+            costs[row] = piece.pace().cost(sample.time, centres, sides) + _unlikeness(colours @ piece.look)
+        sure = np.array([item.kept for item in items], bool)
+        owners: dict[int, _Piece] = {}
+        for columns, gate in ((sure, _GATE), (~sure, _FAINT_GATE)):
+            for row, column in _cheapest(np.where(columns, costs, np.inf), gate):
+                owners[column], costs[row] = self._live[row], np.inf
+        for n, item in enumerate(items):
+            # A faint box on a sure one is a second guess at the same object.
+            if n not in owners and (item.kept or (item.score >= _STARTS and _crowding(item, items) < 0.5)):
+                owners[n] = _Piece(item, len(self.cuts))
+                self.pieces.append(owners[n])
+                self._live.append(owners[n])
+            if piece := owners.get(n):
+                hidden = _crowding(item, items) * 0.8
+                whole = (1 - hidden) * (0.4 if self._at_edge(np.array(item.box)) else 1.0)
+                clarity = item.score * math.sqrt(item.box.area) * whole + 1e-6
+                piece.data.extend((sample.time, *item.box, item.score, clarity, *self._drift))
+                piece.colours += colours[n] * item.score * (1 - hidden) ** 2
+                piece.labels[item.label] += 1 if item.kept else 0
+
+    def objects(self) -> list[Object]:
+        """An object for each track, numbered in order of appearance. One that is too short is rejected."""
+        items = [self._object(piece) for piece in self._joined()]
+        order = sorted(range(len(items)), key=lambda n: not items[n].kept)
+        return [replace(items[n], number=number) for number, n in enumerate(order, 1)]
+
+    def _joined(self) -> list[_Piece]:
+        pieces, starts = self.pieces, [piece.start for piece in self.pieces]
+        heads, links = [piece.pace(at_start=True) for piece in pieces], []
+        for n, piece in enumerate(pieces):
+            tail = piece.pace()
+            for m in range(
+                bisect.bisect_right(starts, piece.end), bisect.bisect(starts, piece.end + _LONGEST_GAP)
+            ):
+                if (
+                    pieces[m].shot == piece.shot
+                    and (cost := self._gap_cost(piece, tail, pieces[m], heads[m])) < _JOIN_GATE
+                ):
+                    links.append((cost, n, m))
+        after: dict[int, int] = {}
+        taken: set[int] = set()
+        for _, n, m in sorted(links):
+            if n not in after and m not in taken:
+                after[n] = m
+                taken.add(m)
+        for n in sorted(after, reverse=True):
+            piece, later = pieces[n], pieces[after[n]]
+            piece.data += later.data
+            piece.labels.update(later.labels)
+        return [piece for n, piece in enumerate(pieces) if n not in taken]
+
+    def _gap_cost(self, early: _Piece, tail: _Pace, late: _Piece, head: _Pace) -> float:
+        gap = head.time - tail.time
+        seen = min(early.end - early.start, late.end - late.start)
+        if gap > 1 + 10 * seen:  # a glimpse vouches for little
+            return math.inf
+        left, came = (self._at_edge(np.array(box)) for box in (early.data[-9:-5], late.data[1:5]))
+        cost = (
+            tail.cost(head.time, head.centre, head.sides) + head.cost(tail.time, tail.centre, tail.sides)
+        ) / 2
+        # What goes out of the picture is gone: the next to come in there is more often another.
+        gone = min(gap, 2.0) * 2 * (left + came)
+        return float(cost + 1.5 * _unlikeness(early.look @ late.look) + gone + 0.2 * gap)
+
+    def _at_edge(self, box: np.ndarray) -> bool:
+        frame = self.image.original.box
+        margin = _EDGE * max(frame.width, frame.height)
+        return bool((box[:2] < margin).any() or (box[2:] > np.array(frame[2:]) - margin).any())
+
+    def _object(self, piece: _Piece) -> Object:
+        rows = piece.rows
+        times, scores = rows[:, 0], np.sort(rows[:, 5])[::-1]
+        # A sighting stands for the time up to halfway to the samples on either side.
+        reach = [self._reach(time) for time in times]
+        sure = sum(end - start for (start, end), p in zip(reach, rows[:, 5], strict=True) if p > 0.5)
+        score = float(scores[: max(len(scores) // 2, 1)].mean())
+        if sure < min(_SHORTEST, self.end / 2):
+            score = min(score, _TOO_SHORT)
+        elif sure < min(2 * _SHORTEST, self.end / 2):
+            score = min(score, 0.8)
+        track = Track(times, rows[:, 1:5], rows[:, 6], united(reach, math.inf), rows[:, 7:])
+        label = piece.labels.most_common(1)[0][0]
+        return replace(piece.first, image=self.image, label=label, score=score, kept=score > 0.5).following(
+            track
+        )
+
+    def _reach(self, time: float) -> tuple[float, float]:
+        n = bisect.bisect_left(self.times, time)
+        start = time if not n or time in self.cuts else max((self.times[n - 1] + time) / 2, time - 0.1)
+        after = self.times[n + 1] if n + 1 < len(self.times) else None
+        # Where frames are far apart, as in a screen recording, each stays until the next.
+        return start, self.end if after is None else max((time + after) / 2, after - 0.1)
+
+
+def _unlikeness(likeness: np.ndarray) -> np.ndarray:
+    """A cost, from the dot product of two objects' colours. It is bounded, as light can change at once."""
+    return np.minimum(((1 - likeness) / _UNLIKE) ** 2, 6.0)
+
+
+def _crowding(item: Object, others: tuple[Object, ...]) -> float:
+    """The share of its box that a sure other one covers."""
+    return max((item.box.share_inside(o.box) for o in others if o.kept and o is not item), default=0.0)
+
+
+def _cheapest(costs: np.ndarray, gate: float) -> Iterator[tuple[int, int]]:
+    """Pairs of a row and a column, each used once, the cheapest first."""
+    rows, columns = set(), set()
+    pairs = np.argwhere(costs < gate)
+    for row, column in pairs[np.argsort(costs[tuple(pairs.T)], kind="stable")].tolist():
+        if row not in rows and column not in columns:
+            rows.add(row)
+            columns.add(column)
+            yield row, column

@@ -1,0 +1,163 @@
+"""A module that finds objects in a picture, run along a video."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ...errors import InputError
+from ...values import Object, Objects, Track, clock, united
+from ...values.tracks import within
+from ...values.video.change import STEADY, Glance, Shift
+from ...values.video.footage import progress
+from ..caching.step_cache import StepCache
+from ..records import Record
+from .call import Told, VideoCall
+from .linking import FAINT, Linker, Sample, colours_of
+
+_INTERVAL = {"fast": 0.3, "normal": 0.16, "thorough": 0.08}  # the least seconds between samples
+_HIDING_INTERVAL = {"fast": 0.08, "normal": 0.0, "thorough": 0.0}
+_LESSER_EFFORT = {"thorough": "normal"}  # many frames vouch for an object, so each needs less care
+_PART = 10  # seconds whose results are stored together, so that a stopped run resumes there
+_CAMERA_MOVES = 0.03  # of the picture's width, from where it started
+_NEAR = 0.5  # seconds
+
+# What a frame gave: the objects (None: as in the frame before), their colours, and the camera's shift.
+Found = tuple[Objects | None, np.ndarray, Shift | None, Record]
+
+
+def sampled(times: np.ndarray, numbers: list[int], interval: float) -> list[int]:
+    """Of the frames `numbers`: the first, the last, and between them those `interval` seconds apart."""
+    chosen = numbers[:1]
+    for number in numbers[1:]:
+        gap = times[number] - times[chosen[-1]]
+        lasts = number + 1 == len(times) or times[number + 1] - times[number] >= interval
+        if gap >= interval - 1e-3 or (lasts and gap >= interval / 3):
+            chosen.append(number)
+    return chosen
+
+
+def search(call: VideoCall) -> Objects:
+    """Each object once, with its track."""
+    video, context = call.video, call.context
+    linker, told, lost = Linker(video, video.spans[-1][1]), Told(), []
+    places: list[tuple[float, Object]] = []
+    drift, farthest, missed, crowded = np.zeros(3), 0.0, 0.0, 0
+    found, sample = Objects(video), Sample(0.0, (), np.zeros(0))
+    for number, result in _frames(call):
+        if result is None:
+            lost.append(number)
+            continue
+        time, (new, colours, shift, record) = float(video.times[number]), result
+        if new is not None:
+            found = new
+            sample = Sample(time, tuple(item for item in new.candidates if not item.doubt), colours)
+            told.add(record)
+        linker.add(replace(sample, time=time, shift=shift))
+        places += [(time, item) for item in found.candidates if item.doubt]
+        missed, crowded = missed + found.missed, crowded + found.incomplete
+        drift = np.zeros(3) if shift is None else drift + shift
+        farthest = max(farthest, math.hypot(*drift[:2] / video.width, drift[2] / 2))
+    if not linker.times:
+        raise InputError(f"Cannot read the video {video.name}: none of its frames can be decoded.")
+    told.tell(context)
+    if lost:
+        context.note(video.damage(lost), caveat=True)
+    if linker.cuts:
+        times = ", ".join(clock(round(time, 1)) for time in linker.cuts[:8]) + ", ..." * (
+            len(linker.cuts) > 8
+        )
+        context.note(f"The video cuts at {times}, and what is seen after a cut counts as new.", caveat=True)
+    if farthest > _CAMERA_MOVES and video.original is video:
+        context.note("The camera moves, so tracks are less sure, and zones move with it.", caveat=True)
+    items, samples = linker.objects(), len(linker.times)
+    return replace(
+        found,
+        image=video,
+        candidates=(*items, *_doubtful_places(places, items, call)),
+        missed=missed / samples,
+        incomplete=crowded > samples / 4,
+    )
+
+
+def _frames(call: VideoCall) -> Iterator[tuple[int, Found | None]]:
+    """Each sampled frame's number and what it gave; None for a damaged one."""
+    video, context = call.video, call.context
+    interval = (_HIDING_INTERVAL if context.hiding else _INTERVAL)[context.effort]
+    numbers = sampled(video.times, video.numbers, interval)
+    before: int | None = None
+    shown = progress(numbers, "Searching")
+    for part, group in itertools.groupby(shown, lambda number: int(video.times[number] // _PART)):
+        cache = StepCache(call.models, call.module, {**call.values, "part of the video": part}, context)
+        stored = cache.get()
+        results: dict[int, Found | None] = stored[0] if stored else {}
+        looker = _Looker(call, before)
+        for number in group:
+            if not stored:
+                results[number] = looker.look(number)
+            before = number if results[number] else before
+            yield number, results[number]
+        if stored:
+            context.record.roles += [role for role in stored[1].roles if role not in context.record.roles]
+        else:
+            cache.put(results, Record(roles=context.record.roles))
+
+
+class _Looker:
+    """Searches frames in order, except those in which nothing has changed since the last search."""
+
+    def __init__(self, call: VideoCall, before: int | None) -> None:
+        self.call, self.before = call, before
+        self.glance: Glance | None = None
+        self.searched: Objects | None = None
+        self.checked = -math.inf  # when a hiding search last looked for what it may have missed
+
+    def look(self, number: int) -> Found | None:
+        call, video, context = self.call, self.call.video, self.call.context
+        if self.glance is None and self.before is not None:
+            self.glance = Glance(video.frames(self.before).array)
+        if not video.is_readable(number):
+            return None
+        time, frame = float(video.times[number]), video.frames(number)
+        glance, earlier = Glance(frame.array), self.glance
+        if self.searched is not None and earlier and glance.same_as(earlier):
+            return None, np.zeros(0), STEADY, Record()
+        boxes = [frame.local(item.box) for item in self.searched or ()]
+        shift = glance.shift_from(earlier, boxes) if earlier else STEADY
+        checks = context.hiding and (time >= self.checked + 1 or shift is None)
+        effort = context.effort if context.hiding else _LESSER_EFFORT.get(context.effort, "fast")
+        found, record = call.on(call.values_at(time), effort=effort, hiding=checks)
+        items = [item for item in found.candidates if item.kept or item.score >= FAINT or item.doubt]
+        self.glance, self.searched, self.checked = glance, found, time if checks else self.checked
+        colours = np.reshape([colours_of(item) for item in items if not item.doubt], (-1, 300))
+        light = tuple(replace(item, image=video, mask=None) for item in items)
+        found = Objects(video, light, found.description, found.missed, incomplete=found.incomplete)
+        return found, colours, shift, Record(notes=record.notes, caveats=record.caveats)
+
+
+def _doubtful_places(
+    places: list[tuple[float, Object]], items: list[Object], call: VideoCall
+) -> list[Object]:
+    """One for each stretch of time with a doubt. A track that was lost there for a moment settles it."""
+    video, tracks = call.video, [item.track for item in items if item.track and item.kept]
+
+    def is_bridged(time: float, place: Object) -> bool:
+        return any(
+            within([(track.spans[0][0] - _NEAR, track.spans[-1][1] + _NEAR)], time)
+            and time not in track.times
+            and track.box_at(time).share_inside(place.box) > 0.5
+            for track in tracks
+        )
+
+    open_places = [(time, place) for time, place in places if not is_bridged(time, place)]
+    doubts = []
+    for reason in dict.fromkeys(place.doubt for _, place in open_places):
+        own = {time: place for time, place in reversed(open_places) if place.doubt == reason}
+        for span in united(((max(t - _NEAR, 0), min(t + _NEAR, video.duration)) for t in own), _NEAR):
+            times = np.array(sorted(time for time in own if within([span], time)))
+            boxes = np.array([own[time].box for time in times])
+            track = Track(times, boxes, np.ones(len(times)), (span,), np.zeros((len(times), 3)))
+            doubts.append(own[times[0]].following(track))
+    return doubts

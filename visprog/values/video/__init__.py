@@ -1,0 +1,1 @@
+"""A video as a value: its frames, how they change, and writing them out."""
