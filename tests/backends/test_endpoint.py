@@ -1,5 +1,6 @@
 import inspect
 import logging
+import threading
 import traceback
 
 import pytest
@@ -61,18 +62,21 @@ def test_openai_itself_gets_a_default_model_and_no_grammar(llm, monkeypatch):
     ("step", "cause", "requests"),
     [
         (fault(401, "Incorrect API key"), "refused the key.*OPENAI_API_KEY", 1),
+        (fault(403, "Country not supported"), "does not allow this.*Country not supported", 1),
+        (fault(408, "Timed out", NO_WAIT), "Timed out", 3),
+        (fault(409, "Conflict", NO_WAIT), "Conflict", 3),
         (fault(402, "No credit"), "wants payment.*Add credit", 1),
         (SPENT, "ran out of tokens", 2),
         (fault(404, "No such model"), "does not have the model 'm'", 1),
         (fault(429, "Slow down", NO_WAIT), "limiting requests", 3),
         (fault(429, "Slow down", {"Retry-After": "3600"}), "Try again in 3600 s", 1),
-        (fault(429, "Slow down", {"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"}), r"again in \d+ s", 1),
-        (fault(429, "No credit", code="insufficient_quota"), "quota", 1),
+        (fault(429, "Slow down", {"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"}), "again later", 1),
+        (fault(429, "No credit", NO_WAIT, code="insufficient_quota"), "quota", 3),
         (fault(500, "Out of memory", NO_WAIT), "failed.*Out of memory", 3),
         (fault(400, "The maximum context length is 4096; lower max_tokens"), "prompt too long", 1),
         (fault(400, "the request exceeds the available context size"), "prompt too long", 1),
         (fault(400, "Roles must alternate"), "refused the request.*Roles must alternate", 1),
-        (HANG_UP, "Cannot reach", 1),
+        (HANG_UP, "Cannot reach", 3),
         (Reply(b"<html>Welcome</html>", headers={"Content-Type": "text/html"}), "not in OpenAI's format", 1),
         (Reply(b'{"choices": [{"mess'), "not in OpenAI's format", 1),
         (Reply({"choices": []}), "not in OpenAI's format", 1),
@@ -101,8 +105,18 @@ def test_a_server_that_has_stopped_is_an_error(llm):
         llm(server.url).complete(PROMPT)
 
 
-def test_a_busy_server_is_tried_again(llm):
-    with Loopback(fault(429, headers=NO_WAIT), fault(503, headers=NO_WAIT), "x") as server:
+def test_no_request_is_sent_after_the_timeout(llm):
+    with Loopback(fault(503, headers={"Retry-After": "0.6"}), "x") as server:
+        model, threads = llm(server.url, timeout=0.3), set(threading.enumerate())
+        with pytest.raises(BackendError, match="did not reply"):
+            model.complete(PROMPT)
+        for thread in set(threading.enumerate()) - threads:
+            thread.join(10)
+        assert len(server.requests) <= 1
+
+
+def test_a_busy_server_or_a_dropped_connection_is_tried_again(llm):
+    with Loopback(HANG_UP, fault(503, headers=NO_WAIT), "x") as server:
         assert llm(server.url).complete(PROMPT).text == "x"
 
 

@@ -5,7 +5,7 @@ import pytest
 import tiny_vision as tiny
 from loopback import Loopback, chat, fault
 
-from visprog import BackendError, Image, Query
+from visprog import BackendError, Declined, Image, Query
 
 QUERY = Query(tiny.noise(3000, 1500), "What colour is it?")
 
@@ -61,12 +61,31 @@ def test_the_options_share_the_probability(said, expected):
         ("Bored", "answered 'bored', which is none of: red, blue"),
         ("", "takes images"),
         (chat("", "length"), "Raise vqa.max_tokens"),
-        (fault(401, "No."), "refused the key"),
+        (chat(None, "content_filter"), "its content filter"),
+        (chat(None, message={"content": None, "refusal": "Not this one"}), "Not this one"),
+        (fault(400, "Unsafe image", code="content_policy_violation"), "declined this input"),
     ],
 )
-def test_an_unusable_reply_is_an_error(said, message):
-    with Loopback(said) as server, pytest.raises(BackendError, match=message):
+def test_a_refusal_or_an_unusable_reply_is_a_fault_of_that_photo_alone(said, message):
+    with Loopback(said) as server, pytest.raises(Declined, match=message):
         vqa(server).choose([QUERY], ("red", "blue"))
+
+
+def test_a_bad_key_is_not_blamed_on_the_photo():
+    with (
+        Loopback(fault(401, "No.")) as server,
+        pytest.raises(BackendError, match="refused the key") as raised,
+    ):
+        vqa(server).answer([QUERY])
+    assert not isinstance(raised.value, Declined)
+
+
+def test_an_account_that_may_not_have_logprobs_gets_answers_without_them():
+    forbidden = fault(403, "You are not allowed to request logprobs from this model")
+    orphan = fault(400, "The 'top_logprobs' parameter is only allowed when 'logprobs' is enabled.")
+    with Loopback(forbidden, orphan, "Red") as server:
+        assert vqa(server).answer([QUERY]) == [{"red": 0.75}]
+    assert not {"logprobs", "top_logprobs"} & set(server.requests[-1].body)
 
 
 @pytest.mark.parametrize(

@@ -3,21 +3,18 @@
 import contextlib
 import ipaddress
 import logging
-import math
 import os
 import re
 import ssl
 import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import openai
 
-from visprog import BackendConfig, BackendError, InputError
+from visprog import BackendConfig, BackendError, Declined, InputError
 
 from .replies import Reply, read_reply
 
@@ -27,11 +24,10 @@ T = TypeVar("T")
 CHAT_MODEL, IMAGE_MODEL = "gpt-6-luna", "gpt-image-2.6-flare"
 
 _OPENAI = "https://api.openai.com/v1"
-_RETRIES = 2
-_FIRST_WAIT = 0.5  # seconds, doubled on each retry
 _SHORTEST_SECRET = 6  # anything shorter is a placeholder, and hiding it would mangle ordinary words
 _TOO_LONG = re.compile(r"context.{0,12}(length|size|window)|too long|too many tokens|maximum.{0,20}length")
 _SPENT = re.compile(r"could not finish|output limit was reached")
+_FILTERED = ("content_filter", "content_policy_violation", "moderation_blocked")  # codes of errors
 _RENAMED = {"max_tokens": "max_completion_tokens"}
 
 
@@ -66,16 +62,19 @@ class Endpoint:
         self.timeout = config.timeout
         self.dropped: set[str] = set()  # parameters that the server refused; they are not sent again
         self._model = config.model or (openai_model if self.is_openai else "")
-        self.client = openai.OpenAI(
-            base_url=f"{parts.scheme}://{parts.netloc}{path}",
-            default_query=query,
-            api_key=key or "none",
-            timeout=config.timeout,
-            max_retries=0,  # `call` retries, as the client's own waits would outlast the timeout
-            http_client=_direct_client() if _is_loopback(parts.hostname or "") else None,
-        )
+        self._local = _is_loopback(parts.hostname or "")
+        self._connection: dict[str, Any] = {
+            "base_url": f"{parts.scheme}://{parts.netloc}{path}",
+            "default_query": query,
+            "api_key": key or "none",
+        }
+        self.client = self._connect()
         for name in ("httpx", "httpx2", "openai._base_client"):  # they log each request's URL
             logging.getLogger(name).addFilter(self._redact_record)
+
+    def _connect(self) -> openai.OpenAI:
+        direct = _direct_client() if self._local else None
+        return openai.OpenAI(**self._connection, timeout=self.timeout, http_client=direct)
 
     @property
     def model(self) -> str:
@@ -103,7 +102,9 @@ class Endpoint:
                     return self.client.chat.completions.create(
                         model=model, messages=messages, extra_body=body
                     )
-                except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
+                except openai.APIStatusError as error:
+                    if error.status_code not in (400, 403, 422):
+                        raise
                     if _SPENT.search(_said(error).lower()):  # it names max_tokens, but does not refuse it
                         return Reply("", truncated=True)
                     refused = _refused(error, list(body))
@@ -120,23 +121,19 @@ class Endpoint:
         choice = choices[0]
         if refusal := getattr(choice.message, "refusal", None) or choice.finish_reason == "content_filter":
             reason = self.redact(refusal) if isinstance(refusal, str) else "its content filter"
-            raise BackendError(f"{model} declined to reply ({reason}). Reword the question.")
+            raise Declined(f"{model} declined to reply ({reason}). Reword the question.")
         reply = read_reply(choice, constrained="grammar" in parameters)
         return reply._replace(text=self.redact(reply.text))
 
     def call(self, request: Callable[[], T]) -> T:
-        """Run a request on `client` within the timeout, trying again while the server is busy."""
-        deadline = time.monotonic() + self.timeout
+        """Run a request on `client`, which tries twice more when the server is busy or hangs up."""
         with self.faults():
-            for attempt in range(_RETRIES):
-                try:
-                    return _by(deadline, request)
-                except (openai.RateLimitError, openai.InternalServerError) as error:
-                    wait = _retry_after(error) or _FIRST_WAIT * 2**attempt
-                    if error.code == "insufficient_quota" or time.monotonic() + wait >= deadline:
-                        raise
-                    time.sleep(wait)
-            return _by(deadline, request)
+            try:
+                return _within(self.timeout, request)
+            except TimeoutError:
+                abandoned, self.client = self.client, self._connect()
+                abandoned.close()  # or it would go on trying, at the user's cost
+                raise
 
     @contextlib.contextmanager
     def faults(self) -> Iterator[None]:
@@ -156,7 +153,8 @@ class Endpoint:
         except openai.APIStatusError as error:
             cause, fix = self._diagnose(error)
             said = self._quote(_said(error)) or "no reason given"
-            raise BackendError(f"{self.address} {cause} (HTTP {error.status_code}: {said}). {fix}") from None
+            kind = Declined if error.code in _FILTERED else BackendError
+            raise kind(f"{self.address} {cause} (HTTP {error.status_code}: {said}). {fix}") from None
         except (openai.OpenAIError, ValueError, AttributeError) as error:  # a body of the wrong shape
             raise self._not_an_api(error) from None
 
@@ -168,8 +166,12 @@ class Endpoint:
 
     def _diagnose(self, error: openai.APIStatusError) -> tuple[str, str]:
         status = error.status_code
-        if status in (401, 403):
+        if error.code in _FILTERED:
+            return "declined this input", "Reword the question, or choose another model."
+        if status == 401:
             return "refused the key", "Set OPENAI_API_KEY to a key that it accepts."
+        if status == 403:
+            return "does not allow this", "Check that the account of OPENAI_API_KEY may use this model."
         if status == 402:
             return "wants payment", "Add credit to the account, or choose another endpoint."
         if status == 404:
@@ -179,8 +181,8 @@ class Endpoint:
                 "Check the model's name (--llm) and the URL, which often ends in /v1.",
             )
         if status == 429:
-            wait = _retry_after(error)
-            when = f"in {math.ceil(wait)} s" if wait else "later"
+            wait = error.response.headers.get("retry-after", "")
+            when = f"in {wait} s" if wait.isdecimal() else "later"
             return "is limiting requests", f"Try again {when}, or check the account's quota."
         if status == 413 or _TOO_LONG.search(_said(error).lower()):
             return "found the prompt too long", "Give the server a longer context, or choose another model."
@@ -215,7 +217,7 @@ def _direct_client() -> Any:
     return openai.DefaultHttpxClient(trust_env=False, verify=ssl.create_default_context())
 
 
-def _by(deadline: float, request: Callable[[], T]) -> T:
+def _within(seconds: float, request: Callable[[], T]) -> T:
     """The client's timeout is for each read, so a server that trickles bytes would never trip it."""
     outcome: Future[T] = Future()
 
@@ -226,7 +228,7 @@ def _by(deadline: float, request: Callable[[], T]) -> T:
             outcome.set_exception(error)
 
     threading.Thread(target=work, daemon=True).start()
-    return outcome.result(max(deadline - time.monotonic(), 0))
+    return outcome.result(seconds)
 
 
 def _said(error: openai.APIStatusError) -> str:
@@ -241,14 +243,3 @@ def _refused(error: openai.APIStatusError, sent: list[str]) -> str | None:
     said = _said(error)
     named = re.search(rf"\b({'|'.join(map(re.escape, sent))})\b", said) if sent else None
     return named[0] if named and not _TOO_LONG.search(said.lower()) else None
-
-
-def _retry_after(error: openai.APIStatusError) -> float | None:
-    """The seconds to wait, which the header gives as a number or as a date."""
-    header = error.response.headers.get("retry-after", "")
-    if re.fullmatch(r"\d+(\.\d+)?", header):
-        return float(header)
-    try:
-        return max(math.ceil(parsedate_to_datetime(header).timestamp() - time.time()), 0)
-    except (ValueError, OverflowError):
-        return None

@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from visprog import BackendConfig, BackendError, Completion, Query
+from visprog import BackendConfig, Completion, Declined, Query
 
 from ..loading.options import Number, read_options
 from ..vision.answers import choice_request, open_request, ranked, tidy
@@ -64,7 +64,7 @@ class EndpointVQA:
         reply, tokens = self._ask(query, choice_request(query.question, options))
         named = [o for o in options if re.search(rf"(?<!\w){re.escape(tidy(o))}(?!\w)", reply)]
         if not named:
-            raise BackendError(
+            raise Declined(
                 f"{self._endpoint.address} answered '{self._endpoint.redact(reply)[:80]}', which is none of: "
                 f"{', '.join(options)}. Reword the question, or choose another model."
             )
@@ -89,7 +89,7 @@ class EndpointVQA:
         )
         if not tidy(reply.text):
             fix = "Raise vqa.max_tokens." if reply.truncated else "Check that the model takes images."
-            raise BackendError(f"{self._endpoint.address} sent an empty answer. {fix}")
+            raise Declined(f"{self._endpoint.address} sent an empty answer. {fix}")
         if not reply.tokens and not self._warned:
             self._warned = True
             log.warning(
