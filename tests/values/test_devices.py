@@ -113,3 +113,37 @@ def test_without_the_extra_a_raw_file_gets_the_install_command(tmp_path, monkeyp
     for source in (raw_file(tmp_path / "a.dng"), b"FUJIFILMCCD-RAW " + bytes(100)):
         with pytest.raises(InputError, match=r"raw file.*pip install \"\.\[raw\]\""):
             Image.open(source)
+
+
+def test_a_dark_raw_photo_stays_dark(tmp_path):
+    pytest.importorskip("rawpy")
+    lit = raw_file(tmp_path / "a.dng").read_bytes()
+    dark = lit.replace(np.uint16(40_000).tobytes(), np.uint16(600).tobytes())
+    assert Image.open(lit).array[32, 20, 0] > 180 and Image.open(dark).array.max() < 40
+
+
+def group_alone(group):
+    whole, part = PIL.Image.Exif(), PIL.Image.Exif()
+    whole.load(exif("2024:05:03 14:02:11"))
+    part.update(whole.get_ifd(group))
+    return part.tobytes()[6:]
+
+
+@pytest.mark.parametrize("kind", ["orf", "rw2", "raf", "cr3"])
+def test_a_raw_format_of_its_own_keeps_its_date_and_place(tmp_path, kind):
+    block = exif("2024:05:03 14:02:11")
+    little = PIL.Image.Exif()
+    little.load(block)
+    little.get_ifd(IFD.Exif), little.get_ifd(IFD.GPSInfo)
+    little.endian = "<"
+    files = {
+        "orf": b"MMOR" + block[10:],
+        "rw2": b"IIU\0" + little.tobytes()[10:],
+        "raf": b"FUJIFILMCCD-RAW ".ljust(84) + (88).to_bytes(4) + saved(exif=block),
+        "cr3": b"\0\0\0\x18ftypcrx CMT2" + group_alone(IFD.Exif) + b"CMT4" + group_alone(IFD.GPSInfo),
+    }
+    (tmp_path / "photo").write_bytes(files[kind])
+    kept = PIL.Image.Exif()
+    kept.load(kept_exif(tmp_path / "photo"))
+    assert kept.get_ifd(IFD.Exif)[Base.DateTimeOriginal] == "2024:05:03 14:02:11"
+    assert kept.get_ifd(IFD.GPSInfo)[GPS.GPSLatitude] == (52, 31, 12.5)

@@ -15,7 +15,7 @@ import PIL.ImageFile
 
 from ... import limits
 from .conversion import Converter
-from .raw import INSTALL_RAW, TIFF, can_develop, develop, is_raw
+from .raw import INSTALL_RAW, can_develop, develop, is_raw, read_tags
 from .refusals import DAMAGED, HEIF, Unreadable, check_size, not_an_image, too_large
 from .unended import completed
 
@@ -81,7 +81,7 @@ def decode_file(file: IO[bytes], notes: list[str], name: str = "") -> np.ndarray
     """The pixels of an image file, recognised by its content. `name` only tells a raw file from a TIFF."""
     head = _head(file)
     with _settings, _faults():
-        if is_raw(head, _tiff_tags(file, head), name):
+        if is_raw(head, read_tags(file, head), name):
             return _decode_raw(file, head, notes)
         try:
             return _decode_stored(file, head, notes)
@@ -99,7 +99,7 @@ def read_exif(source: IO[bytes] | PIL.Image.Image, read: Callable[[PIL.Image.Exi
         if isinstance(source, PIL.Image.Image):
             return read(source.getexif())
         head = _head(source)
-        if tags := _tiff_tags(source, head):
+        if tags := read_tags(source, head):
             return read(tags)
         picture = _open(source, head)
         # Asked for a PNG's EXIF data, Pillow would decode all the pixels in case the data follows them.
@@ -112,15 +112,6 @@ def _head(file: IO[bytes]) -> bytes:
     head = file.read(512)
     file.seek(0)
     return head
-
-
-def _tiff_tags(file: IO[bytes], head: bytes) -> PIL.Image.Exif:
-    """Read without opening the picture, which Pillow cannot do for most raw files."""
-    tags = PIL.Image.Exif()
-    if re.match(TIFF, head):
-        tags.load_from_fp(file)
-        file.seek(0)
-    return tags
 
 
 @contextlib.contextmanager
