@@ -21,7 +21,7 @@ SECTIONS = {
     "Values": "Box Mask Image Object Objects Uncertain Items Item Images",
     "Context": "Context",
     "Roles": " ".join(protocol.__name__ for protocol in ROLES.values()),
-    "What roles take and give": "Detections Region Reading Query Prompt Turn Completion",
+    "What roles take and give": "Detections Look Region Reading Query Prompt Turn Completion",
     "Back ends": "Backend BackendConfig ModelStore",
     "Plans": "Plan",
 }

@@ -39,9 +39,7 @@ def load(role, name, model=None, precision="auto", cache=SCRATCH, url=None, **op
 
 @functools.cache
 def built(builder):
-    import torch
-    import transformers
-
+    torch, transformers = map(pytest.importorskip, ("torch", "transformers"))
     torch.manual_seed(0)
     folder = SCRATCH / builder.__name__
     folder.mkdir(exist_ok=True)

@@ -10,6 +10,7 @@ import pytest
 import tiny_vision as tiny
 
 from visprog import BackendError
+from visprog_modules.backends.vision import yolo
 
 # The hook refuses what it records, so nothing leaves the process even when the test fails.
 WATCHED_RUN = """
@@ -79,3 +80,36 @@ def test_a_missing_or_foreign_checkpoint_is_named(tmp_path, role, name, package)
     path.write_text("not a model")
     with pytest.raises(BackendError, match=r"mine\.pt"):
         tiny.load(role, name, path)
+
+
+def test_a_checkpoints_code_is_not_run_though_ultralytics_was_imported_first(tmp_path):
+    torch, _ = pytest.importorskip("torch"), tiny.built(tiny.yolo)
+
+    class Marks:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    torch.save({"model": Marks()}, tmp_path / "mine.pt")
+    with pytest.raises(BackendError, match="outside the supported"):
+        tiny.load("detector", "ultralytics", tmp_path / "mine.pt")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_yoloe_scores_its_boxes_against_the_phrases(tmp_path, monkeypatch):
+    """On random weights, with random vectors in place of its text encoder."""
+    torch, layout = pytest.importorskip("torch"), tmp_path / "yoloe-26n-seg.yaml"
+    tiny.built(tiny.yolo)
+    from ultralytics.nn.tasks import YOLOEModel, yaml_model_load
+    from ultralytics.utils import YAML
+
+    YAML.save(layout, yaml_model_load(layout.name))
+    monkeypatch.setattr(yolo, "find_spec", lambda _: None)
+    with pytest.raises(BackendError, match="needs a text encoder"):
+        tiny.load("open_detector", "ultralytics", layout)
+    monkeypatch.setattr(yolo, "find_spec", lambda _: True)
+    monkeypatch.setattr(YOLOEModel, "get_text_pe", lambda _, texts, **__: torch.randn(1, len(texts), 512))
+    detector = tiny.load("open_detector", "ultralytics", layout, size=64, floor=0, threshold=0.4)
+    assert detector.look([tiny.noise(64, 48)]) == [None]
+    for phrases in (("pill", "blister pack"), ("hard hat",)):
+        (found,) = detector.detect([tiny.noise(64, 48)], phrases)
+        assert (found.labels, found.threshold, found.scores.shape[1]) == (phrases, 0.4, len(phrases))

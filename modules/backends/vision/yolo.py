@@ -6,8 +6,11 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -16,7 +19,7 @@ import PIL.Image
 from visprog import BackendConfig, BackendError, Box, Detections, Image, Mask, atomic_path, require
 
 from ..loading.devices import torch_device
-from ..loading.options import Number, read_options
+from ..loading.options import Number, Option, read_options
 from ..loading.pretrained import array
 from .pixels import bounded
 
@@ -24,13 +27,13 @@ _ENVIRONMENT = {
     "YOLO_OFFLINE": "1",  # no analytics and no update checks
     "YOLO_AUTOINSTALL": "0",
     "YOLO_VERBOSE": "0",  # it logs to standard output
-    "ULTRALYTICS_SAFE_LOAD": "1",  # a .pt file's code is never run
 }
 
 
 class UltralyticsDetector:
-    def __init__(self, config: BackendConfig) -> None:
-        options = read_options(config, "detector", size=Number(640, 64, 2048), floor=Number(0.02, 0, 1))
+    def __init__(self, config: BackendConfig, role: str = "detector", **more: Option) -> None:
+        options = read_options(config, role, size=Number(640, 64, 2048), floor=Number(0.02, 0, 1), **more)
+        self._options = options
         self._size = int(options["size"]) // 32 * 32
         device = torch_device(config)
         self._settings = {
@@ -46,7 +49,9 @@ class UltralyticsDetector:
             library = require("ultralytics", "yolo", "The ultralytics detector")
             path = self._locate(config.model)
             try:
-                self._model = library.YOLO(str(path))
+                # Its variable for this counts only if the user's own code has not imported it yet.
+                with patch("ultralytics.nn.tasks.SAFE_LOAD", True):  # a .pt file's code is never run
+                    self._model = library.YOLO(str(path))
                 self._labels = tuple(self._model.names[index] for index in range(len(self._model.names)))
             except Exception as error:  # a foreign file can raise anything
                 reason = " ".join(str(error).split())[:200]
@@ -129,3 +134,31 @@ class UltralyticsDetector:
             for name in os.environ.keys() - environment.keys():
                 del os.environ[name]
             os.environ.update(environment)
+
+
+class PromptedDetector(UltralyticsDetector):
+    """YOLOE, which takes its phrases before it looks, and so gives no look to keep."""
+
+    def __init__(self, config: BackendConfig) -> None:
+        if not find_spec("clip"):
+            raise BackendError(
+                "YOLOE needs a text encoder. Run: pip install git+https://github.com/ultralytics/CLIP.git"
+            )
+        super().__init__(config, "open_detector", threshold=Number(0.25, 0.01, 0.99))
+        if not hasattr(self._model, "set_classes"):
+            raise BackendError(f"{config.model} takes no phrases. Use a model such as yoloe-26s-seg.pt.")
+
+    def look(self, images: Sequence[Image], whole: bool = False) -> list[None]:
+        return [None] * len(images)
+
+    def detect(self, images: Sequence[Image], phrases: tuple[str, ...] = ()) -> list[Detections]:
+        from ultralytics.utils import downloads
+
+        fetch = downloads.attempt_download_asset  # which seeks the encoder's weights in the current folder
+        with (
+            self._contained(),
+            patch.object(downloads, "attempt_download_asset", lambda name: fetch(self._folder / name)),
+        ):
+            self._model.set_classes(list(phrases))  # at no cost if they are the same as before
+        self._labels = phrases
+        return [replace(found, threshold=self._options["threshold"]) for found in super().detect(images)]
