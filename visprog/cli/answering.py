@@ -11,12 +11,13 @@ import typer
 from ..engine import Engine, Result
 from ..engine.inputs import check_image_count
 from ..errors import InputError, VisprogError
+from ..explanations import WHY
 from ..settings import Settings
-from ..trace import ImagesValue, ImageValue, ObjectsValue, RecordValue, StepRecord
+from ..trace import ImagesValue, ImageValue, ObjectsValue, RecordValue, StepRecord, load_trace
 from ..values import Image, Scene, Type, to_text
 from .options import SHARED, AsJson, given_flags, with_settings
 from .outputs import Outputs
-from .programs import ProgramFile, Question, compile_file
+from .programs import Originals, ProgramFile, Question, compile_file
 from .tables import answer_table
 from .terminal import diverting_prints, is_quiet, log, show, show_json
 
@@ -80,6 +81,13 @@ def ask(
     heat_maps: HeatMaps = False,
     tracks: Tracks = None,
     anyway: Anyway = False,
+    originals: Originals = False,
+    after: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="TRACE.json", help="Follow up on this run, by its --trace.", rich_help_panel=_ASKING
+        ),
+    ] = None,
     method: Annotated[
         Method,
         typer.Option(
@@ -100,7 +108,7 @@ def ask(
 ) -> None:
     """Answer a question about images, or follow an instruction to edit them."""
     images = _listed(images)
-    outputs = Outputs(report, trace, output, scene_graph, heat_maps, tuple(images), tracks=tracks)
+    outputs = Outputs(report, trace, output, scene_graph, heat_maps, tuple(images), originals, tracks)
     outputs.check([scene], settings)
     choices = [choice.strip() for item in candidates or () for choice in item.split(",") if choice.strip()]
     if candidates and method is not Method.clues:
@@ -113,12 +121,14 @@ def ask(
     if server:
         from ..server.client import ask_server
 
-        local = given_flags(context, {*SHARED, "scene"} - {"quiet"})
+        local = given_flags(context, {*SHARED, "scene", "after"} - {"quiet"})
         result = ask_server(server, question, _sources(images), local_flags=local, **how)
     else:
         known = Scene.open(scene) if scene else None
         with diverting_prints():
-            result = Engine(settings).ask(question, *_sources(images), scene=known, **how)
+            engine, sources = Engine(settings), _sources(images)
+            earlier = engine.restore(load_trace(after), *sources, scene=known) if after else None
+            result = engine.ask(question, *([] if earlier else sources), scene=known, after=earlier, **how)
     _finish(result, outputs, as_json, anyway)
 
 
@@ -136,10 +146,11 @@ def run(
     heat_maps: HeatMaps = False,
     tracks: Tracks = None,
     anyway: Anyway = False,
+    originals: Originals = False,
 ) -> None:
     """Run a program on images, with no planner."""
     images = _listed(images, program)
-    outputs = Outputs(report, trace, output, scene_graph, heat_maps, tuple(images), tracks=tracks)
+    outputs = Outputs(report, trace, output, scene_graph, heat_maps, tuple(images), originals, tracks)
     outputs.check([program, scene], settings)
     known = Scene.open(scene) if scene else None
     with diverting_prints():
@@ -217,6 +228,8 @@ def _finish(result: Result, outputs: Outputs, as_json: bool, anyway: bool) -> No
 
 
 def _show_answer(result: Result) -> None:
+    if result.trace.method == WHY:  # the reply has the confidence in it
+        return show(result.answer)
     if not is_quiet():
         log.info("%s", "\n".join(filter(None, [result.explanation, answer_table(result)])))
     if result.status == "unsure":

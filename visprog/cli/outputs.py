@@ -26,7 +26,7 @@ class Outputs:
     scene_graph: Path | None = None
     heat_maps: bool = False
     photos: tuple[Path, ...] = ()  # the run's inputs
-
+    originals: bool = False  # the report of an edit shows them too
     tracks: Path | None = None
 
     @property
@@ -130,7 +130,7 @@ class Outputs:
 
     def _write_report(self, result: Result) -> None:
         if self.report:
-            result.report(self.report)
+            result.report(self.report, originals=self.originals)
             log.info("Report: %s", self.report)
 
 

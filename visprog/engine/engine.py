@@ -6,9 +6,11 @@ from functools import cached_property
 from typing import Any
 
 from ..errors import BackendError, InputError, Unsure
+from ..explanations import WHY, asked_why, explained, numbered
 from ..language import Program, compile_program
 from ..limits import MAX_VOTES
 from ..planner import Library, Plan, Planner, checked_question, load_domain
+from ..planner.library import EVIDENCE
 from ..registry import Backend, Module, Registry
 from ..runtime import (
     Execution,
@@ -29,7 +31,7 @@ from ..trace.schema import Exchange, Original
 from ..values import Image, ImageSource, Scene, Type
 from ..values.zones import Zones, checked_zones
 from .follow_ups import earlier_exchange
-from .history import Turn, implied_turn, stored_turns
+from .history import Turn, implied_turn, inherited_turn, stored_turns
 from .inputs import check_image_count, check_scene, open_inputs
 from .recorder import Recorder
 from .recording import Clock, plan_from_record, write_trace
@@ -148,6 +150,8 @@ class Engine:
                     )
                 except BackendError as error:
                     return self._unplanned(question, inputs, error)
+                if after and plan.program.result == EVIDENCE:
+                    return replace(after, trace=asked_why(after.trace, question))
                 if on_plan:
                     on_plan(plan)
                 results.append(
@@ -156,7 +160,7 @@ class Engine:
         result = elect(results, self.settings.min_confidence) if len(results) > 1 else results[0]
         result.trace.seconds = clock.read(sum(each.trace.seconds["plan"] for each in results))
         if after:
-            result.follows = earlier_exchange(after, self.registry.signatures)
+            result.trace.inherited = inherited_turn(result.execution).records(0)
             result.trace.earlier = [
                 *after.trace.earlier,
                 Exchange(question=after.trace.question, answer=after.answer),
@@ -189,7 +193,7 @@ class Engine:
 
         `zones` replace the run's own. That is no correction, so `undo` leaves them.
         """
-        earlier, trace = result.execution, result.trace
+        earlier, trace = result.execution, explained(result.trace)
         if earlier is None:
             raise InputError("That run has no program to correct. Ask again, or run a program.")
         compiled = earlier.program if program is None else self.check(program, len(earlier.images))
@@ -208,7 +212,7 @@ class Engine:
         notes = drop_corrections(earlier, new.execution) if edited and new.execution else trace.notes
         _inherit(new.trace, trace, notes)
         new.trace.program_edited = trace.program_edited or edited
-        new.origin, new.turns, new.follows = result.origin, result.turns, result.follows
+        new.origin, new.turns = result.origin, result.turns
         new.trace.corrections, new.trace.original = trace.corrections, trace.original
         if overrides or edited:
             turn = Turn(dict(overrides or {}), compiled.source if edited else None)
@@ -230,6 +234,9 @@ class Engine:
 
     def restore(self, trace: Trace, *images: ImageSource | Image, scene: Scene | None = None) -> Result:
         """A stored run as a live one: its first program run again, and then each of its corrections."""
+        if trace.method == WHY and trace.earlier:
+            about = self.restore(explained(trace), *images, scene=scene)
+            return replace(about, trace=asked_why(about.trace, trace.question or ""))
         text = trace.original.program if trace.original else trace.program
         if not text:
             raise InputError("That run has no program to correct. Ask again, or run a program.")
@@ -242,7 +249,10 @@ class Engine:
             result = self.execute(plan, inputs, scene=scene, zones=trace.zones or None)
             _inherit(result.trace, trace, [] if turns else trace.notes)
             result.trace.program_edited = edited_before
-            for step in () if turns else trace.steps:  # such a release kept only what each step ended as
+            for turn in stored_turns(trace, inherited=True):  # they hold here, but are not this run's to undo
+                result = replace(self._replay(result, turn), origin=None, turns=())
+                result.trace.corrections, result.trace.original = [], None
+            for step in () if turns or trace.inherited else trace.steps:  # a release kept only the outcome
                 if step.corrected and result.execution:
                     result = self.rerun(result, implied_turn(step, result.execution, trace).changes)
             for turn in turns:
@@ -338,4 +348,5 @@ class Engine:
 def _inherit(new: Trace, old: Trace, notes: Sequence[str]) -> None:
     """What a run keeps of the one that it repeats."""
     new.plan, new.earlier, new.models = old.plan, old.earlier, old.models | new.models
+    new.inherited, new.numbers = old.inherited, numbered(old)
     new.notes = list(dict.fromkeys([*notes, *new.notes]))

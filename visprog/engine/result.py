@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Protocol
 from ..errors import InputError, VisprogError
 from ..explanations import Explanation, explain
 from ..illustrate import add_heat_maps, add_masks
-from ..planner import Earlier
 from ..runtime import Correction, Execution, Interpreter, Models
 from ..storage import write_atomic
 from ..trace import Node, PlainValue, StepRecord, Trace, json_value, save_trace, scene_graph, typed_value
@@ -46,7 +45,6 @@ class Result:
     failure: VisprogError | None = None
     origin: "Result | None" = field(default=None, kw_only=True)  # the run before any correction
     turns: tuple[Turn, ...] = field(default=(), kw_only=True)  # the corrections since
-    follows: Earlier | None = field(default=None, kw_only=True)
     _illustrated: set[object] = field(default_factory=set, init=False)
 
     @property
@@ -171,11 +169,11 @@ class Result:
                 self._illustrated.add(add)
         return self
 
-    def report(self, path: str | Path | None = None) -> str:
-        """The HTML report, also written to `path` if one is given."""
+    def report(self, path: str | Path | None = None, *, originals: bool = False) -> str:
+        """The HTML report, also written to `path`. An edit's has unedited pictures only with `originals`."""
         from ..report import render_report  # a run without a report does not pay for importing it
 
-        html = render_report(self.illustrate().trace)
+        html = render_report(self.illustrate().trace, originals)
         if path is not None:
             write_atomic(path, html)
         return html

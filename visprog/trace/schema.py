@@ -318,7 +318,7 @@ class Original(Model):
 class Trace(Model):
     format: int = TRACE_FORMAT
     question: str | None = None
-    method: str = "program"  # or direct, or clues
+    method: str = "program"  # or direct, clues, or why: the answer before, explained
     status: Status
     answer: str | None = None
     confidence: Probability | None = None
@@ -327,6 +327,8 @@ class Trace(Model):
     program: str = ""
     program_edited: bool = False  # by a person
     corrections: list[CorrectionRecord] = []  # oldest first, to be replayed on `original.program`
+    inherited: list[CorrectionRecord] = []  # what a follow-up took over from the answers before it
+    numbers: dict[str, int] = {}  # on the objects' boxes before the last correction, by id
     original: Original | None = None
     earlier: list[Exchange] = []  # what a follow-up follows, oldest first
     result: str | None = None  # the step, or input, whose value is the answer
