@@ -1,6 +1,6 @@
 """Train the planner's adapter on the corpus. Run it again to resume.
 
-python -m training.planner --out my-planner [--examples FILE] [--start ADAPTER] [--steps N] [--bf16]
+python -m training.planner --out my-planner [--examples FILE] [--start ADAPTER] [--focus NAME ...] [--steps N]
 visprog ask ... --model planner=my-planner
 """
 
@@ -44,21 +44,27 @@ def main() -> None:
     parser.add_argument("--start", type=Path, help="an adapter to train further, such as prompts/adapter")
     parser.add_argument("--steps", type=int, default=STEPS)
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
-    parser.add_argument("--bf16", action="store_true", help="quicker on a CPU that has bf16 instructions")
+    parser.add_argument("--focus", nargs="+", default=[], help="the corpus's files that --start has not seen")
+    parser.set_defaults(dtype=torch.float32)
+    for flag, dtype, text in (
+        ("--bf16", torch.bfloat16, "quicker on a CPU that has bf16 instructions"),
+        ("--int8", torch.int8, "quicker on any other x86 CPU"),
+    ):
+        parser.add_argument(flag, dest="dtype", action="store_const", const=dtype, help=text)
     given = parser.parse_args()
     torch.set_num_threads(given.threads)
     torch.set_flush_denormal(True)
     torch.manual_seed(0)
     own = Engine(examples=given.examples).library.own if given.examples else []
-    train(Course(own), given.base, given.out, given.steps, given.start, given.bf16)
+    train(Course(own, given.focus), given.base, given.out, given.steps, given.start, given.dtype)
 
 
 def train(
-    course: Course, base: str, out: Path, steps: int, start: Path | None = None, bf16: bool = False
+    course: Course, base: str, out: Path, steps: int, start: Path | None, dtype: torch.dtype
 ) -> None:
     folder, checkpoint = fetch(base), out / "checkpoint.pt"
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    network = Network(folder, RANK, FIRST_TRAINED_LAYER, torch.bfloat16 if bf16 else torch.float32)
+    network = Network(folder, RANK, FIRST_TRAINED_LAYER, dtype)
     if start:
         network.load_adapter(load_file(start / "adapter_model.safetensors"))
     rate = _FURTHER_RATE if start else RATE

@@ -2,12 +2,12 @@
 
 import random
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from visprog import Turn, plural
-from visprog.planner import Example, briefing, load_domain
+from visprog.planner import Example, briefing, load_domain, read_examples
 from visprog.planner.examples import parse_examples
 from visprog.planner.fit import Fit
 from visprog.planner.library import FOLLOW_UPS, SHELVES, corpus, usage
@@ -15,22 +15,18 @@ from visprog.planner.retrieval import StructureIndex
 from visprog.registry import Registry
 from visprog.values import Type
 
-from .variation import mistyped, nouns_in, spoiled, swapped
+from .variation import is_clause, joined, mistyped, nouns_in, spoiled, swapped
 
 _TURNS = 6
 _NEIGHBOURS = 12
 _EASY = re.compile(r"(ask|read_off|choose)\(image|decline")
 _EASY_SHARE = 0.5  # of these programs, what an epoch takes
-_HARD = (
-    "shapes",
-    "contrasts",
-    "short",
-    "clauses",
-    "variety",
-    "naming",
-    "particulars",
-)  # files that an epoch takes twice
-_REPAIRS = 0.2  # of lessons
+# The files that an epoch takes twice.
+_HARD = ("shapes", "contrasts", "short", "clauses", "variety", "naming", "particulars")
+_FOCUSED, _REPLAYED = 1.5, 0.13  # times an epoch, when some files are in focus: theirs, and the others'
+_REPAIRS = 0.1  # of lessons
+_IN_A_THREAD = 0.25  # of lessons, those whose last requests are asked as follow-ups
+_JOINED_LESSONS = 70
 _ELLIPSES = ("And {}?", "What about {}?", "and the {}?", "How about {}?", "Same for {}.", "Now {}")
 
 
@@ -78,8 +74,12 @@ class Shelf:
 
 
 class Course:
-    def __init__(self, own: Sequence[Example] = ()) -> None:
-        """`own` are a user's examples, each of which is taught three times as often as the corpus's."""
+    def __init__(self, own: Sequence[Example] = (), focus: Collection[str] = ()) -> None:
+        """`own` are a user's examples, each of which is taught three times as often as the corpus's.
+
+        `focus` names the files that are new to an adapter. A little of the rest keeps it from forgetting.
+        """
+        self.focus = focus
         self.shelves = {n: Shelf(corpus(shelf)) for n, shelf in enumerate(SHELVES, 1)}
         self.follow_ups, self.own = Shelf(corpus(FOLLOW_UPS)), own
         domain = load_domain("clevr")
@@ -87,30 +87,47 @@ class Course:
         self.formal = Shelf(formal, StructureIndex(formal, domain))
         self.nouns = nouns_in(corpus(SHELVES[0]))
         self.fit = Fit(Registry.load().modules, usage())
-        self.invented = _invented(Path(__file__).with_name("invented_modules.txt").read_text("utf-8"))
+        here = Path(__file__).parent
+        self.invented = [module for path in sorted(here.glob("invented_*.txt")) for module in _invented(path)]
+        revisions = read_examples(here / "revisions.txt")
+        self.revisions = list(zip(revisions[::2], revisions[1::2], strict=True))
+        edits = {name for name, module in self.fit.modules.items() if module.meaning.kind in ("edit", "crop")}
+        one = self.shelves[1].examples
+        self.clauses = [e for e in one if e.program.partition("(")[0] in edits and is_clause(e)]
 
     def epoch(self, seed: int) -> list[Lesson]:
         draw, lessons = random.Random(seed), []
         for images, shelf in self.shelves.items():
-            taken = [e for e in shelf.examples if not _EASY.match(e.program) or draw.random() < _EASY_SHARE]
-            again = [e for e in shelf.examples if any(f"{name}.txt" in e.origin for name in _HARD)]
-            chains = [*shelf.chains(taken, draw), *shelf.chains(again, draw)]
-            lessons += [self._lesson(images, chain, draw) for chain in chains]
+            for taken in self._passes(shelf.examples, draw):
+                lessons += [self._lesson(images, chain, draw) for chain in shelf.chains(taken, draw)]
         # A long program is learnt best just after its like.
         longest = [example for example in self.formal.examples if example.program.count("find(") > 2]
-        for chain in (
-            *self.formal.chains(self.formal.examples, draw, 2),
-            *self.formal.chains(longest, draw, 2),
-        ):
-            lessons.append(self._lesson(1, [chain[0], chain[0], chain[-1], chain[-1]], draw))
-        chains = list(self.follow_ups.chains(self.follow_ups.examples, draw, 4))
-        lessons += [self._follow_ups(chain, draw) for chain in chains]
-        lessons += [self._plug_in(module, draw) for module in self.invented * 3]
+        for taken in (*self._passes(self.formal.examples, draw), *self._passes(longest, draw)):
+            for chain in self.formal.chains(taken, draw, 2):
+                lessons.append(self._lesson(1, [chain[0], chain[0], chain[-1], chain[-1]], draw))
+        for taken in self._passes(self.follow_ups.examples, draw, 2):
+            lessons += [self._follow_ups(chain, draw) for chain in self.follow_ups.chains(taken, draw, 4)]
+        lessons += [self._joined(draw) for _ in range(_JOINED_LESSONS)]
+        lessons += [self._revision(*pair, draw) for pair in self.revisions]
+        for module in self.invented:
+            lessons += [self._plug_in(module, draw) for taken in self._passes(module.examples[:1], draw, 2) if taken]
         for example in [*self.own] * 3:
             images = next(n for n in self.shelves if example.suits(n))
             lesson = self._lesson(images, self.shelves[images].near(example)[:2], draw)
             lessons.append(Lesson(lesson.heading, [*lesson.turns, Turn(example.question, example.program)]))
         return draw.sample(lessons, len(lessons))
+
+    def _passes(self, examples: Sequence[Example], draw: random.Random, weight: int = 1) -> list[list[Example]]:
+        """The examples that an epoch takes once, those that it takes a second time, and so on."""
+
+        def times(example: Example) -> float:
+            file = example.origin.rpartition(".txt")[0]
+            if file.endswith(tuple(self.focus)):
+                return _FOCUSED
+            usual = (_EASY_SHARE if _EASY.match(example.program) else 1) + file.endswith(_HARD)
+            return usual * (_REPLAYED if self.focus else 1)
+
+        return [[e for e in examples if draw.random() < weight * times(e) - n] for n in range(2 * weight)]
 
     def _varied(self, example: Example, draw: random.Random) -> Turn:
         example = mistyped(swapped(example, self.nouns, draw) if draw.random() < 0.8 else example, draw)
@@ -118,6 +135,8 @@ class Course:
 
     def _lesson(self, images: int, chain: Sequence[Example], draw: random.Random) -> Lesson:
         turns = [self._varied(example, draw) for example in chain]
+        if draw.random() < _IN_A_THREAD:
+            turns[-2:] = [Turn(briefing.as_follow_up(request), program) for request, program in turns[-2:]]
         request, program = turns[-1]
         slip = spoiled(program, self.nouns, draw) if draw.random() < _REPAIRS else None
         if slip and (found := self.fit.misfits(request, slip, Type.TEXT)):
@@ -126,15 +145,30 @@ class Course:
             return Lesson(briefing.heading(images), turns, wrong=len(turns) - 2)
         return Lesson(briefing.heading(images), turns)
 
+    def _joined(self, draw: random.Random) -> Lesson:
+        """Requests of two or three edits, each made of the corpus's single ones."""
+        parts = (draw.sample(self.clauses, draw.choice([2, 2, 2, 3])) for _ in range(4))
+        return self._lesson(1, [joined(edits, draw) for edits in parts], draw)
+
+    def _revision(self, edit: Example, follow_up: Example, draw: random.Random) -> Lesson:
+        """The two are varied as one, so that they go on speaking of the same things."""
+        both = Example(f"{edit.question}\n{follow_up.question}", f"{edit.program}\n{follow_up.program}")
+        both = swapped(both, self.nouns, draw)
+        (request, then), (program, revised) = both.question.split("\n"), both.program.split("\n")
+        shown = [self._varied(e, draw) for e in draw.sample(self.follow_ups.near(follow_up)[:4], 2)]
+        turns = [Turn(briefing.as_follow_up(question), text) for question, text in [*shown, (then, revised)]]
+        turns.insert(-1, Turn(request, program))
+        return Lesson(briefing.heading(1), turns)
+
     def _follow_ups(self, chain: Sequence[Example], draw: random.Random) -> Lesson:
         turns = [self._varied(example, draw) for example in chain]
         turns = [Turn(briefing.as_follow_up(question), program) for question, program in turns]
         simple = [e for e in self.shelves[1].examples if len(re.findall(r'find\("\w+"\)', e.program)) == 1]
         first, second = (self._varied(example, draw) for example in draw.sample(simple, 2))
-        turns.insert(-1, first)
+        turns.insert(-1, self._varied(draw.choice(self.clauses), draw) if draw.random() < 0.4 else first)
         noun = draw.choice(self.nouns)  # "And dogs?" repeats the last question for another noun
         request = briefing.as_follow_up(draw.choice(_ELLIPSES).format(plural(noun)))
-        if second.assistant.count('"') == 2:
+        if second.assistant.count('"') == 2 and ";" not in second.assistant:
             turns += [second, Turn(request, re.sub(r'find\("\w+"\)', f'find("{noun}")', second.assistant))]
         return Lesson(briefing.heading(1), turns)
 
@@ -159,11 +193,11 @@ def _plain_nouns(example: Example) -> Example:
     return Example(example.question, re.sub(r'\bobject"', 'thing"', example.program))
 
 
-def _invented(text: str) -> list[Invented]:
+def _invented(path: Path) -> list[Invented]:
     modules = []
-    for block in text.split("# Module: ")[1:]:
+    for block in path.read_text("utf-8").split("# Module: ")[1:]:
         declaration, _, examples = block.partition("\n")
         name, parameters, rest = re.split(r"[()]", declaration, maxsplit=2)
         short = re.sub(r": (text|objects?|image)( \| \w+)?", "", parameters)
-        modules.append(Invented(name, f"{name}({short}){rest}", parse_examples(examples, name)))
+        modules.append(Invented(name, f"{name}({short}){rest}", parse_examples(examples, path.name)))
     return modules

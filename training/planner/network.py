@@ -2,8 +2,10 @@
 
 import json
 import math
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -18,20 +20,62 @@ GROUPS = {
     "down": ("mlp.down_proj",),
 }
 _GAIN = 2.0  # LoRA's alpha over its rank
+_MIXED = 64  # channels that are rotated together
+_ROTATION = torch.linalg.qr(torch.randn(_MIXED, _MIXED, generator=torch.Generator().manual_seed(0))).Q
+
+
+class Rounded:
+    """A matrix in 8 bits, whose products are twice as quick as fp32's on a CPU with AVX2.
+
+    A few channels are far larger than the rest. Rotating both factors alike spreads them before rounding.
+    """
+
+    def __init__(self, matrix: Tensor) -> None:
+        matrix = _rotated(matrix)
+        steps, zeros = matrix.abs().amax(1) / 127, torch.zeros(len(matrix), dtype=torch.long)
+        with warnings.catch_warnings(action="ignore"):  # torch means to move these functions
+            rounded = torch.quantize_per_channel(matrix, steps, zeros, 0, torch.qint8)
+        self._packed = torch.ops.quantized.linear_prepack(rounded, None)
+
+    def times(self, x: Tensor) -> Tensor:
+        x = _rotated(x)
+        sizes = x.abs().amax(1, keepdim=True).clamp_min_(1e-20)
+        return torch.ops.quantized.linear_dynamic(x.div_(sizes), self._packed, True).mul_(sizes)
+
+
+def _rotated(x: Tensor) -> Tensor:
+    return (x.reshape(-1, _MIXED) @ _ROTATION).view(x.shape)
+
+
+class _RoundedProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, matrix: Rounded, transposed: Rounded | None) -> Tensor:
+        context.transposed = transposed
+        return matrix.times(x)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        return context.transposed.times(gradients[0]), None, None
 
 
 class Linear(nn.Module):
     def __init__(self, parts: dict[str, Tensor], rank: int, dtype: torch.dtype) -> None:
         super().__init__()
         self.rows = {name: len(part) for name, part in parts.items()}
-        self.frozen, self.rank = torch.cat(list(parts.values())).to(dtype), rank
+        matrix, self.rank = torch.cat(list(parts.values())), rank
+        if dtype == torch.int8:
+            pair = Rounded(matrix), Rounded(matrix.T) if rank else None
+            self.frozen = lambda x: _RoundedProduct.apply(x, *pair)
+        else:
+            kept = matrix.to(dtype)
+            self.frozen = lambda x: F.linear(x.to(dtype), kept).float()
         if rank:
-            rows, columns = self.frozen.shape
+            rows, columns = matrix.shape
             self.a = nn.Parameter(torch.randn(rank, columns) / math.sqrt(3 * columns))
             self.b = nn.Parameter(torch.zeros(rows, rank))
 
     def forward(self, x: Tensor) -> Tensor:
-        y = F.linear(x.to(self.frozen.dtype), self.frozen).float()
+        y = self.frozen(x)
         return y.addmm_(F.linear(x, self.a), self.b.T, alpha=_GAIN) if self.rank else y
 
 

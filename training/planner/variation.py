@@ -26,6 +26,8 @@ _PURPOSES = (
     "parking dining washing shopping cutting rolling frying watering walking folding sewing ironing filing "
     "fishing sleeping vending loading packing climbing drinking mixing safety traffic potted stuffed"
 )
+_JOINTS = (" and ", " and ", " and ", ", and ", ", then ", " and then ", ", ", "; ", " and also ", ". ", ". Also ")
+_CLAUSE = re.compile(r"(?!(?:Can|Could|Would|If|I|The|Only)\b)[A-Za-z][\w' -]{5,55}\.?")
 _NUMBERS = ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 _GENERIC = {
     "thing",
@@ -70,17 +72,33 @@ def swapped(example: Example, nouns: Sequence[str], draw: random.Random) -> Exam
     return _renumbered(Example(question, program), draw)
 
 
+def is_clause(example: Example) -> bool:
+    """Whether its request is one short command, which can be joined to another."""
+    return bool(_CLAUSE.fullmatch(example.question)) and ";" not in example.program
+
+
+def joined(edits: Sequence[Example], draw: random.Random) -> Example:
+    """One request for several edits."""
+    request = edits[0].question.rstrip(".")
+    for edit in edits[1:]:
+        joint = ", " if edit is not edits[-1] and draw.random() < 0.7 else draw.choice(_JOINTS)
+        opening = edit.question[0].upper() if joint == ". " else edit.question[0].lower()
+        request += joint + opening + edit.question[1:].rstrip(".")
+    return Example(request + draw.choice([".", ""]), "; ".join(edit.program for edit in edits))
+
+
 def mistyped(example: Example, draw: random.Random) -> Example:
     """The same program for a request that is typed less carefully."""
     question, chance = example.question, draw.random()
     if chance < 0.08 and question not in example.program:
         question = question.lower().rstrip("?.")
-    elif chance < 0.11:
+    elif chance < 0.16:
         words = question.split()
         n = draw.randrange(len(words))
-        if len(word := words[n]) > 5 and word.isalpha():
+        if len(word := words[n]) > 4 and word.isalpha():
             at = draw.randrange(2, len(word) - 1)
-            words[n] = word[:at] + draw.choice(["", word[at] * 2]) + word[at + 1 :]
+            slip = draw.choice([word[at + 1], word[at] * 2 + word[at + 1], word[at + 1] + word[at]])
+            words[n] = word[:at] + slip + word[at + 2 :]
         question = " ".join(words)
     return Example(question, example.program)
 
@@ -127,9 +145,9 @@ def _replaced(text: str, changes: dict[str, str]) -> str:
 
 
 def _renumbered(example: Example, draw: random.Random) -> Example:
-    """For a request with one number, which the program compares something with."""
+    """For a request with one number, which stands in the program too."""
     numbers = [n for n in ast.walk(ast.parse(example.program)) if type(getattr(n, "value", None)) is int]
-    compared = re.search(r"(?<=[=<>] )([2-9]|10)\b", example.program)
+    compared = re.search(r"(?<=[=<>,] )([2-9]|10)\b", example.program)
     if len(numbers) != 1 or not compared:
         return example
     old, new = int(compared[0]), draw.randint(2, 10)
