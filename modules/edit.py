@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from visprog import (
     INPUT,
@@ -25,7 +26,9 @@ from .painting.canvas import Canvas
 from .painting.captions import captioned, read_colour
 from .painting.shapes import face_cover, solid, with_rim
 from .perception.outlines import outlined
+from .text.written import is_text
 
+_FOR_TEXT = 3.5
 _INPAINTER_SIDE = 1024
 _NO_INPAINTER = (
     'Replacing needs an inpainting model. In the visprog checkout, run: pip install ".[inpaint]" and add '
@@ -39,10 +42,14 @@ def tag(
 ) -> Image:
     """Draws their boxes and labels.
 
-    `label` replaces their own names. `color` is a name such as "red", or a code such as "#ff8800".
+    `label` replaces their own names, which in a video are numbered. `color` is a name such as "red", or a
+    code such as "#ff8800".
     """
     ink = read_colour(color) if color.strip() else None
-    items = [dataclasses.replace(item, label=label or item.label) for item in _shown(objects, image, context)]
+    items = [
+        dataclasses.replace(item, label=label or f"{item.label} {item.number or ''}".strip())
+        for item in _shown(objects, image, context)
+    ]
     return captioned(image, items, ink) if items else image
 
 
@@ -58,7 +65,7 @@ def blur(objects: Objects, image: Image = INPUT, *, context: Context) -> Image:
 
     A face is covered whole, whatever its outline. Blurring is no guarantee of anonymity.
     """
-    return _edit(effects.blurred, objects, image, context, hiding=True)
+    return _edit(partial(effects.blurred, strength=_strength(objects)), objects, image, context, hiding=True)
 
 
 @module(says="{objects} {is} pixelated", step="pixelate {objects}", hides=True)
@@ -67,18 +74,27 @@ def pixelate(objects: Objects, image: Image = INPUT, *, context: Context) -> Ima
 
     A face is covered whole. Like blurring, it is no guarantee of anonymity.
     """
-    return _edit(effects.pixelated, objects, image, context, hiding=True)
+    return _edit(
+        partial(effects.pixelated, strength=_strength(objects)), objects, image, context, hiding=True
+    )
 
 
 @module(says="{objects} {is} blacked out", step="black out {objects}", hides=True)
 def black_out(objects: Objects, image: Image = INPUT, *, context: Context) -> Image:
-    """Covers each with a black box."""
+    """Covers each with a black box.
+
+    That over text follows its slant.
+    """
     items = _shown(objects, image, context, hiding=True)
-    boxes = [face_cover(item.box).box if is_face(item) else item.box.padded(1, 1) for item in items]
-    return effects.blackened(image, boxes) if items else image
+    return effects.blackened(image, [_bar(item) for item in items]) if items else image
 
 
-@module(says="everything but {objects} is blurred", step="blur everything but {objects}", hides=True)
+@module(
+    says="everything but {objects} is blurred",
+    step="blur everything but {objects}",
+    hides=True,
+    video="frames",
+)
 def blur_background(objects: Objects, image: Image = INPUT, *, context: Context) -> Image:
     """Blurs all else."""
     return _edit(effects.blurred_outside, objects, image, context)
@@ -157,6 +173,17 @@ def check_same_picture(objects: Objects, image: Image) -> None:
                 f"The {item.label} was found in another picture ({item.image.slot}, {item.image.name}). "
                 "Use the picture that it was found in, or a crop or an edit of that."
             )
+
+
+def _bar(item: Object) -> Mask:
+    if is_text(item) and item.mask:
+        return item.mask
+    return solid(face_cover(item.box).box if is_face(item) else item.box.padded(1, 1))
+
+
+def _strength(objects: Objects) -> float:
+    """Letters stay legible through what is enough to hide a face."""
+    return _FOR_TEXT if any(map(is_text, objects.candidates)) else 1.0
 
 
 def _shown(objects: Objects, image: Image, context: Context, hiding: bool = False) -> list[Object]:

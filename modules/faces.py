@@ -8,7 +8,7 @@ from visprog import INPUT, BackendError, Box, Context, Image, Object, Objects, m
 
 from .hiding import DOUBTFUL, PLACE, unclaimed
 from .perception.crops import squared
-from .perception.matching import logits, softmax
+from .perception.matching import logits, sigmoid, softmax
 
 _FACE = "face"
 _NO_FACE = "A person was found with no face."
@@ -17,6 +17,11 @@ _FACES = ("human face", "portrait of a person")
 _NO_FACES = ("belly", "hand", "arm", "leg", "animal", "food", "object")
 _PLAINLY_NOT = 0.005  # a face left unblurred is the worse error, so the matcher must be nearly certain
 _PERSON, _SURE_PERSON, _SAME_PERSON = "person", 0.7, 0.6  # the detector's class, its score, and an IoU
+_TINY = 40  # pixels: a person no larger than this is hidden whole
+_HEADS = ("human head", "human face")
+_FAINT_HEAD = 0.4  # of the open detector's threshold; less will do, since a person is known to be there
+_MOST_HEAD, _SAME_HEAD = 0.6, 0.2  # of a person's area; an IoU
+_GUESS = 0.2  # the score of a head: enough to be hidden, but not to be counted
 
 
 @module(replay=True, says="face")
@@ -24,7 +29,7 @@ def faces(image: Image = INPUT, *, context: Context) -> Objects:
     """People's faces.
 
     A find that fills a tenth of the picture is checked by the matcher. In a program that hides something,
-    each person who has no face is a doubt.
+    the head of a person who has no face is a doubtful face, and a person with no head either is a doubt.
     """
     (found,) = context.faces.faces([image])
     objects = Objects.from_boxes(image, found.xyxy, _FACE, list(found.scores[:, 0]))
@@ -54,8 +59,34 @@ def _missed(image: Image, found: list[Object], context: Context) -> list[Object]
         return [
             Object(image, image.box, _FACE, PLACE, False, doubt=f"It was not checked for people. {error}")
         ]
-    faceless = unclaimed(people, [item.box for item in found if item.score >= DOUBTFUL])
-    return [Object(image, _upper(each.box), _FACE, PLACE, False, doubt=_NO_FACE) for each in faceless]
+    faces = [item.box for item in found if item.score >= DOUBTFUL]
+    faceless = unclaimed(people, faces)
+    guesses = [each.box for each in faceless if max(each.box.width, each.box.height) <= _TINY]
+    faceless = [each for each in faceless if each.box not in guesses]
+    for head in _heads(image, context) if faceless else ():
+        holders = [each for each in faceless if head.area < _MOST_HEAD * each.box.area]
+        if all(head.iou(face) < _SAME_HEAD for face in faces + guesses):
+            claimed = set(holders) - set(unclaimed(holders, [head]))
+            guesses += [head] if claimed else []
+            faceless = [each for each in faceless if each not in claimed]
+    return [
+        *(Object(image, box, _FACE, _GUESS, False) for box in guesses),
+        *(Object(image, _upper(each.box), _FACE, PLACE, False, doubt=_NO_FACE) for each in faceless),
+    ]
+
+
+def _heads(image: Image, context: Context) -> list[Box]:
+    """Likeliest first, from any side. Without them, more is left to a person."""
+    try:
+        (look,) = context.open_detector.look([image])
+        if look is None:
+            return []
+        scores = sigmoid(np.max([look.logits(v) for v in context.open_detector.embed_phrases(_HEADS)], 0))
+    except BackendError as error:
+        context.note(f"Heads were not looked for. {error}")
+        return []
+    best = np.argsort(-scores)[: np.count_nonzero(scores >= _FAINT_HEAD * look.threshold)]
+    return [Box(*look.xyxy[n]).shifted(*image.offset) & image.box for n in best]
 
 
 def _upper(person: Box) -> Box:

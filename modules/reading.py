@@ -1,78 +1,254 @@
 """Reading the text in a picture."""
 
 import functools
+import itertools
 import math
 import operator
-from collections import defaultdict
+import re
+from collections.abc import Sequence
 from dataclasses import replace
+from datetime import date
 
-from visprog import Context, Image, Object, Query, Reading, Uncertain, canonical, module
+import numpy as np
+import PIL.Image
 
+from visprog import (
+    INPUT,
+    Context,
+    Image,
+    Object,
+    Objects,
+    Printed,
+    Query,
+    Reading,
+    StepError,
+    Uncertain,
+    Unsure,
+    canonical,
+    module,
+    printed,
+    printed_in,
+)
+
+from .hiding import PLACE
 from .perception.crops import with_margin
-from .text_layout import Run, excerpt, nearest_run, rows
+from .text import written
+from .text.evidence import Choice, choose, share_said
+from .text.page import Page, Span, bare
 
 _ALTERNATIVES = 3
-_LEAST_LIKENESS = 0.7  # of the model's answer to written words, for them to take its place
+_SHOWN = 5  # candidates in the report
 _UNREAD = 0.3  # the weight of an answer that is not among the words
-_MOST_CHARACTERS = 1000  # of the text that the model is shown
+_MOST_CHARACTERS = 600  # of the text that the model is shown
+_MUCH_UNREAD = 0.15  # of the writing; less is usually a logo, a rule or a bar code
+_CLOSE_CALL = 0.25
+_UNREADABLE = (
+    "could not be read. It is unclear, or in a script that the reader lacks, such as Cyrillic, Arabic or "
+    "Hangul."
+)
 
 
 @module(replay=True, kind="reading")
 def read(target: Image | Object, context: Context) -> Uncertain[str]:
     """The text written on it.
 
-    Lines come in reading order, joined by spaces. With no text the result is empty.
+    Rows come in reading order, joined by spaces. With no text the result is empty. Text that is one amount
+    or date has that value.
     """
-    view, lines = _lines(target, context)
-    if not lines:
+    view, page = _page(target, context)
+    _show(view, page, context)
+    if not page.lines:
+        if page.unread:
+            raise Unsure(f"There is writing, but it {_UNREADABLE}")
         context.note("No text was found.")
         return Uncertain.best({"": 1.0})
-    context.words(view, lines)
+    lines = [cell.line for row in page.rows for cell in row.cells]
     context.tabulate("Lines", [{"text": line.text, "probability": round(line.score, 3)} for line in lines])
-    return Uncertain.best({" ".join(line.text for line in lines): math.prod(line.score for line in lines)})
+    text = printed(" ".join(line.text for line in lines)) if len(lines) == 1 else page.text.replace("\n", " ")
+    return Uncertain.best(
+        {_dated(text, context): math.prod(line.score for line in lines) * (1 - page.share_unread)}
+    )
 
 
 @module(replay=True, kind="reading")
 def read_off(target: Image | Object, question: str, context: Context) -> Uncertain[str]:
     """The answer, taken from the words, numbers, dates or prices written on it.
 
-    The VLM sees the picture and its text row by row. The words most like its answer are given, as written.
+    It is given as printed. An amount or a date also has its value, so it can be compared and added. The VLM,
+    the label beside each candidate and the page's own arithmetic choose it.
     """
-    view, lines = _lines(target, context)
-    if not lines:
-        context.note("No text was found, so the VLM answered from the picture alone.", caveat=True)
-        return Uncertain.best(context.vlm.answer([Query(view, question)], _ALTERNATIVES)[0] or {"": 0.0})
-    layout = rows(lines)
-    request = f"The text in the picture:\n{excerpt(layout, question, _MOST_CHARACTERS)}\n\n{question}"
-    (answers,) = context.vlm.answer([Query(_closer(view, lines), request)], _ALTERNATIVES)
-    weights: dict[str, float] = defaultdict(float)
-    runs: dict[str, Run] = {}
-    for answer, probability in answers.items():
-        if canonical(answer) in ("yes", "no"):  # a judgement of the text, not a part of it
-            weights[answer] += probability
-        elif (run := nearest_run(answer, layout)) and run.likeness >= _LEAST_LIKENESS:
-            weights[run.text] += probability * run.likeness * min(part.score for part in run.parts)
-            runs.setdefault(run.text, run)
-        else:
-            weights[answer] += probability * _UNREAD
-    result = Uncertain.best(weights or {"": 0.0})
-    used = runs[result.value].parts if result.value in runs else ()
-    if not used and canonical(result.value) not in ("yes", "no"):
+    view, page = _page(target, context)
+    if not page.lines:
+        cause = f"The writing {_UNREADABLE} So" if page.unread else "No text was found, so"
+        context.note(f"{cause} the VLM answered from the picture alone.", caveat=True)
+        (answers,) = context.vlm.answer([Query(view, question)], _ALTERNATIVES)
+        return _own_answer(answers, _UNREAD if page.unread else 1.0)
+    answers = ask_about(view, page, question, context)
+    if canonical(max(answers, key=answers.__getitem__, default="")) in ("yes", "no"):
+        _show(view, page, context)  # a judgement of the text, not a part of it
+        return Uncertain.best(answers)
+    choices = choose(page, question, answers)
+    best = [(choice.piece, choice.probability) for choice in choices if choice.piece][:_SHOWN]
+    context.tabulate("Candidates", [_reasons(choice, page) for choice in choices if choice.piece][:_SHOWN])
+    if choices[0].piece is None:
+        _show(view, page, context, runner_up=[piece.span for piece, _ in best[:1]])
         context.note("The answer is the VLM's own: it is not among the words that were read.", caveat=True)
-    context.words(view, [*lines, *(part for part in used if part not in lines)], used)
+        return _own_answer(answers, _UNREAD * choices[0].probability)
+    _show(view, page, context, [best[0][0].span], [piece.span for piece, _ in best[1:2]])
+    if len(best) > 1 and best[1][1] >= _CLOSE_CALL:
+        context.note(f'It could also be "{best[1][0].text}".', caveat=True)
+    # Some doubt about its letters is left even if it has no rival, unless it is written twice.
+    clear = 1.0 if choices[0].evidence.get("repeated") else math.sqrt(best[0][0].span.score)
+    chances = {piece.text: p for piece, p in best[::-1]}
+    return Uncertain(_dated(best[0][0].text, context), chances).scaled(clear * (1 - page.share_unread))
+
+
+@module(replay=True, says="{target} {value:says|does not say} {words!r}")
+def says(target: Image | Object, words: str, context: Context) -> Uncertain[bool]:
+    """Whether these words are written on it.
+
+    Case, accents, spaces and marks do not count, and a long word may have a letter misread.
+    """
+    view, page = _page(target, context)
+    finds = written.occurrences(page, _checked(words))
+    _show(view, page, context, [span for spans, chance in finds if chance > 0.5 for span in spans])
+    chance = max((chance for _, chance in finds), default=0.01)
+    if chance <= 0.5 and page.share_unread > 0.5:
+        raise Unsure(f"Most of the writing {_UNREADABLE}")
+    return Uncertain.truth(max(chance, page.share_unread / 2))
+
+
+@module(replay=True, says="word")
+def find_word(words: str, image: Image = INPUT, *, context: Context) -> Objects:
+    """Each place where these very words are written.
+
+    They are matched as in `says`.
+    """
+    _, page = _page(image, context)
+    return _objects(image, page, written.occurrences(page, _checked(words)), "word", context)
+
+
+@module(replay=True, says={"": "line of text", "*": "{kind}"})
+def find_text(kind: str = "", image: Image = INPUT, *, context: Context) -> Objects:
+    """The lines of text, or only the text of one kind, such as phone number.
+
+    Phone and card numbers, email and web addresses, dates, times, prices and numbers are known by their form.
+    Any other kind is found by its label and by the VLM, which may leave some out.
+    """
+    _, page = _page(image, context)
+    label = kind.strip() or written.TEXT
+    if (finds := written.of_kind(page, kind)) is not None or not page.lines:
+        return _objects(image, page, finds or [], label, context, written.is_any_text(kind))
+    finds, question = list(written.labelled(page, kind)), f"What is the {kind}?"
+    for choice in choose(page, question, ask_about(image, page, question, context))[:_ALTERNATIVES]:
+        if choice.piece and not any(choice.piece.span.overlaps(spans[0]) for spans, _ in finds):
+            finds.append(([choice.piece.span], choice.probability))
+    return replace(_objects(image, page, finds, label, context), incomplete=True)
+
+
+def ask_about(view: Image, page: Page, question: str, context: Context) -> dict[str, float]:
+    """The VLM's answers, when it is shown the text row by row and the picture upright."""
+    request = f"The text in the picture:\n{page.excerpt(question, _MOST_CHARACTERS)}\n\n{question}"
+    # It sees few pixels, so the margins are cut off, though not beyond half the picture.
+    text = (
+        functools.reduce(operator.or_, (line.box for line in page.lines)).scaled(1.06).shifted(*view.offset)
+    )
+    view = view.crop(
+        text.padded(max(view.width / 2 - text.width, 0) / 2, max(view.height / 2 - text.height, 0) / 2)
+    )
+    if abs(degrees := math.degrees(page.angle)) > 3:
+        upright = view.thumbnail(2048).rotate(degrees, PIL.Image.Resampling.BICUBIC, True, fillcolor="white")
+        view = Image(np.asarray(upright))
+    return context.vlm.answer([Query(view, request)], _ALTERNATIVES)[0]
+
+
+def _page(target: Image | Object, context: Context) -> tuple[Image, Page]:
+    if isinstance(target, Object) and written.is_text(target):
+        return target.image, written.within(Page(context.ocr.read([target.image])[0]), target)
+    view = target if isinstance(target, Image) else with_margin(target)
+    page = Page(context.ocr.read([view])[0])
+    if page.unread and page.lines:
+        context.note(f"Some of the writing {_UNREADABLE}", caveat=page.share_unread >= _MUCH_UNREAD)
+    return view, page
+
+
+def _show(
+    view: Image, page: Page, context: Context, used: Sequence[Span] = (), runner_up: Sequence[Span] = ()
+) -> None:
+    """Word by word, with a chosen value parted from its label, so that a person can click the right ones."""
+
+    def parts(spans: Sequence[Span]) -> list[Reading]:
+        return [part for word in words if any(map(word.overlaps, spans)) for part in word.parts]
+
+    words: list[Span] = []
+    for row in page.rows:
+        cuts = {edge for span in (*used, *runner_up) if span.row is row for edge in (span.start, span.stop)}
+        cuts |= {
+            edge
+            for at, value in printed_in(row.text)
+            if not value.isdigit()
+            for edge in (at, at + len(value))
+        }
+        cuts |= {edge for word in re.finditer(r"\S+", row.text) for edge in word.span()}
+        words += [span for a, b in itertools.pairwise(sorted(cuts)) if (span := Span(row, a, b)).text.strip()]
+    context.words(view, [part for word in words for part in word.parts], parts(used), parts(runner_up))
+
+
+def _own_answer(answers: dict[str, float], weight: float) -> Uncertain[str]:
+    result = Uncertain.best(answers or {"": 0.0}).scaled(weight).map(printed)
+    values = [value for _, value in printed_in(result.value)]
+    if len(values) > 1 and not re.search(r"[^\W\d_]{3}", result.value):
+        raise Unsure(f'No one value could be read: the VLM answered "{result.value}".')
     return result
 
 
-def _lines(target: Image | Object, context: Context) -> tuple[Image, list[Reading]]:
-    view = target if isinstance(target, Image) else with_margin(target)
-    (lines,) = context.ocr.read([view])
-    # A lone surrogate can be neither printed nor stored.
-    return view, [replace(line, text=line.text.encode(errors="replace").decode()) for line in lines]
+def _dated(text: str, context: Context) -> str:
+    if isinstance(text, Printed) and text.or_means:
+        taken, other = (
+            f"{day.day} {day:%B}" for day in map(date.fromisoformat, (str(text.means), text.or_means))
+        )
+        context.note(
+            f"Nothing shows whether the day or the month comes first. "
+            f"It is taken as {taken}, but may be {other}.",
+            caveat=True,
+        )
+    return text
 
 
-def _closer(view: Image, lines: list[Reading]) -> Image:
-    """Without the margins round the text, as the model sees few pixels, but at least half as large."""
-    text = functools.reduce(operator.or_, (line.box for line in lines)).scaled(1.06).shifted(*view.offset)
-    return view.crop(
-        text.padded(max(view.width / 2 - text.width, 0) / 2, max(view.height / 2 - text.height, 0) / 2)
-    )
+def _reasons(choice: Choice, page: Page) -> dict[str, str | float]:
+    assert choice.piece
+    evidence = choice.evidence
+    return {
+        "text": str(choice.piece.text),
+        "label": page.label(choice.piece.span).strip(" :"),
+        "VLM": round(share_said(evidence), 2),
+        "adds up": "yes"
+        if any(evidence.get(name) for name in ("sum", "difference", "unlabelled_sum"))
+        else "",
+        "probability": round(choice.probability, 3),
+    }
+
+
+def _checked(words: str) -> str:
+    if not bare(words):
+        raise StepError("There are no letters or digits to look for.")
+    return words
+
+
+def _objects(
+    image: Image,
+    page: Page,
+    finds: Sequence[written.Find],
+    label: str,
+    context: Context,
+    any_text: bool = False,
+) -> Objects:
+    """Writing that could not be read is still text, and may be anything else that was sought."""
+    _show(image, page, context, [span for spans, chance in finds if chance > 0.5 for span in spans])
+    items = [
+        written.as_object(image, [p for span in spans for p in span.parts], label, chance)
+        for spans, chance in finds
+    ]
+    score, doubt = (0.8, "") if any_text else (PLACE, "Some writing could not be read.")
+    items += [written.as_object(image, [line], label, score, doubt) for line in page.unread]
+    return Objects(image, tuple(items), label)

@@ -7,7 +7,7 @@ import numpy as np
 import PIL.Image
 import PIL.ImageFilter
 
-from visprog import Box, Image, Mask
+from visprog import Image, Mask
 
 from .canvas import Canvas, Patch, covered, slices, strips
 from .shapes import bitmap_of
@@ -32,10 +32,10 @@ def greyed_outside(image: Image, masks: Sequence[Mask]) -> Image:
     return canvas.current()
 
 
-def blurred(image: Image, masks: Sequence[Mask]) -> Image:
+def blurred(image: Image, masks: Sequence[Mask], strength: float = 1.0) -> Image:
     canvas = Canvas(image)
     for mask in masks:
-        deviation = max(math.sqrt(mask.box.area) * _OBJECT_BLUR, 2)
+        deviation = max(math.sqrt(mask.box.area) * _OBJECT_BLUR * strength, 2)
         around = canvas.current().crop(mask.box.padded(2 * deviation, 2 * deviation))
         small = around.thumbnail(256)
         small = small.filter(PIL.ImageFilter.GaussianBlur(deviation * small.width / around.width))
@@ -43,21 +43,21 @@ def blurred(image: Image, masks: Sequence[Mask]) -> Image:
     return canvas.current()
 
 
-def pixelated(image: Image, masks: Sequence[Mask]) -> Image:
+def pixelated(image: Image, masks: Sequence[Mask], strength: float = 1.0) -> Image:
     canvas = Canvas(image)
     for mask in masks:
         view = image.crop(mask.box)
-        square = max(math.sqrt(mask.box.area) / _SQUARES, 3)
+        square = max(math.sqrt(mask.box.area) / _SQUARES * strength, 3)
         grid = max(round(view.width / square), 1), max(round(view.height / square), 1)
         coarse = view.thumbnail(1024).resize(grid, PIL.Image.Resampling.BOX)
         canvas.paint(Patch(coarse, view.box, PIL.Image.Resampling.NEAREST), view.box, [mask])
     return canvas.current()
 
 
-def blackened(image: Image, boxes: Sequence[Box]) -> Image:
+def blackened(image: Image, masks: Sequence[Mask]) -> Image:
     canvas = Canvas(image)
-    for box in boxes:
-        canvas.stamp(PIL.Image.new("RGBA", (1, 1), "black"), box)
+    for mask in masks:
+        canvas.paint(lambda _: np.zeros(3, np.uint8), mask.box, [mask])
     return canvas.current()
 
 

@@ -6,6 +6,8 @@ import operator
 from collections.abc import Sequence
 
 import numpy as np
+import PIL.Image
+import PIL.ImageDraw
 
 from visprog import Box, Mask
 
@@ -28,6 +30,17 @@ def face_cover(box: Box) -> Mask:
     """A rounded shape that holds the whole of a face's box."""
     y, x = np.ogrid[-1:1:128j, -1:1:128j]
     return Mask(box.scaled(_FACE_GROWTH).padded(1, 1), x**4 + y**4 <= 1)
+
+
+def polygons(outlines: Sequence[Sequence[np.ndarray]]) -> Mask:
+    """All that lies in any of the outlines, each a sequence of points."""
+    points = np.concatenate(outlines)
+    window = Box(*Box(*points.min(0), *points.max(0)).padded(1, 1).pixels())
+    picture = PIL.Image.new("1", working_size(window))
+    for outline in outlines:
+        moved = (np.array(outline) - window[:2]) * picture.size / (window.width, window.height)
+        PIL.ImageDraw.Draw(picture).polygon(moved.ravel().tolist(), fill=1)
+    return Mask(window, np.asarray(picture))
 
 
 def bitmap_of(masks: Sequence[Mask], window: Box, size: tuple[int, int]) -> np.ndarray:

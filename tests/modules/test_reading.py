@@ -4,7 +4,7 @@ import pytest
 
 from scripted import ScriptedVQA, picture, scripted_engine
 from visprog import Box, Engine, Reading
-from visprog_modules.text_layout import excerpt, rows
+from visprog_modules.text.page import Page
 
 
 class Lines:
@@ -60,9 +60,10 @@ class Answering(ScriptedVQA):
     [
         ({"14.58": 0.9}, "$14.50", ["$14.50"]),
         ({"04/11/2031": 0.9}, "04/11/2031", ["04/11/2031"]),
-        ({"blue fery co north": 0.9}, "Blue Ferry Co. (North)", ["Blue Ferry Co. (North)"]),
-        ({"adults 2": 0.9}, "adults 2", ["2", "adults"]),
-        ({"sunday": 0.5, "2": 0.3}, "2", ["2"]),
+        ({"blue fery co north": 0.9}, "Blue Ferry Co. (North)", ["Blue", "Ferry", "Co.", "(North)"]),
+        ({"blue ferry": 0.9}, "Blue Ferry Co. (North)", ["Blue", "Ferry", "Co.", "(North)"]),
+        ({"fare $14.50": 0.9}, "$14.50", ["$14.50"]),
+        ({"sunday": 0.3, "2": 0.5}, "2", ["2"]),
         ({"no": 0.9}, "no", []),
         ({"sunday": 0.9}, "sunday", []),
     ],
@@ -89,8 +90,8 @@ def test_of_a_long_text_the_rows_near_the_question_s_words_are_kept():
         "75.00",
         *["the usual small print"] * 200,
     ]
-    layout = rows([Reading(text, Box(0, 10 * n, 90, 10 * n + 8), 1.0) for n, text in enumerate(texts)])
-    kept = excerpt(layout, "What is the deposit?", 400)
+    page = Page([Reading(text, Box(0, 10 * n, 90, 10 * n + 8), 1.0) for n, text in enumerate(texts)])
+    kept = page.excerpt("What is the deposit?", 400)
     assert kept.startswith("Heading") and "Deposit\n75.00" in kept and len(kept) < 450
 
 

@@ -1,15 +1,19 @@
 """Operators at run time: lazy where a branch may go untaken, and carrying probabilities through."""
 
+import contextlib
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..errors import Absent
+from ..errors import Absent, StepError
 from ..language import Argument, Constant, Formula, Operation, Ref
 from ..language.operators import CONSTANT, IF, LIST, OPERATORS, REDUCERS
-from ..values import Image, Images, Items, Objects, Uncertain, combine, to_truth
+from ..values import Image, Images, Items, Objects, Uncertain, combine, printed, to_truth
+from ..values.convert import is_date, rounded, to_day
 from .reducers import holds, reduce
 
 _Tree = Argument | Operation
+_ON_DATES = ("<", "<=", ">", ">=", "==", "!=", "-")
 
 
 class Evaluator:
@@ -60,7 +64,11 @@ class Evaluator:
         function = OPERATORS[symbol].function
         if isinstance(values[-1], Items):
             return holds(function, *values)
-        return function(*values) if isinstance(values[0], Objects) else combine(function, *values)
+        if isinstance(values[0], Objects):
+            return function(*values)
+        if symbol in _ON_DATES and any(is_date(value.value) for value in values):
+            return combine(function, *map(_days, values))
+        return combine(lambda *plain: rounded(function(*plain)), *values)
 
     def _choose(self, then: _Tree, condition: _Tree, otherwise: _Tree) -> Any:
         test = self.value(condition).map(to_truth)
@@ -70,3 +78,14 @@ class Evaluator:
             self.assumed *= test.probability
             return value
         return combine(lambda holds, a: a if holds == test.value else untaken.value, test, value)
+
+
+def _days(dates: Uncertain[Any]) -> Uncertain[int]:
+    """A date whose day and month could be swapped is as likely the one as the other."""
+    chances: dict[int, float] = defaultdict(float)
+    for value, p in dates.distribution.items():
+        with contextlib.suppress(StepError):
+            day = to_day(value)
+            chances[day] += p / 2
+            chances[to_day(getattr(printed(value), "or_means", None) or value)] += p / 2
+    return Uncertain(to_day(dates.value), chances)

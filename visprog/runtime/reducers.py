@@ -7,7 +7,7 @@ from typing import Any
 
 from ..errors import Absent, StepError, Unsure
 from ..values import Answers, Images, Item, Items, Objects, Uncertain, combine, to_number, to_truth
-from ..values.convert import bounded
+from ..values.convert import bounded, is_date, rounded, to_day
 
 
 def reduce(name: str, value: Any) -> Uncertain[Any]:
@@ -18,10 +18,12 @@ def reduce(name: str, value: Any) -> Uncertain[Any]:
     if name in ("all", "any"):
         return _quantify(value, decisive=name == "any")
     if name == "sum":
-        return _fold(value, 0, lambda a, b: bounded(a + b))
+        return _fold(value, 0, lambda a, b: bounded(rounded(a + b)))
     if not len(value):
         raise Absent(_nothing(value))
     extreme = max if name == "max" else min
+    if any(map(is_date, value.value)):
+        return _fold(value, None, lambda a, b: extreme(filter(None, (a, b)), key=to_day, default=None), _date)
     return _fold(value, None, lambda a, b: b if a is None else a if b is None else extreme(a, b))
 
 
@@ -64,15 +66,22 @@ def _quantify(items: Items, decisive: bool) -> Uncertain[bool]:
     return Uncertain.truth(p if decisive else 1 - p, bool(found) == decisive)
 
 
-def _fold(items: Items, start: Any, join: Callable[[Any, Any], Any]) -> Uncertain[Any]:
+def _fold(
+    items: Items, start: Any, join: Callable[[Any, Any], Any], convert: Callable[[Any], Any] = to_number
+) -> Uncertain[Any]:
     """An item that does not belong in the list counts as `start`."""
     total = Uncertain.of(start)
     for item in items.candidates:
-        if number := _converted(item, to_number):
+        if number := _converted(item, convert):
             chances = defaultdict(float, number.scaled(item.score).distribution)
             chances[start] += 1 - item.score
             total = combine(join, total, Uncertain(number.value if item.kept else start, chances))
     return Uncertain(total.value, {n: p for n, p in total.distribution.items() if n is not None and p})
+
+
+def _date(value: Any) -> Any:
+    to_day(value)
+    return value
 
 
 def _converted(item: Item, convert: Callable[[Any], Any]) -> Uncertain[Any] | None:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from datetime import date
 from typing import Any
 
 from ..errors import StepError
@@ -55,6 +56,22 @@ def to_number(value: Scalar) -> int | float:
     return to_number(number)
 
 
+def is_date(value: Any) -> bool:
+    return isinstance(value, Printed) and value.is_date
+
+
+def to_day(value: Scalar) -> int:
+    """A date as a count of days, so that dates can be compared and subtracted."""
+    if not is_date(typed := printed(to_text(value) if not isinstance(value, str) else value)):
+        raise StepError(f'A date such as "2024-03-01" is needed, but there is {quote(typed)}.')
+    return date.fromisoformat(meant(typed)).toordinal()
+
+
+def to_rank(value: Scalar) -> int | float:
+    """What a number or a date is ordered by."""
+    return to_day(value) if is_date(value) else to_number(value)
+
+
 def to_truth(value: Scalar) -> bool:
     if not isinstance(value, str):
         return bool(value)
@@ -101,6 +118,11 @@ def equal(a: Scalar, b: Scalar) -> bool:
     if any(isinstance(x, bool) for x in (a, b)) and any(isinstance(x, str) for x in (a, b)):
         return to_truth(a) == to_truth(b)
     return math.isclose(to_number(a), to_number(b), rel_tol=0, abs_tol=1e-9)
+
+
+def rounded(number: Any) -> Any:
+    """Without the noise of binary arithmetic, so that 1.10 + 2.20 is 3.3."""
+    return float(f"{number:.14g}") if isinstance(number, float) else number
 
 
 def bounded(number: int | float) -> int | float:

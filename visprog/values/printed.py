@@ -11,9 +11,11 @@ from typing import Self
 _SIGNS = "$€£¥₹₩₽₺₫₱฿₪₦₴¢"
 _CODES = (
     "AED|AUD|BRL|CAD|CHF|CNY|CZK|DKK|EUR|GBP|HKD|HUF|IDR|ILS|INR|JPY|KES|KRW|MXN|MYR|NGN|NOK|NZD|PHP|PLN|RMB|"
-    "RON|SAR|SEK|SGD|THB|TRY|TWD|USD|VND|ZAR|RM|Rp|Rs|kr|zł|Kč|Ft|Fr"
+    "RON|SAR|SEK|SGD|THB|TRY|TWD|USD|VND|ZAR|RM|zł|Kč|Ft|(?:Rp|Rs|kr|Fr)\\.?"
 )
-_CURRENCY = rf"(?:(?:(?<![A-Za-z])(?:US|AU|CA|HK|NT|NZ|[ACRS]))?[{_SIGNS}]|(?:{_CODES})\.?(?![^\W\d]))"
+_CURRENCY = (
+    rf"(?:(?:(?<![A-Za-z])(?:US|AU|CA|HK|NT|NZ|[ACRS]))?[{_SIGNS}]|(?<![^\W\d])(?:{_CODES})(?![^\W\d]))"
+)
 _UNITS = (
     "%|°[CF]?|[kmμu]?g|mcg|[cdm]?l|[kcm]?m[23]?|k?wh?|m?ah?|k?v|[kmg]?hz|[kmgt]b|k?cal|kj|iu|oz|fl oz|lbs?|"
     "ft|mi|mph|km/h|psi|bar|kpa|min|hrs?|pcs|元|円"
@@ -21,12 +23,12 @@ _UNITS = (
 _NUMBER = r"""(?:
       \d{1,3} (?: [ ]\d{3} )+ , \d{1,2}       # with a point, this would as likely be a quantity and a price
     | \d+ (?: [.,'_]\d+ )*
-    | (?<![^\W\d]) \.\d+
+    | (?<![\w.]) \.\d+
 )"""
 _AMOUNT = re.compile(
-    rf"""(?<![\d.,/]) (?<!\d[:-])
+    rf"""(?<![\d/]) (?<!\d[.,:-])
     (?P<open>\( [ ]?)?
-    (?P<minus>(?<![\w-])-)?
+    (?P<minus>(?<![\w-])- | ^-[ ](?=\S+[.,]\d))?
     (?: (?P<currency>{_CURRENCY}) [ ]? (?P<inner>[-(])? )?
     \+? (?P<number>{_NUMBER}) (?![.,:/-]?\d)
     (?: (?P<round>[.,]-) | (?P<trailing>-(?![\w-]) | [ ]?CR\b) )?
@@ -110,11 +112,12 @@ def printed_in(text: str, page: str = "") -> Iterator[tuple[int, Printed]]:
                 rest = rest[: found.start()] + "\n" * len(found[0]) + rest[found.end() :]
     for found in _AMOUNT.finditer(rest):
         if (number := _magnitude(found["number"], page)) is not None:
-            bracketed = found["close"] and not found["unit"]  # "(6%)" and "(500 g)" are asides
-            negative = found["minus"] or found["inner"] == "-" or found["trailing"] or bracketed
             unit = found["currency"] or found["unit"] or ""
-            if found["close"] and found["unit"] and re.fullmatch(_CURRENCY, found["unit"]):
-                negative = True
+            # Brackets make money negative, but "(6%)", "(500 g)" and "(2)" are asides.
+            is_money = re.fullmatch(_CURRENCY, unit, re.I) if unit else not found["number"].isdigit()
+            negative = (
+                found["minus"] or found["inner"] == "-" or found["trailing"] or (found["close"] and is_money)
+            )
             yield found.start(), Printed(text[slice(*found.span())], -number if negative else number, unit)
 
 

@@ -1,0 +1,1 @@
+"""What the reading modules are made of: a page's layout, the candidates for an answer, and their weighing."""

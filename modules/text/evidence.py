@@ -1,0 +1,275 @@
+"""Choosing the answer among a page's words: what speaks for each candidate, and its fitted weight.
+
+The judges are the VLM's answers, the label beside each candidate, and the page's own arithmetic. All the
+candidates share one softmax, and one more stands for "it is not among the words".
+"""
+
+import difflib
+import functools
+import itertools
+import math
+import re
+import tomllib
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from visprog import Box, Printed, Reading, printed_in
+
+from .forms import Piece, pieces
+from .page import WORD, Page, Span, bare
+
+WEIGHTS = Path(__file__).with_name("weights.toml")
+
+_LEAST_LIKENESS = 0.7  # of the VLM's answer to written words, for it to be taken as meaning them
+_NEARBY = 6  # rows, within which amounts are expected to add up
+_IDLE = re.compile(
+    r"an?|and|are|at|be|by|did|do|does|for|from|give|has|have|how|i|in|is|its?|me|much|my|of|on|or|please|s|"
+    r"tell|that|the|there|this|to|was|we|were|what|when|where|which|who|with|you"
+)
+_PHRASE = re.compile(r"(?<![^\s:])[^\s\d:]+(?: [^\s\d:]+)*(?![^\s:])")  # words with no digit or colon
+_FAMILIES = {"number": "digits", "code": "digits", "phone": "digits", "card": "digits"}
+
+Evidence = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One answer, however often it is written. `piece` is its best place, or None if it is not written."""
+
+    piece: Piece | None
+    probability: float
+    evidence: Evidence
+
+
+def choose(page: Page, question: str, answers: Mapping[str, float]) -> list[Choice]:
+    """Best first. `answers` are the VLM's."""
+    candidates, evidence = gather(page, question, answers)
+    weights = _weights()
+    scores = np.array([sum(weights[name] * value for name, value in each.items()) for each in evidence])
+    chances = np.exp(scores - np.logaddexp.reduce(scores))
+    alike: dict[object, list[int]] = defaultdict(list)
+    for n in np.argsort(-chances, kind="stable"):
+        alike[(piece := candidates[n]) and identity(piece.text)].append(n)
+    choices = [Choice(candidates[ns[0]], float(chances[ns].sum()), evidence[ns[0]]) for ns in alike.values()]
+    return sorted(choices, key=lambda choice: -choice.probability)
+
+
+def identity(text: str) -> object:
+    """Equal for two ways of writing one answer."""
+    return text.means if isinstance(text, Printed) else bare(text)
+
+
+def gather(
+    page: Page, question: str, answers: Mapping[str, float]
+) -> tuple[list[Piece | None], list[Evidence]]:
+    """The candidates, and the evidence for each. The last is None, for an answer that is not written."""
+    formed = pieces(page)
+    phrases = [_trimmed(span) for span in page.spans(_PHRASE) if bare(span.text)]
+    quoted = [found[0] for answer in answers if (found := page.nearest(answer, _LEAST_LIKENESS))]
+    worded = [span for span in map(_trimmed, quoted) if _is_prose(span, formed)]
+    candidates = [*formed, *(Piece(span, "words", span.text) for span in dict.fromkeys(phrases + worded))]
+    asked = {word for word in WORD.findall(question.casefold()) if not _IDLE.fullmatch(word)}
+    labels = _labels(page, candidates, asked)
+    said = _said(candidates, answers, page)
+    sums = _arithmetic(candidates, labels)
+    headings = [span for span in phrases if len(bare(span.text)) > 3]
+    usual_height = float(np.median([cell.box.height for row in page.rows for cell in row.cells]))
+    evidence = []
+    for n, piece in enumerate(candidates):
+        own = said[n] | labels[n] | sums.get(n, {})
+        own |= {"certainty": math.log(max(piece.span.score, 0.05)), "named": float(piece.kind in asked)}
+        if piece.kind == "words":
+            words = set(WORD.findall(piece.text.casefold()))
+            is_heading = piece.span in headings[:3] and not own["other_label"]
+            own |= {
+                "words": 1.0,
+                "fragment": float(piece.span not in phrases),
+                "heading": 1 / (1 + headings.index(piece.span)) if is_heading else 0.0,
+                "tall": float(np.clip(math.log(piece.span.box.height / usual_height), -0.5, 0.5)),
+                "echo": len(words & asked) / max(len(words), 1),
+            }
+        evidence.append(own)
+    unwritten = 1 - max((share_said(each) for each in said), default=0.0)
+    unlabelled = float(bool(asked) and not any(each["label"] for each in labels))
+    return [*candidates, None], [
+        *evidence,
+        {"none": 1.0, "unwritten": max(unwritten, 0.0), "unlabelled": unlabelled},
+    ]
+
+
+def share_said(evidence: Evidence) -> float:
+    """The share of the VLM's answers that mean this candidate."""
+    return sum(evidence[name] for name in ("said", "within", "around", "alike"))
+
+
+@functools.cache
+def _weights() -> dict[str, float]:
+    return tomllib.loads(WEIGHTS.read_text(encoding="utf-8"))
+
+
+def _trimmed(span: Span) -> Span:
+    """Without stray marks at either end, but with a bracket that it leaves open."""
+    text, start, stop = span.row.text, span.start, span.stop
+    while start < stop - 1 and not text[start].isalnum():
+        start += 1
+    while start < stop - 1 and not text[stop - 1].isalnum():
+        stop -= 1
+    excess = text[start:stop].count("(") - text[start:stop].count(")")
+    return Span(
+        span.row,
+        start - (excess < 0 and text[:start].endswith("(")),
+        stop + (excess > 0 and text[stop:].startswith(")")),
+    )
+
+
+def _is_prose(span: Span, formed: Sequence[Piece]) -> bool:
+    """A run that holds an amount or a date is never an answer: the value alone is."""
+    valued = (piece for piece in formed if piece.kind in ("amount", "date"))
+    return (
+        any(map(str.isalpha, span.text))
+        and not any(piece.span.overlaps(span) for piece in valued)
+        and all(piece.span != span for piece in formed)
+    )
+
+
+def _said(candidates: Sequence[Piece], answers: Mapping[str, float], page: Page) -> list[Evidence]:
+    """How far the VLM gave each: as it is, as a part of its answer, or by quoting a part of it."""
+    found = [dict.fromkeys(("said", "within", "around", "alike", "kind"), 0.0) for _ in candidates]
+    for answer, probability in answers.items():
+        share, key = probability / (sum(answers.values()) or 1), bare(answer)
+        values = {_size(value) for _, value in printed_in(answer, page.text)}
+        family = _family(answer)
+        for piece, own in zip(candidates, found, strict=True):
+            text, is_value = bare(piece.text), isinstance(piece.text, Printed) and piece.kind != "number"
+            own["kind"] += share * (_FAMILIES.get(piece.kind, piece.kind) == family)
+            likeness = _likeness(key, text)
+            if key == text or (is_value and values == {_size(piece.text)}):
+                own["said"] += share
+            elif _size(piece.text) in values if is_value else _quotes(answer, piece.text):
+                own["within"] += share * (1 if is_value else len(text) / len(key))
+            elif piece.kind not in ("amount", "number") and len(key) > 2 and key in text:
+                own["around"] += share
+            elif likeness >= _LEAST_LIKENESS:
+                own["alike"] += share * likeness
+    sureness = sum(answers.values())
+    return [own | {"sure": own["said"] * sureness} for own in found]
+
+
+def _size(text: str) -> object:
+    """A value without its sign, which the VLM often drops."""
+    means = getattr(text, "means", None)
+    return abs(means) if isinstance(means, int | float) else means
+
+
+def _quotes(answer: str, text: str) -> bool:
+    return (
+        bool(bare(text))
+        and f" {' '.join(WORD.findall(text.casefold()))} " in f" {' '.join(WORD.findall(answer.casefold()))} "
+    )
+
+
+def _family(answer: str) -> str:
+    """What kind of thing the VLM's answer is."""
+    found = pieces(Page([Reading(answer, Box(0, 0, 1, 1), 1.0)]))
+    kinds = [piece.kind for piece in sorted(found, key=lambda piece: -len(piece.text))]
+    is_prose = len(re.findall(r"[^\W\d_]", answer)) > len(answer) / 2
+    kind = next((kind for kind in kinds if kind not in _FAMILIES or not is_prose), "words")
+    return _FAMILIES.get(kind, kind)
+
+
+def _likeness(a: str, b: str) -> float:
+    matcher = difflib.SequenceMatcher(None, a, b, autojunk=False)
+    return matcher.ratio() if matcher.real_quick_ratio() >= _LEAST_LIKENESS <= matcher.quick_ratio() else 0.0
+
+
+def _labels(page: Page, candidates: Sequence[Piece], asked: set[str]) -> list[Evidence]:
+    """How much of the question each one's label has, against the best label, and how little else."""
+
+    @functools.cache
+    def matched(word: str) -> set[str]:
+        return {own for own in asked if _is_same_word(own, word)}
+
+    def fit(label: str) -> tuple[float, float]:
+        words = [
+            word for word in WORD.findall(label.casefold()) if not _IDLE.fullmatch(word) and len(word) > 1
+        ]
+        joined = [a + b for a, b in itertools.pairwise(words) if a + b in asked]  # "Sub total"
+        hits = set().union(*map(matched, words + joined))
+        exact = (sum(bool(matched(word)) for word in words) + 2 * len(joined)) / max(len(words), 1)
+        return sum(rarity[word] for word in hits), min(exact, 1.0)
+
+    rows = Counter(
+        own for row in page.rows for own in set().union(*map(matched, WORD.findall(row.text.casefold())))
+    )
+    rarity = {word: 1 / (1 + 0.2 * math.log(rows[word] or 1)) for word in asked}
+    amounts = Counter(piece.span.row for piece in candidates if piece.kind == "amount")
+    beside = [fit(page.label(piece.span)) for piece in candidates]
+    over = [fit(cell.line.text) if (cell := page.above(piece.span)) else (0.0, 0.0) for piece in candidates]
+    best = max((weight for weight, _ in beside + over), default=0.0) or 1.0
+    found = []
+    for piece, (weight, exact), (above, exact_above) in zip(candidates, beside, over, strict=True):
+        has_label = bool(page.label(piece.span))
+        between = piece.span.row.text[: piece.span.start]
+        found.append(
+            {
+                "label": weight / best,
+                "exact_label": weight / best * exact,
+                "best_label": float(weight == best),
+                "next_to_label": weight / best * (not re.search(r"\d[^\w%]*$", between)),
+                "label_above": above / best * exact_above * (not has_label),
+                "other_label": float(has_label and not weight),
+                "crowded": float(piece.kind == "amount" and amounts[piece.span.row] > 1),
+            }
+        )
+    return found
+
+
+def _is_same_word(a: str, b: str) -> bool:
+    """Allowing for an ending, an abbreviation or a misread letter."""
+    short, long = sorted((a, b), key=len)
+    if len(short) < 3 or not short.isalpha():
+        return a == b
+    misread = len(a) == len(b) > 4 and sum(x != y for x, y in zip(a, b, strict=True)) == 1
+    return misread or (long.startswith(short) and (short == b or len(long) - len(short) < 3))
+
+
+def _arithmetic(candidates: Sequence[Piece], labels: Sequence[Evidence]) -> dict[int, Evidence]:
+    """Whether each amount is what those above it come to, or what those below it leave."""
+    amounts = sorted(
+        (piece.span.row.number, piece.span.start, n, round(100 * piece.text.means))
+        for n, piece in enumerate(candidates)
+        if piece.kind == "amount" and isinstance(piece.text, Printed) and piece.text.unit != "%"
+    )
+    column = {row: cents for row, _, _, cents in amounts}  # the last amount of each row
+    running = dict(zip(column, itertools.accumulate(column.values(), initial=0), strict=False))
+    best = max((labels[n]["label"] for _, _, n, _ in amounts), default=0.0)
+    rivals = [(row, cents) for row, _, n, cents in amounts if best and labels[n]["label"] >= 0.9 * best]
+    counts, largest = Counter(cents for *_, cents in amounts), max((abs(c) for _, c in rivals), default=0)
+    found = {}
+    for row, _, n, cents in amounts:
+        above = [column[r] for r in range(row - _NEARBY, row) if column.get(r)]
+        below = [column[r] for r in range(row + 1, row + _NEARBY) if r in column]
+        pairs = list(itertools.combinations(above, 2))
+        sums = (
+            {a + b for a, b in pairs}
+            | {a - b for a, b in pairs}
+            | set(map(sum, itertools.combinations(above, 3)))
+        )
+        sums |= {running[row] - running[r] for r in list(column)[: max(list(column).index(row) - 1, 0)]}
+        signs = {
+            "sum": cents in sums,
+            "difference": any(a - abs(b) == cents for a, b in itertools.combinations(below, 2) if b),
+            "repeated": math.log(counts[cents]),
+            "part": any(cents + b == c for b, c in itertools.combinations(below, 2) if b),
+        }
+        footing = (labels[n]["label"] / best if best else 0.0) * bool(cents)
+        found[n] = {name: value * footing for name, value in signs.items()} | {
+            "unlabelled_sum": float(not best and bool(cents) and (signs["sum"] or signs["difference"])),
+            "largest": footing * min(abs(cents) / largest, 1) if largest else 0.0,
+            "amended": footing * any(r > row and 0 < abs(c - cents) <= 10 for r, c in rivals),
+        }
+    return found

@@ -1,0 +1,142 @@
+"""Fits the weights by which read_off chooses among a page's words, and writes them beside its code.
+
+python -m training.reading RECEIPTS/questions.jsonl
+
+It learns from the tuning half of those questions, and from the model-labelled ones in reading.toml.
+"""
+
+import argparse
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import PIL.Image
+import PIL.ImageDraw
+import PIL.ImageFont
+
+from visprog import Context, Engine, Image, printed
+from visprog.evaluation.datasets import Source, read_items
+from visprog.runtime.context import StepContext
+from visprog_modules.reading import ask_about
+from visprog_modules.text.evidence import WEIGHTS, gather, identity
+from visprog_modules.text.page import Page
+
+# Where the fit starts, and what it is pulled back to: a hundred questions cannot settle thirty weights alone.
+PRIOR = {
+    "said": 3.0,
+    "sure": 1.0,
+    "within": 2.0,
+    "around": 2.0,
+    "alike": 2.5,
+    "kind": 4.0,
+    "label": 1.5,
+    "exact_label": 1.5,
+    "best_label": 1.0,
+    "next_to_label": 0.5,
+    "label_above": 2.0,
+    "other_label": -0.5,
+    "crowded": -1.0,
+    "sum": 1.0,
+    "difference": 1.5,
+    "repeated": 0.5,
+    "part": -1.0,
+    "unlabelled_sum": 1.0,
+    "largest": 1.5,
+    "amended": -1.5,
+    "certainty": 1.0,
+    "named": 2.0,
+    "words": 0.0,
+    "fragment": -1.0,
+    "heading": 1.5,
+    "tall": 1.0,
+    "echo": -3.0,
+    "none": 1.0,
+    "unwritten": 3.0,
+    "unlabelled": 1.0,
+}
+_PULL = 0.25
+
+
+class Lesson(NamedTuple):
+    source: str
+    question: str
+    evidence: np.ndarray  # candidates x weights
+    right: np.ndarray  # for each candidate
+
+
+def drawn(text: str) -> Image:
+    rows, font = text.splitlines(), PIL.ImageFont.load_default(26)
+    page = PIL.Image.new("RGB", (680, 40 * len(rows) + 80), "white")
+    for n, row in enumerate(rows):
+        for cell, x, anchor in zip(row.split("|"), (30, 650), ("la", "ra"), strict=False):
+            PIL.ImageDraw.Draw(page).text((x, 40 + 40 * n), cell, "black", font, anchor)
+    return Image.open(page, rows[0])
+
+
+def questions(file: Path) -> Iterator[tuple[Image, dict[str, str]]]:
+    more = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+    asked: dict[Path, dict[str, str]] = {}
+    for item in read_items(Source("jsonl", file, half="tuning")):
+        asked.setdefault(file.parent / item.images[0], {})[item.question] = item.answer or ""
+    for path, answers in asked.items():
+        yield Image.open(path), answers | more["photos"].get(path.name, {})
+    for page in more["pages"]:
+        yield drawn(page["text"]), page["questions"]
+
+
+def lessons(file: Path, context: Context) -> Iterator[Lesson]:
+    """Where the true answer is no candidate, the right choice is "not among the words"."""
+    for image, answers in questions(file):
+        page = Page(context.ocr.read([image])[0])
+        for question, answer in answers.items():
+            candidates, evidence = gather(page, question, ask_about(image, page, question, context))
+            truth = identity(printed(answer, page.text))
+            right = np.array(
+                [
+                    bool(piece) and truth in (identity(piece.text), identity(printed(piece.text)))
+                    for piece in candidates
+                ]
+            )
+            right[-1] = not right.any()
+            rows = [[own.get(name, 0.0) for name in PRIOR] for own in evidence]
+            yield Lesson(image.name, question, np.array(rows), right)
+
+
+def chances(lesson: Lesson, weights: np.ndarray) -> np.ndarray:
+    scores = lesson.evidence @ weights
+    return np.exp(scores - np.logaddexp.reduce(scores))
+
+
+def fit(taught: list[Lesson]) -> np.ndarray:
+    """The weights under which the right answers are likeliest, by Newton steps."""
+    prior = np.array(list(PRIOR.values()))
+    weights = prior.copy()
+    for _ in range(60):
+        slope, curve = _PULL * (weights - prior), _PULL * np.eye(len(prior))
+        for lesson in taught:
+            p = chances(lesson, weights)
+            mean, given = p @ lesson.evidence, p * lesson.right / (p @ lesson.right)
+            slope += mean - given @ lesson.evidence
+            curve += (lesson.evidence.T * p) @ lesson.evidence - np.outer(mean, mean)
+        weights -= 0.5 * np.linalg.solve(curve, slope)
+    return weights
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("questions", type=Path)
+    context: Context = StepContext(Engine().models, None, None)  # type: ignore[assignment]
+    taught = list(lessons(parser.parse_args().questions, context))
+    right = 0
+    for source in dict.fromkeys(lesson.source for lesson in taught):
+        others = fit([lesson for lesson in taught if lesson.source != source])
+        right += sum(chances(x, others) @ x.right > 0.5 for x in taught if x.source == source)
+    print(f"{right} of {len(taught)} are right when their own page is left out of the fit.")
+    lines = [f"{name} = {weight:.2f}\n" for name, weight in zip(PRIOR, fit(taught), strict=True)]
+    WEIGHTS.write_text(f"# Written by training/reading.py, from {len(taught)} questions.\n" + "".join(lines))
+
+
+if __name__ == "__main__":
+    main()
