@@ -1,5 +1,6 @@
 import os
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -33,8 +34,8 @@ def test_it_holds_only_the_edits_under_their_own_names_and_lists_what_it_left_ou
     assert [cups(f"public/{name}") for name in exported()] == [0] * 4
     assert PIL.Image.open("public/a b/x.webp").format == "WEBP"
     assert "8 objects edited in 4 photos." in ended.out and "Left out of the export: broken.png." in ended.out
-    assert "still holds the unedited originals" in ended.out.splitlines()[-2]
-    assert "still holds the unedited originals" in Path("out/index.html").read_text()
+    assert "may show what was to be hidden" in ended.out.splitlines()[-2]
+    assert "may show what was to be hidden" in Path("out/index.html").read_text()
 
 
 def test_it_follows_corrections_and_the_inputs(job):
@@ -45,16 +46,18 @@ def test_it_follows_corrections_and_the_inputs(job):
     row = review.save("3.png", result.rerun({step["name"]: Correction(remove=[step["output"][0]["id"]])}))
     assert (cups("public/3.png"), row["edited"]) == (1, 2)
     review.revert("3.png")
+    assert "3.png" not in exported()
+    review.accept("3.png")
     assert cups("public/3.png") == 0
     os.remove("photos/1.png")
     job.write("public/notes.txt", "mine")
-    job.program(ERASE, "photos")
+    job.program(ERASE, "photos", "--prune")
     assert exported() == ["2.png", "3.png", "notes.txt"]
 
 
 def test_an_unsure_item_is_left_out_until_a_person_accepts_it(job):
     ended = job.program(ERASE, "photos", "--export", "public", "--min-confidence", 1)
-    assert exported() == [] and "Left out of the export: 1.png, 2.png and 3.png." in ended.out
+    assert exported() == [] and "3 held back from the export until a person accepts them" in ended.out
     Review("out").accept("2.png")
     assert exported() == ["2.png"]
     Review("out").accept("2.png", accepted=False)
@@ -116,27 +119,29 @@ class Faces:
         return [Detections(each, np.ones((len(each), 1)), ("face",)) for each in boxes]
 
 
-def test_people_without_a_face_come_first_with_the_reason(job):
-    for n in range(3):
-        picture_file(
-            Path(f"set/{n}.png"), [("person", (10 + 50 * k, 10, 40 + 50 * k, 100)) for k in range(n)]
-        )
-    run_batch(scripted_engine(faces=Faces()), ["set"], "out", program="blur(faces())")
-    first, *rest = Review("out").rows()
-    assert (first["id"], first["edited"], first["second_look"]) == (
-        "2.png",
-        1,
-        ["1 person was found with no face."],
-    )
-    assert not any("second_look" in row for row in rest)
-    Review("out").accept("2.png")
-    assert job.json("summary.json")["second_look"] == []
+def test_a_photo_is_held_until_each_doubt_is_settled_or_a_person_accepts_it(job):
+    people = [("person", (10 + 50 * k, 10, 40 + 50 * k, 100)) for k in range(3)]
+    for n in range(4):
+        picture_file(Path(f"set/{n}.png"), people[:n])
+    engine, review = scripted_engine(faces=Faces()), partial(Review, "out")
+    run_batch(engine, ["set"], "out", program="blur(faces())", export="public")
+    assert exported() == ["0.png", "1.png"] and "2 held back" in job.json("summary.json")["warnings"][0]
+    assert {row["id"]: row["second_look"] for row in review().rows()[:2]} == {
+        "2.png": ["A person was found with no face."],
+        "3.png": ["A person was found with no face. (2 places)"],
+    }
+    for _, (x0, y0, x1, _) in people[1:]:
+        assert "3.png" not in exported()
+        result, _ = review().open("3.png", engine)
+        review().save("3.png", result.rerun({result.steps[0]["name"]: Correction(add=[(x0, y0, x1, 30)])}))
+    review().accept("2.png")
+    assert len(exported()) == 4 and job.json("summary.json")["second_look"] == []
 
 
-def test_an_edit_of_nothing_needs_a_second_look(job):
+def test_a_photo_with_no_sign_of_the_thing_is_exported_as_it_is(job):
     job.photo("photos/bare.png", 0)
-    assert "1 needs a second look: bare.png." in job.program(ERASE, "photos").out
-    assert job.sheet()[-1]["second_look"] == "Nothing was found to edit."
+    job.program(ERASE, "photos/bare.png", "--export", "public")
+    assert np.array_equal(Image.open("public/bare.png").array, Image.open("photos/bare.png").array)
 
 
 def test_a_plan_that_misfits_is_said_first_and_writes_no_image(job, caplog):

@@ -2,12 +2,11 @@
 
 import os
 import shutil
+from functools import partial
 from pathlib import Path
 
-import pytest
-
 from scripted import scripted_engine
-from visprog.batch import Folder, Review
+from visprog.batch import Folder, Review, outdated
 
 
 def correct(item_id, count):
@@ -25,24 +24,49 @@ def test_a_changed_file_runs_again_and_a_touched_one_does_not(job):
     assert job.answers() == {"1.png": "5", "2.png": "2", "3.png": "3"}
 
 
-def test_a_removed_file_leaves_every_output_and_the_exit_code(job):
+def test_results_outlive_their_inputs_outside_the_totals_until_they_are_pruned(job):
+    blur = partial(job.program, 'blur(find("cup"))', "photos", "--export", "public")
     job.write("photos/broken.png", "")
-    assert job.program('blur(find("cup"))', "photos").code == 3
-    for name in ("broken.png", "3.png"):
+    assert blur().code == 3
+    kept = job.contents("public") | job.contents("out/images")
+    for name in os.listdir("photos"):
         os.remove(f"photos/{name}")
-    ended = job.program('blur(find("cup"))', "photos")
-    assert ended.code == 0 and ended.out.startswith("2 items")
+    assert blur().out.startswith("0 items")
+    job.photo("photos/new.png", 4)
+    ended = blur()
+    assert ended.code == 0 and "4 objects edited in 1 photo." in ended.out and "3 results" in ended.out
+    assert [row["gone"] for row in job.sheet()] == ["yes", "yes", "yes", ""]
+    assert kept.items() <= (job.contents("public") | job.contents("out/images")).items()
+    blur("--prune")
+    assert os.listdir("public") == ["new.png"]
     for path, content in job.contents("out").items():
         assert not any(name in path.name or name.encode() in content for name in ("3-png", "broken"))
 
 
-def test_what_is_excluded_or_taken_out_of_the_manifest_leaves(job):
+def test_another_photo_under_the_name_of_one_that_is_gone_costs_no_edit(job):
+    blur = partial(job.program, 'blur(find("cup"))', "photos", "--export", "public")
+    blur()
+    first = Path("public/1.png").read_bytes()
+    os.remove("photos/1.png")
+    blur()
+    job.photo("photos/1.png", 5)
+    blur()
+    assert Path("public/1.png").read_bytes() == first != Path("public/1-2.png").read_bytes()
+    blur("--prune")
+    assert sorted(os.listdir("public")) == ["1-2.png", "2.png", "3.png"] and not job.contents("out/history")
+
+
+def test_what_is_taken_out_of_the_manifest_is_gone(job):
+    job.count(job.write("m.csv", "image\nphotos/1.png\nphotos/2.png\n"))
+    job.count(job.write("m.csv", "image\nphotos/2.png\n"))
+    assert [item.id for item in Folder("out").items()] == ["photos/2.png"]
+
+
+def test_what_a_resume_would_do_is_known_beforehand(job):
     job.count("photos")
-    job.count("photos", "--exclude", "2.*")
-    assert job.answers().keys() == {"1.png", "3.png"}
-    job.count(job.write("m.csv", "image\nphotos/1.png\nphotos/2.png\n"), out="listed")
-    job.count(job.write("m.csv", "image\nphotos/2.png\n"), out="listed")
-    assert job.answers("listed") == {"photos/2.png": "2"}
+    job.photo("photos/1.png", 5), job.photo("photos/4.png", 4), os.remove("photos/2.png")
+    changes = outdated(Folder("out"))
+    assert (changes.changed, changes.gone, changes.new) == (["1.png"], ["2.png"], ["4.png"])
 
 
 def test_files_that_are_named_one_command_at_a_time_add_up(job):
@@ -73,15 +97,13 @@ def test_a_moved_input_folder_resumes_with_its_corrections(job):
     assert job.json("coco.json")["images"][0]["file_name"] == "1.png"
 
 
-@pytest.mark.parametrize("changed", [True, False], ids=["changed", "removed"])
-def test_a_correction_is_set_aside_aloud_and_returns_with_its_file(job, changed):
+def test_a_correction_is_set_aside_aloud_and_returns_with_its_file(job):
     job.count("photos")
     correct("2.png", 7)
-    job.photo("photos/2.png", 5) if changed else os.remove("photos/2.png")
+    job.photo("photos/2.png", 5)
     assert "review of 2.png no longer applies" in job.count("photos", "--quiet").err
-    assert job.answers().get("2.png") == ("5" if changed else None)
+    assert job.answers()["2.png"] == "5"
     job.photo("photos/2.png", 2)
     assert "2.png is back" in job.count("photos").err
     assert (job.answers()["2.png"], Folder("out").trace("2.png").answer) == ("7", "7")
     assert Review("out").revert("2.png")["answer"] == "2"
-    assert not list(Path("out/set-aside").iterdir())

@@ -64,7 +64,7 @@ def test_a_manifest_reads_the_same_however_it_was_saved(job, name):
         ("m.csv", "Title\nimage,question\n\na.png,Red, or blue?\n", "Line 4 .* 3 cells"),
         ("m.csv", 'image,question\na.png,"Red?\nb.png,Blue?\n', "Line 2 .* quotes"),
         ("m.csv", "image,left,right\na,b,c\n", "Line 2 .* as well as left or right"),
-        ("m.csv", b"PK\x03\x04", "spreadsheet"),
+        ("m.csv", b"PK\x03\x04", "not a text file"),
         ("m.jsonl", f"{FIRST}\n\n{SECOND[:-9]}", "Line 3 .* not valid JSON"),
         ("m.jsonl", '{"picture": "a.png"}', 'Line 1 .* no "image"'),
         ("m.jsonl", '{"image": {"path": "a.png"}}', "Line 1 .* where text belongs"),

@@ -68,16 +68,19 @@ def test_coco_holds_only_the_objects_that_the_answer_is_about(job):
     assert sorted(annotation["bbox"][0] for annotation in job.json("coco.json")["annotations"]) == [70, 130]
 
 
-def test_boxes_refer_to_the_upright_full_size_photo(job):
-    exif = PIL.Image.Exif()
-    exif[0x0112] = 6
-    upright = picture([("cup", (100, 200, 500, 400))], (1200, 800))
-    PIL.Image.fromarray(np.rot90(upright)).save("turned.png", exif=exif)
-    job.count("turned.png")
-    assert (job.json("coco.json")["images"][0]["width"], job.json("coco.json")["annotations"][0]["bbox"]) == (
-        1200,
-        [100, 200, 400, 200],
-    )
+def test_rows_have_upright_boxes_and_coco_has_them_on_the_stored_pixels(job):
+    stored = picture([("cup", (10, 20, 50, 40))], (120, 80))
+    for turn in range(1, 9):
+        exif = PIL.Image.Exif()
+        exif[0x0112] = turn
+        PIL.Image.fromarray(stored).save(f"photos/{turn}.png", exif=exif)
+    job.count("photos")
+    data = job.json("coco.json")
+    assert [(each["width"], each.get("orientation", 1)) for each in data["images"]] == [
+        (120, n) for n in range(1, 9)
+    ]
+    assert [each["bbox"] for each in data["annotations"]] == [[10, 20, 40, 20]] * 8
+    assert (job.rows()[5]["sizes"], job.rows()[5]["objects"][0]["box"]) == ([[80, 120]], [40, 10, 60, 50])
 
 
 def test_each_image_of_a_pair_has_its_own_objects(job):

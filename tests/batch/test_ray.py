@@ -13,7 +13,7 @@ import pytest
 from scripted import scripted_engine
 from visprog import InputError, Settings
 from visprog.batch import Cluster, Folder, run_batch
-from visprog.batch.cluster import _portable
+from visprog.batch.cluster import portable
 
 PROGRAMS = {
     "How many cups?": 'count(find("cup", mishap(image)))',
@@ -110,6 +110,6 @@ def test_back_ends_that_workers_could_not_load_are_refused(job):
 
 
 def test_workers_are_given_whole_paths_since_they_start_in_another_folder(job):
-    settings = _portable(Settings.load(plugins=["own.py"], concepts=["pills.concepts"]))
+    settings = portable(Settings.load(plugins=["own.py"], concepts=["pills.concepts"]))
     assert os.path.abspath("own.py") in settings.plugins
     assert settings.concepts == (os.path.abspath("pills.concepts"),)

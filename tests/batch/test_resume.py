@@ -30,14 +30,14 @@ def test_what_a_kill_left_half_written_is_cleared_away(job, cut):
     job.count("photos")
     os.truncate("out/results.jsonl", os.path.getsize("out/results.jsonl") - cut)
     part = job.write("out/traces/.0123456789ab.part.json", "{")
-    assert len(list(Folder("out").rows())) == 2
+    assert len(list(Folder("out").rows())) == 3
     assert job.count("photos").code == 0
     assert job.answers() == job.photos(3)
     assert not os.path.exists(part)
 
 
-@pytest.mark.parametrize(("room", "full"), [(2_000, "traces"), (50_000, "results.jsonl")])
-def test_after_a_full_disk_the_same_command_resumes(job, room, full):
+@pytest.mark.parametrize("room", [2_000, 100_000])
+def test_after_a_full_disk_the_same_command_resumes(job, room):
     """The system's limit on a file's size cuts a write short as a full disk does."""
     expected = {f"{n:01000}": str(n % 3 + 1) for n in range(50)}
     job.write("m.csv", "id,image\n" + "".join(f"{name},photos/{n}.png\n" for name, n in expected.items()))
@@ -47,7 +47,7 @@ def test_after_a_full_disk_the_same_command_resumes(job, room, full):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
     )
     assert ended.code == 1 and "Traceback" not in ended.err
-    assert f"Error: Cannot write out/{full}" in ended.err and "the disk is full" in ended.err
+    assert "Error: Cannot write out/" in ended.err and "the disk is full" in ended.err
     assert job.count("m.csv").code == 0
     assert job.answers() == expected
     assert not list(Path("out").rglob("*.part*"))
@@ -131,12 +131,11 @@ def test_a_job_that_finished_no_item_gives_way_to_another(job):
     assert job.answers() == job.photos(3)
 
 
-def test_a_damaged_row_is_named_and_deleting_it_mends_the_folder(job):
+def test_the_outputs_are_made_again_from_the_record_and_a_damaged_record_is_named(job):
     job.count("photos")
-    first, _, third = Path("out/results.jsonl").read_text().splitlines(keepends=True)
-    job.write("out/results.jsonl", first + "{\n" + third)
+    job.write("out/results.jsonl", "{\n")
+    os.truncate(Path("out", Folder("out").item("2.png").trace), 0)  # as a power cut can
+    assert "Resumed with 2" in job.count("photos").err and job.answers() == job.photos(3)
+    job.write("out/job.sqlite", "not a database")
     ended = job.count("photos")
-    assert ended.code == 2 and "Line 2 of out/results.jsonl is damaged" in ended.err
-    job.write("out/results.jsonl", first + third)
-    assert job.count("photos").code == 0
-    assert job.answers() == job.photos(3)
+    assert ended.code == 2 and "job.sqlite is damaged" in ended.err

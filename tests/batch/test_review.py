@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -5,9 +6,11 @@ from pathlib import Path
 import pytest
 
 from scripted import scripted_engine
-from visprog import Correction, InputError
-from visprog.batch import Folder, Review, Stale, open_job, version_of
-from visprog.batch.output import folder, writer
+from visprog import Correction, InputError, load_trace
+from visprog.batch import Folder, Review, Spec, Stale, review, run_batch
+from visprog.batch.store.database import Database
+
+SHOW = Folder.show
 
 
 @pytest.fixture
@@ -24,7 +27,7 @@ def without_a_cup(batch, item_id="3.png", **settings):
 
 def test_an_item_is_accepted_in_every_output_and_goes_last(job, batch):
     first = batch.rows()[0]
-    batch.accept(first["id"], version_of(first))
+    batch.accept(first["id"], first["version"])
     assert batch.rows()[-1]["id"] == first["id"] and job.json("summary.json")["accepted"] == 1
     assert [row["id"] for row in job.sheet() if row["accepted"] == "yes"] == [first["id"]]
     assert '"accepted": true' in Path("out/index.html").read_text()
@@ -39,9 +42,19 @@ def test_a_correction_is_taken_back_to_the_byte(job, batch):
     assert (job.rows()[2]["original_value"], job.json("summary.json")["answers"][0]["total"]) == (3, 4)
     batch.revert("3.png")
     after = job.contents("out")
-    assert [path.name for path in before if before[path] != after[path]] == ["results.jsonl"]
+    differing = {path.name for path in before if before[path] != after[path]}
+    assert differing == {"results.jsonl", "job.sqlite", "index.html"}  # which say that it was taken back
     with pytest.raises(InputError, match="no correction"):
         batch.revert("3.png")
+
+
+def test_taking_back_can_be_undone(job, batch):
+    batch.save("3.png", *without_a_cup(batch))
+    assert batch.revert("3.png")["taken_back"] and job.answers()["3.png"] == "3"
+    assert batch.unrevert("3.png")["corrected"] and job.answers()["3.png"] == "2"
+    assert load_trace(Path("out", job.rows()[2]["trace"])).answer == "2"
+    with pytest.raises(InputError, match="No correction"):
+        batch.unrevert("3.png")
 
 
 def test_saving_a_run_whose_corrections_were_undone_takes_them_back(batch):
@@ -57,8 +70,8 @@ def test_the_second_of_two_people_is_refused(job, batch):
     for change in (lambda: batch.save("3.png", *second), lambda: batch.accept("3.png", second[1])):
         with pytest.raises(Stale, match="someone else"):
             change()
-    assert job.rows()[2] == saved
-    assert batch.accept("3.png", version_of(saved))["accepted"]
+    assert job.rows()[2]["reviewed"] == saved["reviewed"]
+    assert batch.accept("3.png", saved["version"])["accepted"]
 
 
 def test_a_count_set_by_hand_keeps_its_boxes(job, batch):
@@ -103,51 +116,74 @@ def test_a_failed_item_or_an_evaluation_cannot_be_accepted(job):
     job.count(job.write("photos/broken.png", ""))
     with pytest.raises(InputError, match="no answer to accept"):
         Review("out").accept("broken.png")
-    with open_job("scores", "eval", {}), pytest.raises(InputError, match="is an evaluation"):
+    Folder("scores").set_spec(Spec(kind="eval"))
+    with pytest.raises(InputError, match="is an evaluation"):
         Review("scores")
 
 
 @pytest.fixture
 def large(job, batch, monkeypatch):
-    row = job.rows()[0]
-    with open("out/results.jsonl", "ab") as lines:
-        lines.writelines(folder.row_line(row | {"id": f"copy {n}"}) for n in range(1000))
-    monkeypatch.setattr(writer, "_PAUSE_SECONDS", 3600)
+    """A folder whose outputs are not written at once."""
+    monkeypatch.setattr(review, "_AT_ONCE", 1)
+    monkeypatch.setattr(review, "_PAUSE_SECONDS", 3600)
     yield batch
-    writer.writer_of(batch.folder).cancel()
+    batch.flush()
 
 
-def test_in_a_large_folder_a_save_touches_no_other_row(job, large, monkeypatch):
-    before, parsed, parse = Path("out/results.jsonl").read_bytes(), set(), folder.parse_row
+def test_in_a_large_folder_a_save_reads_no_other_item(job, large, monkeypatch):
+    before, fixed = Path("out/results.jsonl").read_bytes(), without_a_cup(large)
     with monkeypatch.context() as patch:
-        patch.setattr(folder, "parse_row", lambda line, where: parsed.add(line[:13]) or parse(line, where))
-        large.save("3.png", *without_a_cup(large))
-    assert parsed == {b'{"id": "3.png'} and Path("out/results.jsonl").read_bytes() == before
-    assert [row["answer"] for row in Folder("out").rows()][:3] == ["1", "2", "2"]
+        patch.delattr(Database, "items")
+        large.save("3.png", *fixed)
+    assert Path("out/results.jsonl").read_bytes() == before
+    assert [item.answer for item in Folder("out").items()] == ["1", "2", "2"]
     large.flush()
-    assert job.answers()["3.png"] == job.sheet()[2]["answer"] == "2" and not job.contents("out/changes")
+    assert job.answers()["3.png"] == job.sheet()[2]["answer"] == "2"
 
 
-def test_a_change_made_while_the_rows_are_rewritten_is_kept(large):
-    large.accept("1.png")
-
-    def meanwhile(row):
-        if row["id"] == "3.png":
-            large.accept("1.png", accepted=False)
-            large.accept("2.png")
-        return row
-
-    large.folder.rewrite(meanwhile)
-    assert [row["id"] for row in Folder("out").rows() if row.get("accepted")] == ["2.png"]
-
-
-def test_a_resume_keeps_a_change_that_was_not_folded_in(job, large):
+def test_a_resume_shows_a_change_that_the_outputs_lacked(job, large):
     large.save("3.png", *without_a_cup(large))
     job.count("photos/1.png")
     assert job.answers()["3.png"] == "2"
 
 
-def test_a_process_that_ends_writes_a_large_folders_outputs_first(job, large):
-    script = "from visprog.batch import Review; Review('out').accept('2.png')"
+def test_a_process_that_ends_writes_a_large_folders_outputs_first(job, batch):
+    script = "import visprog.batch.review as r; r._AT_ONCE = 1; r.Review('out').accept('2.png')"
     subprocess.run([sys.executable, "-c", script], check=True)
     assert job.sheet()[1]["accepted"] == "yes"
+
+
+def test_a_power_cut_loses_no_committed_review(job, batch, monkeypatch):
+    """Here the cut empties every file that was written and not synced."""
+    synced, fsync, before = set(), os.fsync, job.contents("out")
+    monkeypatch.setattr(os, "fsync", lambda file: synced.add(os.fstat(file).st_ino) or fsync(file))
+    monkeypatch.setattr(Folder, "show", lambda _: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        batch.save("3.png", *without_a_cup(batch))
+    for path, content in job.contents("out").items():
+        if content != before.get(path) and path.stat().st_ino not in synced and path.name != "job.sqlite":
+            path.write_bytes(b"")
+    with Folder("out").transaction() as database:
+        assert database.execute("PRAGMA synchronous").fetchone() == (3,)
+    assert Folder("out").trace("3.png").answer == "2"
+    monkeypatch.setattr(Folder, "show", SHOW)
+    assert (
+        Review("out").revert("3.png")["answer"]
+        == load_trace(Path("out", job.rows()[2]["trace"])).answer
+        == "3"
+    )
+
+
+def test_an_item_can_be_reviewed_while_the_batch_runs(job):
+    def accept(done, total):
+        Review("out").accept(f"{done}.png")
+        return done == 2
+
+    tally = run_batch(scripted_engine(), ["photos"], "out", program='count(find("cup"))', on_item=accept)
+    assert (
+        tally.stopped
+        and not Folder("out").finished
+        and "has not finished" in job.json("summary.json")["warnings"][0]
+    )
+    assert not run_batch(scripted_engine(), [], "out").stopped and Folder("out").finished
+    assert [row["accepted"] for row in job.sheet()] == ["yes", "yes", ""]

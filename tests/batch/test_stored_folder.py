@@ -10,10 +10,8 @@ import pytest
 
 from scripted import picture_file, scripted_engine
 from visprog import Image, InputError, load_trace
-from visprog.batch import Folder, Item, Review, Tally, open_job, record_correction, reopen, run_items
+from visprog.batch import Folder, Review
 from visprog.batch.output.tables import write_outputs
-from visprog.batch.plans import Plans
-from visprog.batch.task import ProgramTask
 
 V1 = Path(__file__).parents[1] / "fixtures" / "v1"
 TABLE = V1 / "batch-table.png"  # the rows know it as /photos/table.png
@@ -25,49 +23,43 @@ def folder(tmp_path):
 
 
 def test_it_opens_whole(folder):
-    assert (folder.job["kind"], folder.job["description"]["question"]) == ("batch", "How many cups?")
+    assert (folder.kind, folder.spec.question) == ("batch", "How many cups?")
     count, blur, gone = rows = list(folder.rows())
     assert (count["answer"], count["original_answer"], len(blur["objects"])) == ("3", "2", 2)
     assert "no such file" in gone["error"]
     assert Image.open(folder.path / blur["output"]).width == 48
     assert [folder.trace(row["id"]).status for row in rows] == ["ok", "ok", "error"]
     assert load_trace(folder.path / "originals" / count["trace"]).answer == "2"
+    assert sorted(os.listdir(folder.path)) == sorted(os.listdir(V1 / "batch")), "reading changed it"
 
 
 def test_its_rows_give_all_that_its_spreadsheet_and_coco_file_held(folder):
     write_outputs(folder)
     new, old = (
-        list(csv.reader((place / "results.csv").read_text("utf-8").splitlines()))
+        list(csv.DictReader((place / "results.csv").read_text("utf-8-sig").splitlines()))
         for place in (folder.path, V1 / "batch")
     )
-    assert [row[: len(old[0])] for row in new] == old
+    assert [{name: row[name] for name in old[0]} for row in new] == old
     new, old = (json.loads((place / "coco.json").read_text()) for place in (folder.path, V1 / "batch"))
     for annotation in new["annotations"]:
         annotation["segmentation"] = []
     assert new == old and folder.summary()["answers"][0]["total"] == 3
 
 
-def test_it_resumes_with_its_stored_plans(folder):
-    engine = scripted_engine(AssertionError("planned again"))
-    items = [Item("gone", ("/photos/gone.png",)), Item("a", (TABLE,)), Item("b", (TABLE,), "Blur the cups.")]
-    with open_job(folder.path, "batch", folder.job["description"]) as opened:
-        task = ProgramTask(engine, Plans(engine, opened, "How many cups?", None), 1)
-        assert run_items(opened, items, task, progress=False) == Tally(4, 0, 1, resumed=3, fallbacks=0)
-    assert folder.row("a")["answer"] == "2" and folder.row("b")["output"]
-
-
 def test_a_stored_correction_holds_and_can_be_changed(folder):
-    folder.rewrite(lambda row: row | {"images": [str(TABLE)]})
-    result = reopen(folder, "count", scripted_engine())
+    folder.amend("count", images=[str(TABLE)])
+    result, _ = Review(folder).open("count", scripted_engine())
     assert result.answer == "3"
-    row = record_correction(folder, "count", result.rerun({result.trace.result: 4}))
+    row = Review(folder).save("count", result.rerun({result.trace.result: 4}))
     assert (row["answer"], row["original_answer"]) == ("4", "2")
 
 
 def test_a_stored_correction_can_be_taken_back(folder):
     row = Review(folder).revert("count")
     assert (row["answer"], len(row["objects"]), row.get("corrected")) == ("2", 2, None)
-    assert (folder.trace("count").answer, Folder(folder.path).job["format"]) == ("2", 2)
+    assert (
+        folder.trace("count").answer == "2" and json.loads(folder.file("job.json").read_text())["format"] == 3
+    )
 
 
 @pytest.mark.parametrize("changed", [False, True])
@@ -75,10 +67,11 @@ def test_the_command_resumes_it_where_its_photos_are_now(folder, job, changed):
     shutil.copy(TABLE, "photos/table.png")
     rows = "count,table.png,\nblur,table.png,Blur the cups.\ngone,gone.png,\nnew,3.png,\n"
     command = ("How many cups?", job.write("photos/m.csv", "id,image,question\n" + rows))
+    job.replies({})  # it has its plans
     ended = job.run(*command, out=folder.path)
     assert ended.code == 3 and "Resumed with 3" in ended.err, ended.err
     assert (folder.row("count")["answer"], folder.row("new")["answer"]) == ("3", "3")
-    folder.rewrite(lambda row: {name: row[name] for name in row if name != "stamps"})
+    folder.amend("count", stamps=None)
     picture_file(Path("photos/table.png"), [], (48, 32)) if changed else os.utime("photos/table.png")
     job.run(*command, out=folder.path)
     assert folder.row("count")["answer"] == ("0" if changed else "3")
@@ -105,9 +98,9 @@ def test_a_new_gallery_shows_its_stored_reports(folder, page):
     assert "Blur the cups." in page.frame_locator("#report iframe").locator("h1").inner_text()
 
 
-@pytest.mark.parametrize(("change", "cause"), [({"format": 3}, "has format 3"), ({"kept": 1}, "is damaged")])
+@pytest.mark.parametrize(("change", "cause"), [({"format": 4}, "has format 4"), ({"kept": 1}, "is damaged")])
 def test_a_newer_or_damaged_folder_is_refused(folder, change, cause):
     file = folder.path / "job.json"
     file.write_text(json.dumps(json.loads(file.read_text()) | change))
-    with pytest.raises(InputError, match=cause), open_job(folder.path, "batch", {}):
-        pytest.fail("it opened")
+    with pytest.raises(InputError, match=cause):
+        folder.summary()

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from visprog.batch import Folder
+from visprog.batch import Folder, StoredItem
 from visprog.batch.output.summary import summarise
 
 
@@ -10,12 +10,12 @@ def rows(*values, **fields):
     """One for each value, named a, b, c and so on. With `time` set, they are frames a second apart."""
     made = []
     for n, value in enumerate(values):
-        row = {"id": "abcdefghij"[n], "images": ["/in/x.mp4"], "value": value, **fields}
-        row |= (
-            {"status": "error", "answer": None} if value is None else {"status": "ok", "answer": str(value)}
-        )
-        row |= {"result": "record"} if isinstance(value, dict) else {}
-        made.append(row | ({"time": float(n)} if "time" in fields else {}))
+        row = {"id": "abcdefghij"[n], "images": ["/in/x.jpg"], "value": value, "trace": "", "notes": []}
+        row |= {"confidence": None, "seconds": 0, "error": None, "question": None, "status": "ok", **fields}
+        row |= {"status": "error", "answer": None} if value is None else {"answer": str(value)}
+        row |= {"result": "record" if isinstance(value, dict) else "number"}
+        row |= {"time": float(n), "images": ["/in/x.mp4"]} if "time" in fields else {}
+        made.append(StoredItem(**row))
     return made
 
 
@@ -66,6 +66,21 @@ def rows(*values, **fields):
 )
 def test_the_answer_for_the_folder(given, text):
     assert " ".join(summarise(given, "/in")["text"]) == text
+
+
+def test_a_sum_of_amounts_that_were_read_names_what_it_leaves_out():
+    def receipt(name, total, unit="RM", **fields):
+        units = {"total": unit} if isinstance(total, float) else {}
+        return rows({"total": total}, units=units, **fields)[0].changed(id=name)
+
+    sure = [receipt("a", 1000.1), receipt("b", 0.2, ""), receipt("c", -4.0, status="unsure", accepted=True)]
+    others = [receipt("d", 9.0, "$"), receipt("e", 5.0, status="unsure"), receipt("f", "4.15 0.25")]
+    summary = summarise([*sure, *others, receipt("g", None)])
+    assert summary["text"] == [
+        "total: a total of 996.30 RM in 3 photos; "
+        "this leaves out d (another unit), e (unsure), f (not a number) and 1 more."
+    ]
+    assert summary["answers"][0]["left_out"][-1] == {"id": "g", "reason": "no value"}
 
 
 def test_frames_are_never_added_up():

@@ -9,7 +9,7 @@ import pytest
 from scripted import ScriptedDetector, picture
 from visprog import Backend, Engine, ModelStore, Settings
 from visprog.batch import describe_engine
-from visprog.batch.description import first_difference
+from visprog.batch.store.spec import first_difference
 from visprog.registry import Registry
 from visprog.runtime import model_records
 from visprog.runtime.caching.identity import Setup

@@ -6,7 +6,7 @@ import pytest
 
 from scripted import ScriptedDetector, ScriptedVQA, picture_file
 from visprog.batch import Folder
-from visprog.batch.items import file_stem
+from visprog.batch.store.item import file_stem
 
 
 @pytest.fixture
@@ -14,8 +14,9 @@ def site(serve, batch):
     return serve(folders=[batch.parent])
 
 
-def edit_rows(batch, **fields):
-    Folder(batch).rewrite(lambda row: row | fields)
+def edit_spec(batch, **fields):
+    """The job is then no longer the one that was run on this machine."""
+    Folder(batch).set_spec(Folder(batch).spec.model_copy(update={"token": "another", **fields}))
 
 
 def test_items_come_least_confident_first(site, batch):
@@ -23,6 +24,14 @@ def test_items_come_least_confident_first(site, batch):
     items = site.get("batches/items", folder="out")["items"]
     assert [item["id"] for item in items] == ["3.png", "2.png", "1.png", "broken.png"]
     assert site.get("batches/items", folder="out", offset=1, limit=2)["items"] == items[1:3]
+    listing = site.get("batches/items", folder="out", answer="2")
+    assert (listing["listed"], listing["total"], listing["answer"][0]) == (
+        1,
+        4,
+        "6 cups in 3 photos, a mean of 2.",
+    )
+    assert listing["learnable"] and listing["auditable"] and listing["finished"] and not listing["edit"]
+    assert (batch / listing["items"][0]["thumbnail"]).is_file()
 
 
 def test_a_correction_is_saved_to_the_folder_and_holds_when_the_item_is_opened_again(site, batch):
@@ -61,18 +70,18 @@ def test_a_save_over_anothers_change_gets_409_and_a_failed_run_is_not_saved(site
         assert "someone else" in site.post(f"runs/{run['id']}/{action}", 409)["error"]
     assert Folder(batch).row("3.png")["answer"] == "6"
     assert site.post(f"runs/{mine['id']}/revert")["answer"] == "3"
+    assert site.post(f"runs/{mine['id']}/unrevert")["answer"] == "6"
 
 
 def test_an_evaluation_is_not_offered_and_cannot_be_changed(site, batch):
-    Folder(batch).update_job(kind="eval")
+    edit_spec(batch, kind="eval")
     assert site.get("batches") == [] and not site.get("batches/items", folder="out")["editable"]
     run = site.post("batches/open", folder="out", id="3.png")
     assert "evaluation" in site.post(f"runs/{run['id']}/accept", 400)["error"]
 
 
-def test_nothing_is_exported_or_learned_outside_the_folders(site, serve, batch):
-    assert "--folder" in serve(folders=[batch]).post("batches/learn", 403, folder=str(batch))["error"]
-    Folder(batch).keep(export="../../published")
+def test_someone_elses_job_exports_nothing_outside_the_folders(site, batch):
+    edit_spec(batch, export="../../published")
     run = site.post("batches/open", folder="out", id="3.png")
     assert "--folder" in site.post(f"runs/{run['id']}/accept", 403)["error"]
     assert not Folder(batch).row("3.png").get("accepted")
@@ -95,22 +104,26 @@ def test_what_is_not_an_item_is_refused(site):
     assert "not an item" in site.post(f"runs/{site.ask()['id']}/save", 400)["error"]
 
 
-def test_the_folder_and_its_images_must_both_be_given(serve, batch):
+def test_the_folder_must_be_given_but_not_its_own_photos(serve, batch):
     serve(folders=[batch.parent / "photos"]).get("batches/items", 403, folder=str(batch))
-    refused = serve(folders=[batch]).post("batches/open", 403, folder=str(batch), id="1.png")
-    assert "--folder" in refused["error"]
+    site = serve(folders=[batch])
+    assert site.post("batches/open", folder=str(batch), id="1.png")["answer"] == "1"
+    edit_spec(batch)
+    assert site.post("batches/open", folder=str(batch), id="1.png")["answer"] == "1"
 
 
-@pytest.mark.parametrize("field", ["images", "trace", "output"])
 @pytest.mark.parametrize("relative", [False, True])
-def test_a_row_cannot_name_a_file_outside(site, batch, tmp_path, field, relative):
+def test_someone_elses_item_cannot_name_another_file_outside(site, batch, tmp_path, relative):
     private = picture_file(tmp_path / "private.png")
-    path = "../../private.png" if relative else str(private)
-    edit_rows(batch, **{field: [path] if field == "images" else path})
+    edit_spec(batch)
+    known = f"{private.stat().st_size}:{private.stat().st_mtime_ns}:guess"
+    Folder(batch).amend("1.png", images=["../../private.png" if relative else str(private)], stamps=[known])
     site.post("batches/open", 403, folder="out", id="1.png")
+    Folder(batch).amend("2.png", place="../..")
+    assert "damaged" in site.post("batches/open", 400, folder="out", id="2.png")["error"]
 
 
-@pytest.mark.parametrize("name", ["results.jsonl", "traces", "job.json"])
+@pytest.mark.parametrize("name", ["results.jsonl", "traces", "job.sqlite"])
 def test_a_link_cannot_lead_out_of_the_folder(site, batch, tmp_path, name):
     (batch / name).symlink_to((batch / name).rename(tmp_path / name))
     site.get("batches/items", 403, folder="out")
@@ -121,7 +134,7 @@ def test_saving_writes_through_no_link(site, batch, tmp_path):
     run = site.post("batches/open", folder="out", id="1.png")
     fixed = site.post(f"runs/{run['id']}/rerun", program='count(find("dog"))')
     (tmp_path / "elsewhere").mkdir()
-    (batch / "originals").symlink_to(tmp_path / "elsewhere")
+    (batch / "history").symlink_to(tmp_path / "elsewhere")
     site.post(f"runs/{fixed['id']}/save", 403)
     assert not list((tmp_path / "elsewhere").iterdir())
 
@@ -133,16 +146,13 @@ def test_nor_through_one_among_an_items_own_files(site, batch, tmp_path, name):
     link = batch / name.format(file_stem("1.png"))
     link.symlink_to(link.rename(tmp_path / link.name))
     site.post(f"runs/{fixed['id']}/save", 403)
-    assert Folder(batch).row("1.png")["answer"] == "1" and not (batch / "originals").exists()
+    assert Folder(batch).row("1.png")["answer"] == "1" and not (batch / "history").exists()
 
 
-@pytest.mark.parametrize("name", ["taught/1", "taught/1/round.json"])
-def test_a_round_of_learning_is_not_read_or_undone_through_a_link(site, batch, tmp_path, name):
-    done = {"format": 1, "summary": "", "earlier_concepts": [], "changes": []}
-    Folder(batch).write({"taught/1/round.json": json.dumps(done).encode()})
-    (batch / name).symlink_to((batch / name).rename(tmp_path / "elsewhere"))
-    site.get("batches/items", 403, folder="out")
-    site.post("batches/unlearn", 403, folder="out")
+def test_what_was_learned_is_not_read_through_a_link(site, batch, tmp_path):
+    Folder(batch).write({"taught/1/concepts.safetensors": b""})
+    (batch / "taught/1").symlink_to((batch / "taught/1").rename(tmp_path / "elsewhere"))
+    site.post("batches/open", 403, folder="out", id="1.png")
 
 
 def test_a_save_lists_no_folder_that_grows_with_the_batch(site, batch, monkeypatch):

@@ -5,8 +5,8 @@ from colour_features import SIZE, scatter
 
 from scripted import picture_file
 from visprog import Correction, InputError
-from visprog.batch import Folder, Review, run_batch
-from visprog.teaching import Change, engine_for, last_round, learn, undo_learning
+from visprog.batch import Folder, Review, engine_for, run_batch
+from visprog.teaching import Change, last_round, learn, undo_learning
 from visprog.teaching.labels import read_labels
 
 # The scripted detector takes no lantern for a cup. The person does.
@@ -29,7 +29,7 @@ def batch(tmp_path, engine_with):
 
 
 def correct(folder, engine, item, step, change):
-    result, _ = Review(folder).open(item, engine_for(folder, engine, item))
+    result, _ = Review(folder).open(item, engine)
     chosen = result.trace.steps[step]
     Review(folder).save(item, result.rerun({chosen.name: change(chosen) if callable(change) else change}))
 
@@ -58,28 +58,31 @@ def test_a_round_changes_only_what_no_person_set_and_can_be_undone(batch, engine
     assert answers(folder) == [*before[:5], "4", "2", "0"] and last_round(folder) == done
     assert '"cup" was taught from 11 examples in 4' in done.summary
     for item, answer in (("5.png", "4"), ("0.png", "2")):
-        assert Review(folder).open(item, engine_for(folder, engine, item))[0].answer == answer
-    with pytest.raises(InputError, match=r"(?s)set of concepts.*--concepts .*taught.concepts\.safetensors"):
-        batch()
+        assert Review(folder).open(item, engine)[0].answer == answer
+    assert answers(batch()) == answers(folder)
     batch(engine=engine_with(folder.path / "taught/concepts.safetensors"))
 
     Review(folder).accept("5.png")
     assert undo_learning(folder) == [Change("6.png", "2", "1")]
     assert answers(folder) == [*before[:5], "4", "1", "0"] and folder.trace("6.png") == trace
-    assert Review(folder).open("5.png", engine_for(folder, engine, "5.png"))[0].answer == "4"
+    assert Review(folder).open("5.png", engine)[0].answer == "4"
     assert last_round(folder) is None and answers(batch()) == answers(folder)
     with pytest.raises(InputError, match="nothing to undo"):
         undo_learning(folder)
 
 
-def test_an_edit_that_is_run_again_still_asks_for_a_second_look(batch, engine_with, tmp_path):
-    picture_file(tmp_path / "photos" / "bare.png", [], SIZE)
-    folder, engine = batch('blur(find("cup"))'), engine_with()
-    for item in list(SCENES)[:3]:
+def test_what_was_learned_holds_for_new_photos_and_leaves_with_the_undo(batch, engine_with, tmp_path):
+    folder, engine = batch(), engine_with()
+    for item in list(SCENES)[:4]:
         draw_lanterns(folder, engine, item)
-    before = folder.row("bare.png")["second_look"]
+    untaught = engine.models.step_key  # which opening an item has cached
     learn(folder, engine)
-    assert folder.row("bare.png")["second_look"] == before == ["Nothing was found to edit."]
+    assert engine_for(folder, engine).models.step_key != untaught == engine.models.step_key
+    picture_file(tmp_path / "photos" / "new.png", SCENES["5.png"], SIZE)
+    assert batch().item("new.png").answer == "4"
+    correct(folder, engine, "5.png", 1, 9)
+    assert Change("new.png", "4", "1") in undo_learning(folder, engine)
+    assert Review(folder).revert("5.png")["answer"] == "1"
 
 
 @pytest.mark.parametrize(("corrected", "message"), [(0, "Review a few"), (1, "too few examples")])

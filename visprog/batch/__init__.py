@@ -1,22 +1,20 @@
-"""One job over many items: the runner, the output folder and the gallery, which `eval` shares.
+"""One job over many items. `run_batch` runs one, `Folder` reads it, and `Review` corrects its items.
 
-    with open_job(out, "eval", {"data set": name, **describe_engine(engine)}) as folder:
-        tally = run_items(folder, items, task)
-        write_gallery(folder, title, [Panel("Accuracy", html)])
-
-`Folder(path)` reads one. `Review` lets a person accept and correct the items of a batch.
+`eval` shares the folder, the runner and the gallery.
 """
 
 from .cluster import Cluster
-from .description import describe_engine
+from .engines import describe_engine, engine_for
 from .items import Inputs, Item, Panel, Row, Task
 from .job import run_batch
-from .output.folder import Folder
 from .output.gallery import write_gallery
-from .output.opening import open_job
 from .output.records import PICTURE_SIZE, small_pictures
-from .review import Review, Stale, record_correction, reopen, version_of
-from .runner import Tally, run_items
+from .review import Review, reopen
+from .runner import Tally, open_job, run_items
+from .store.folder import Folder, Stale
+from .store.item import StoredItem
+from .store.spec import Spec
+from .upkeep import outdated
 
 __all__ = [
     "PICTURE_SIZE",
@@ -27,16 +25,18 @@ __all__ = [
     "Panel",
     "Review",
     "Row",
+    "Spec",
     "Stale",
+    "StoredItem",
     "Tally",
     "Task",
     "describe_engine",
+    "engine_for",
     "open_job",
-    "record_correction",
+    "outdated",
     "reopen",
     "run_batch",
     "run_items",
     "small_pictures",
-    "version_of",
     "write_gallery",
 ]

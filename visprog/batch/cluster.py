@@ -10,6 +10,7 @@ import warnings
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 from unittest import mock
@@ -19,6 +20,7 @@ from ..engine import Engine
 from ..errors import BackendError, InputError, VisprogError, require
 from ..settings import Settings
 from .crashes import watchdog
+from .engines import whole_path
 from .items import Item
 from .output.records import PICTURE_SIZE, Record
 from .plans import StoredPlan
@@ -65,14 +67,14 @@ def work_on_ray(items: Sequence[Item], task: ProgramTask, cluster: Cluster) -> G
     size = max(1, min(task.chunk * _CHUNKS_A_BLOCK, len(items) // cluster.workers))
     # Items and records cross as bytes, since a path need not be valid text.
     blocks = [{"start": n, "items": pickle.dumps(items[n : n + size])} for n in range(0, len(items), size)]
-    with _connected(cluster) as ray:
-        threads = None if cluster.address else max(1, _cores() // cluster.workers)
+    with connected(cluster) as ray:
+        threads = cores_each(cluster)
         # A block at a time, or the first actor to start would queue up the others' share.
         pool = ray.data.ActorPoolStrategy(
             size=min(cluster.workers, len(blocks)), max_tasks_in_flight_per_actor=1
         )
         attempts = ray.remote(num_cpus=0)(_Attempts).remote()
-        options = (_portable(task.engine.settings), plans, task.chunk, task.pictures, threads, attempts)
+        options = (portable(task.engine.settings), plans, task.chunk, task.pictures, threads, attempts)
         with warnings.catch_warnings():
             # Nothing else bounds the retries, without which an image that crashes a worker would never end.
             warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")
@@ -151,9 +153,9 @@ class _Actor:
                 self.task = ProgramTask(engine, self._plan, self.chunk, self.pictures)
             items = pickle.loads(batch["items"][0])
             again = self.wait(self.attempts.begin.remote(int(batch["start"][0])))
-            with watchdog(self.task.engine) as progress:
+            with watchdog(self.task.engine, items) as progress:
                 for record in (self._one_by_one if again else work)(items, self.task):
-                    outcomes.append(pickle.dumps(_unless_stuck(record)))
+                    outcomes.append(pickle.dumps(_in_memory(_unless_stuck(record))))
                     progress()
         except VisprogError as error:
             outcomes.append(pickle.dumps(BackendError(str(error))))
@@ -176,6 +178,13 @@ class _Actor:
         return plan
 
 
+def _in_memory(record: Record) -> Record:
+    files = {
+        name: each.read_bytes() if isinstance(each, Path) else each for name, each in record.files.items()
+    }
+    return replace(record, files=files, scratch=None)
+
+
 def _unless_stuck(record: Record) -> Record:
     if record.stuck:  # only a new process frees the model, and Ray starts one
         os._exit(1)
@@ -183,7 +192,7 @@ def _unless_stuck(record: Record) -> Record:
 
 
 @contextlib.contextmanager
-def _connected(cluster: Cluster) -> Iterator[Any]:
+def connected(cluster: Cluster) -> Iterator[Any]:
     ray = cluster.ray()
     ours = not ray.is_initialized()
     try:
@@ -243,18 +252,24 @@ def _check_room(cluster: Cluster, resources: dict[str, float]) -> None:
             )
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def cores_each(cluster: Cluster) -> int | None:
+    """For a cluster on this machine. Ray's count honours a container's quota."""
+    if cluster.address:
+        return None
+    cluster.ray()
+    from ray._private.utils import get_num_cpus
+
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, min(allowed, int(get_num_cpus(override_docker_cpu_warning=True))) // cluster.workers)
 
 
-def _portable(settings: Settings) -> Settings:
+def portable(settings: Settings) -> Settings:
     """Workers start in another folder, so paths must be absolute."""
-    domain = settings.domain
     return replace(
         settings,
         plugins=tuple(map(os.path.abspath, settings.plugins)),
         concepts=tuple(os.path.abspath(os.path.expanduser(path)) for path in settings.concepts),
         examples=(),
-        domain=os.path.abspath(domain) if domain and os.path.isfile(domain) else domain,
+        domain=settings.domain and whole_path(settings.domain),
         cache_dir=settings.cache_dir.absolute(),
     )

@@ -1,4 +1,4 @@
-"""Items that crash or hang the process.
+"""Items that crash or hang the process, and signals that stop it.
 
 A file in the folder names the items being worked on. After a crash, those run one at a time, and the one that
 then ends the process again fails. The command line restarts by itself; in Python, the next call does this.
@@ -8,8 +8,11 @@ import contextlib
 import faulthandler
 import json
 import logging
+import math
 import os
+import signal
 import threading
+import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -18,8 +21,8 @@ from ..engine import Engine
 from ..errors import BackendError, VisprogError
 from ..storage import write_atomic
 from .items import Item, Task
-from .output.folder import Folder
 from .output.records import Record
+from .store.folder import Folder
 from .worker import crash_record, work
 
 log = logging.getLogger("visprog")
@@ -29,6 +32,7 @@ _RUNNING = ".visprog.running"
 _HUNG_SECONDS = 600  # when steps have no limit of their own
 _GRACE = 2  # times a step's limit, so that a step that can be stopped is stopped first
 _LEAST_GRACE_SECONDS = 5
+_ECHO_SECONDS = 1  # a signal to a process group comes twice: directly, and passed on by the supervisor
 
 supervisor: int | None = None  # a file descriptor that the supervising process reads after a crash
 
@@ -41,7 +45,7 @@ def work_watched(folder: Folder, items: Sequence[Item], task: Task) -> Generator
     suspects = last["items"] if last["cause"] or not last["supervised"] else []
     # Kept until the run ends, or --retry-failed would meet the same item after every restart.
     failed = last["failed"] | dict.fromkeys(suspects if last["alone"] else [], last["cause"] or CRASHED)
-    running: dict[str, None] = {}
+    running: dict[str, Item] = {}
 
     def note(ids: list[str], alone: bool) -> None:
         state = {"items": ids, "alone": alone, "failed": failed, "supervised": bool(supervisor)}
@@ -50,7 +54,7 @@ def work_watched(folder: Folder, items: Sequence[Item], task: Task) -> Generator
 
     def taken(some: Iterable[Item], alone: bool) -> Iterator[Item]:
         for item in some:
-            running[item.id] = None
+            running[item.id] = item
             note(list(running), alone)
             yield item
 
@@ -72,15 +76,15 @@ def work_watched(folder: Folder, items: Sequence[Item], task: Task) -> Generator
         for item in (item for item in items if item.id in failed):
             log.warning("%s %s, so it is passed over.", item.id, failed[item.id])
             yield crash_record(item, task, failed[item.id])
-        with watchdog(task.engine if supervisor else None, supervisor) as progress:
+        with watchdog(task.engine if supervisor else None, running.values(), supervisor) as progress:
             for some, single in [*(([item], True) for item in alone), (rest, False)]:
                 with contextlib.closing(work(taken(some, single), task)) as records:
                     for record in records:
-                        running.pop(record.row["id"], None)
+                        running.pop(record.item.id, None)
                         progress()
                         yield record
                         if record.stuck:
-                            leave_stuck_model(record.row["id"])
+                            leave_stuck_model(record.item.id)
     finally:
         with contextlib.suppress(OSError):
             file.unlink()
@@ -99,10 +103,13 @@ def record_cause(file: Path, cause: str) -> None:
 
 
 @contextlib.contextmanager
-def watchdog(engine: Engine | None, report: int | None = None) -> Iterator[Callable[[], None]]:
+def watchdog(
+    engine: Engine | None, running: Iterable[Item], report: int | None = None
+) -> Iterator[Callable[[], None]]:
     """End the process when no item or model call finishes for too long. Call what it gives after each item.
 
     The timer is faulthandler's, which runs even while native code holds Python's lock. It writes to `report`.
+    A whole video takes as long as it takes, so while one is `running`, only such native code is timed.
     """
     if engine is None:
         yield lambda: None
@@ -116,7 +123,7 @@ def watchdog(engine: Engine | None, report: int | None = None) -> Iterator[Calla
     def watch() -> None:
         spent = models.call_seconds
         while not done.wait(limit / 10):
-            if models.loading or models.call_seconds != spent:
+            if models.loading or models.call_seconds != spent or any(i.is_video for i in list(running)):
                 spent = models.call_seconds
                 progress()
 
@@ -129,3 +136,22 @@ def watchdog(engine: Engine | None, report: int | None = None) -> Iterator[Calla
         done.set()
         thread.join()
         faulthandler.cancel_dump_traceback_later()
+
+
+@contextlib.contextmanager
+def stopping_on_signals() -> Iterator[None]:
+    """SIGTERM and SIGHUP act like Ctrl-C, unless they are ignored (nohup) or the caller handles them."""
+    last = -math.inf
+
+    def stop(*_: object) -> None:
+        nonlocal last
+        if time.monotonic() - last > _ECHO_SECONDS:
+            last = time.monotonic()
+            raise KeyboardInterrupt
+
+    names = ("SIGINT", "SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
+    with contextlib.ExitStack() as undo:
+        for number in (getattr(signal, name) for name in names if hasattr(signal, name)):
+            if signal.getsignal(number) in (signal.SIG_DFL, signal.default_int_handler):
+                undo.callback(signal.signal, number, signal.signal(number, stop))
+        yield

@@ -1,7 +1,6 @@
 """What the runner takes, and what it asks of its caller."""
 
-import hashlib
-import re
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -11,11 +10,9 @@ from typing import Any
 from ..engine import Engine, Result
 from ..trace import Trace
 from ..values import Image
+from ..values.loading.video import VIDEO_SUFFIXES
 
-Row = dict[str, Any]
-"""A line of results.jsonl: id, status, answer, confidence, seconds, error, question, images, trace and notes;
-`output` for an edit and `corrected` after a person's change; and then the task's own fields."""
-
+Row = dict[str, Any]  # JSON, such as a line of results.jsonl
 Inputs = Mapping[str, Image]
 
 
@@ -25,6 +22,16 @@ class Item:
     images: tuple[Path | str, ...] = ()  # none for an item that is only planned
     question: str | None = None
     time: float | None = None  # in seconds, for a frame of the video that `images` names
+
+    @property
+    def paths(self) -> list[str]:
+        return [str(path) if "://" in str(path) else os.path.abspath(path) for path in self.images]
+
+    @property
+    def is_video(self) -> bool:
+        """A whole one, and not a frame."""
+        suffixes = [os.path.splitext(path)[1].lower() for path in self.images]
+        return self.time is None and len(suffixes) == 1 and suffixes[0] in VIDEO_SUFFIXES
 
 
 @dataclass(frozen=True)
@@ -65,13 +72,3 @@ class Task:
     def panels(self, item: Item, trace: Trace, inputs: Inputs) -> Sequence[Panel]:
         """Blocks to show beside the item's report. `inputs` is empty when its images could not be read."""
         return ()
-
-
-def is_reviewed(row: Row) -> bool:
-    return bool(row.get("corrected") or row.get("accepted"))
-
-
-def file_stem(item_id: str) -> str:
-    """A name for an item's files that is safe on every file system and in a URL, and differs for each id."""
-    readable = re.sub(r"[^A-Za-z0-9]+", "-", item_id)[-48:].strip("-") or "item"
-    return f"{readable}-{hashlib.sha256(item_id.encode(errors='replace')).hexdigest()[:10]}"

@@ -3,33 +3,47 @@
 import contextlib
 import logging
 import os
+import shutil
 import textwrap
-from collections.abc import Sequence
+import uuid
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 from ..engine import Engine
-from ..errors import InputError, VisprogError
+from ..errors import BackendError, InputError, VisprogError
 from ..language import format_step
 from ..planner import checked_question
 from .cluster import Cluster, work_on_ray
-from .description import describe_engine
-from .inputs.sources import Sources, find_items
-from .items import Item
-from .output.export import EXPORTED, check_export
-from .output.folder import PROGRAM, Folder
-from .output.opening import open_job, program_is_edited
-from .output.records import image_paths, small_pictures
+from .engines import changed_settings, check_same, describe_engine, engine_for, job_settings, mark_as_own
+from .inputs.manifests import is_piped
+from .inputs.selection import spelled_path
+from .inputs.sources import FPS, as_path, check_fps, input_root, sampled
+from .items import Item, Row
+from .output.export import check_export, choose_export, export_folder, prune_export
+from .output.records import small_pictures
+from .output.sentences import listed
 from .output.tables import write_outputs
 from .plans import EDIT_TYPES, Plans, StoredPlan
-from .runner import Tally, run_items
+from .runner import OnItem, Tally, open_job, run_items
+from .store.folder import PLANS, PROGRAM, Folder
+from .store.spec import UNNAMED, JobSettings, Per, Spec, rebased, refusal
 from .task import ProgramTask
-from .upkeep import move_inputs, moved_from, refresh
+from .upkeep import compare, has_moved, job_sources, move_inputs, refresh
 
 log = logging.getLogger("visprog")
 
 BATCH_SIZE = 8
+_AUDIT_PAGE = "audit.html"
+_FIXED = {  # the parts of a spec that a later command may not change, as a refusal names them
+    "program": "program",
+    "question": "question",
+    "exclude": "--exclude",
+    "fps": "--fps",
+    "per": "--per",
+    "pictures": "choice of pictures (--no-pictures)",
+}
 
 
 def run_batch(
@@ -44,114 +58,250 @@ def run_batch(
     cluster: Cluster | None = None,
     progress: bool = True,
     exclude: Sequence[str] = (),
-    fps: float = 1.0,
+    fps: float | None = None,
+    per: Per | None = None,
     export: str | Path | None = None,
-    keep_metadata: bool = False,
-    pictures: bool = True,
+    keep_metadata: bool | None = None,
+    pictures: bool | None = None,
+    prune: bool = False,
+    on_item: OnItem | None = None,
+    flags: Collection[str] | None = None,
 ) -> Tally:
     """Run a question or a program's text over folders, files, videos, globs and manifests, or resume that.
 
-    With neither, each row of a manifest has its own question. With `cluster`, the items run on Ray.
-    `export` is a folder for the edited images alone, which later runs and corrections keep up to date.
+    With neither, each row of a manifest has its own question; with both, the question is only the title.
+    On a resume, what is left out keeps its value, the inputs too. `on_item` is told how many of how many
+    are done, and stops the run by returning True. `flags` names the settings that a command line gave.
     """
-    if question is not None and program is not None:
-        raise InputError("Give a question or a program, not both.")
-    question = None if question is None else checked_question(question)
-    inputs, out = [inputs] if isinstance(inputs, str | Path) else inputs, Path(out).expanduser()
-    exclude = [exclude] if isinstance(exclude, str) else exclude
-    target = None if export is None else Path(export).expanduser()
+    folder = Folder(out)
+    named = [as_path(each) for each in ([inputs] if isinstance(inputs, str | Path) else inputs)]
+    patterns = [exclude] if isinstance(exclude, str) else exclude
+    target = None if export is None else Path(export).expanduser().resolve()
+    before = folder.spec if folder.exists else None
+    begun = folder.begun
+    if before and before.kind != "batch" and begun:
+        raise InputError(refusal(folder.path, "command", before.kind, "batch", "Run visprog eval"))
+    if before:
+        given = flags if flags is not None else changed_settings(engine.settings) if named else ()
+        engine = engine_for(folder, engine, given=given, own_plugins=flags is not None)
+    check_fps(FPS if fps is None else fps)
+    asked = {
+        "question": None if question is None else checked_question(question),
+        "program": None if program is None else _steps(engine, program),
+        "exclude": {pattern: spelled_path(pattern) for pattern in patterns} or None,
+        "fps": fps,
+        "per": per,
+        "pictures": pictures,
+        "export": target and str(target),
+        "keep_metadata": keep_metadata,
+    }
+    asked = {name: value for name, value in asked.items() if value is not None}
+    spec = _merged(folder, before, asked, begun, prune)
+    spec, named = _with_inputs(spec, named, begun)
     if target:
-        check_export(target, out)
-    elif keep_metadata:
+        check_export(folder, target)
+    elif spec.keep_metadata and not spec.export:
         raise InputError("--keep-metadata is for the exported images. Add --export DIR.")
-    sources = _without_export(find_items(inputs, out, exclude=exclude, fps=fps), Folder(out))
-    items, steps = sources.items, None
-    if program is not None:
-        items, steps = _for_program(engine, program, items)
-    elif question is None and not any(item.question for item in items):
+    sources = job_sources(folder, spec, named)
+    program = program or (folder.program if spec.program else None)
+    items = _for_program(engine, program, sources.items) if program else sources.items
+    if not (program or spec.question or begun or any(item.question for item in items)):
         raise InputError("Give a question before the images, or --program, or a manifest with questions.")
     if cluster:
         cluster.check(engine)
-    moved = moved_from(out, sources)
-    description = {"question": question, "program": steps, "input folder": moved or sources.root}
-    with small_pictures(engine), open_job(out, "batch", description | describe_engine(engine)) as folder:
-        if moved:
-            move_inputs(folder, moved, sources.root)
-        plans = Plans(engine, folder, question, program)
-        # The common question is planned before any image is read.
-        first = next((item for item in items if item.images and not item.question), None)
-        if first and (program or question):
-            _show_program(folder, plans(first))
-            alone = not any(item.question for item in items)
-            if target and alone and engine.check(plans(first).program).type not in EDIT_TYPES:
-                raise InputError("--export is for edits, but this program gives no image. Leave it out.")
-        if target:
-            _export_to(folder, target, keep_metadata)
-        task = ProgramTask(engine, plans, batch_size, pictures)
-        folder.keep(unfinished=True)
+    description = describe_engine(engine)
+    if before and begun:
+        if spec.root != before.root and not has_moved(folder, sources):
+            raise InputError(
+                refusal(folder.path, "input folder", before.root, spec.root, "Give the same one")
+            )
+        description = check_same(folder, description, engine)
+    with small_pictures(engine), open_job(folder, before):
+        if not begun:
+            _forget_plans(folder, before, spec, description)
+        _store(folder, engine, spec.model_copy(update={"description": description}), target, program)
+        plans = Plans(engine, folder, spec.question, program)
         try:
-            refresh(folder, replace(sources, items=items), inputs, exclude, retry)
+            items = _planned(folder, plans, items, exporting=bool(target))
+            changes = compare(folder, spec, items, named, retry)
+            if changes.new or changes.changed or changes.gone or changes.again or prune:
+                folder.keep("unfinished", True)
+                folder.delete([_AUDIT_PAGE])
+            refresh(folder, items, changes)
+            if prune:
+                _prune(folder)
+            folder.keep("passed over", sources.passed_over)
+            folder.keep("expected", len(items))
+            task = ProgramTask(engine, plans, batch_size, spec.pictures)
             worker = partial(work_on_ray, task=task, cluster=cluster) if cluster else task
-            tally = run_items(folder, items, worker, progress=progress)
-        except (VisprogError, KeyboardInterrupt, SystemExit):  # Ray turns SIGTERM into the last
+            tally = run_items(folder, items, worker, progress=progress, on_item=on_item)
+        except (VisprogError, KeyboardInterrupt, SystemExit) as error:  # Ray turns SIGTERM into the last
             with contextlib.suppress(VisprogError):  # the first fault is the one to report
-                write_outputs(folder)
+                _after_fault(folder, error)
             raise
-        folder.keep(unfinished=False)
+        folder.keep("unfinished", tally.stopped)
         write_outputs(folder)
     return tally
 
 
-def _without_export(sources: Sources, folder: Folder) -> Sources:
-    """An export may lie inside the input folder, and its images are no inputs."""
-    try:
-        target = folder.export_folder()
-    except InputError:  # a new job
-        return sources
-    inside = cache(lambda place: target and Path(os.path.realpath(place)).is_relative_to(target))
-    items = [
-        i for i in sources.items if not (target and any(inside(os.path.dirname(p)) for p in image_paths(i)))
-    ]
-    if not items:
-        raise InputError(f"The inputs are this job's own export, {target}. Choose another --out.")
-    return replace(sources, items=items)
+def _merged(folder: Folder, before: Spec | None, asked: Row, begun: bool, prune: bool) -> Spec:
+    """What is left off keeps its value. A job that finished no item gives way to what is asked."""
+    if before is None or before.kind != "batch":
+        return Spec(**asked)
+    if not begun:
+        task = {name: asked.get(name) for name in ("question", "program")}
+        other = any(task.values()) and task != {"question": before.question, "program": before.program}
+        return before.model_copy(
+            update=(task | {"export": None, "keep_metadata": False} if other else {}) | asked
+        )
+    free = {"fps"} if before.fps is None else set()
+    if not any(item.time is not None or item.source.is_video for item in folder.items(gone=True)):
+        free |= {"fps", "per"}
+    if "exclude" in asked:
+        then, now = (
+            {whole or pattern for pattern, whole in each.items()}
+            for each in (before.exclude, asked["exclude"])
+        )
+        if then == now or asked["exclude"].keys() == before.exclude.keys():
+            del asked["exclude"]
+        elif not before.token or (prune and then <= now):  # an older format did not record it
+            free.add("exclude")
+    for name, words in _FIXED.items():
+        if name in asked.keys() - free and asked[name] != (was := getattr(before, name)):
+            was, wanted = (list(each) if name == "exclude" else each for each in (was, asked[name]))
+            fix = "Leave it out, or to exclude more add --prune," if name == "exclude" else "Leave it out"
+            raise InputError(refusal(folder.path, words, was, wanted, fix))
+    return before.model_copy(update=asked)
 
 
-def _export_to(folder: Folder, target: Path, keep_metadata: bool) -> None:
-    """Stored as a path from the job's folder, so that the two can be moved or copied together."""
-    target = target.resolve()
-    if (before := folder.export_folder()) not in (None, target):
-        log.warning("The earlier export, %s, is no longer kept up to date.", before)
-        folder.delete([EXPORTED])
-    same_drive = target.anchor == folder.path.resolve().anchor
-    stored = os.path.relpath(target, folder.path.resolve()) if same_drive else str(target)
-    folder.keep(**{"export": stored, "keep metadata": keep_metadata})
+def _with_inputs(spec: Spec, named: list[str], begun: bool) -> tuple[Spec, list[str]]:
+    """The spec with this command's inputs among its own, and the inputs to list now."""
+    if not named and not spec.input_paths:
+        raise InputError("Give the images: a folder, files, a glob in quotes, or a manifest that lists them.")
+    if not named:
+        if not os.path.isdir(spec.root):
+            raise InputError(f"The input folder {spec.root} is gone. Name the folder that it has moved to.")
+        return spec, spec.input_paths
+    root = spec.root if begun and {*map(os.path.abspath, named)} <= {*spec.input_paths} else input_root(named)
+    names = {UNNAMED if is_piped(each) else os.path.abspath(each).removeprefix(root) for each in named}
+    # An exclusion that was written as a path moves with the folder.
+    exclude = {
+        p: rebased(whole, spec.root, root) if whole and spec.root else whole
+        for p, whole in spec.exclude.items()
+    }
+    inputs = tuple(sorted(names.union(spec.inputs if begun else ())))
+    return spec.model_copy(update={"root": root, "inputs": inputs, "exclude": exclude}), named
 
 
-def _for_program(engine: Engine, program: str, items: list[Item]) -> tuple[list[Item], list[str]]:
-    """The items without their questions, and the program's steps, which comments and layout do not change."""
+def _store(folder: Folder, engine: Engine, spec: Spec, target: Path | None, program: str | None) -> None:
+    before = folder.spec if folder.exists else None
+    earlier = export_folder(folder) if before else None
+    spec = spec.model_copy(update={"token": spec.token or uuid.uuid4().hex, "fps": spec.fps or FPS})
+    if not before:
+        folder.set_spec(spec)
+    spec = spec.model_copy(update={"settings": job_settings(folder, engine.settings)})
+    with folder.transaction():
+        if before and before.root != spec.root and folder.begun:
+            move_inputs(folder, before.root, spec.root)
+        if target:
+            choose_export(folder, target)
+        if program and not (before and before.program == spec.program and folder.program):
+            folder.keep("program", program.strip())
+        folder.set_spec(spec)
+    mark_as_own(spec, engine.settings)
+    if target and earlier not in (None, target) and os.path.isdir(earlier or ""):
+        log.warning("The earlier export, %s, is no longer kept up to date.", earlier)
+
+
+def _planned(folder: Folder, plans: Plans, items: list[Item], exporting: bool) -> list[Item]:
+    """Plan the common question before any image is read, and divide the videos that run frame by frame."""
+    spec, engine = folder.spec, plans.engine
+    first = next((item for item in items if item.images and not item.question), None)
+    if first and (spec.program or spec.question):
+        _show_program(folder, plans(first))
+        alone = not any(item.question for item in items)
+        if exporting and alone and engine.check(plans(first).program).type not in EDIT_TYPES:
+            raise InputError("--export is for edits, but this program gives no image. Leave it out.")
+
+    def by_frame(video: Item) -> bool:
+        if spec.per:
+            return spec.per == "frame"
+        with contextlib.suppress(InputError):  # its item will fail, and say why
+            return not engine.needs_video(engine.check(plans(video).program, 1))
+        return False
+
+    video = next((item for item in items if item.is_video), None)
+    if video and not spec.per and not any(item.question for item in items):
+        folder.set_spec(spec.model_copy(update={"per": "frame" if by_frame(video) else "video"}))
+    return sampled(items, spec.fps or FPS, by_frame)
+
+
+def _after_fault(folder: Folder, error: BaseException) -> None:
+    """A job that finished no item forgets the likely cause, such as a model that will not load."""
+    if folder.begun:
+        write_outputs(folder)
+    elif isinstance(error, BackendError):
+        folder.set_spec(folder.spec.model_copy(update={"settings": JobSettings(), "description": {}}))
+    elif isinstance(error, InputError):
+        folder.set_spec(folder.spec.model_copy(update={"export": None, "keep_metadata": False}))
+
+
+def _forget_plans(folder: Folder, before: Spec | None, spec: Spec, description: Row) -> None:
+    if before and (before.question, before.program, before.description) != (
+        spec.question,
+        spec.program,
+        description,
+    ):
+        shutil.rmtree(folder.file(PLANS), ignore_errors=True)
+        if not _program_is_edited(folder):
+            folder.delete([PROGRAM])
+        folder.keep("program", "")
+
+
+def _prune(folder: Folder) -> None:
+    prune_export(folder)
+    if pruned := folder.prune():
+        log.info("Deleted the results of %s.", listed(pruned))
+
+
+def _steps(engine: Engine, program: str) -> tuple[str, ...]:
     compiled = engine.check(program)
-    if compiled.inputs & {"left", "right"} and all(len(item.images) != 2 for item in items):
+    return (*map(format_step, compiled.steps), compiled.result)
+
+
+def _for_program(engine: Engine, program: str, items: list[Item]) -> list[Item]:
+    """The items without their questions."""
+    if (
+        engine.check(program).inputs & {"left", "right"}
+        and all(len(item.images) != 2 for item in items)
+        and items
+    ):
         raise InputError("The program is for two images. Give a manifest with the columns left and right.")
     engine.check(program, next((len(item.images) for item in items if item.images), None))
     if any(item.question for item in items):
         log.warning("The manifest's questions are ignored, since --program was given.")
-        items = [replace(item, question=None) for item in items]
-    return items, [*map(format_step, compiled.steps), compiled.result]
+        return [replace(item, question=None) for item in items]
+    return items
 
 
 def _show_program(folder: Folder, stored: StoredPlan) -> None:
     """Keep the common program where a person can edit it, and never write over such an edit."""
-    text, file = stored.program.strip().encode(errors="replace").decode(), folder.path / PROGRAM
-    if not file.exists() or ("program" in folder.job["kept"] and not program_is_edited(folder)):
-        folder.write({PROGRAM: f"{text}\n".encode()})
-    folder.keep(program=text)
-    if program_is_edited(folder):
+    text = folder.program or stored.program.strip()
+    folder.keep("program", text)
+    if not folder.file(PROGRAM).exists():
+        folder.write({PROGRAM: f"{text}\n".encode(errors="replace")})
+    elif _program_is_edited(folder):
         log.warning(
-            "%s was edited, but the job keeps its program. Run the edit with --program and a new --out.", file
+            "%s was edited, but the job keeps its program. Run the edit with --program and a new --out.",
+            folder.path / PROGRAM,
         )
-    if stored.question:
+    if stored.record:
         log.info("Program:\n%s", textwrap.indent(text, "    "))
     for note in stored.notes:
         if note not in stored.misfits:  # those have been said
             log.warning("%s", note)
+
+
+def _program_is_edited(folder: Folder) -> bool:
+    file = folder.file(PROGRAM)
+    return file.is_file() and file.read_bytes().strip() != folder.program.encode(errors="replace")

@@ -15,8 +15,9 @@ from ..runtime import model_records
 from ..storage import read_text
 from ..trace.schema import Model, ModelRecord, PlanRecord
 from ..values import Type
-from .items import Item, file_stem
-from .output.folder import PLANS, Folder
+from .items import Item
+from .store.folder import PLANS, Folder
+from .store.item import file_stem
 
 log = logging.getLogger("visprog")
 
@@ -45,7 +46,7 @@ class Plans:
 
     def __init__(self, engine: Engine, folder: Folder, question: str | None, program: str | None) -> None:
         self.engine, self.folder, self.question = engine, folder, question
-        self.fixed = None if program is None else StoredPlan(program=program)
+        self.fixed = None if program is None else StoredPlan(program=program, question=question)
         self._plan = lru_cache(64)(self._announced)
 
     def __call__(self, item: Item) -> StoredPlan:
@@ -86,5 +87,5 @@ class Plans:
             models=model_records(self.engine.models, [plan.role]),
             notes=list(plan.notes),
         )
-        self.folder.write({name: stored.model_dump_json(indent=1).encode()})
+        self.folder.write({name: stored.model_dump_json(indent=1).encode()}, synced=[name])
         return stored

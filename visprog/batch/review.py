@@ -1,8 +1,8 @@
 """A person's review of a batch: accepting items, correcting them, and taking that back."""
 
 import contextlib
-import hashlib
-import json
+import logging
+import threading
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -10,205 +10,256 @@ from pathlib import Path
 
 from ..engine import Engine, Result
 from ..engine.voting import require_confidence
-from ..errors import InputError
+from ..errors import InputError, VisprogError
 from ..trace import PlainValue, Trace, load_trace
+from .engines import engine_for
 from .inputs.reading import open_item
-from .items import Item, Row, is_reviewed
-from .output.folder import (
-    ORIGINALS,
-    RESULTS,
-    Folder,
-    item_names,
-    original_row_name,
-    parse_row,
-    row_line,
-    trace_name,
-)
+from .items import Row
+from .output.export import allow_again
 from .output.found import found_fields, nearest_steps
 from .output.records import Record, make_record
 from .output.tables import write_outputs
-from .output.writer import writer_of
 from .stamps import first_changed
+from .store.folder import Folder
+from .store.item import FoundObject, StoredItem, trace_name
+from .worker import reused
 
-_AT_ONCE_BYTES = 300_000  # of results.jsonl: some hundreds of rows, whose outputs take no time to write
+log = logging.getLogger("visprog")
+
+_AT_ONCE = 500  # items, whose outputs take no time to write
+_PAUSE_SECONDS = 3
+_DIFFERS = "When it was run again to be corrected, it gave other boxes than at first."
+_timers: dict[Path, threading.Timer] = {}
 
 
-class Stale(InputError):
-    """Someone else changed the item after it was opened."""
-
-
-def version_of(row: Row) -> str:
-    """A token that differs once the item has been accepted, corrected, taken back or run again."""
-    return hashlib.sha256(row_line(row)).hexdigest()[:12]
-
-
-def urgency(row: Row) -> tuple[bool, bool, bool, float]:
-    """The order of review: what needs a second look, the least confident, the failed, then the reviewed."""
-    return is_reviewed(row), row["status"] == "error", not row.get("second_look"), row["confidence"] or 0.0
+def urgency(item: StoredItem) -> tuple[bool, bool, bool, float]:
+    """The order of review: what is held back, the least confident, the failed, then the reviewed."""
+    waiting = bool(item.held)
+    return (
+        (item.is_reviewed or item.gone) and not waiting,
+        item.status == "error",
+        not waiting,
+        item.confidence or 0.0,
+    )
 
 
 class Review:
-    """Changes the items of a batch. Any thread may use one, and only `open` runs a model.
+    """Changes the items of a batch, also while it runs. Any thread may use one, and only `open` runs a model.
 
-    A change writes the item's own files, and `Folder.rows` shows it at once. results.jsonl, the other outputs
-    and the export follow at once in a small folder, and after a pause, on another thread, in a large one.
-    Given the `version` of the row that the person saw, a change to any other version raises Stale.
+    Each change is a transaction, and gives the item's new row. Given the `version` that the person saw, a
+    change to any other raises Stale. The outputs follow at once, or in a large folder after a pause.
     """
 
     def __init__(self, folder: Folder | str | Path) -> None:
         self.folder = folder if isinstance(folder, Folder) else Folder(folder)
-        if self.folder.job["kind"] != "batch":
+        if self.folder.kind != "batch":
             raise InputError(f"{self.folder.path} is an evaluation, whose answers must stay the models' own.")
-        self._writer = writer_of(self.folder)
 
     def rows(self) -> list[Row]:
         """In the order of review."""
-        return sorted(self.folder.rows(), key=urgency)
+        return [_row(item) for item in sorted(self.folder.items(gone=True), key=urgency)]
 
     def open(self, item_id: str, engine: Engine) -> tuple[Result, str]:
-        """The item as a live Result to `rerun` or `undo`, and its version."""
-        version = version_of(self.folder.find(item_id))
-        return reopen(self.folder, item_id, engine), version
+        """The item as a live Result to `rerun` or `undo`, on the job's own settings; and its version."""
+        version = self.folder.item(item_id).version
+        return reopen(self.folder, item_id, engine_for(self.folder, engine, item_id)), version
 
-    def accept(self, item_id: str, version: str | None = None, accepted: bool = True) -> Row:
-        """Mark the item as right, or withdraw that."""
-        with self._changing(item_id, version) as before:
-            if accepted and before["status"] == "error":
-                raise InputError(f"The item {item_id} failed, so it has no answer to accept.")
-            row = {name: value for name, value in before.items() if name != "accepted"}
-            return self._commit(Record(row | ({"accepted": True} if accepted else {}), {}), before)
+    def accept(
+        self, item_id: str, version: str | None = None, accepted: bool = True, seen: Result | None = None
+    ) -> Row:
+        """Mark the item as right, or withdraw that. If the person has `seen` a run of it, that is kept."""
+        item = self.folder.unchanged(item_id, version)
+        if accepted and item.status == "error":
+            raise InputError(f"The item {item_id} failed, so it has no answer to accept.")
+        if accepted and seen and seen.answer != item.answer:
+            raise InputError(
+                f"The batch's answer is {item.answer or 'none'}, not this run's. Save a correction instead."
+            )
+        record = self._unlike_stored(item, seen) if accepted and seen else None
+        with self._changing(item):
+            if record:
+                item = self.folder.replace(item, record.item, record.files)
+            item = self.folder.amend(item_id, accepted=accepted, reviewed=_now())
+            if accepted:
+                allow_again(self.folder, item)
+            elif not item.corrected and item.round not in (0, *self.folder.rounds):
+                item = self.folder.replace(item, own_result(self.folder, item) or item)
+        return _row(item)
 
     def save(self, item_id: str, result: Result, version: str | None = None) -> Row:
         """Make a corrected run the item's own. A run with every correction undone takes them back."""
         if result.status == "error":
             raise InputError(f"This run failed, so it is not saved over the item's answer. {result.error}")
-        with self._changing(item_id, version) as before:
-            _check_unchanged(self.folder, before)
-            first, trace = self._first_trace(item_id), result.trace
-            changed = trace.program_edited or trace.program != first.program
-            if not (changed or any(step.corrected for step in trace.by_name.values())):
-                if not before.get("corrected"):
-                    raise InputError("Nothing in this run was corrected, so there is nothing to save.")
-                return self._commit(self._original(before, result), before)
-            if not before.get("corrected"):
-                files = self.folder.read(item_names(before))
-                originals = {f"{ORIGINALS}/{name}": content for name, content in files.items()}
-                self.folder.write(originals | {original_row_name(item_id): row_line(before)})
-            fields = {
-                "corrected": True,
-                "original_answer": first.answer,
-                "original_value": found_fields(first)["value"],
-                **({"program_changed": True} if changed else {}),
-                **_set_by_hand(trace, before),
-            }
-            return self._commit(revised(before, self.held_to_minimum(result), fields), before)
+        item = self.folder.unchanged(item_id, version)
+        record = self._record(item, result)
+        if not record.item.corrected:
+            if not item.corrected:
+                raise InputError("Nothing in this run was corrected, so there is nothing to save.")
+            if own_result(self.folder, item):
+                return self.revert(item_id, item.version)
+        frames = [
+            (each, self._record(each, reused(result, item.source), item.id)) for each in self._reusing(item)
+        ]
+        with self._changing(item):
+            saved = self.folder.replace(item, record.item, record.files)
+            for frame, shared in frames:
+                self.folder.replace(frame, shared.item, shared.files)
+        return _row(saved)
 
     def revert(self, item_id: str, version: str | None = None) -> Row:
         """Take back every saved correction, so that the item is again what the models made of it."""
-        with self._changing(item_id, version) as before:
-            if not before.get("corrected"):
-                raise InputError(f"The item {item_id} has no correction to take back.")
-            return self._commit(self._original(before), before)
+        item = self.folder.unchanged(item_id, version)
+        if not item.corrected:
+            raise InputError(f"The item {item_id} has no correction to take back.")
+        with self._changing(item):
+            for each in (item, *(frame for frame in self._reusing(item) if frame.corrected)):
+                own, files = own_result(self.folder, each), None
+                if not own:
+                    record = self._first_of_format_1(each)
+                    own, files = record.item, record.files
+                self.folder.replace(each, own.changed(taken_back=True, reviewed=_now()), files)
+        return _row(self.folder.item(item_id))
+
+    def unrevert(self, item_id: str, version: str | None = None) -> Row:
+        """Put back the corrections that `revert` took."""
+        item = self.folder.unchanged(item_id, version)
+        if not item.taken_back:
+            raise InputError(f"No correction of {item_id} was taken back.")
+        with self._changing(item):
+            for each in (item, *(frame for frame in self._reusing(item) if frame.taken_back)):
+                last = next(old for old in self.folder.history(each.id, each.content) if old.corrected)
+                self.folder.replace(each, last.changed(reviewed=_now()))
+        return _row(self.folder.item(item_id))
 
     def flush(self) -> None:
-        """Bring results.jsonl, the other outputs and the export up to date now."""
-        writer = self._writer
-        with writer.flushing, writer.holding(self.folder):
-            writer.cancel()
-            self.folder.fold(writer.changing)
-            write_outputs(self.folder)
-
-    @contextlib.contextmanager
-    def _changing(self, item_id: str, version: str | None) -> Iterator[Row]:
-        with self._writer.holding(self.folder), self._writer.changing:
-            row = self.folder.find(item_id)
-            if version not in (None, version_of(row)):
-                raise Stale(f"{item_id} was changed by someone else after you opened it. Open it again.")
-            yield row
-        if (self.folder.path / RESULTS).stat().st_size <= _AT_ONCE_BYTES:
-            self.flush()
-        else:
-            self._writer.later(self.flush)
-
-    def _commit(self, record: Record, before: Row) -> Row:
-        row = record.row | {"reviewed": datetime.now(UTC).isoformat(timespec="microseconds")}
-        self.folder.write(record.files)
-        self.folder.change(row)
-        self.folder.delete(set(item_names(before)) - set(item_names(row)))
-        return json.loads(row_line(row))
-
-    def _first_trace(self, item_id: str) -> Trace:
-        original = self.folder.file(f"{ORIGINALS}/{trace_name(item_id)}")
-        return load_trace(original) if original.exists() else self.folder.trace(item_id)
-
-    def _original(self, before: Row, rerun: Result | None = None) -> Record:
-        name = original_row_name(before["id"])
-        if line := self.folder.read([name]).get(name):
-            row = parse_row(line, str(self.folder.path / name)) | _about_inputs(before)
-            row.pop("accepted", None)
-            return Record(row, self.folder.read(item_names(row), ORIGINALS))
-        first = self._first_trace(before["id"])  # all that a folder of format 1 kept
-        if found_fields(first)["result"] == "image" and not rerun:
-            raise InputError(
-                f"The first edit of {before['id']} was not kept. Open it, undo its corrections and save."
-            )
-        return revised(before, rerun or first, {})
+        """Bring the export and the other outputs up to date now."""
+        if timer := _timers.pop(self.folder.path.resolve(), None):
+            timer.cancel()
+        write_outputs(self.folder)
 
     def held_to_minimum(self, result: Result) -> Result:
         """The batch's --min-confidence holds, whatever the reviewing engine's is."""
         trace = result.trace.model_copy()
         if trace.status == "unsure" and trace.answer is not None:
             trace.status, trace.error = "ok", None
-        require_confidence(trace, self.folder.job["description"].get("minimum confidence", 0))
+        require_confidence(trace, self.folder.spec.description.get("minimum confidence", 0))
         return replace(result, trace=trace)
+
+    @contextlib.contextmanager
+    def _changing(self, item: StoredItem) -> Iterator[None]:
+        with self.folder.transaction() as database:
+            self.folder.unchanged(item.id, item.version)
+            yield
+            small = not database.execute(f"SELECT 1 FROM items LIMIT 1 OFFSET {_AT_ONCE}").fetchone()
+        self.folder.show()
+        if small:
+            self.flush()
+            return
+        if earlier := _timers.pop(self.folder.path.resolve(), None):
+            earlier.cancel()
+        timer = _timers[self.folder.path.resolve()] = threading.Timer(_PAUSE_SECONDS, self._flush_later)
+        timer.daemon = False  # so that the process waits for it before it ends
+        timer.start()
+
+    def _flush_later(self) -> None:
+        try:
+            write_outputs(self.folder)
+        except VisprogError as error:
+            log.warning("The changes are saved, but the batch's other files lack them. %s", error)
+
+    def _record(self, item: StoredItem, result: Result, shares: str | None = None) -> Record:
+        """Of a run that a person has seen, corrected or not."""
+        _check_unchanged(self.folder, item)
+        trace, first = result.trace, (result.origin or result).trace
+        changed = trace.program_edited or trace.program != first.program
+        fields: Row = {"reviewed": _now(), "reused": shares}
+        if changed or any(step.corrected for step in trace.by_name.values()):
+            own = {
+                f"original_{name}": getattr(item, f"own_{name}") for name in ("answer", "value", "confidence")
+            }
+            fields |= {"corrected": True, "program_changed": changed} | own | _set_by_hand(trace, item)
+        else:
+            fields["taken_back"] = item.corrected or item.taken_back
+        record = revised(item, self.held_to_minimum(result), fields)
+        stored = own_result(self.folder, item, item.round) if item.corrected else item
+        if stored and record.item.hides and not {each.box for each in stored.objects} <= _boxes(first):
+            doubts = {"doubts": record.item.doubts + 1, "second_look": [*record.item.second_look, _DIFFERS]}
+            return replace(record, item=record.item.changed(**doubts))
+        return record
+
+    def _unlike_stored(self, item: StoredItem, seen: Result) -> Record | None:
+        """The record of a run whose boxes or pixels are not the item's. A clip goes by its boxes alone."""
+        same_boxes = item.set_by_hand or _boxes(seen.trace) == {each.box for each in item.objects}
+        if same_boxes and (item.source.is_video or not item.output):
+            return None
+        record = self._record(item, seen)
+        stored = {each.file: self.folder.file(item.kept_at(each.file)) for each in item.edits}
+        same = all(
+            file.is_file() and file.read_bytes() == record.files.get(name) for name, file in stored.items()
+        )
+        return None if same_boxes and same else record
+
+    def _reusing(self, item: StoredItem) -> list[StoredItem]:
+        """The frames that share this one's answer, and that nobody has reviewed on their own."""
+        items = self.folder.items() if item.time is not None else ()
+        return [each for each in items if each.reused == item.id and not each.accepted]
+
+    def _first_of_format_1(self, item: StoredItem) -> Record:
+        """That format kept only the trace of a corrected item's first run."""
+        first = load_trace(self.folder.file(f"originals/{trace_name(item.id)}"))
+        if item.is_edit:
+            raise InputError(
+                f"The first edit of {item.id} was not kept. Open it, undo its corrections and save."
+            )
+        return revised(item, first, {})
+
+
+def own_result(folder: Folder, item: StoredItem, *rounds: int) -> StoredItem | None:
+    """What the models last made of the item, if possible with no learning that has been undone."""
+    own = [each for each in folder.history(item.id, item.content) if not each.corrected]
+    wanted = rounds or (0, *folder.rounds)
+    found = next((each for each in own if each.round in wanted), own[0] if own else None)
+    return found and found.changed(accepted=False)
 
 
 def reopen(folder: Folder, item_id: str, engine: Engine) -> Result:
     """An item as a live Result to `rerun`: its program run again, with its earlier corrections."""
-    row = folder.find(item_id)
-    trace, paths = folder.trace(item_id), folder.images(item_id)
-    inputs = open_item(replace(_item(row), images=tuple(paths)))
+    item, trace = folder.item(item_id), folder.trace(item_id)
+    inputs = open_item(replace(item.source, images=tuple(folder.images(item_id))), engine.models)
     if not trace.program:
         raise InputError(f"The item {item_id} has no program to correct. Run it again with --retry-failed.")
-    _check_unchanged(folder, row)
-    if row.get("reused"):  # it runs on its own frame now, so the last note no longer holds
+    _check_unchanged(folder, item)
+    if item.reused:  # it runs on its own frame now, so the last note no longer holds
         trace.notes = trace.notes[:-1]
     return engine.restore(trace, *inputs.values())
 
 
-def record_correction(folder: Folder, item_id: str, result: Result) -> Row:
-    """`Review.save`, with every output up to date when it returns."""
-    review = Review(folder)
-    row = review.save(item_id, result)
-    if writer_of(folder).timer:
-        review.flush()
-    return row
+def revised(before: StoredItem, result: Result | Trace, fields: Row) -> Record:
+    """The record of another run on the same inputs."""
+    return make_record(before.source, result, {"round": before.round} | fields, pictures=before.pictures)
 
 
-def revised(before: Row, result: Result | Trace, fields: Row) -> Record:
-    """The record of another run on the inputs of the row `before`."""
-    trace = result if isinstance(result, Trace) else result.trace
-    fields = found_fields(trace) | _about_inputs(before) | fields
-    return make_record(_item(before), result, fields, pictures=before.get("pictures", True))
+def _row(item: StoredItem) -> Row:
+    return item.row() | {"version": item.version}
 
 
-def _item(row: Row) -> Item:
-    return Item(row["id"], tuple(row["images"]), row.get("question"), row.get("time"))
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")
 
 
-def _about_inputs(row: Row) -> Row:
-    return {name: row[name] for name in ("images", "stamps") if name in row}
+def _boxes(trace: Trace) -> set[tuple[float, ...]]:
+    return {FoundObject(**each).box for each in found_fields(trace)["objects"]}
 
 
-def _check_unchanged(folder: Folder, row: Row) -> None:
-    if path := first_changed(folder.images(row["id"]), row.get("stamps", ())):
+def _check_unchanged(folder: Folder, item: StoredItem) -> None:
+    if path := first_changed(folder.images(item.id), item.stamps or ()):
         raise InputError(f"{path} has changed since the batch ran. Run the batch again first.")
 
 
-def _set_by_hand(trace: Trace, before: Row) -> Row:
+def _set_by_hand(trace: Trace, before: StoredItem) -> Row:
     """A typed value says nothing about the boxes, so they stay, even if their step no longer had to run."""
     if not any(step.corrected and isinstance(step.output, PlainValue) for step in trace.by_name.values()):
         return {}
     ran = next(nearest_steps(trace, [trace.result or ""]), None)
-    same_program = not trace.program_edited or before.get("program_changed")
-    return {"set_by_hand": True} | ({"objects": before["objects"]} if same_program and not ran else {})
+    same_program = not trace.program_edited or before.program_changed
+    return {"set_by_hand": True} | ({"objects": before.objects} if same_program and not ran else {})

@@ -6,12 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 
 from ..engine import Engine, Result
-from ..trace import Trace
-from .items import Inputs, Item, Row, Task
+from .items import Inputs, Item, Task
 from .lookahead import Lookahead
-from .output.found import found_fields
 from .plans import StoredPlan
-from .second_look import second_look
 
 
 class ProgramTask(Task):
@@ -24,7 +21,6 @@ class ProgramTask(Task):
         self._compiled = lru_cache(64)(lambda text, n: (engine.check(text, n), Lookahead(engine.models)))
         self._waiting: dict[Item, Inputs] = {}  # the chunk's items that no call was made ahead for
         self._shares: dict[Item, float] = {}  # of the time of those calls
-        self._doubts: dict[Item, list[str]] = {}  # from `solve` to `fields`
 
     @contextlib.contextmanager
     def prepare(self, chunk: Sequence[tuple[Item, Inputs]]) -> Iterator[None]:
@@ -49,12 +45,7 @@ class ProgramTask(Task):
         trace.plan, trace.models = stored.record, stored.models | trace.models
         share = self._shares.pop(item, 0.0)
         trace.seconds |= {stage: round(trace.seconds[stage] + share, 4) for stage in ("run", "total")}
-        self._doubts = {item: second_look(trace, inputs, self.engine.models)}
         return result
-
-    def fields(self, item: Item, trace: Trace) -> Row:
-        reasons = self._doubts.pop(item, None)
-        return found_fields(trace) | ({"second_look": reasons} if reasons else {})
 
     def _call_ahead(self, lookahead: Lookahead, first: Item) -> None:
         alike = [

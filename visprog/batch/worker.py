@@ -6,14 +6,24 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 from ..engine import Result
-from ..errors import BackendError, InferenceError, InputError, StepTimeout, Unavailable, VisprogError
+from ..errors import (
+    BackendError,
+    Declined,
+    InferenceError,
+    InputError,
+    StepTimeout,
+    Unavailable,
+    VisprogError,
+)
 from ..registry.registry import describe_failure
 from ..trace import Trace
 from ..values.loading.video import clock
 from .inputs.reading import Reader
 from .items import Inputs, Item, Row, Task
+from .output.coco import orientations
 from .output.records import Record, edited_images, make_record
 from .stamps import stamp
+from .store.item import frame_name
 
 _CHUNK_PIXELS = 50_000_000  # large photos make for smaller chunks, which bounds memory
 _DRIVE_FAULTS = {errno.EIO, errno.ENODEV, errno.ENXIO, errno.ESTALE, errno.ENOTCONN, errno.EHOSTDOWN}
@@ -32,7 +42,7 @@ class _Decoded:
 def work(items: Iterable[Item], task: Task) -> Generator[Record, None, None]:
     """A record for each item, in order. A fault of the machine or of an endpoint is raised."""
     answered: dict[Item, Result] = {}  # the last frame that ran, if later frames may share its result
-    for chunk in _chunks_ahead(iter(items), task.chunk):
+    for chunk in _chunks_ahead(iter(items), task):
         with task.prepare([(each.item, each.inputs) for each in chunk if not (each.error or each.like)]):
             for decoded in chunk:
                 yield _record(decoded, task, answered)
@@ -44,8 +54,9 @@ def crash_record(item: Item, task: Task, cause: str) -> Record:
     return _finished(item, _failed(item, error), task, {}, {"stamps": stamps, "crashed": True})
 
 
-def _chunks_ahead(items: Iterator[Item], size: int) -> Iterator[list[_Decoded]]:
-    with Reader() as reader, ThreadPoolExecutor(1, "visprog-decode") as pool:
+def _chunks_ahead(items: Iterator[Item], task: Task) -> Iterator[list[_Decoded]]:
+    size, models = task.chunk, task.engine.models if task.engine else None
+    with Reader(models) as reader, ThreadPoolExecutor(1, "visprog-decode") as pool:
         ahead = pool.submit(_decode_chunk, items, size, reader)
         while chunk := ahead.result():
             ahead = pool.submit(_decode_chunk, items, size, reader)
@@ -86,8 +97,8 @@ def _record(decoded: _Decoded, task: Task, answered: dict[Item, Result]) -> Reco
     failure: VisprogError | None
     try:
         if decoded.like in answered:
-            reused = _reused(answered[decoded.like], decoded.like)
-            return _finished(item, reused, task, inputs, fields | {"reused": decoded.like.id})
+            shared = reused(answered[decoded.like], decoded.like)
+            return _finished(item, shared, task, inputs, fields | {"reused": decoded.like.id})
         result = task.solve(item, inputs)
         if item.time is not None and not decoded.like:
             answered.clear()
@@ -109,7 +120,8 @@ def _record(decoded: _Decoded, task: Task, answered: dict[Item, Result]) -> Reco
         return _finished(item, result, task, inputs, fields | {"unavailable": True}, not item.question)
     if isinstance(failure, BackendError) and not isinstance(failure, InferenceError):
         raise failure
-    return _finished(item, result, task, inputs, fields, isinstance(failure, InferenceError))
+    suspect = isinstance(failure, InferenceError) and not isinstance(failure, Declined)
+    return _finished(item, result, task, inputs, fields, suspect)
 
 
 def _finished(
@@ -117,10 +129,15 @@ def _finished(
 ) -> Record:
     trace = result if isinstance(result, Trace) else result.trace
     fields = task.fields(item, trace) | fields
-    return make_record(item, result, fields, task.panels(item, trace, inputs), suspect, task.pictures)
+    fields |= {"orientations": orientations(item)} if inputs else {}
+    record = make_record(item, result, fields, task.panels(item, trace, inputs), task.pictures)
+    stored, files = record.item, dict(record.files)
+    if item.time is not None and inputs and task.pictures and not (stored.reused or stored.is_edit):
+        files[frame_name(item.id)] = inputs["image"].encode(".jpg")  # for coco.json to name
+    return replace(record, files=files, suspect=suspect)
 
 
-def _reused(result: Result, frame: Item) -> Result:
+def reused(result: Result, frame: Item) -> Result:
     when = clock(frame.time or 0)
     note = f"This frame barely differs from the one at {when}, whose answer and picture are reused."
     changes = {"notes": [*result.trace.notes, note], "seconds": {}}

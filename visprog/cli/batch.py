@@ -5,7 +5,7 @@ import os
 import re
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -16,6 +16,9 @@ from .failures import SOME_FAILED
 from .options import with_settings
 from .terminal import diverting_prints, is_quiet, log, show
 
+if TYPE_CHECKING:
+    from ..batch import Cluster
+
 _RAY = "Ray"
 
 
@@ -24,68 +27,99 @@ class Where(StrEnum):
     ray = "ray"
 
 
+class Per(StrEnum):
+    frame = "frame"
+    video = "video"
+
+
+Exclude = Annotated[
+    list[str] | None, typer.Option("--exclude", metavar="GLOB", help="Leave these inputs out.")
+]
+EngineOption = Annotated[Where, typer.Option("--engine", help="Where items run.", rich_help_panel=_RAY)]
+RayAddress = Annotated[
+    str | None,
+    typer.Option("--ray-address", metavar="ADDRESS", help="A running cluster.", rich_help_panel=_RAY),
+]
+Workers = Annotated[
+    int | None,
+    typer.Option("--workers", min=1, max=10_000, help="How many; 2 by default.", rich_help_panel=_RAY),
+]
+Gpus = Annotated[float | None, typer.Option("--gpus", min=0, help="For each worker.", rich_help_panel=_RAY)]
+
+
 @with_settings
 def batch(
+    context: typer.Context,
+    settings: Settings,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder, or this job's own to resume.")],
     arguments: Annotated[
-        list[str],
+        list[str] | None,
         typer.Argument(
             metavar="[QUESTION] INPUT...",
             help="The question in quotes, then folders, images, videos, globs or manifests.",
         ),
-    ],
-    settings: Settings,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder, or this job's own to resume.")],
+    ] = None,
     program: Annotated[Path | None, typer.Option(metavar="FILE", help="Run this, with no planner.")] = None,
-    exclude: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Leave these inputs out.")] = None,
-    fps: Annotated[float, typer.Option(metavar="N", help="Frames to take from each second of video.")] = 1.0,
+    exclude: Exclude = None,
+    fps: Annotated[
+        float | None,
+        typer.Option(metavar="N", help="Frames to take from each second of video; 1 by default."),
+    ] = None,
+    per: Annotated[
+        Per | None,
+        typer.Option(help="An item for each; by default video for an edit or a question about time."),
+    ] = None,
     export: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="For the edited images alone, under their own names."),
+        Path | None, typer.Option(metavar="DIR", help="For the edits alone, under their inputs' names.")
     ] = None,
     keep_metadata: Annotated[
-        bool, typer.Option("--keep-metadata", help="Keep date and place in the export.")
-    ] = False,
+        bool | None,
+        typer.Option("--keep-metadata/--strip-metadata", help="Keep date and place in the export."),
+    ] = None,
     no_pictures: Annotated[
         bool, typer.Option("--no-pictures", help="Store none in traces or the gallery.")
     ] = False,
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Delete the results and exports of inputs that are gone.")
+    ] = False,
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Run failed items again.")] = False,
     batch_size: Annotated[int, typer.Option(min=1, max=256, help="Images in one call to a model.")] = 8,
-    engine: Annotated[Where, typer.Option(help="Where items run.", rich_help_panel=_RAY)] = Where.local,
-    ray_address: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="A running cluster.", rich_help_panel=_RAY)
-    ] = None,
-    workers: Annotated[
-        int | None, typer.Option(min=1, max=10_000, help="How many; 2 by default.", rich_help_panel=_RAY)
-    ] = None,
-    gpus: Annotated[float | None, typer.Option(min=0, help="For each worker.", rich_help_panel=_RAY)] = None,
+    engine: EngineOption = Where.local,
+    ray_address: RayAddress = None,
+    workers: Workers = None,
+    gpus: Gpus = None,
 ) -> None:
-    """Plan once, and run over many images. The same command resumes."""
-    from ..batch import Cluster, Folder, run_batch
+    """Plan once, and run over many images. The same command resumes, and so does --out alone."""
+    from ..batch import Folder, run_batch
     from ..batch.output.tables import SUMMARY
     from ..engine import Engine
 
-    given = {"address": ray_address, "workers": workers, "gpus": gpus}
-    options = {name: value for name, value in given.items() if value is not None}
-    if options and engine is Where.local:
-        raise InputError("--ray-address, --workers and --gpus are for Ray. Add --engine ray.")
-    first, *rest = arguments
-    asked = _is_question(first, expected=program is None)
+    cluster, arguments = cluster_from(engine, ray_address, workers, gpus), arguments or []
+    asked = bool(arguments) and _is_question(arguments[0], expected=program is None)
+    if asked and program:
+        raise InputError("Give a question or a program, not both.")
+    flags = {
+        "models" if name == "llm" else name for name, v in context.params.items() if v or type(v) is float
+    }
     with diverting_prints():
         tally = run_batch(
             Engine(settings),
-            rest if asked else arguments,
+            arguments[asked:],
             out,
-            question=first if asked else None,
+            question=arguments[0] if asked else None,
             program=read_text(program, "program") if program else None,
             batch_size=batch_size,
             retry=retry_failed,
-            cluster=Cluster(**options) if engine is Where.ray else None,  # type: ignore[arg-type]
+            cluster=cluster,
             progress=not is_quiet(),
             exclude=exclude or (),
             fps=fps,
+            per=per.value if per else None,
             export=export,
             keep_metadata=keep_metadata,
-            pictures=not no_pictures,
+            pictures=False if no_pictures else None,
+            prune=prune,
+            flags=flags,
         )
     folder = Folder(out)
     if tally.resumed:
@@ -95,8 +129,8 @@ def batch(
             "Fallback: %s of the items went directly to VQA, with no program.", f"{tally.fallbacks:,}"
         )
     if tally.failed:
-        failed = next(row for row in folder.rows() if row["status"] == "error")
-        log.warning("%s failed. The first, %s: %s", f"{tally.failed:,}", failed["id"], failed["error"])
+        failed = next(item for item in folder.items() if item.status == "error")
+        log.warning("%s failed. The first, %s: %s", f"{tally.failed:,}", failed.id, failed.error)
     counts = f"{tally.ok:,} ok, {tally.unsure:,} unsure, {tally.failed:,} failed"
     show(f"{tally.total:,} {'item' if tally.total == 1 else 'items'}: {counts}")
     summary = json.loads(read_text(folder.path / SUMMARY, "summary"))
@@ -109,6 +143,18 @@ def batch(
     show(folder.path / "index.html")
     if tally.failed:
         raise typer.Exit(SOME_FAILED)
+
+
+def cluster_from(
+    engine: Where, address: str | None, workers: int | None, gpus: float | None
+) -> "Cluster | None":
+    from ..batch import Cluster
+
+    if engine is Where.ray:
+        return Cluster(address, workers or Cluster.workers, gpus or Cluster.gpus)
+    if (address, workers, gpus) != (None, None, None):
+        raise InputError("--ray-address, --workers and --gpus are for Ray. Add --engine ray.")
+    return None
 
 
 def _is_question(text: str, expected: bool) -> bool:

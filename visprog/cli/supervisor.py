@@ -110,9 +110,8 @@ def _become_child(report: int, lifeline: int) -> None:
 
     threading.Thread(target=die_with_parent, name="visprog-lifeline", daemon=True).start()
     from ..batch import crashes
-    from ..batch.signals import stopping_on_signals
 
     crashes.supervisor = report
     signals = contextlib.ExitStack()
-    signals.enter_context(stopping_on_signals())
+    signals.enter_context(crashes.stopping_on_signals())
     atexit.register(signals.close)

@@ -9,9 +9,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ..batch import Folder, Row, describe_engine, open_job, run_items, small_pictures, write_gallery
+from ..batch import Folder, Row, Spec, describe_engine, open_job, run_items, small_pictures, write_gallery
+from ..batch.engines import check_same
+from ..batch.store.spec import refusal
 from ..engine import Engine
 from ..errors import InputError, VisprogError
+from ..registry.sources import package_digest
 from ..runtime import model_records
 from ..storage import write_atomic
 from .datasets import FORMATS, Format, Source, read_items
@@ -27,6 +30,7 @@ from .task import Evaluation
 
 SUMMARY_FORMAT = 1
 SUMMARY = "summary.json"
+_PACKAGES = ("visprog", "visprog_modules", "visprog_prompts")
 
 
 def evaluate(
@@ -54,8 +58,14 @@ def evaluate(
     contents = _digest((item.id, item.question, item.answer) for item in everything)
     description = {"data set": f"{source.format} {contents}", "mode": mode.label, "seed": seed, **settings}
     description |= {} if mode.program is None else {"program": mode.program.strip()}
-    with small_pictures(engine), open_job(out, "eval", description) as folder:
-        _prepare_resume(folder, items)
+    folder = Folder(out)
+    before = folder.spec if folder.exists else None
+    if before and folder.begun:
+        if before.kind != "eval":
+            raise InputError(refusal(folder.path, "command", before.kind, "eval", "Run visprog batch"))
+        description = check_same(folder, description, engine)
+    with small_pictures(engine), open_job(folder, before):
+        _prepare_resume(folder, items, Spec(kind="eval", description=description))
         try:
             run_items(folder, [task.runnable(item) for item in by_image(items)], task, progress=progress)
         except (VisprogError, KeyboardInterrupt):
@@ -101,16 +111,27 @@ def _settings(engine: Engine, mode: Mode) -> dict[str, Any]:
     }
 
 
-def _prepare_resume(folder: Folder, items: Sequence[Item]) -> None:
-    ids = {item.id for item in items}
-    rows = list(folder.rows())
+def _prepare_resume(folder: Folder, items: Sequence[Item], spec: Spec) -> None:
+    ids, code = {item.id for item in items}, [*map(package_digest, _PACKAGES)]
+    rows = list(folder.rows()) if folder.exists else []
     if any(row["id"] not in ids for row in rows):
         raise InputError(
             f"{folder.path} already holds a larger sample, of {len(rows):,} items. "
             "Give the same --limit or a larger one, or choose another --out."
         )
-    if any(row.get("unusable") for row in rows):  # their images may be there by now
-        folder.rewrite(lambda row: None if row.get("unusable") else row)
+    usable = {row["id"] for row in rows if not row.get("unusable")}  # the others' images may be there by now
+    same_code = not usable or folder.database.fact("code") == code
+    if not same_code and len(rows) < len(ids):
+        raise InputError(
+            f"Cannot resume {folder.path}: visprog's code has changed since it began, and one score must not "
+            "mix two versions. Choose another --out."
+        )
+    folder.set_spec(spec)
+    if same_code:
+        folder.keep("code", code)
+        for row in rows:
+            if row["id"] not in usable:
+                folder.remove(row["id"])
 
 
 def _data(source: Source, size: int) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from .scoring import score
 from .summary.panels import item_panels
 from .truth import check_claims
 
-_WHOLE_IMAGE = frozenset({"ask", "choose", "side_by_side"})
+_WHOLE_IMAGE = ("question", "view")  # the kinds of step that find nothing in a picture
 
 
 class Evaluation(batch.Task):
@@ -92,10 +92,11 @@ class Evaluation(batch.Task):
     def _kind_of_plan(self, trace: Trace) -> dict[str, bool]:
         plan = trace.plan
         valid = plan is not None and not plan.fallback
+        steps = self.engine.check(trace.program).steps if valid else ()
+        modules = [self.engine.registry.modules.get(step.module) for step in steps]
         return {
             "valid": valid,
             "first_try": valid and plan is not None and len(plan.attempts) == 1,
             "fallback": plan is not None and plan.fallback,
-            "one_step": valid
-            and all(s.module in _WHOLE_IMAGE for s in self.engine.check(trace.program).steps),
+            "one_step": valid and all(m and m.meaning.kind in _WHOLE_IMAGE for m in modules),
         }

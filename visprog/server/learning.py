@@ -11,9 +11,8 @@ from ..teaching import learn, more_like, undo_learning
 from ..trace import ObjectsValue
 from ..values import Box
 from .jobs import queued
-from .refusals import Refusal
-from .review import ConfinedFolder
-from .schemas import Alike, ChangedAnswer, DrawSample, GiveTruth, InBatch, Learn, Learned, Sample, Suggestion
+from .review import ChangedAnswer, Learned, batch_at
+from .schemas import Alike, DrawSample, GiveTruth, InBatch, Learn, Sample, Suggestion
 from .workbench import KeptRun, Tell, Workbench
 
 _SAME_OBJECT = 0.3  # the overlap of two boxes, as intersection over union
@@ -37,8 +36,8 @@ def learning_routes(bench: Workbench) -> APIRouter:
         """Take back the last round of learning, but for the items that were reviewed since."""
 
         def undo() -> list[ChangedAnswer]:
-            folder = ConfinedFolder(bench.folders, request.folder).review().folder
-            return [ChangedAnswer(**change._asdict()) for change in undo_learning(folder)]
+            folder = batch_at(bench, request.folder).review().folder
+            return [ChangedAnswer(**change._asdict()) for change in undo_learning(folder, bench.engine)]
 
         return await bench.worker.do(undo)  # in the queue, so that it cannot overtake the round itself
 
@@ -49,7 +48,7 @@ def audit_routes(bench: Workbench) -> APIRouter:
     router = APIRouter(prefix="/batches", tags=["Audit"])
 
     def audit_of(folder: str) -> Audit:
-        return Audit(ConfinedFolder(bench.folders, folder))
+        return Audit(batch_at(bench, folder))
 
     @router.get("/audit")
     def read_audit(folder: str) -> Sample:
@@ -98,10 +97,7 @@ def _learn(bench: Workbench, path: str, tell: Tell) -> Learned:
         with contextlib.suppress(VisprogError):  # a round goes on to its end when the page is closed
             tell({"event": "progress", "stage": stage, "done": done, "total": total})
 
-    folder = ConfinedFolder(bench.folders, path).review().folder
-    for image in (folder.path / image for row in folder.rows() for image in row["images"]):
-        if not bench.folders.holds(image):
-            raise Refusal(403, f"{image} is outside the server's folders. Start it with --folder for that.")
+    folder = batch_at(bench, path).review().folder
     return Learned(**learn(folder, bench.engine, progress).to_dict())
 
 

@@ -1,35 +1,112 @@
 """The routes that open a batch folder, least confident first, and accept or correct its items."""
 
+import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import partial
 from itertools import islice
-from pathlib import Path, PurePath
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel, Field
 
 from ..audit import Audit
-from ..batch import Folder, Review, Row, reopen, version_of
-from ..batch.items import is_reviewed
-from ..batch.output.folder import is_output_folder
+from ..batch import Folder, Review, Row, StoredItem, engine_for, reopen
+from ..batch.engines import is_own
+from ..batch.output.export import deleted_items, export_folder
 from ..batch.review import urgency
+from ..batch.stamps import content_of, same_content, stamp
+from ..batch.store.folder import is_output_folder
+from ..batch.store.item import file_stem
 from ..errors import InputError
-from ..teaching import engine_for, last_round
+from ..settings import Settings
+from ..teaching import last_round
+from ..teaching.labels.reviewed import phrase_of
+from . import schemas
 from .folders import Folders
 from .jobs import answer
 from .refusals import Refusal
-from .schemas import Accept, Item, Items, Learned, OpenItem, Run
+from .schemas import Run
 from .workbench import KeptRun, OpenedItem, Tell, Workbench, stored_trace
 
 _SEARCH_DEPTH = 3
 _FOLDERS_SEARCHED = 2000
 
 
-class ConfinedFolder(Folder):
-    """A batch folder may come from anyone, so the links and paths in it count as part of the request."""
+class OpenItem(schemas.Job):
+    folder: str = Field(description="The batch folder.")
+    id: str = Field(description="The item's id.")
+    stored: dict[str, Any] | None = Field(
+        default=None, description="The trace of a run of this item, to go on with its unsaved corrections."
+    )
+    version: str | None = Field(default=None, description="With `stored`: the item's version at that time.")
 
-    def __init__(self, folders: Folders, path: str) -> None:
+
+class Accept(schemas.Request):
+    accepted: bool = Field(default=True, description="False withdraws it.")
+
+
+class Item(BaseModel):
+    """An item of a batch."""
+
+    id: str
+    status: str
+    answer: str | None
+    confidence: float | None
+    error: str | None
+    corrected: bool
+    accepted: bool
+    taken_back: bool = Field(description="Its corrections were taken back, which `unrevert` undoes.")
+    gone: bool = Field(description="Its input is gone, so it is in no total.")
+    held: bool = Field(description="It stays out of the export until it is accepted.")
+    original_answer: str | None = Field(description="Before it was corrected.")
+    second_look: list[str] = Field(description="Reasons to look at it, whatever its confidence.")
+    thumbnail: str | None = Field(description="A path within the batch folder.")
+    version: str = Field(description="It differs after each change.")
+
+
+class ChangedAnswer(BaseModel):
+    id: str
+    before: str | None
+    after: str | None
+
+
+class Learned(BaseModel):
+    """A round of learning from a batch's reviewed items."""
+
+    summary: str
+    rerun: int = Field(description="How many items ran again.")
+    changes: list[ChangedAnswer]
+    label_next: list[str] = Field(description="The ids of the items that are most worth reviewing now.")
+
+
+class Items(BaseModel):
+    question: str = Field(description="Or else the program.")
+    answer: list[str] = Field(description="For the whole folder, in sentences.")
+    total: int = Field(description="The items that have finished.")
+    expected: int = Field(description="The items that there will be.")
+    listed: int = Field(description="The items that the request's filter gives.")
+    finished: bool
+    corrected: int
+    reviewed: int = Field(description="Corrected or accepted.")
+    edit: bool
+    export: str | None = Field(description="The folder that the edits are published to.")
+    held: int = Field(description="The items that stay out of the export until they are accepted.")
+    editable: bool = Field(description="False for an evaluation.")
+    learnable: bool
+    auditable: bool
+    learned: Learned | None = Field(description="The round of learning that can be undone.")
+    items: list[Item] = Field(description="Least confident first.")
+
+
+class ConfinedFolder(Folder):
+    """A batch folder may come from anyone, so the links and paths in it count as part of the request.
+
+    Given the server's `settings`, a job that was run on this machine reaches its photos and export anywhere.
+    """
+
+    def __init__(self, folders: Folders, path: str, settings: Settings | None = None) -> None:
         super().__init__(folders.resolve(path))
         self.folders = folders
         if not is_output_folder(self.path):
@@ -41,6 +118,7 @@ class ConfinedFolder(Folder):
         ) as entries:  # those further down are many, and are checked as they are used
             for entry in entries:
                 self.file(entry.name)
+        self._own = settings is not None and is_own(self.spec, settings)
 
     def file(self, name: str | Path) -> Path:
         path = super().file(name)
@@ -48,27 +126,29 @@ class ConfinedFolder(Folder):
             raise Refusal(403, f"A link leads {path} out of its batch folder. Replace the link with a copy.")
         return path
 
-    def screen(self, row: Row) -> Row:
-        for name in (PurePath(str(row.get(field, ""))) for field in ("trace", "output")):
-            if name.anchor or ".." in name.parts:
-                raise Refusal(403, f"The item {row['id']} names {name}, outside its batch folder.")
-        return row
-
     def images(self, item_id: str) -> list[Path]:
-        return [self.folders.resolve(path) for path in super().images(item_id)]
+        """A file whose content the job has recorded is one that its maker had already."""
+        paths, stamps = super().images(item_id), self.item(item_id).stamps or []
+        return [
+            path if self._own or _has_content(path, stamps[n : n + 1]) else self.folders.resolve(path)
+            for n, path in enumerate(paths)
+        ]
 
-    def export_folder(self) -> Path | None:
-        export = super().export_folder()
-        if export and not self.folders.holds(export):
+    def may_export_to(self, target: Path) -> None:
+        if not (self._own or self.folders.holds(target)):
             raise Refusal(
-                403, f"A change to this batch writes to {export}. Start the server with --folder for it."
+                403, f"A change to this batch writes to {target}. Start the server with --folder for it."
             )
-        return export
 
     def review(self) -> Review:
         """Refused before anything has changed, if a change could not be finished."""
-        self.export_folder()
+        if target := export_folder(self):
+            self.may_export_to(target)
         return Review(self)
+
+
+def batch_at(bench: Workbench, path: str) -> ConfinedFolder:
+    return ConfinedFolder(bench.folders, path, bench.engine.settings)
 
 
 def review_routes(bench: Workbench) -> APIRouter:
@@ -78,7 +158,7 @@ def review_routes(bench: Workbench) -> APIRouter:
         item = bench.runs.get(run).item
         if item is None:
             raise InputError("This run is not an item of a batch. Open one with POST /api/batches/open.")
-        return ConfinedFolder(bench.folders, item.folder).review(), item
+        return batch_at(bench, item.folder).review(), item
 
     @router.get("/batches")
     def list_batches() -> list[str]:
@@ -93,30 +173,41 @@ def review_routes(bench: Workbench) -> APIRouter:
         limit: Annotated[int, Query(ge=1, le=1000)] = 100,
         sample: bool = False,
         id: str | None = None,
+        answer: str | None = None,
     ) -> Items:
-        """A batch's items: those that need a second look, the least confident, the failed, then the reviewed.
+        """A batch's items: those that are held back, the least confident, the failed, then the reviewed.
 
-        `sample` lists the audit's sample instead, in the order of drawing, and `id` only that item.
+        `sample` lists the audit's sample instead, in the order of drawing. `id` and `answer` are filters.
         """
-        batch = ConfinedFolder(bench.folders, folder)
-        rows = {row["id"]: row for row in batch.rows()}
+        batch = batch_at(bench, folder)
+        items = {item.id: item for item in batch.items(gone=True)}
         if id is not None:
-            listed = [batch.find(id)]
+            listed = [batch.item(id)]
         elif sample:
-            listed = [rows[drawn.id] for drawn in Audit(batch).sample() if drawn.id in rows]
+            listed = [items[drawn.id] for drawn in Audit(batch).sample() if drawn.id in items]
         else:
-            try:
-                listed = sorted(rows.values(), key=urgency)
-            except TypeError:
-                listed = [row for row in rows.values() if _item(row)]  # which names the damaged one
-        learned = last_round(batch)
+            listed = sorted((each for each in items.values() if answer in (None, each.answer)), key=urgency)
+        summary, learned, deleted = batch.summary(), last_round(batch), deleted_items(batch)
+        editable, edit = batch.kind == "batch", any(each.is_edit for each in items.values())
+        totals = [each for each in summary["answers"] if each["type"] == "truth" or "total" in each]
+        target = export_folder(batch)
         return Items(
-            total=len(rows),
-            corrected=sum(bool(row.get("corrected")) for row in rows.values()),
-            reviewed=sum(map(is_reviewed, rows.values())),
-            editable=batch.job["kind"] == "batch",
+            question=batch.spec.question or batch.program,
+            answer=summary["text"] if editable else [],
+            total=len(items),
+            expected=len(items) if batch.finished else max(len(items), batch.database.fact("expected", 0)),
+            listed=len(listed),
+            finished=batch.finished,
+            corrected=sum(each.corrected for each in items.values()),
+            reviewed=sum(each.is_reviewed for each in items.values()),
+            edit=edit,
+            export=str(target) if target else None,
+            held=sum(bool(each.held) or each.id in deleted for each in items.values()),
+            editable=editable,
+            learnable=editable and _searches_by_phrase(batch, items.values()),
+            auditable=editable and bool(totals) and not edit,
             learned=Learned(**learned.to_dict()) if learned else None,
-            items=[_item(row) for row in listed[offset : offset + limit]],
+            items=[_item(each, deleted) for each in listed[offset : offset + limit]],
         )
 
     @router.post("/batches/open", response_model=Run)
@@ -128,60 +219,86 @@ def review_routes(bench: Workbench) -> APIRouter:
     def save_to_batch(run: str) -> Item:
         """Write a corrected run back to its batch item. It gets 409 if someone else has changed the item."""
         review, item = opened(run)
-        return _changed(item, review.save(item.id, bench.runs.get(run).result, item.version))
+        return _changed(review, item, review.save(item.id, bench.runs.get(run).result, item.version))
 
     @router.post("/runs/{run}/accept")
     def accept_item(run: str, request: Accept) -> Item:
-        """Mark the run's batch item as right."""
+        """Mark the run's batch item as right. An edit is exported exactly as this run shows it."""
         review, item = opened(run)
-        row, seen = review.folder.find(item.id), bench.runs.get(run).result.answer
-        if request.accepted and version_of(row) == item.version and row["answer"] != seen:
-            raise InputError(
-                f"The batch's answer is {row['answer'] or 'none'}, not this run's. Save a correction instead."
-            )
-        return _changed(item, review.accept(item.id, item.version, request.accepted))
+        return _changed(
+            review, item, review.accept(item.id, item.version, request.accepted, bench.runs.get(run).result)
+        )
 
     @router.post("/runs/{run}/revert")
     def take_back(run: str) -> Item:
         """Take back every saved correction of the run's batch item."""
         review, item = opened(run)
-        return _changed(item, review.revert(item.id, item.version))
+        return _changed(review, item, review.revert(item.id, item.version))
+
+    @router.post("/runs/{run}/unrevert")
+    def put_back(run: str) -> Item:
+        """Put back the corrections that were taken back."""
+        review, item = opened(run)
+        return _changed(review, item, review.unrevert(item.id, item.version))
 
     return router
 
 
 def _open(bench: Workbench, request: OpenItem, _: Tell) -> str:
-    folder = ConfinedFolder(bench.folders, request.folder)
-    row, engine = folder.find(request.id), engine_for(folder, bench.engine, request.id)
-    result, version = reopen(folder, request.id, engine), version_of(row)
+    folder = batch_at(bench, request.folder)
+    item, engine = folder.item(request.id), engine_for(folder, bench.engine, request.id)
+    result, version = reopen(folder, request.id, engine), item.version
     if request.stored and result.execution:
         result = engine.restore(stored_trace(request.stored), *result.execution.images.values())
         version = request.version or version
-    elif result.answer != row["answer"]:
+    elif result.answer != item.answer:
         result.trace.notes = [
             *result.trace.notes,
-            f"The batch's answer was {row['answer'] or 'none'}: this server's models, or the image, differ.",
+            f"The batch's answer was {item.answer or 'none'}: this server's models differ from the batch's.",
         ]
     return bench.keep(KeptRun(result, engine, item=OpenedItem(str(folder.path), request.id, version)))
 
 
-def _changed(item: OpenedItem, row: Row) -> Item:
-    item.version = version_of(row)
-    return _item(row)
+def _changed(review: Review, opened: OpenedItem, row: Row) -> Item:
+    opened.version = row["version"]
+    return _item(review.folder.item(opened.id), deleted_items(review.folder))
 
 
-def _item(row: Row) -> Item:
-    try:
-        return Item.model_validate(row | {"version": version_of(row)})
-    except ValueError:
-        raise InputError(
-            f"The row of the item {row['id']} is damaged. Delete it from results.jsonl."
-        ) from None
+def _item(item: StoredItem, deleted: Container[str]) -> Item:
+    shown = item.pictures and item.status != "error"
+    return Item.model_validate(
+        item.model_dump(exclude={"objects"})
+        | {
+            "held": bool(item.held) or item.id in deleted,
+            "second_look": _reasons(item, deleted),
+            "thumbnail": f"gallery/thumbnails/{file_stem(item.id)}.jpg" if shown else None,
+            "version": item.version,
+        }
+    )
+
+
+def _reasons(item: StoredItem, deleted: Container[str]) -> list[str]:
+    if item.id in deleted:
+        return ["It was deleted from the export. Accepting it puts it back."]
+    return item.second_look or ([item.held] if item.held else [])
+
+
+def _searches_by_phrase(folder: Folder, items: Iterable[StoredItem]) -> bool:
+    """Only what is found or judged by its words can be taught."""
+    first = next((item for item in items if item.status != "error" and not item.source.is_video), None)
+    steps = folder.trace(first.id).by_name.values() if first else ()
+    return any(step.meaning.kind in ("search", "match") and phrase_of(step) for step in steps)
+
+
+def _has_content(path: Path, stamps: list[str | None]) -> bool:
+    with contextlib.suppress(OSError):
+        return any(then and same_content(then, stamp(path)) for then in stamps if content_of(then))
+    return False
 
 
 def _is_evaluation(path: Path) -> bool:
     try:
-        return Folder(path).job["kind"] != "batch"
+        return Folder(path).kind != "batch"
     except InputError:  # opening it will say what is wrong
         return False
 

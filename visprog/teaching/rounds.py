@@ -1,41 +1,27 @@
 """Learning from a batch's reviewed items, and running its other items again with what was learned.
 
 taught/concepts.safetensors   what the latest round learned, for --concepts
-taught/N/                     a round: round.json, its concepts, and under before/ each item as it was
+taught/N/                     what round N learned. It outlasts an undo, for the items reviewed on it
 """
 
-import copy
-import itertools
-import json
 import logging
-import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..batch import Folder, Review, Row, reopen, small_pictures
-from ..batch.items import file_stem, is_reviewed
-from ..batch.output.folder import LEARNED, item_names, parse_row, row_line
-from ..batch.output.records import Record
-from ..batch.output.writer import writer_of
-from ..batch.review import revised
-from ..batch.second_look import second_look
-from ..concepts import Concepts, load_concepts, save_concepts
+from ..batch import Folder, Review, Stale, StoredItem, engine_for, reopen, small_pictures
+from ..batch.engines import round_concepts
+from ..batch.review import own_result, revised
+from ..concepts import Concepts, save_concepts
 from ..engine import Engine
 from ..errors import InputError
-from ..registry.sources import digest_path
-from ..runtime import Interpreter
-from ..storage import read_text
 from .labels.naming import renamed
 from .labels.reviewed import phrase_of, read_reviewed
 from .learning import Progress, learn_concepts
 
 log = logging.getLogger("visprog")
 
-ROUND_FORMAT = 1
-_TAUGHT, _CONCEPTS, _ROUND, _ROW = "taught", "concepts.safetensors", "round.json", "row.json"
-_IDENTITY = "set of concepts"  # in a job's description
+_LEARNED = "taught/concepts.safetensors"
 _SUGGESTED = 5
 
 
@@ -48,7 +34,6 @@ class Change(NamedTuple):
 @dataclass
 class Round:
     summary: str
-    earlier_concepts: list[str]  # the digests of the files that the job depended on before
     rerun: int = 0
     changes: list[Change] = field(default_factory=list)
     label_next: list[str] = field(default_factory=list)  # ids, least confident first
@@ -60,153 +45,110 @@ class Round:
 def learn(folder: Folder, engine: Engine, progress: Progress | None = None) -> Round:
     """An item that a person has corrected or accepted, even meanwhile, stays as it is."""
     photos = [photo for photo in read_reviewed(folder) if photo.labelled]
-    lesson = replace(learn_concepts(renamed(photos, {}), engine, progress), hardest=[])
-    with writer_of(folder).holding(folder):
-        place = folder.path / _TAUGHT / str(max((int(each.name) for each in _places(folder)), default=0) + 1)
-        save_concepts(lesson.concepts, place / _CONCEPTS)
-        done = Round(str(lesson), folder.job["description"].get(_IDENTITY, []))
-        own = {digest_path(each / _CONCEPTS) for each in _places(folder)}
-        _store(folder, place, done)  # first, so that an interrupted round can be undone
-        _adopt(folder, [*(d for d in done.earlier_concepts if d not in own), digest_path(place / _CONCEPTS)])
-        taught, concepts = _with_concepts(engine, place / _CONCEPTS), Concepts(lesson.concepts)
-        rows = [row for row in folder.rows() if not is_reviewed(row) and _is_affected(folder, row, concepts)]
+    with folder.running():
+        lesson = replace(
+            learn_concepts(renamed(photos, {}), engine_for(folder, engine), progress), hardest=[]
+        )
+        number = 1 + max(
+            (int(p.name) for p in folder.file("taught").glob("*") if p.name.isdecimal()), default=0
+        )
+        save_concepts(lesson.concepts, folder.file(round_concepts(number)))
+        done, concepts = Round(str(lesson)), Concepts(lesson.concepts)
+        folder.keep(f"round {number}", done.to_dict())
+        _adopt(folder, [*folder.rounds, number])  # first, so that an interrupted round can be undone
+        items = [i for i in folder.items() if not i.is_reviewed and _is_affected(folder, i, concepts)]
         doubts = {}
         try:
-            for n, row in enumerate(rows, 1):
-                record = _run_again(folder, row, taught)
-                if record and _replace(folder, row, record, place):
-                    done.rerun += 1
-                    done.changes += _changes(row, record.row)
-                    doubts[row["id"]] = record.row["confidence"] or 0.0
-                if progress:
-                    progress("Running again", n, len(rows))
+            for before, after in _run_again(folder, items, engine, progress):
+                done.rerun += 1
+                done.changes += _changes(before, after)
+                doubts[after.id] = after.confidence or 0.0
         finally:
             done.label_next = sorted(doubts, key=doubts.__getitem__)[:_SUGGESTED]
-            _store(folder, place, done)
+            folder.keep(f"round {number}", done.to_dict())
             Review(folder).flush()
     return done
 
 
 def last_round(folder: Folder) -> Round | None:
     """The round that `undo_learning` would take back."""
-    if not (place := _latest(folder)):
+    if not (rounds := folder.rounds):
         return None
     try:
-        stored = json.loads(read_text(place / _ROUND, "record of learning"))
-        if stored.pop("format") > ROUND_FORMAT:
-            raise InputError(f"{place / _ROUND} is from a newer visprog. Upgrade it.")
+        stored = folder.database.fact(f"round {rounds[-1]}")
         return Round(**stored | {"changes": [Change(**change) for change in stored["changes"]]})
-    except (ValueError, LookupError, TypeError, AttributeError):
-        raise InputError(f"{place / _ROUND} is damaged. Delete it to go on without undoing it.") from None
+    except (LookupError, TypeError):
+        raise folder.database.damaged() from None
 
 
-def undo_learning(folder: Folder) -> list[Change]:
-    """Take back the last round, but for the items that a person has reviewed since."""
-    with writer_of(folder).holding(folder):
-        place, done = _latest(folder), last_round(folder)
-        changes: list[Change] = []
-        if not (place and done):
+def undo_learning(folder: Folder, engine: Engine | None = None) -> list[Change]:
+    """Take back the last round, but for the items that a person has reviewed since.
+
+    An item that has no result from before the round runs again: now with `engine`, or at the next resume.
+    """
+    with folder.running():
+        if not (rounds := folder.rounds):
             raise InputError(f"{folder.path} has learned nothing, so there is nothing to undo.")
-        for row in list(folder.rows()):
-            kept = _kept_at(place, row["id"])
-            if is_reviewed(row) or not (line := folder.read([_ROW], kept).get(_ROW)):
-                continue
-            before = parse_row(line, f"{kept}/{_ROW}")
-            if before.get("stamps") == row.get("stamps"):  # or else its file has changed, and has run anew
-                record = Record(before | {"images": row["images"]}, folder.read(item_names(before), kept))
-                if not _replace(folder, row, record):
-                    continue
-                changes += _changes(row, before)
-            shutil.rmtree(folder.file(kept))
-        (place / _ROUND).unlink()  # its concepts stay, for the items that were reviewed on top of them
-        _adopt(folder, done.earlier_concepts)
+        changes: list[Change] = []
+        newer = []
+        with folder.transaction():
+            _adopt(folder, rounds[:-1])
+            for item in folder.items(gone=True):
+                if item.round == rounds[-1] and not item.is_reviewed:
+                    if (own := own_result(folder, item)) and own.round != item.round:
+                        changes += _changes(
+                            item, folder.replace(item, own.changed(taken_back=item.taken_back))
+                        )
+                    else:
+                        newer.append(item)
+        for before, after in _run_again(folder, newer, engine) if engine else ():
+            changes += _changes(before, after)
         Review(folder).flush()
     return changes
 
 
-def engine_for(folder: Folder, engine: Engine, item_id: str) -> Engine:
-    """The engine with the concepts that an item was last run with, so that it reopens as it is stored."""
-    used = [place for place in _places(folder) if (folder.path / _kept_at(place, item_id)).is_dir()]
-    return _with_concepts(engine, used[-1] / _CONCEPTS) if used else engine
-
-
-def _with_concepts(engine: Engine, path: Path) -> Engine:
-    """A copy that shares the loaded models."""
-    taught, models = copy.copy(engine), copy.copy(engine.models)
-    settings = replace(engine.settings, concepts=(*engine.settings.concepts, str(path)))
-    models.settings, models.concepts = settings, load_concepts(settings.concepts)
-    models.setup = replace(models.setup, settings=settings)
-    taught.settings, taught.models = settings, models
-    taught.interpreter = Interpreter(engine.registry, models, engine.domain, engine.interpreter.step_timeout)
-    return taught
-
-
-def _places(folder: Folder) -> list[Path]:
-    """Of every round, undone ones too, oldest first."""
-    places = [path for path in folder.path.glob(f"{_TAUGHT}/*") if path.name.isdecimal()]
-    for place, name in itertools.product(places, (_ROUND, _CONCEPTS)):
-        folder.file(place.relative_to(folder.path) / name)  # it may refuse them
-    return sorted(places, key=lambda path: int(path.name))
-
-
-def _latest(folder: Folder) -> Path | None:
-    return next((place for place in reversed(_places(folder)) if (place / _ROUND).is_file()), None)
-
-
-def _kept_at(place: Path, item_id: str) -> str:
-    return f"{_TAUGHT}/{place.name}/before/{file_stem(item_id)}"
-
-
-def _store(folder: Folder, place: Path, done: Round) -> None:
-    text = json.dumps({"format": ROUND_FORMAT} | done.to_dict(), indent=1)
-    folder.write({f"{_TAUGHT}/{place.name}/{_ROUND}": text.encode()})
-
-
-def _adopt(folder: Folder, digests: list[Any]) -> None:
-    """From now on the batch resumes only with the latest round's concepts."""
-    if place := _latest(folder):
-        folder.write({LEARNED: (place / _CONCEPTS).read_bytes()})
+def _adopt(folder: Folder, rounds: list[int]) -> None:
+    """From now on the job's engine has the last of these rounds' concepts."""
+    if rounds:
+        concepts = {
+            name: folder.file(round_concepts(rounds[-1])) for name in (round_concepts(rounds[-1]), _LEARNED)
+        }
+        folder.write(concepts, synced=concepts)
     else:
-        folder.delete([LEARNED])
-    folder.update_job(description=folder.job["description"] | {_IDENTITY: digests})
+        folder.delete([_LEARNED])
+    folder.keep("rounds", rounds)
+    folder.delete(["audit.html"])
 
 
-def _is_affected(folder: Folder, row: Row, concepts: Concepts) -> bool:
-    if row["status"] == "error":
+def _is_affected(folder: Folder, item: StoredItem, concepts: Concepts) -> bool:
+    if item.status == "error":
         return False
-    phrases = filter(None, map(phrase_of, folder.trace(row["id"]).by_name.values()))
+    phrases = filter(None, map(phrase_of, folder.trace(item.id).by_name.values()))
     return any(concepts.mentioned(phrase) or concepts.kinds_of(phrase) for phrase in phrases)
 
 
-def _run_again(folder: Folder, row: Row, engine: Engine) -> Record | None:
-    """None when it cannot run, as when its photo is gone; its answer then stays."""
-    try:
-        with small_pictures(engine):
-            result = Review(folder).held_to_minimum(reopen(folder, row["id"], engine))
-        if result.status == "error":
-            raise InputError(result.error)
-    except InputError as error:
-        log.warning("%s keeps its answer. %s", row["id"], error)
-        return None
-    assert result.execution
-    reasons = second_look(result.trace, result.execution.images, engine.models)
-    return revised(row, result, {"second_look": reasons} if reasons else {})
+def _run_again(
+    folder: Folder, items: Sequence[StoredItem], engine: Engine, progress: Progress | None = None
+) -> Iterator[tuple[StoredItem, StoredItem]]:
+    """Each item before and after. One that cannot run, as when its photo is gone, keeps its answer."""
+    taught, review = engine_for(folder, engine), Review(folder)
+    fields = {"round": max(folder.rounds, default=0)}
+    for n, item in enumerate(items, 1):
+        try:
+            with small_pictures(taught):
+                result = review.held_to_minimum(reopen(folder, item.id, taught))
+            if result.status == "error":
+                raise InputError(result.error)
+            record = revised(item, result, fields | {"taken_back": item.taken_back})
+            yield item, folder.replace(item, record.item, record.files)
+        except Stale:
+            pass
+        except InputError as error:
+            log.warning("%s keeps its answer. %s", item.id, error)
+        if progress:
+            progress("Running again", n, len(items))
 
 
-def _replace(folder: Folder, row: Row, record: Record, place: Path | None = None) -> bool:
-    """Unless the item has changed since `row` was read. The round at `place` keeps what is replaced."""
-    with writer_of(folder).changing:
-        if folder.find(row["id"]) != row:
-            return False
-        if place:
-            files = folder.read(item_names(row)) | {_ROW: row_line(row)}
-            folder.write({f"{_kept_at(place, row['id'])}/{name}": each for name, each in files.items()})
-        folder.write(record.files)
-        folder.change(record.row)
-        folder.delete(set(item_names(row)) - set(item_names(record.row)))
-    return True
-
-
-def _changes(before: Row, after: Row) -> Iterator[Change]:
-    if before["answer"] != after["answer"]:
-        yield Change(before["id"], before["answer"], after["answer"])
+def _changes(before: StoredItem, after: StoredItem) -> Iterator[Change]:
+    if before.answer != after.answer:
+        yield Change(before.id, before.answer, after.answer)

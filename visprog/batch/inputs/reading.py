@@ -1,28 +1,25 @@
 """From an item to its pixels: image files, or a frame of a video."""
 
 import os
+from functools import partial
 from typing import Self
 
-import numpy as np
-import PIL.Image
-from numpy.lib.stride_tricks import sliding_window_view
-
 from ...engine.inputs import open_inputs
+from ...runtime import Models
 from ...values import Image
 from ...values.loading.video import Clip, clock
+from ...values.video.change import Glance
 from ..items import Inputs, Item
-
-# Two frames are alike when no cell of a grid differs in any colour by more than noise and compression do.
-# The largest difference counts, not the mean, so that one small figure in a still scene is a change.
-_CELLS, _NOISE = 128, 12
 
 
 class Reader:
     """Keeps a video open from one frame to the next."""
 
-    def __init__(self) -> None:
+    def __init__(self, models: Models | None = None) -> None:
+        """With `models`, a file that their index knows is decoded only when its pixels are needed."""
+        self._models = models
         self._clip: Clip | None = None
-        self._last_run: tuple[Item, np.ndarray] | None = None
+        self._last_run: tuple[Item, Glance] | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -35,15 +32,20 @@ class Reader:
     def open(self, item: Item) -> dict[str, Image]:
         """The item's images by name, as `Engine.execute` takes them. Raises InputError for a bad file."""
         if item.time is None:
-            return open_inputs(item.images)
+            models = None if item.is_video else self._models
+            return open_inputs([*map(models.open, item.images)] if models else item.images)
         path = os.fspath(item.images[0])
+        decode = partial(self._frame, path, item.time)
+        return open_inputs([self._models.frame(path, item.time, decode) if self._models else decode()])
+
+    def _frame(self, path: str, time: float) -> Image:
         if not self._clip or self._clip.path != path:
             self.__exit__()
             self._clip = Clip(path)
-        notes: list[str] = []
-        pixels = self._clip.frame(item.time, notes)
-        name = f"{os.path.basename(path)} at {clock(item.time)}".encode(errors="replace").decode()
-        return open_inputs([Image(pixels, name, tuple(notes))])
+        notes = [] if time else list(self._clip.notes)
+        pixels = self._clip.frame(time, notes)
+        name = f"{os.path.basename(path)} at {clock(time)}".encode(errors="replace").decode()
+        return Image(pixels, name, tuple(notes))
 
     def unchanged(self, item: Item, inputs: Inputs) -> Item | None:
         """The earlier frame whose answer holds for this one too, if the picture has barely changed.
@@ -52,25 +54,16 @@ class Reader:
         """
         if item.time is None:
             return None
-        picture = inputs["image"].pil
-        picture.thumbnail((_CELLS, _CELLS), PIL.Image.Resampling.BOX)
-        cells = np.asarray(picture, np.int16)
+        glance = Glance(inputs["image"].array)
         if self._last_run:
             earlier, before = self._last_run
-            same_job = (earlier.images, earlier.question) == (item.images, item.question)
-            if same_job and before.shape == cells.shape and _within(cells, before) and _within(before, cells):
+            if (earlier.images, earlier.question) == (item.images, item.question) and glance.same_as(before):
                 return earlier
-        self._last_run = item, cells
+        self._last_run = item, glance
         return None
 
 
-def _within(cells: np.ndarray, others: np.ndarray) -> bool:
-    """Whether each cell's colour is in the range of `others` around that place, which allows for a shake."""
-    around = sliding_window_view(np.pad(others, ((1, 1), (1, 1), (0, 0)), "edge"), (3, 3), (0, 1))
-    return max((cells - around.max((3, 4))).max(), (around.min((3, 4)) - cells).max()) <= _NOISE
-
-
-def open_item(item: Item) -> dict[str, Image]:
+def open_item(item: Item, models: Models | None = None) -> dict[str, Image]:
     """`Reader.open` for one item alone."""
-    with Reader() as reader:
+    with Reader(models) as reader:
         return reader.open(item)

@@ -1,15 +1,17 @@
 """Which files are inputs. What is left out is counted, and said once at the end."""
 
+import contextlib
 import fnmatch
 import logging
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import PurePath
 
 from ...values import IMAGE_SUFFIXES
 from ...values.loading.raw import INSTALL_RAW, RAW_SUFFIXES, can_develop
+from ...values.loading.refusals import IMAGE_SIGNATURE
 from ...values.loading.video import VIDEO_SUFFIXES
 
 log = logging.getLogger("visprog")
@@ -27,12 +29,19 @@ _LITTER = re.compile(
     | __MACOSX | \._.* | \.AppleDouble | Network\ Trash\ Folder | Temporary\ Items       # macOS
     | lost\+found | LOST\.DIR | \.Trash(es|-\d+|ed-.*)? | \.thumbnails                   # Linux, Android
     | THMBNL | .*\.lrdata                                                                # Sony, Lightroom
+    | visprog-runs                                                                       # our pages
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+# A camera's thumbnail, a backup or half a download is an image, but not another photo.
+_COPY = re.compile(
+    r".*(\.(thm|bak|old|orig|tmp|part|partial|crdownload|download)|_original|~)", re.IGNORECASE
+)
 
 LITTER = "what a system or device left in the folders"
-EXCLUDED = "what --exclude names"
+EXCLUDED = "what is excluded"
+A_COPY = "thumbnails, backups and unfinished downloads"
+UNLISTED = "folders that cannot be read"
 NOT_AN_IMAGE = "what is not an image"
 RAW_TWIN = "the raw file of a photo that is also there as a JPEG or HEIC"
 LIVE_PHOTO = "the short clip of a Live Photo"
@@ -40,9 +49,13 @@ RAW_UNREAD = "raw files, which need the 'raw' extra"
 
 
 class Selection:
-    def __init__(self, root: str, exclude: Sequence[str]) -> None:
-        self._root = os.path.join(root, "")
-        self._patterns = {pattern: _compiled(pattern) for pattern in exclude}
+    def __init__(self, root: str, exclude: Mapping[str, str | None]) -> None:
+        """`exclude` has each pattern with its `spelled_path`."""
+        self.root, self._root = root, os.path.join(root, "")
+        self._patterns = {
+            pattern: (_compiled(PurePath(os.path.expanduser(pattern)).as_posix()), whole and _compiled(whole))
+            for pattern, whole in exclude.items()
+        }
         self._unused = set(exclude)
         self._counts: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
@@ -71,10 +84,13 @@ class Selection:
         return bool(matched)
 
     def is_readable(self, path: str) -> bool:
-        """By its name, for a file that was found in a folder."""
+        """For a file that was found in a folder: by its suffix, or failing that by its first bytes."""
         special = not os.path.isfile(path) and os.path.exists(path)  # reading a pipe could wait for ever
-        if special or suffix_of(path) not in MEDIA_SUFFIXES:
-            self.pass_over(NOT_AN_IMAGE, path)
+        if not special and suffix_of(path) in MEDIA_SUFFIXES:
+            return True
+        is_image = not special and _begins_like_an_image(path)
+        if not is_image or _COPY.fullmatch(path):
+            self.pass_over(A_COPY if is_image else NOT_AN_IMAGE, path)
             return False
         return True
 
@@ -95,12 +111,19 @@ class Selection:
         self._counts[reason] += 1
         self._examples.setdefault(reason, os.path.basename(path))
 
-    def report(self) -> None:
+    @property
+    def passed_over(self) -> list[dict[str, str | int]]:
+        return [
+            {"reason": r, "count": count, "example": self._examples[r]} for r, count in self._counts.items()
+        ]
+
+    def report(self, aloud: bool) -> None:
+        """A batch's summary says what was passed over, so there only the faults are said `aloud`."""
         for reason, count in self._counts.items():
             which = self._examples[reason] + (f" and {count - 1:,} more" if count > 1 else "")
             if reason == RAW_UNREAD:  # these are photos, so the results are incomplete
                 log.warning("Passed over %s: %s. %s", reason, which, INSTALL_RAW)
-            else:
+            elif aloud:
                 log.info("Passed over %s: %s.", reason, which)
         for pattern in sorted(self._unused):
             log.warning("--exclude %s matches no input.", pattern)
@@ -120,15 +143,21 @@ def photo_stems(paths: Iterable[str]) -> set[Stem]:
     return {stem_of(path) for path in paths if suffix_of(path) in (".jpg", ".jpeg", ".heic", ".heif", ".hif")}
 
 
-def _compiled(pattern: str) -> tuple[re.Pattern[str], re.Pattern[str] | None]:
-    """Capitals do not count, since cameras write .JPG. A pattern with a slash may also be a whole path."""
-
-    def regex(glob: str) -> re.Pattern[str]:
-        spellings = {glob, glob.replace("**/", "")}  # `**/` may stand for no folder at all
-        either = [*map(fnmatch.translate, spellings), re.escape(glob) + r"\Z"]  # a name may hold brackets
-        return re.compile("|".join(either), re.IGNORECASE)
-
-    path = PurePath(os.path.expanduser(pattern))
+def spelled_path(pattern: str) -> str | None:
+    """A pattern with a slash may also be a path from the current folder."""
     is_path = os.sep in pattern.rstrip(os.sep) or "/" in pattern.rstrip("/")
-    whole = PurePath(os.path.abspath(path)).as_posix()
-    return regex(path.as_posix()), regex(whole) if is_path and not pattern.startswith("*") else None
+    whole = PurePath(os.path.abspath(os.path.expanduser(pattern))).as_posix()
+    return whole if is_path and not pattern.startswith("*") else None
+
+
+def _compiled(glob: str) -> re.Pattern[str]:
+    """Capitals do not count, since cameras write .JPG."""
+    spellings = {glob, glob.replace("**/", "")}  # `**/` may stand for no folder at all
+    either = [*map(fnmatch.translate, spellings), re.escape(glob) + r"\Z"]  # a name may hold brackets
+    return re.compile("|".join(either), re.IGNORECASE)
+
+
+def _begins_like_an_image(path: str) -> bool:
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        return bool(re.match(IMAGE_SIGNATURE, file.read(32), re.DOTALL))
+    return False

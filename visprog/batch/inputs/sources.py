@@ -12,11 +12,11 @@ from functools import cache
 from pathlib import Path
 
 from ...errors import InputError, describe_os_error
-from ...values.loading.video import VIDEO_SUFFIXES, Clip
+from ...values.loading.video import Clip
 from ..items import Item
-from ..output.folder import is_output_folder
+from ..store.folder import is_output_folder
 from .manifests import MANIFEST_SUFFIXES, Entry, is_piped, manifest_name, read_manifest
-from .selection import LIVE_PHOTO, Selection, Stem, photo_stems, stem_of, suffix_of
+from .selection import LIVE_PHOTO, UNLISTED, Selection, Stem, photo_stems, spelled_path, stem_of, suffix_of
 
 log = logging.getLogger("visprog")
 
@@ -29,6 +29,7 @@ _WILDCARD = re.compile(r"[*?\[]")
 class Sources:
     root: str  # the folder that ids are relative to
     items: list[Item]
+    passed_over: list[dict[str, str | int]]
 
 
 def find_items(
@@ -40,15 +41,39 @@ def find_items(
     """
     if not inputs:
         raise InputError("Give the images: a folder, files, a glob in quotes, or a manifest that lists them.")
+    check_fps(fps)
+    given = [as_path(each) for each in inputs]
+    patterns = [exclude] if isinstance(exclude, str) else exclude
+    selection = Selection(input_root(given), {pattern: spelled_path(pattern) for pattern in patterns})
+    items = find_files(given, selection, [] if out is None else [out])
+    selection.report(aloud=True)
+    require_items(items, given, out)
+    return Sources(selection.root, sampled(items, fps), selection.passed_over)
+
+
+def as_path(source: str | Path) -> str:
+    return str(source) if os.path.lexists(source) else os.path.expanduser(source)
+
+
+def input_root(inputs: Sequence[str]) -> str:
+    return os.path.commonpath([os.getcwd() if is_piped(each) else _base(each) for each in inputs])
+
+
+def check_fps(fps: float) -> None:
     if not 0 < fps < math.inf:
         raise InputError(f"--fps must be above 0, not {fps:g}. 0.1 takes a frame every ten seconds.")
-    given = [os.path.expanduser(each) if not os.path.lexists(each) else str(each) for each in inputs]
-    root = os.path.commonpath([os.getcwd() if is_piped(each) else _base(each) for each in given])
-    selection = Selection(root, [exclude] if isinstance(exclude, str) else exclude)
-    search = _Search(out, selection)
+
+
+def is_there(source: str) -> bool:
+    return is_piped(source) or os.path.lexists(source) or bool(_matches(source))
+
+
+def find_files(inputs: Sequence[str], selection: Selection, outputs: Sequence[str | Path]) -> list[Item]:
+    """The items, with each video whole. Nothing inside the `outputs` is one."""
+    search, root = _Search(outputs, selection), selection.root
     items: dict[str, Item] = {}
     files: dict[str, bool] = {}  # those with no row of their own, and whether each was named outright
-    for source in given:
+    for source in inputs:
         for number, entry in enumerate(search.entries(source), 1):
             if entry.listed:
                 path = entry.images[0]
@@ -60,28 +85,40 @@ def find_items(
     photos = cache(lambda: photo_stems(files))  # most folders hold no raw file and no video
     for path in selection.unwanted_raw(files, photos):
         del items[_name(path, root)]
-    found = [each for item in items.values() for each in _frames(item, fps, photos, selection)]
-    selection.report()
-    if not found:
-        if any(search.is_inside_out(_base(each)) for each in given):
-            raise InputError(f"The input is inside the output folder {out}. Give --out a folder of its own.")
-        raise InputError(f"Found no images in {', '.join(given[:5])}. Check the path.")
-    return Sources(root, found)
+    return [item for item in items.values() if not _is_live_photo(item, photos, selection)]
 
 
-def _frames(item: Item, fps: float, photos: Callable[[], set[Stem]], selection: Selection) -> list[Item]:
-    """The item itself, unless it is a video."""
-    if len(item.images) != 1 or suffix_of(path := str(item.images[0])) not in VIDEO_SUFFIXES:
-        return [item]
-    try:
-        with contextlib.closing(Clip(path)) as clip:
-            if stem_of(path) in photos() and len(clip.times(1)) <= _LIVE_PHOTO_SECONDS:
-                selection.pass_over(LIVE_PHOTO, path)
-                return []
-            times = clip.times(fps)
-    except InputError:
-        times = [0.0]  # reading this frame meets the fault again, and fails only its own item
-    return [replace(item, id=f"{item.id} @ {time:.10g}s", time=time) for time in times]
+def require_items(items: Sequence[Item], inputs: Sequence[str], out: str | Path | None) -> None:
+    if items:
+        return
+    if out and any(Path(_real(_base(each))).is_relative_to(_real(out)) for each in inputs):
+        raise InputError(f"The input is inside the output folder {out}. Give --out a folder of its own.")
+    raise InputError(f"Found no images in {', '.join(inputs[:5])}. Check the path.")
+
+
+def sampled(items: Sequence[Item], fps: float, by_frame: Callable[[Item], bool] = bool) -> list[Item]:
+    """With frames in place of each video that runs `by_frame`."""
+
+    def frames(item: Item) -> list[Item]:
+        times = _times(item, fps) or [0.0]  # reading this frame meets the fault again, and fails only itself
+        return [replace(item, id=f"{item.id} @ {time:.10g}s", time=time) for time in times]
+
+    return [each for item in items for each in (frames(item) if item.is_video and by_frame(item) else [item])]
+
+
+def _times(video: Item, fps: float) -> list[float]:
+    with contextlib.suppress(InputError), contextlib.closing(Clip(str(video.images[0]))) as clip:
+        for note in clip.notes:
+            log.warning("%s: %s", video.id, note)
+        return clip.times(fps)
+    return []
+
+
+def _is_live_photo(item: Item, photos: Callable[[], set[Stem]], selection: Selection) -> bool:
+    beside = item.is_video and stem_of(item.paths[0]) in photos()
+    if short := beside and 0 < len(_times(item, 1)) <= _LIVE_PHOTO_SECONDS:
+        selection.pass_over(LIVE_PHOTO, item.paths[0])
+    return short
 
 
 def _add_entry(
@@ -104,9 +141,9 @@ def _add_entry(
 class _Search:
     """Finds images, passing over hidden files and the output folders of this and other runs."""
 
-    def __init__(self, out: str | Path | None, selection: Selection) -> None:
-        own = Path(out).expanduser().resolve() if out is not None else None
-        self.is_inside_out = cache(lambda folder: bool(own and Path(_real(folder)).is_relative_to(own)))
+    def __init__(self, outputs: Sequence[str | Path], selection: Selection) -> None:
+        own = [Path(each).expanduser().resolve() for each in outputs]
+        self.is_inside_out = cache(lambda folder: any(map(Path(_real(folder)).is_relative_to, own)))
         self._is_output, self._real = cache(is_output_folder), cache(_real)
         self._selection = selection
 
@@ -150,6 +187,7 @@ class _Search:
                 names = sorted(name for name in os.listdir(path) if not name.startswith("."))
             except OSError as error:
                 log.warning("Passed over the folder %s: %s.", path, describe_os_error(error))
+                self._selection.pass_over(UNLISTED, path)
                 return
             for name in names:
                 yield from self._visit(os.path.join(path, name), above | {real})

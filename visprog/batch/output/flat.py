@@ -1,52 +1,60 @@
-"""Rows and objects as flat records, for a spreadsheet or a data frame."""
+"""Items and objects as flat records, for a spreadsheet or a data frame."""
 
 from typing import Any
 
 from ...values import to_text
 from ..items import Row
+from ..store.item import StoredItem
 
-COLUMNS = (
-    *("id", "status", "answer", "confidence", "seconds", "error", "question", "images", "output"),
-    *("corrected", "notes", "original_answer", "accepted", "program_changed"),
+LEADING = ("id", "answer")  # and then a record's names
+TRAILING = (
+    *("status", "confidence", "explanation", "error", "notes", "corrected", "accepted", "original_answer"),
+    *("program_changed", "question", "images", "output", "seconds"),
 )
-_OPTIONAL = ("time", "reused", "edited", "second_look")  # columns only where some row has them
-_FLAGS = ("corrected", "accepted", "program_changed")
+OPTIONAL = ("time", "reused", "edited", "second_look", "gone")  # columns only where some item has them
+_FIXED = {*LEADING, *TRAILING, *OPTIONAL, "value", "unit"}
 
 
-def record_columns(row: Row) -> Row:
+def record_columns(item: StoredItem) -> Row:
     """The named answers of a record or a tally; none for any other result."""
-    return row["value"] if row.get("result") == "record" else {}
+    return item.value if item.result == "record" and isinstance(item.value, dict) else {}
 
 
-def cells(row: Row) -> Row:
-    """A row's columns in the spreadsheet. A record's names come last, and give way to the fixed ones."""
-    flat = {name: row[name] for name in (*COLUMNS, *_OPTIONAL) if name in row}
-    for name, value in record_columns(row).items():
-        taken = name in COLUMNS or name in _OPTIONAL or name == "value"
-        flat[f"{name} (answer)" if taken else name] = to_text(value) if isinstance(value, bool) else value
-    return flat
+def answer_columns(item: StoredItem) -> Row:
+    """Typed. A record's names give way to the fixed ones, and what was read off a picture has its unit."""
+    columns = {"value": item.value} if "" in item.units else {}
+    columns |= {"unit": item.units[""]} if item.units.get("") else {}
+    for name, value in record_columns(item).items():
+        columns[f"{name} (answer)" if name in _FIXED else name] = value
+        columns |= {f"{name} (unit)": item.units[name]} if item.units.get(name) else {}
+    return columns
 
 
-def flat_row(row: Row) -> Row:
-    """Like `cells`, with the typed `value`, and with truth values that stay so."""
-    flat = dict.fromkeys(COLUMNS) | cells(row) | {name: bool(row.get(name)) for name in _FLAGS}
-    columns = record_columns(row)
-    flat |= zip(list(flat)[len(flat) - len(columns) :], columns.values(), strict=True)
-    texts = {name: cell_text(flat[name]) for name in ("images", "notes", "second_look") if name in flat}
-    return flat | texts | {"value": row.get("value")}
+def fixed_columns(item: StoredItem) -> Row:
+    given = {
+        name: value for name in OPTIONAL if (value := getattr(item, name)) or type(value) in (int, float)
+    }
+    cells = {name: getattr(item, name) for name in (*LEADING, *TRAILING)} | given
+    return {name: cell_text(value) if isinstance(value, list) else value for name, value in cells.items()}
 
 
-def flat_objects(row: Row) -> list[Row]:
+def flat_row(item: StoredItem) -> Row:
+    return dict.fromkeys(LEADING) | answer_columns(item) | fixed_columns(item) | {"value": item.value}
+
+
+def flat_objects(item: StoredItem) -> list[Row]:
     return [
         {
-            "id": row["id"],
-            "image": row["images"][item["image"]],
-            **({"time": row["time"]} if "time" in row else {}),
-            **{name: item[name] for name in ("label", "score", "name", "value", "area") if name in item},
-            **dict(zip(("x0", "y0", "x1", "y1"), item["box"], strict=True)),
-            "drawn": bool(item.get("drawn")),
+            "id": item.id,
+            "image": item.images[each.image],
+            **({} if item.time is None else {"time": item.time}),
+            **each.model_dump(
+                include={"label", "score", "name", "value", "area", "spans"}, exclude_defaults=True
+            ),
+            **dict(zip(("x0", "y0", "x1", "y1"), each.box, strict=True)),
+            "drawn": each.drawn,
         }
-        for item in row.get("objects", ())
+        for each in item.objects
     ]
 
 

@@ -1,5 +1,6 @@
 """What a row says of a run's result: its value, and the objects that it is about."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from ...report.outlines import bitmap_of, polygons
@@ -38,30 +39,37 @@ def is_edit(trace: Trace) -> bool:
 
 
 def found_fields(trace: Trace) -> Row:
-    """A row's `value`, the `sizes` of its images, and its `objects`, each with its image's position."""
+    """The fields of a StoredItem that say what was found."""
     slots, objects = list(trace.inputs), []
     for item, extra in _named(trace):
         if (slot := trace.pictures[item.picture].slot) in slots:
             fields = {"image": slots.index(slot), "label": item.label, "score": item.score, "box": item.box}
             mask = trace.masks.get(item.id)
-            objects.append(fields | extra | (_outline(mask) if mask else {}) | _flags(drawn=item.drawn))
+            objects.append(
+                fields | extra | (_outline(mask) if mask else {}) | {"drawn": item.drawn, "spans": item.spans}
+            )
     result = trace.value_of(trace.result) if trace.answer is not None else None
     sets = [step.output for step in nearest_steps(trace, [trace.result or ""])]
+    entries = result.entries if isinstance(result, RecordValue) else {}
+    named = {"": result} | {name: entry.value for name, entry in entries.items()}
+    reasons = Counter(doubt.reason for doubt in trace.doubts)
     return {
         "value": typed_value(trace),
         "result": result and result.type,
         "sizes": [[round(image.box[2]), round(image.box[3])] for image in trace.inputs.values()],
         "objects": objects,
-        **({"edited": len(objects)} if is_edit(trace) else {}),
-        **_flags(
-            subject=_subject(trace),
-            incomplete=any(isinstance(each, ObjectsValue) and each.incomplete for each in sets),
-        ),
+        "subject": _subject(trace),
+        "incomplete": any(isinstance(each, ObjectsValue) and each.incomplete for each in sets),
+        "units": {
+            name: value.unit
+            for name, value in named.items()
+            if isinstance(value, PlainValue) and value.means is not None
+        },
+        "edited": len(objects) if is_edit(trace) else None,
+        "hides": trace.hides,
+        "doubts": len(trace.doubts),
+        "second_look": [reason if n == 1 else f"{reason} ({n} places)" for reason, n in reasons.items()],
     }
-
-
-def _flags(**fields: object) -> Row:
-    return {name: value for name, value in fields.items() if value}
 
 
 def _found(trace: Trace, names: list[str]) -> list[tuple[ObjectRecord, Row]]:

@@ -24,9 +24,10 @@ from ...report.marks import thumbnail
 from ...storage import atomic_path
 from ...trace import Trace
 from ...trace.linked import linked_json
-from ..items import Panel, Row, file_stem
+from ..items import Panel, Row
+from ..store.folder import SHARED, Folder
+from ..store.item import StoredItem, file_stem, trace_name
 from .flat import cell_text, record_columns
-from .folder import SHARED, Folder, trace_name
 from .found import found_objects
 
 _SHOWN_CHARS = 300
@@ -35,6 +36,7 @@ _DOWNLOADS = ("results.csv", "results.jsonl", "coco.json", "summary.json")
 _SHOWN = (
     *("status", "answer", "confidence", "error", "question", "type", "gold", "correct", "fallback"),
     *("corrected", "accepted", "original_answer", "second_look", "edited", "time", "reused"),
+    *("result", "gone", "taken_back"),
 )
 
 
@@ -75,11 +77,11 @@ def write_gallery(
     warnings: Sequence[str] = (),
 ) -> Path:
     """Write index.html for the rows so far, and return its path. The other arguments go above the items."""
-    root = os.path.join(folder.job["description"].get("input folder", ""), "")
+    root = os.path.join(folder.spec.root, "")
     assets, path = files("visprog.batch.output") / "assets", folder.path / "index.html"
     read = {name: (assets / name).read_text(encoding="utf-8") for name in ("gallery.html", "gallery.css")}
     page = jinja2.Template(read["gallery.html"], autoescape=True).generate(
-        kind=folder.job["kind"],
+        kind=folder.kind,
         title=title,
         subtitle=subtitle,
         summary=summary,
@@ -87,7 +89,7 @@ def write_gallery(
         warnings=warnings,
         style=base_css() + read["gallery.css"],
         script="\n".join((assets / name).read_text(encoding="utf-8") for name in _SCRIPTS),
-        entries=(_entry(row, title, root) for row in folder.rows()),
+        entries=(_entry(item, title, root) for item in folder.items(gone=True)),
         downloads=[name for name in _DOWNLOADS if path.with_name(name).exists()],
     )
     with atomic_path(path) as temporary, temporary.open("w", encoding="utf-8", errors="replace") as file:
@@ -95,18 +97,21 @@ def write_gallery(
     return path
 
 
-def _entry(row: Row, title: str, root: str) -> Row:
+def _entry(item: StoredItem, title: str, root: str) -> Row:
+    row = item.row()
     entry = {name: row[name] for name in _SHOWN if row.get(name) is not None}
     entry = {name: value[:_SHOWN_CHARS] if isinstance(value, str) else value for name, value in entry.items()}
-    if row.get("question") == title:
+    if item.question == title:
         del entry["question"]
-    if columns := record_columns(row):
+    if columns := record_columns(item):
         entry["columns"] = {name: cell_text(value)[:_SHOWN_CHARS] for name, value in columns.items()}
-    if "time" in row:
-        entry["clip"] = row["images"][0].removeprefix(root)
-    if row.get("pictures") is False:
+    if item.time is not None:
+        entry["clip"] = item.images[0].removeprefix(root)
+    if not item.pictures:
         entry["thumbnail"] = False
-    return entry | {"id": row["id"], "stem": file_stem(row["id"]), "output": row.get("output")}
+    if item.held:
+        entry["held"] = True
+    return entry | {"id": item.id, "stem": file_stem(item.id), "output": item.output}
 
 
 def _lighter(jpeg: bytes) -> bytes:

@@ -1,6 +1,6 @@
 """The answer for a whole folder, in words."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ...values import to_text
 from ...values.english import plural, with_article
@@ -12,7 +12,7 @@ _ANSWERS, _COUNTS, _SPANS, _NAMED = 12, 6, 8, 3  # how many of each are said; su
 _TEXT_CHARS = 60
 
 
-def sentences(answers: Sequence[Row], unanswered: int, doubtful: int) -> list[str]:
+def sentences(answers: Sequence[Row], counts: Mapping[str, int], passed_over: Sequence[Row]) -> list[str]:
     questions = {answer["question"] for answer in answers}
     if len(questions) > 1:  # a question with a single answer has nothing to add up
         answers = [answer for answer in answers if answer["answered"] > 1]
@@ -21,6 +21,8 @@ def sentences(answers: Sequence[Row], unanswered: int, doubtful: int) -> list[st
         question = answer["question"] if len(questions) > 1 else None
         about = ", ".join(filter(None, (answer["video"], answer["name"])))
         parts = _of_video(answer) if "spans" in answer else _of_photos(answer)
+        if left_out := [f"{each['id']} ({each['reason']})" for each in answer.get("left_out", ())]:
+            parts.append(f"this leaves out {listed(left_out)}")
         if question or about:
             heading = " ".join(filter(None, (question, about and f"{about}:")))
             lines.append(f"{heading} {'; '.join(parts)}.")
@@ -29,10 +31,14 @@ def sentences(answers: Sequence[Row], unanswered: int, doubtful: int) -> list[st
             lines += [f"{part if text else part[0].upper() + part[1:]}." for part in parts]
     if len(answers) > _ANSWERS:
         lines.append(f"summary.json has {len(answers) - _ANSWERS:,} more.")
-    if lines and unanswered:
-        lines.append(f"This leaves out {_counted(unanswered, 'item')} with no answer.")
-    if lines and doubtful:
-        lines.append(f"This includes {_counted(doubtful, 'unsure answer')}.")
+    if lines and counts["unanswered"]:
+        lines.append(f"This leaves out {_counted(counts['unanswered'], 'item')} with no answer.")
+    if lines and counts["doubtful"]:
+        lines.append(f"This includes {_counted(counts['doubtful'], 'unsure answer')}.")
+    if counts["gone"]:
+        lines.append(f"Kept, but not counted: {_counted(counts['gone'], 'result')} whose input is gone.")
+    for each in passed_over:
+        lines.append(f"Passed over {each['reason']}: {listed([each['example']], each['count'], 1)}.")
     return lines
 
 
@@ -53,6 +59,8 @@ def _of_photos(answer: Row) -> list[str]:
         return [f"{answer['yes']:,} yes and {answer['no']:,} no, of {photos}"]
     if answer["type"] == "number":
         total = _counted(answer["total"], subject) if subject else f"a total of {_number(answer['total'])}"
+        if "measured_in" in answer:
+            return [f"a total of {_amount(answer['total'], answer['measured_in'])} in {photos}"]
         bound = "at least " if answer["at_least"] else ""
         parts = [f"{bound}{total} in {photos}, a mean of {_number(answer['mean'])}"]
         for name in ("most", "fewest") if answer["most"] != answer["fewest"] else ():
@@ -95,6 +103,11 @@ def _counted(number: float, noun: str) -> str:
 
 def _number(number: float) -> str:
     return f"{number:,.2f}".rstrip("0").rstrip(".") if abs(number) >= 0.1 else to_text(number)
+
+
+def _amount(number: float, unit: str) -> str:
+    exact = f"{number:,}" if number != round(number, 2) or isinstance(number, int) else f"{number:,.2f}"
+    return f"{exact} {unit}".strip()
 
 
 def _clipped(text: str) -> str:

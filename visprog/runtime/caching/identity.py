@@ -16,6 +16,10 @@ from .codec import fingerprint
 _SECRET = re.compile(r"(keys?|token)(?![a-z])|secret|passw|auth|credential|url")
 
 
+def is_secret(option: str) -> bool:
+    return bool(_SECRET.search(option.lower()))
+
+
 @dataclass
 class Setup:
     """All that an engine was made from. Files are named as they were then, since it has read them."""
@@ -67,6 +71,7 @@ class Setup:
             "examples file": self.files["examples file"],
             "plug-in source": self.registry.plugin_sources(),
             "minimum confidence": self.settings.min_confidence,
+            "set of zones": dict(self.settings.zones),
         }
 
     def record(self, role: str) -> ModelRecord | None:
@@ -81,7 +86,5 @@ class Setup:
             model=config.model,
             precision=config.precision,
             host=choice.host,
-            options={
-                name: str(value) for name, value in config.options.items() if not _SECRET.search(name.lower())
-            },
+            options={name: str(value) for name, value in config.options.items() if not is_secret(name)},
         )

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...batch import Folder
-from ...batch.items import is_reviewed
 from ...batch.stamps import first_changed
 from ...errors import InputError
 from ...trace import ObjectRecord, ObjectsValue, PlainValue, StepRecord, Trace
@@ -30,16 +29,16 @@ class _Verdict(NamedTuple):
 
 def read_reviewed(folder: Folder) -> list[Photo]:
     """Only names that a person corrected somewhere are taught, unless none was: the others work already."""
-    if folder.job["kind"] != "batch":
+    if folder.kind != "batch":
         raise InputError(f"{folder.path} is an evaluation. Give a batch whose items a person has reviewed.")
-    rows = [row for row in folder.rows() if row["status"] != "error"]
+    items = [item for item in folder.items() if item.status != "error" and not item.reused]
     reviewed = []
-    for row in filter(is_reviewed, rows):
-        if not first_changed((folder.path / path for path in row["images"]), row.get("stamps", ())):
-            trace = folder.trace(row["id"])
-            reviewed.append((row, list(trace.inputs), list(_verdicts(trace, bool(row.get("set_by_hand"))))))
+    for item in (item for item in items if item.is_reviewed and not item.source.is_video):
+        if not first_changed(folder.images(item.id), item.stamps or ()):
+            trace = folder.trace(item.id)
+            reviewed.append((item, list(trace.inputs), list(_verdicts(trace, item.set_by_hand))))
         else:
-            log.warning("Left out %s, whose file has changed since it was reviewed.", row["id"])
+            log.warning("Left out %s, whose file has changed since it was reviewed.", item.id)
     every = [verdict for _, _, verdicts in reviewed for verdict in verdicts]
     if not every:
         raise InputError(
@@ -48,16 +47,14 @@ def read_reviewed(folder: Folder) -> list[Photo]:
         )
     names = {verdict.name for verdict in every if verdict.corrected} or {verdict.name for verdict in every}
     photos = []
-    for row, slots, verdicts in reviewed:
-        for slot, path in zip(slots, row["images"], strict=False):
+    for item, slots, verdicts in reviewed:
+        for slot, path in zip(slots, folder.images(item.id), strict=False):
             own = [verdict for verdict in verdicts if verdict.slot == slot and verdict.name in names]
             marks = tuple(mark for verdict in own for mark in verdict.marks)
             sought = frozenset(verdict.name for verdict in own if verdict.is_search)
-            photos.append(Photo(folder.path / path, marks, None, sought, row.get("time")))
-    others = (row for row in rows if not is_reviewed(row) and "time" not in row)
-    return photos + [
-        Photo(folder.path / path, (), None, frozenset()) for row in others for path in row["images"]
-    ]
+            photos.append(Photo(path, marks, None, sought, item.time))
+    others = (i for i in items if not (i.is_reviewed or i.source.is_video) and i.time is None)
+    return photos + [Photo(path, (), None, frozenset()) for item in others for path in folder.images(item.id)]
 
 
 def phrase_of(step: StepRecord) -> str | None:

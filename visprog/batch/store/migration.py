@@ -1,0 +1,158 @@
+"""Reads a folder of format 1 or 2 into a database. No file of it is moved or changed."""
+
+import base64
+import io
+import json
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import PIL.Image
+
+from ...errors import InputError, describe_os_error
+from ...trace import load_trace
+from ...values import Image
+from ..items import Row
+from .database import Database, key
+from .item import StoredItem, file_stem
+from .spec import UNNAMED, Spec
+
+Locate = Callable[[str], Path]  # a path within the folder
+_GLANCE, _SAME_LEVELS = (32, 32), 16  # compression leaves pictures of this size within so many grey levels
+_NO_DOUBT = "Nothing was found to edit."
+
+
+def migrate(job: Row, file: Locate, database: Database) -> None:
+    description, kept = dict(job["description"]), dict(job["kept"])
+    rounds = sorted(int(path.name) for path in file("taught").glob("*") if path.name.isdecimal())
+    changes = [_item(path) for path in _found(file, "changes", "[!.]*.json")]
+    changed, pictures = {item.id: item for item in changes}, True
+    seen: set[str] = set()
+    times: set[float] = set()
+    owners: dict[str, str] = {}  # of the edits
+    with database.transaction():
+        for path in sorted(_found(file, "set-aside", "*/row.json"), key=os.path.getmtime):
+            aside = f"set-aside/{path.parent.name}"
+            database.insert(_with_original(_item(path, place=aside), f"{aside}/", file, database), "history")
+        for item in (changed.get(each.id, each) for each in _lines(file("results.jsonl"))):
+            if item.id not in seen:
+                database.insert(
+                    _with_original(_with_rounds(item, rounds, file, database), "", file, database)
+                )
+            seen.add(item.id)
+            pictures &= item.pictures
+            times.update([item.time] if item.time is not None else [])
+            owners |= {each.file: item.id for each in item.edits}
+        for number in rounds:
+            if (record := file(f"taught/{number}/round.json")).is_file():
+                stored = json.loads(_read(record))
+                database.keep("rounds", [*database.fact("rounds", []), number])
+                names = ("summary", "rerun", "changes", "label_next")
+                database.keep(f"round {number}", {name: stored[name] for name in names if name in stored})
+        if file("exported.json").is_file():
+            for name, made_from in json.loads(_read(file("exported.json")))["files"].items():
+                edit = made_from.partition(" ")[0]
+                entry = {"name": name, "edit": edit, "item": owners.get(edit, ""), "state": "unchecked"}
+                database.change("INSERT INTO exported VALUES (?, ?)", key(name), json.dumps(entry))
+        own = {}
+        if job["kind"] == "batch":
+            own = {name: description.pop(name, None) for name in ("question", "program")}
+        seconds = sorted(times)
+        spec = Spec(
+            kind=job["kind"],
+            root=description.pop("input folder", ""),
+            inputs=kept.get("inputs", [UNNAMED]),
+            fps=round(1 / seconds[1], 3) if len(seconds) > 1 else None,
+            per="frame" if seconds else None,
+            pictures=pictures,
+            export=kept.get("export"),
+            keep_metadata=bool(kept.get("keep metadata")),
+            description=description,
+            **own,
+        )
+        database.keep("spec", spec.model_dump(exclude_unset=True))
+        database.keep("unfinished", bool(kept.get("unfinished")))
+        if "program" in kept or file("program.txt").is_file():
+            database.keep(
+                "program", kept.get("program") or _read(file("program.txt")).decode(errors="replace").strip()
+            )
+
+
+def looks_the_same(item: StoredItem, trace_file: Path, moved: bool) -> bool:
+    """Format 1 has no stamps, so a file newer than its trace is compared with the picture there."""
+    try:
+        if not moved and all(os.path.getmtime(path) <= os.path.getmtime(trace_file) for path in item.images):
+            return True
+        trace, images = load_trace(trace_file), [Image.open(path) for path in item.images]
+    except OSError:
+        return not moved
+    except InputError:
+        return item.status == "error"
+    if item.sizes != [[image.width, image.height] for image in images]:
+        return False
+    for image, shown in zip(images, trace.inputs.values(), strict=True):
+        data = base64.b64decode(trace.pictures[shown.picture].data.partition(",")[2])
+        then = PIL.Image.open(io.BytesIO(data))
+        first, second = (
+            np.asarray(each.convert("L").resize(_GLANCE), int)
+            for each in (then, image.thumbnail(max(then.size)))
+        )
+        if np.abs(first - second).max() > _SAME_LEVELS:
+            return False
+    return True
+
+
+def _with_rounds(item: StoredItem, rounds: list[int], file: Locate, database: Database) -> StoredItem:
+    """Each round of learning kept the item as it was before."""
+    for number in rounds:
+        place = f"taught/{number}/before/{file_stem(item.id)}"
+        if file(f"{place}/row.json").is_file():
+            database.insert(_item(file(f"{place}/row.json"), place=place, round=item.round), "history")
+            item = item.changed(round=number)
+    return item
+
+
+def _with_original(item: StoredItem, under: str, file: Locate, database: Database) -> StoredItem:
+    """Those formats dropped all of a photo's doubts at its first correction. It has them again."""
+    place = f"{under}originals"
+    row = file(f"{place}/rows/{file_stem(item.id)}.json")
+    if not (item.corrected and row.is_file()):
+        return item
+    own = _item(row, place=place, round=item.round, images=item.images, stamps=item.stamps)
+    database.insert(own, "history")
+    doubts = {"doubts": own.doubts, "second_look": own.second_look} if own.doubts else {}
+    return item.changed(original_confidence=own.confidence, **doubts)
+
+
+def _lines(path: Path) -> Iterator[StoredItem]:
+    lines = _read(path).split(b"\n")[:-1] if path.exists() else []  # an unended line was cut off
+    return (_parsed(line, f"Line {n} of {path}") for n, line in enumerate(lines, 1) if line.strip())
+
+
+def _found(file: Locate, folder: str, pattern: str) -> list[Path]:
+    return [file(f"{folder}/{path.relative_to(file(folder))}") for path in file(folder).glob(pattern)]
+
+
+def _item(path: Path, **fields: Any) -> StoredItem:
+    return _parsed(_read(path), str(path), **fields)
+
+
+def _parsed(line: bytes, where: str, **fields: Any) -> StoredItem:
+    """Those formats did not say which edits hide, so every one counts as such."""
+    try:
+        row = {"question": None, "trace": "", "notes": []} | json.loads(line)
+        doubts = sum(reason != _NO_DOUBT for reason in row.get("second_look", ()))
+        return StoredItem.model_validate(row | {"doubts": doubts, "hides": "output" in row} | fields)
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        raise InputError(
+            f"{where} is damaged. Delete it, and the same command runs its item again."
+        ) from None
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {describe_os_error(error)}.") from error
