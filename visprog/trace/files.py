@@ -58,6 +58,8 @@ def _broken_reference(trace: Trace) -> str | None:
     parts = list(_parts(trace))
     if not all(part.picture in trace.pictures for part in parts if isinstance(part, _ON_A_PICTURE)):
         return "a picture is missing"
+    if not all(part.id in trace.tracks for part in parts if isinstance(part, ObjectRecord) and part.spans):
+        return "a track is missing"
     boxes = [part.box for part in parts if isinstance(part, ImageValue | Picture)]
     if any(x1 - x0 < 1 or y1 - y0 < 1 for x0, y0, x1, y1 in boxes):
         return "an image has no area"
