@@ -17,7 +17,7 @@ from ...values import Image, Object, Track, united
 from ...values.video.change import STEADY, Shift
 
 FAINT = 0.1  # a box that scores less is ignored
-_STARTS = 0.15  # and one that scores less can only carry a track on
+DOUBTFUL = 0.15  # and one that scores less can only carry a track on
 _MEMORY = 0.7  # seconds for which a track that was not seen is linked from frame to frame
 _LONGEST_GAP = 10.0  # seconds across which pieces are joined
 _PACE_SECONDS = 0.8  # over which an object's speed is measured
@@ -153,7 +153,7 @@ class Linker:
                 owners[column], costs[row] = self._live[row], np.inf
         for n, item in enumerate(items):
             # A faint box on a sure one is a second guess at the same object.
-            if n not in owners and (item.kept or (item.score >= _STARTS and _crowding(item, items) < 0.5)):
+            if n not in owners and (item.kept or (item.score >= DOUBTFUL and _crowding(item, items) < 0.5)):
                 owners[n] = _Piece(item, len(self.cuts))
                 self.pieces.append(owners[n])
                 self._live.append(owners[n])

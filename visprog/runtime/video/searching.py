@@ -15,13 +15,16 @@ from ...values.video.footage import progress
 from ..caching.step_cache import StepCache
 from ..records import Record
 from .call import Told, VideoCall
-from .linking import FAINT, Linker, Sample, colours_of
+from .linking import DOUBTFUL, FAINT, Linker, Sample, colours_of
 
-_INTERVAL = {"fast": 0.3, "normal": 0.16, "thorough": 0.08}  # the least seconds between samples
+INTERVAL = {"fast": 0.3, "normal": 0.16, "thorough": 0.08}  # the least seconds between samples
 _HIDING_INTERVAL = {"fast": 0.08, "normal": 0.0, "thorough": 0.0}
 _LESSER_EFFORT = {"thorough": "normal"}  # many frames vouch for an object, so each needs less care
 _PART = 10  # seconds whose results are stored together, so that a stopped run resumes there
 _CAMERA_MOVES = 0.03  # of the picture's width, from where it started
+# Under `Context.hiding` a finder also asks dearer models what it may have missed. That is done this often,
+# in seconds: sooner while there is a doubt, or when something that was seen is seen no more.
+_CHECK, _CHECK_IN_DOUBT = 1.0, 0.4
 _NEAR = 0.5  # seconds
 
 # What a frame gave: the objects (None: as in the frame before), their colours, and the camera's shift.
@@ -85,7 +88,7 @@ def search(call: VideoCall) -> Objects:
 def _frames(call: VideoCall) -> Iterator[tuple[int, Found | None]]:
     """Each sampled frame's number and what it gave; None for a damaged one."""
     video, context = call.video, call.context
-    interval = (_HIDING_INTERVAL if context.hiding else _INTERVAL)[context.effort]
+    interval = (_HIDING_INTERVAL if context.hiding else INTERVAL)[context.effort]
     numbers = sampled(video.times, video.numbers, interval)
     before: int | None = None
     shown = progress(numbers, "Searching")
@@ -113,6 +116,8 @@ class _Looker:
         self.glance: Glance | None = None
         self.searched: Objects | None = None
         self.checked = -math.inf  # when a hiding search last looked for what it may have missed
+        self.unchecked = False  # the picture has changed since
+        self.settled = 0.0  # how many it was sure of then; infinite if it had a doubt
 
     def look(self, number: int) -> Found | None:
         call, video, context = self.call, self.call.video, self.call.context
@@ -122,15 +127,20 @@ class _Looker:
             return None
         time, frame = float(video.times[number]), video.frames(number)
         glance, earlier = Glance(frame.array), self.glance
-        if self.searched is not None and earlier and glance.same_as(earlier):
+        due = context.hiding and self.unchecked and time >= self.checked + _CHECK
+        if self.searched is not None and earlier and not due and glance.same_as(earlier):
             return None, np.zeros(0), STEADY, Record()
         boxes = [frame.local(item.box) for item in self.searched or ()]
         shift = glance.shift_from(earlier, boxes) if earlier else STEADY
-        checks = context.hiding and (time >= self.checked + 1 or shift is None)
+        wait = _CHECK if len(self.searched or ()) >= self.settled else _CHECK_IN_DOUBT
+        checks = context.hiding and (time >= self.checked + wait - 1e-3 or shift is None)
         effort = context.effort if context.hiding else _LESSER_EFFORT.get(context.effort, "fast")
         found, record = call.on(call.values_at(time), effort=effort, hiding=checks)
         items = [item for item in found.candidates if item.kept or item.score >= FAINT or item.doubt]
-        self.glance, self.searched, self.checked = glance, found, time if checks else self.checked
+        self.glance, self.searched, self.unchecked = glance, found, not checks
+        if checks:
+            doubts = any(item.doubt or item.score >= DOUBTFUL for item in found.rejected)
+            self.checked, self.settled = time, math.inf if doubts else len(found)
         colours = np.reshape([colours_of(item) for item in items if not item.doubt], (-1, 300))
         light = tuple(replace(item, image=video, mask=None) for item in items)
         found = Objects(video, light, found.description, found.missed, incomplete=found.incomplete)
