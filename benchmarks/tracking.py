@@ -123,9 +123,7 @@ def main() -> None:
         if arguments.peer:
             rows = bytetrack(arguments.peer, video, truth)
             results["ByteTrack"] = rows, crossers(rows, video.width)
-        print(
-            f"{path.stem}: {len(set(truth[:, 1]))} people, crossing left and right {crossers(truth, video.width)}"
-        )
+        print(f"{path.stem}: {len(set(truth[:, 1]))} people, crossing {crossers(truth, video.width)}")
         for name, (rows, ways) in results.items():
             scores[name].append(idf1(truth, rows))
             print(f"  {name:10} IDF1 {scores[name][-1]:.1f}, {len(set(rows[:, 1]))} people, crossing {ways}")

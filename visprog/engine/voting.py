@@ -9,7 +9,12 @@ from .result import Result
 
 
 def require_confidence(trace: Trace, least: float) -> None:
-    """Make a run `unsure` if its confidence is below `least`."""
+    """Make a run `unsure` below the confidence `least`, or if it hangs on what a step could not judge."""
+    weakest = trace.weakest
+    if trace.status == "ok" and weakest and weakest.object and not trace.hides:
+        for doubt in trace.by_name[weakest.step].doubts:
+            if doubt.object.id == weakest.object.id:
+                trace.status, trace.error = "unsure", doubt.reason
     if trace.status == "ok" and trace.confidence is not None and trace.confidence < least:
         trace.status = "unsure"
         trace.error = f"The confidence, {trace.confidence:.2f}, is below the minimum of {least:.2f}."

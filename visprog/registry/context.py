@@ -66,7 +66,10 @@ class Context(Protocol):
         """Show the text that was read in an image, in its own pixels, and which lines the result rests on."""
 
     def doubt(self, item: Object, reason: str, hidden: bool = False) -> None:
-        """Say that what was to be hidden may be here. Unless it was `hidden`, a person must look."""
+        """Say that the step could not judge an object. An answer that hangs on it is unsure.
+
+        In an edit that hides, what was to be hidden may be here: unless it was `hidden`, a person must look.
+        """
 
     def observe(self, item: Object, attribute: str, value: str, probability: float) -> None:
         """Add an attribute of an object to the scene graph."""

@@ -373,7 +373,7 @@ class Trace(Model):
     def doubts(self) -> list[DoubtRecord]:
         """The places where the result may still show what was to be hidden."""
         doubts = [doubt for step in self.by_name.values() for doubt in step.doubts if not doubt.hidden]
-        return list({doubt.object.id: doubt for doubt in doubts}.values())
+        return list({doubt.object.id: doubt for doubt in doubts}.values()) if self.hides else []
 
     def value_of(self, name: str | None) -> AnyValue | None:
         """A step's output, a round's member, an input or all the inputs; None for a step that gave none."""
