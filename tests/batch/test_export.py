@@ -1,4 +1,6 @@
+import base64
 import os
+import shutil
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -6,9 +8,10 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 import pytest
+from faces_of_people import PEOPLE, Faces
 
 from scripted import ScriptedDetector, blobs, picture, picture_file, scripted_engine
-from visprog import Correction, Detections, Image
+from visprog import Correction, Image
 from visprog.batch import Folder, Review, run_batch
 
 ERASE = 'erase(find("cup"))'
@@ -64,6 +67,69 @@ def test_an_unsure_item_is_left_out_until_a_person_accepts_it(job):
     assert exported() == []
 
 
+def test_a_photo_that_was_deleted_stays_out_even_renamed_until_it_is_accepted(job):
+    job.program(ERASE, "photos", "--export", "public")
+    os.remove("public/1.png"), os.remove("public/2.png")
+    os.rename("photos/2.png", "photos/two.png")
+    assert "3 deleted from the export" in job.run().out and exported() == ["3.png"]
+    Review("out").accept("1.png")
+    assert exported() == ["1.png", "3.png"]
+    shutil.rmtree("public")
+    assert "Nothing was exported" in job.run().out and not os.path.exists("public")
+    job.run("--export", "public")
+    assert exported() == ["1.png", "3.png"]
+
+
+def test_a_file_that_the_job_did_not_write_is_never_touched(job):
+    job.program(ERASE, "photos", "--export", "public")
+    job.write("public/1.png", "retouched"), job.write("public/4.png", "mine")
+    os.mkdir("copy")
+    for name in ("out", "public"):
+        shutil.copytree(name, f"copy/{name}", copy_function=shutil.copy)
+    job.photo("photos/1.png", 6), job.photo("photos/4.png", 4)
+    before = job.contents("public")
+    assert "changed by hand in the export" in job.run("--prune", out="copy/out").out
+    assert [Path("copy/public", name).read_text() for name in ("1.png", "4.png")] == ["retouched", "mine"]
+    assert cups("copy/public/4-2.png") == 0 and job.contents("public") == before
+
+
+@pytest.mark.parametrize("export_stays", [True, False])
+def test_a_job_that_is_moved_beside_another_folder_of_its_exports_name_leaves_that_alone(job, export_stays):
+    job.program(ERASE, "photos", "--export", "public")
+    shutil.copytree("photos", "other/public")
+    os.rename("out", "other/out"), os.remove("photos/1.png"), job.photo("photos/4.png", 4)
+    export_stays or shutil.rmtree("public")
+    before = job.contents("other/public")
+    ended = job.run("--prune", out="other/out")
+    assert job.contents("other/public") == before
+    assert exported() == ["2.png", "3.png", "4.png"] if export_stays else "Nothing was exported" in ended.out
+
+
+def test_what_a_person_accepts_is_what_is_exported(job):
+    job.program(ERASE, "photos", "--export", "public")
+    review = Review("out")
+    result, version = review.open("1.png", scripted_engine())
+    seen = result.rerun(program='black_out(find("cup"))')  # and not saved
+    review.accept("1.png", version, seen=seen)
+    assert np.array_equal(Image.open("public/1.png").array, seen.image.array)
+
+
+def test_a_correction_on_a_run_that_lost_a_box_is_held(job):
+    job.program(ERASE, "photos", "--export", "public")
+    first, second = Folder("out").item("2.png").objects  # as if an earlier visprog had found a third
+    Folder("out").amend("2.png", objects=[first, second, first.model_copy(update={"box": (90, 0, 99, 9)})])
+    result, _ = Review("out").open("2.png", scripted_engine())
+    row = Review("out").save("2.png", result.rerun({result.steps[0]["name"]: Correction(add=[(0, 0, 9, 9)])}))
+    assert "other boxes" in row["second_look"][-1] and "2.png" not in exported()
+
+
+def test_the_folder_of_a_hiding_edit_holds_no_unedited_picture(job):
+    job.program(ERASE, "photos/2.png")
+    pictures = Folder("out").trace("2.png").pictures.values()
+    shown = [Image.open(base64.b64decode(each.data.partition(",")[2])) for each in pictures]
+    assert shown and all(image.array[40, 20].min() > 200 for image in shown)
+
+
 def test_each_image_of_a_row_is_exported(job):
     manifest = job.write("photos/m.jsonl", '{"images": ["1.png", "2.png", "3.png"]}')
     job.program('[erase(find("cup", i), i) for i in images]', manifest, "--export", "public")
@@ -108,21 +174,9 @@ def test_date_and_place_are_kept_only_when_asked_for(job, name):
     assert (kept.get(0x0112, 1), kept.get(0x013B), Image.open(f"public/{name}").width) == (1, None, 200)
 
 
-class Faces:
-    """Only the leftmost person has one."""
-
-    def faces(self, images):
-        people = [sorted(mask.box for kind, mask in blobs(image) if kind == "person")[:1] for image in images]
-        boxes = [
-            np.array([(x0, y0, x1, y0 + 20) for x0, y0, x1, _ in each]).reshape(-1, 4) for each in people
-        ]
-        return [Detections(each, np.ones((len(each), 1)), ("face",)) for each in boxes]
-
-
 def test_a_photo_is_held_until_each_doubt_is_settled_or_a_person_accepts_it(job):
-    people = [("person", (10 + 50 * k, 10, 40 + 50 * k, 100)) for k in range(3)]
     for n in range(4):
-        picture_file(Path(f"set/{n}.png"), people[:n])
+        picture_file(Path(f"set/{n}.png"), PEOPLE[:n])
     engine, review = scripted_engine(faces=Faces()), partial(Review, "out")
     run_batch(engine, ["set"], "out", program="blur(faces())", export="public")
     assert exported() == ["0.png", "1.png"] and "2 held back" in job.json("summary.json")["warnings"][0]
@@ -130,7 +184,7 @@ def test_a_photo_is_held_until_each_doubt_is_settled_or_a_person_accepts_it(job)
         "2.png": ["A person was found with no face."],
         "3.png": ["A person was found with no face. (2 places)"],
     }
-    for _, (x0, y0, x1, _) in people[1:]:
+    for _, (x0, y0, x1, _) in PEOPLE[1:]:
         assert "3.png" not in exported()
         result, _ = review().open("3.png", engine)
         review().save("3.png", result.rerun({result.steps[0]["name"]: Correction(add=[(x0, y0, x1, 30)])}))

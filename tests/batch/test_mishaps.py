@@ -7,10 +7,11 @@ import threading
 
 import pytest
 
-from scripted import ScriptedDetector, scripted_engine
+from scripted import ScriptedDetector, ScriptedVQA, scripted_engine
 from visprog import BackendError, Image, VisprogError, module
 from visprog.batch import run_batch
 from visprog.batch.task import ProgramTask
+from visprog.errors import Declined
 
 RISKY = 'count(find("cup", mishap(image)))'
 
@@ -120,3 +121,17 @@ def test_in_python_a_model_that_is_stuck_fails_its_item_and_stops_the_run(job):
     finally:
         released.set()
     assert job.answers() == {"1.png": "1", "2.png": None}
+
+
+def test_photos_that_an_endpoint_declines_fail_alone(job):
+    class Prudish(ScriptedVQA):
+        def answer(self, queries, *rest):
+            if any(query.image.name != "7.png" for query in queries):
+                raise Declined("The endpoint declined it.")
+            return super().answer(queries, *rest)
+
+    job.photos(7)
+    engine = scripted_engine(vqa=Prudish({"Is it lit?": "yes"}))
+    for _ in range(2):
+        tally = run_batch(engine, ["photos"], "out", program='ask(image, "Is it lit?")', progress=False)
+        assert (tally.failed, tally.ok) == (6, 1) and "declined" in job.rows()[0]["error"]

@@ -7,11 +7,15 @@ import shutil
 from pathlib import Path
 
 import pytest
+from colour_features import ColourFeatures
+from faces_of_people import Faces
 
 from scripted import picture_file, scripted_engine
 from visprog import Image, InputError, load_trace
-from visprog.batch import Folder, Review
+from visprog.audit import Audit
+from visprog.batch import Folder, Review, run_batch
 from visprog.batch.output.tables import write_outputs
+from visprog.teaching import last_round, undo_learning
 
 V1 = Path(__file__).parents[1] / "fixtures" / "v1"
 TABLE = V1 / "batch-table.png"  # the rows know it as /photos/table.png
@@ -88,6 +92,58 @@ def test_format_2_opens_whole(tmp_path):
     assert json.loads((folder.path / "summary.json").read_text())["answers"] == folder.summary()["answers"]
     assert Review(folder).revert("count")["answer"] == folder.trace("count").answer == "2"
     assert os.listdir(tmp_path / "export") == ["batch-table.png"]
+
+
+@pytest.fixture
+def released(tmp_path, monkeypatch):
+    """Two jobs of format 2: a count with corrections, learning and an audit, and a blur with an export."""
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(V1.with_name("v2") / "batch-reviewed", ".", dirs_exist_ok=True)
+    shutil.copy(V1.parents[1] / "teaching/format1.concepts", "count/taught/1/concepts.safetensors")
+    for file in Path().rglob("*.json*"):
+        file.write_bytes(file.read_bytes().replace(b"/FOLDER", tmp_path.as_posix().encode()))
+
+
+def test_format_2_keeps_its_corrections_its_learning_and_its_truths(released):
+    folder = Folder("count")
+    assert [(item.answer, item.own_answer) for item in folder.items()][2:] == [
+        ("4", "1"),
+        ("2", "1"),
+        ("3", "3"),
+    ]
+    assert [(each.id, each.truth) for each in Audit(folder).sample()] == [
+        ("0.png", "2"),
+        ("1.png", "3"),
+        ("4.png", "3"),
+    ]
+    assert last_round(folder).changes == [("4.png", "1", "3")] and undo_learning(folder) == [
+        ("4.png", "3", "1")
+    ]
+    assert Review(folder).revert("2.png")["answer"] == folder.trace("2.png").answer == "1"
+
+
+def test_a_review_that_format_2_set_aside_returns_with_its_file(released):
+    os.rename("5.png", "photos/5.png")
+    engine = scripted_engine(features=ColourFeatures())
+    job = json.loads(Path("count/job.json").read_text())
+    job["description"] |= {"set of concepts": []}
+    Path("count/job.json").write_text(json.dumps(job))
+    assert run_batch(engine, [], "count", progress=False).resumed == 6
+    assert Folder("count").item("5.png").answer == "9" and Review("count").revert("5.png")["answer"] == "1"
+
+
+def test_the_export_of_format_2_loses_its_doubtful_photos_and_gains_no_excluded_or_deleted_one(released):
+    engine = scripted_engine(faces=Faces())
+    with pytest.raises(InputError, match="without private/p"):
+        run_batch(engine, ["people"], "blur", progress=False)
+    for exclude in (["private"], []):
+        assert run_batch(engine, ["people"], "blur", exclude=exclude, progress=False).total == 4
+        assert os.listdir("public") == ["one.png"]
+    Review("blur").accept("three.png")
+    assert (
+        Path("public/three.png").read_bytes()
+        == Path("blur", Folder("blur").item("three.png").output).read_bytes()
+    )
 
 
 @pytest.mark.browser

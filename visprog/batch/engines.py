@@ -13,7 +13,6 @@ import weakref
 from collections.abc import Collection, Iterable
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
 
 from cachetools import LRUCache
 
@@ -31,6 +30,7 @@ from .store.spec import CONCEPTS, PLANNING, JobSettings, Spec, first_difference,
 
 _COPIED = ("concepts", "examples")  # into the folder, since teaching again writes over such a file
 _PLAIN_URL = re.compile(r"https?://[^/@?#]+(/v1)?/?")  # any other may hold a password
+_RETIRED = ("libfacedetection",)  # back ends of a release that another has since replaced
 _ENGINES_KEPT = 4
 _derived: weakref.WeakKeyDictionary[Engine, LRUCache[str, Engine]] = weakref.WeakKeyDictionary()
 
@@ -99,19 +99,17 @@ def describe_engine(engine: Engine, roles: Iterable[str] = ROLES) -> Row:
 def check_same(folder: Folder, description: Row, engine: Engine) -> Row:
     """Refuse an engine that would give other results than the job's, or else give the description to keep."""
     learned, before = learned_digests(folder), folder.spec.description
-    then, now = (
-        each | {CONCEPTS: [d for d in each[CONCEPTS] if d not in learned]} if CONCEPTS in each else each
-        for each in (before, description)
+    then, now = (_untaught(each, learned) for each in (before, description))
+    settings = engine.settings
+    # The plans are stored, and a role that came with an upgrade had nothing to do before.
+    new, chosen = (
+        {role for role in ROLES if f"{role} model" not in then},
+        {*settings.models, *settings.options},
     )
-    settings, backends = engine.settings, engine.registry.backends
-    # The plans are stored, and a role that is new, or whose back end is no more, had nothing to do before.
-    free = {
-        role
-        for role in ROLES.keys() - {*settings.models, *settings.options, *engine.models.given}
-        if role == "planner"
-        or f"{role} model" not in then
-        or _is_retired(role, then[f"{role} model"], backends)
-    }
+    retired = {role for role in ROLES.keys() - new if then[f"{role} model"].get("backend") in _RETIRED}
+    free = ({"planner"} | new | retired) - chosen | (
+        set() if folder.spec.token or folder.kind == "eval" else new
+    )
     if name := first_difference(then, now, free):
         fix = "Give what it had then, or leave that option out,"
         raise InputError(refusal(folder.path, name, then.get(name), now.get(name), fix))
@@ -171,7 +169,10 @@ def _as_described(description: Row, engine: Engine) -> Row:
     """An older format kept no settings, but described most of them."""
     names = {"effort": "effort", "min_confidence": "minimum confidence"}
     kept = {name: description[words] for name, words in names.items() if words in description}
-    kept |= {"models": {}, "options": {}} if description else {}
+    others = {
+        role: model for role, model in engine.settings.models.items() if f"{role} model" not in description
+    }
+    kept |= {"models": others, "options": {}} if description else {}
     for role in ROLES.keys() - engine.models.given.keys():
         was, usual = description.get(f"{role} model") or {}, engine.models.choices.get(role)
         if backend := engine.registry.backends.get((role, was.get("backend", ""))):
@@ -186,8 +187,10 @@ def _as_described(description: Row, engine: Engine) -> Row:
     return kept
 
 
-def _is_retired(role: str, model: Any, backends: Collection[tuple[str, str]]) -> bool:
-    return role == "faces" and (role, model.get("backend")) not in backends
+def _untaught(description: Row, learned: Collection[str | None]) -> Row:
+    if CONCEPTS not in description:
+        return description
+    return description | {CONCEPTS: [digest for digest in description[CONCEPTS] if digest not in learned]}
 
 
 def _harmless(kept: Row, now: Settings, folder: Folder) -> Row:

@@ -30,7 +30,7 @@ from .runner import OnItem, Tally, open_job, run_items
 from .store.folder import PLANS, PROGRAM, Folder
 from .store.spec import UNNAMED, JobSettings, Per, Spec, rebased, refusal
 from .task import ProgramTask
-from .upkeep import compare, has_moved, job_sources, move_inputs, refresh
+from .upkeep import compare, has_moved, job_sources, move_inputs, refresh, refuse_unrecorded_exclusions
 
 log = logging.getLogger("visprog")
 
@@ -88,7 +88,7 @@ def run_batch(
     asked = {
         "question": None if question is None else checked_question(question),
         "program": None if program is None else _steps(engine, program),
-        "exclude": {pattern: spelled_path(pattern) for pattern in patterns} or None,
+        "exclude": {pattern: spelled_path(pattern) for pattern in patterns if pattern} if patterns else None,
         "fps": fps,
         "per": per,
         "pictures": pictures,
@@ -116,6 +116,8 @@ def run_batch(
                 refusal(folder.path, "input folder", before.root, spec.root, "Give the same one")
             )
         description = check_same(folder, description, engine)
+        if not before.token and before.export and folder.finished and not patterns:
+            refuse_unrecorded_exclusions(folder, items)
     with small_pictures(engine), open_job(folder, before):
         if not begun:
             _forget_plans(folder, before, spec, description)

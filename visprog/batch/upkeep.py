@@ -15,7 +15,7 @@ from .output.coco import orientations
 from .output.export import export_folder, release
 from .output.sentences import listed
 from .stamps import content_of, restamp, same_content
-from .store.folder import Folder
+from .store.folder import RESULTS, Folder
 from .store.item import StoredItem, trace_name
 from .store.migration import looks_the_same
 from .store.spec import UNNAMED, Spec, rebased
@@ -65,6 +65,19 @@ def job_sources(folder: Folder, spec: Spec, inputs: Sequence[str], quiet: bool =
     if not (inputs and known.issuperset(map(os.path.abspath, inputs)) and os.path.isdir(spec.root)):
         require_items(items, inputs, folder.path)
     return Sources(spec.root, items, selection.passed_over)
+
+
+def refuse_unrecorded_exclusions(folder: Folder, items: Sequence[Item]) -> None:
+    """An older format did not keep --exclude. Files that its last run passed by are a sign of one."""
+    ran, known = os.path.getmtime(folder.file(RESULTS)), {item.id for item in folder.items(gone=True)}
+    unknown = (item for item in items if item.id not in known and not item.is_video)
+    if left := [
+        i.id for i in unknown if any(os.path.isfile(p) and os.path.getmtime(p) < ran for p in i.paths)
+    ]:
+        raise InputError(
+            f"An earlier visprog ran {folder.path} without {listed(left)}, and did not record why. "
+            'Give its --exclude once more, or --exclude "" to run and export every file.'
+        )
 
 
 def has_moved(folder: Folder, sources: Sources) -> bool:
