@@ -162,7 +162,7 @@ def test_answers_about_each_object_are_told_together(question, text):
 @pytest.mark.parametrize(
     ("program", "told"),
     [
-        (f"[{COLORS}]", "For each of the four cars, work out the color of it."),
+        (f"[{COLORS}]", "For each of the four cars, work out its color."),
         (
             '[x for x in find("car") if not matches(x, "red")]',
             "Of the four cars, keep those that are not red.",
@@ -201,7 +201,7 @@ def test_an_incomplete_search_gives_at_least_and_a_module_s_caveat_is_said():
     [
         ({"misfits": ["The program leaves out “red”."]}, "The program leaves out “red”."),
         ({"confidence": 0.3}, "The planner is only 30% sure that it understood the question."),
-        ({"source": "How many mugs?"}, "The program was taken from the taught example “How many mugs?”."),
+        ({"source": "How many mugs?"}, "The program was taken from the taught example “How many mugs?”"),
     ],
 )
 def test_doubts_about_the_plan_are_said(plan, caveat):

@@ -130,7 +130,7 @@ def test_a_guessed_object_is_called_a_guess():
 
 
 def test_a_choice_among_equals_is_mentioned():
-    assert "Two cups fit, and the likeliest" in run(f"side({CUPS})").explanation
+    assert "Two cups could be meant, and the likeliest" in run(f"side({CUPS})").explanation
 
 
 def test_an_answer_below_the_minimum_confidence_is_called_unsure():
@@ -148,7 +148,7 @@ def test_corrections_are_mentioned():
     fewer = result.rerun({found.name: Correction(remove=[found.output.items[0].id])})
     assert fewer.explanation == "There is one cup. A person removed one box."
     overridden = explain(result.rerun({counted.name: 5}).trace)
-    assert overridden.text == "A person set the count of the two cups to 5."
+    assert overridden.text == "A person set the count to 5."
 
 
 def test_a_long_chain_of_steps_gives_a_short_sentence():
@@ -170,3 +170,39 @@ def test_an_answer_from_clues_gives_the_clues():
     assert result.explanation.startswith("These clues best support the answer “no”: ")
     clues = next(step.output.value for step in result.trace.steps if step.module == "clues")
     assert clues and all(clue.lower().rstrip(".") in result.explanation.lower() for clue in clues)
+
+
+CROWD = [("person", (5, 5, 30, 60)), ("person", (40, 5, 60, 50)), ("spoon", (130, 70, 180, 90))]
+
+
+@pytest.mark.parametrize(
+    ("program", "sentence"),
+    [
+        ('count(having(find("person"), "green"))', "There are two people wearing green."),
+        ('count(lacking(find("person"), "green"))', "Both people are wearing green."),
+        ('all(matches(x, "blue") for x in find("person"))', "Neither person is blue."),
+        (
+            '{"a": locate(find("spoon")), "b": query("color", find("spoon"))}',
+            "The spoon is on the right and it is blue.",
+        ),
+        ('ask(image, "Caption?")', "Asked “Caption?”, the model says “A cup of coffee”."),
+        ('ask(find("spoon"), "What is on the spoon?")', "There is soup on the spoon."),
+    ],
+)
+def test_sentences_are_ones_that_a_person_would_write(program, sentence):
+    vqa = ScriptedVQA({"Caption?": "A cup of coffee.", "What is on the spoon?": "soup"})
+    assert scripted_engine(vqa=vqa).run(program, picture(CROWD)).explanation == sentence
+
+
+def test_the_photo_with_the_most_is_told_with_every_photos_count():
+    photos = [Image(picture(CROWD[:n]), f"{n}.jpg") for n in (1, 2, 0)]
+    result = scripted_engine().run('name(max(images, key=lambda i: count(find("person", i))))', *photos)
+    assert (
+        result.explanation == "The photo 2.jpg has the most people (two); 1.jpg has one and 0.jpg has none."
+    )
+
+
+def test_a_value_that_was_set_in_a_loop_is_told_by_its_object():
+    result = scripted_engine().run('[query("color", x) for x in find("person")]', picture(CROWD))
+    result = result.rerun({result.trace.steps[-1].rounds[1].value.ref: "red"})
+    assert result.explanation.endswith("a person set the color of the second person to “red”.")

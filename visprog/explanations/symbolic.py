@@ -6,7 +6,7 @@ from ..trace import AnyValue, ImagesValue, ImageValue, Node, ObjectsValue, Recor
 from ..values import to_text, with_article
 from .english.noun_phrases import NounPhrases
 from .english.spans import clipped, percent, quoted
-from .facts.lookup import Lookup
+from .facts.lookup import Lookup, numbered
 from .facts.reader import Reader
 
 _WRITTEN_AS_CALLS = ("record", "all", "any", "sum", "len", "max", "min")
@@ -74,16 +74,20 @@ def weakest_link(trace: Trace) -> str | None:
         return None
     step, answer = Lookup(trace).number(weakest.step), weakest.answer
     thing = clipped(weakest.object.label, 60) if weakest.object else "object"
+    box = f" (box {n})" if (n := weakest.object and numbered(trace).get(weakest.object.id)) else ""
     outcome = "there would be no answer" if answer is None else f"the answer would be {quoted(answer)}"
     if weakest.change == "value":
         other = f"{quoted(weakest.value)} ({percent(weakest.probability)})"
         if weakest.value == answer:
             return f"The next likeliest answer is {other}."
         return f"The next likeliest result in step {step} is {other}. With that, {outcome}."
+    sought = weakest.step in trace.by_name and trace.by_name[weakest.step].meaning.kind == "search"
+    maybe = "possible " * sought
+    lead = "The closest call was"
     return {
-        "keep": f"The closest call was a possible {thing} that step {step} left out. With it, {outcome}.",
-        "drop": f"The closest call was {with_article(thing)} that step {step} kept. Without it, {outcome}.",
-        "choose": f"Another {thing} may be the one meant in step {step}. With that one, {outcome}.",
+        "keep": f"{lead} {with_article(maybe + thing)}{box} that step {step} left out. With it, {outcome}.",
+        "drop": f"{lead} {with_article(thing)}{box} that step {step} kept. Without it, {outcome}.",
+        "choose": f"Another {thing}{box} may be the one meant in step {step}. With that one, {outcome}.",
     }[weakest.change]
 
 

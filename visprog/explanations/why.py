@@ -33,9 +33,9 @@ def reasons(trace: Trace) -> list[Text]:
     ]
     if len(found) > _MOST_STEPS:
         found[_MOST_STEPS:] = [text("the other findings are in the steps")]
-    if closest := weakest_link(trace):
-        about = trace.weakest and trace.weakest.object
-        found.append(text(Span(closest, (about.id,) if about else ())))
+    weakest, closest = trace.weakest, weakest_link(trace)
+    if weakest and closest and (weakest.object or weakest.value != weakest.answer):  # or its step has said it
+        found.append(text(Span(closest, (weakest.object.id,) if weakest.object else ())))
     return [sentence(words) for words in (*found, text(_odds(trace)))]
 
 
@@ -52,7 +52,11 @@ def _outcome(step: StepRecord, trace: Trace) -> Text:
     if not judged:  # as in a loop that searches each image
         sets = [s.output for s in own if isinstance(s.output, ObjectsValue) and s.meaning.kind == "search"]
         whole = {name: [i for each in sets for i in getattr(each, name)] for name in ("items", "rejected")}
-        return _verdicts(step, sets[0].model_copy(update=whole), trace) if sets else ()
+        return (
+            text("over all of them, ", _verdicts(step, sets[0].model_copy(update=whole), trace))
+            if sets
+            else ()
+        )
     least = min(judged, key=chance_of)
     lead = "the model gave" if len(judged) == 1 else f"the least sure of {number(len(judged))} answers was"
     rivals = [f"{shown(other)} at {percent(p)}" for other, p in least.distribution if other != least.value]

@@ -1,5 +1,6 @@
 """What a reader must know besides the evidence: doubts, fallbacks, corrections and failures."""
 
+import re
 from collections.abc import Iterator
 
 from ...trace import ObjectsValue, StepRecord, Trace
@@ -18,15 +19,21 @@ def caveats(reader: Reader, clauses: Clauses) -> list[str]:
     found += [doubt for step in trace.steps if (doubt := _doubtful_choice(step, reader, clauses))][:1]
     if reader.incomplete:
         found.append("the search may have missed some")
-    told = dict.fromkeys(uncapitalised(clipped(caveat, 200)) for step in steps for caveat in step.caveats)
+    told = dict.fromkeys(_as_clause(caveat) for step in steps for caveat in step.caveats)
     found += list(told)[:_MOST_OF_A_KIND]
     if changed := [step for step in steps if step.corrected and isinstance(step.output, ObjectsValue)]:
-        found.append(f"a person {_boxes_changed(changed)}")
+        found.append(f"a person {_boxes_changed(changed, trace)}")
     if trace.program_edited:
         found.append("a person edited the program")
     if trace.status == "unsure" and trace.answer is not None and trace.confidence is not None:
         found.append(f"at {percent(trace.confidence)} confidence, the answer is unsure")
     return found
+
+
+def _as_clause(caveat: str) -> str:
+    return re.sub(
+        r"^\d{1,2}(?= )", lambda digits: number(int(digits[0])), uncapitalised(clipped(caveat, 200))
+    )
 
 
 def _about_the_plan(trace: Trace) -> Iterator[str]:
@@ -41,7 +48,7 @@ def _about_the_plan(trace: Trace) -> Iterator[str]:
         yield f"the program was taken from the taught example {quoted(plan.source)}"
 
 
-def _boxes_changed(steps: list[StepRecord]) -> str:
+def _boxes_changed(steps: list[StepRecord], trace: Trace) -> str:
     sets = (step.output.items for step in steps if isinstance(step.output, ObjectsValue))
     drawn = {item.id for items in sets for item in items if item.drawn}
     removed = {item.id for step in steps for item in step.removed}
@@ -50,6 +57,7 @@ def _boxes_changed(steps: list[StepRecord]) -> str:
         for verb, ids in (("drew", drawn), ("removed", removed))
         if ids
     ]
+    done += ["merged some tracks"] * any(each.merge for each in trace.corrections)
     return " and ".join(done) or "corrected the objects found"
 
 
@@ -65,7 +73,7 @@ def _doubtful_choice(step: StepRecord, reader: Reader, clauses: Clauses) -> str 
         return f"nothing was clearly {sought}, so the likeliest candidate was used"
     if rivals > 1:
         things = clauses.phrase(sets[0], True).head(True)
-        return f"{number(rivals)} {things} fit, and the likeliest was taken to be the one meant"
+        return f"{number(rivals)} {things} could be meant, and the likeliest was used"
     return f"the {clauses.phrase(sets[0], False).head(False)} is uncertain"
 
 

@@ -4,7 +4,19 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from ...values import with_article
-from ..facts.claims import Answered, Count, Each, Emptied, Has, Itemised, Measured, Remark, Statement, Tested
+from ..facts.claims import (
+    Answered,
+    Count,
+    Each,
+    Emptied,
+    Has,
+    Itemised,
+    Measured,
+    Ranked,
+    Remark,
+    Statement,
+    Tested,
+)
 from ..facts.descriptions import Description, Extreme, Given, Matching, One, Without, Words
 from .noun_phrases import NounPhrases, images_of, in_image
 from .predicates import agreeing, being, is_adjective
@@ -12,6 +24,7 @@ from .questions import statement as restated
 from .spans import Span, Text, image_name, indefinite, listed, number, plain, quoted, split_noun, text
 
 _ADJECTIVAL = ("color", "colour", "size", "shape", "height", "age", "pattern", "texture", "state")
+_MOST_RANKED = 11
 _KINDS = ("kind", "type", "species", "breed", "category", "class", "name")
 
 
@@ -30,11 +43,13 @@ class Clauses(NounPhrases):
             else:
                 others = list(group)
                 parts += map(self._clause, others, [None, *others])
+        parts = list(map(_without_repeating, parts, [(), *parts]))
         if len(parts) > 1 and any(isinstance(statement, Each) for statement in statements):
             return text(
                 parts[0], *(text("; ", part) for part in parts[1:])
             )  # a loop's clause is a list already
-        return listed(parts, comma=sum(len(plain(part)) for part in parts) > 48)
+        words = [plain(part) for part in parts]
+        return listed(parts, comma=sum(map(len, words)) > 48 or any(" and " in each for each in words))
 
     def worded(self, words: Words) -> Text:
         return text(*(part if isinstance(part, str) else self._located(part) for part in words))
@@ -88,12 +103,28 @@ class Clauses(NounPhrases):
             case Measured(_, what, _, amount):
                 return text("the ", self.worded(what), f" is {amount}")
             case Answered():
-                again = isinstance(before, Answered) and before.target == statement.target
-                return self._answered(statement, again)
+                return self._answered(statement, before if isinstance(before, Answered) else None)
             case Remark(words):
                 return self.worded(words)
+            case Ranked():
+                return self._ranked(statement)
         assert isinstance(statement, Count)
         return self._there([statement])
+
+    def _ranked(self, ranked: Ranked) -> Text:
+        """ "b.jpg has the most people, five; a.jpg has two and c.jpg has none"."""
+
+        def amount(count: Count) -> Span:
+            lead = "at least " if count.count and not count.exact else ""
+            return Span(lead + number(count.count) if count.count else "none", count.description.objects)
+
+        (name, first), *others = ranked.counts
+        things = self.indefinite(first.description, many=True)
+        rest = [text(f"{other} has ", amount(count)) for other, count in others[:_MOST_RANKED]]
+        rest += [text(f"{number(len(others) - _MOST_RANKED)} more follow")] * (len(others) > _MOST_RANKED)
+        tied = any(count.count == first.count for _, count in others)
+        lead = f"the photo {name} {'ties for' if tied else 'has'} the {ranked.which} "
+        return text(lead, things, " (", amount(first), ")", "; " if rest else "", listed(rest))
 
     def _there(self, counts: Sequence[Count]) -> Text:
         items = []
@@ -147,6 +178,10 @@ class Clauses(NounPhrases):
         lacking = self.beyond(part, whole, False)
         if lacking is None or isinstance(part, Without):
             return text(self._there([statement.whole]), ", but ", self.counted(part, 0))
+        if total > 1 and lacking[0].text.startswith("not "):  # and not "neither is not"
+            lead = "both" if total == 2 else f"all {number(total)}"
+            subject = Span(f"{lead} {self.phrase(whole, True).head(True)}", whole.objects)
+            return text(subject, in_image(images_of(whole)), " ", agreeing(being(lacking, holds=False), True))
         if total == 1:
             subject = Span(f"the only {self.phrase(whole, False).head(False)}", whole.objects)
             return text(subject, in_image(images_of(whole)), " ", being(lacking, holds=False))
@@ -154,15 +189,26 @@ class Clauses(NounPhrases):
             self._there([statement.whole]), f", but {'neither' if total == 2 else 'none'} ", being(lacking)
         )
 
-    def _answered(self, said: Answered, again: bool) -> Text:
-        """`again` says that the clause before was about the same target."""
+    def _answered(self, said: Answered, before: Answered | None) -> Text:
+        """What the clause `before` has said of the question or the target is not said again."""
         target, clause = self._located(said.target), restated(said.question, said.answer)
         whole = isinstance(said.target, Given) and said.target.phrase == "picture" and not said.target.objects
+        if (
+            clause is None
+            and before
+            and before.question == said.question
+            and not restated(before.question, before.answer)
+        ):
+            return text(quoted(said.answer), " about ", target)
         if clause is None:
             about = () if whole else text(" about ", target)
             return text(f"asked {quoted(said.question)}", about, f", the model says {quoted(said.answer)}")
         if own := self._own_answer(said):
             return text(target, f" {own}")
+        start, named, end = " ".join(clause).partition(plain(target))
+        if named and not whole and end[:1] in ("", " "):
+            return text(start, target, end)
+        again = before and before.target == said.target
         lead = () if again else text("judging by ", "the whole picture" if whole else target, ", ")
         return text(lead, " ".join(clause))
 
@@ -174,3 +220,11 @@ class Clauses(NounPhrases):
         first, *rest = clause.subject.split()
         named = rest in (["person"], [self.phrase(said.target, False).noun]) and first not in ("a", "no")
         return f"{clause.verb} {clause.predicate}" if named or first in ("it", "he", "she", "this") else ""
+
+
+def _without_repeating(clause: Text, before: Text) -> Text:
+    """ "The spoon is on the right and it is blue"."""
+    same = len(clause) > 1 < len(before) and clause[0] == before[0] and len(clause[0].objects) == 1
+    if same and all(each[1].text.startswith((" is ", " has ")) for each in (clause, before)):
+        return text(Span("it", clause[0].objects), clause[1:])
+    return clause

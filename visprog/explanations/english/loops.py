@@ -10,7 +10,7 @@ from .predicates import agreeing
 from .spans import Span, Text, listed, number, plain, quoted, text
 
 _MOST_GROUPS = 6
-_FEW_IMAGES = 3  # up to this many are told one by one
+_FEW_IMAGES = 3  # up to this many are told one by one, unless all are alike
 
 
 class Loops(Clauses):
@@ -41,6 +41,15 @@ class Loops(Clauses):
             subject = text(subject, "" if n or mixed else in_image(images_of(over)))
             if question and predicate[0].text.startswith("“"):
                 parts.append(text(predicate, " of ", subject))
+            elif (
+                count == total > 1
+                and predicate[0].text.startswith("is not ")
+                and " and " not in plain(predicate)
+            ):
+                none = "neither" if total == 2 else f"none of the {number(total)}"
+                subject = self.headed(none, self.phrase(over, total > 2), total > 2, ids)
+                affirmed = text(predicate[0].text.replace(" not", "", 1), predicate[1:])
+                parts.append(text(subject, in_image(images_of(over)), " ", affirmed))
             else:
                 parts.append(text(subject, " ", agreeing(predicate, count > 1)))
         if others := sum(len(members) for _, members in groups[_MOST_GROUPS:]):
@@ -51,8 +60,6 @@ class Loops(Clauses):
 
     def _groups(self, each: Each) -> list[tuple[Text, list[Description]]]:
         """Each predicate with the members that it is true of, the commonest first. Empty if one has none."""
-        if not each.over.objects and len(each.rounds) <= _FEW_IMAGES:
-            return []
         predicates = [self._predicates(member, found) for member, found in each.rounds]
         if not all(predicates):
             if not _one_question(each):
@@ -63,6 +70,12 @@ class Loops(Clauses):
         for (member, _), predicate in zip(each.rounds, predicates, strict=True):
             known, members = groups.get(plain(predicate), (predicate, []))
             groups[plain(predicate)] = _pointing_at_both(known, predicate), [*members, member]
+        if (
+            not each.over.objects
+            and len(each.rounds) <= _FEW_IMAGES
+            and not len(groups) == 1 < len(each.rounds)
+        ):
+            return []
         return sorted(groups.values(), key=lambda group: -len(group[1]))
 
     def _predicates(self, member: Description, found: tuple[Statement, ...]) -> Text:

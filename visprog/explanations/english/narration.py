@@ -7,7 +7,8 @@ from ..facts.reader import Reader
 from ..facts.selections import fullest_round
 from .clauses import Clauses
 from .noun_phrases import RELATIONS, images_of, in_image
-from .spans import clipped, plain, quoted, sentence, shown, uncapitalised
+from .predicates import being
+from .spans import clipped, listed, plain, quoted, sentence, shown, text, uncapitalised
 
 OPERATORS = {
     "|": "join {a} and {b}",
@@ -21,10 +22,10 @@ OPERATORS = {
     ">=": "check whether {a!r} is at least {b!r}",
     "in": "check whether {a!r} is in the list",
     "not in": "check whether {a!r} is missing from the list",
-    "and": "check whether both hold",
-    "or": "check whether either holds",
-    "xor": "check whether exactly one holds",
-    "not": "take the opposite",
+    "and": "check whether {a:step} and {b:step} both hold",
+    "or": "check whether {a:step} or {b:step} holds",
+    "xor": "check whether exactly one of {a:step} and {b:step} holds",
+    "not": "take the opposite of {value:step}",
     "if": "choose a branch by the condition",
     "+": "add {a!r} and {b!r}",
     "-": "subtract {b!r} from {a!r}",
@@ -50,10 +51,11 @@ _LOOP_ENDINGS = {
 }
 
 
-def narrate(trace: Trace) -> dict[str, str]:
-    """What each step does, by its name."""
+def narrate(trace: Trace, inner: bool = False) -> dict[str, str]:
+    """What each step does, by its name. With `inner`, also the steps inside loops."""
     reader, clauses = Reader(trace), Clauses(trace)
-    return {step.name: plain(sentence(clauses.worded(_order(step, reader, clauses)))) for step in trace.steps}
+    steps = trace.by_name.values() if inner else trace.steps
+    return {step.name: plain(sentence(clauses.worded(_order(step, reader, clauses)))) for step in steps}
 
 
 def _loop(loop: StepRecord, reader: Reader, clauses: Clauses) -> Words:
@@ -72,7 +74,8 @@ def _loop(loop: StepRecord, reader: Reader, clauses: Clauses) -> Words:
     own = (s for s in each.steps if s.loop or (s.output and not s.operator and s.meaning.kind != "one"))
     body = ", then ".join(plain(clauses.worded(_order(step, reader, clauses))) for step in own)
     clauses.it = outer
-    return (f"for each of {members}, {body or 'work out a value'}{_LOOP_ENDINGS.get(loop.module, '')}",)
+    lead = "for" if over and len(over.objects) == 1 else "for each of"
+    return (f"{lead} {members}, {body or 'work out a value'}{_LOOP_ENDINGS.get(loop.module, '')}",)
 
 
 def _order(step: StepRecord, reader: Reader, clauses: Clauses) -> Words:
@@ -123,8 +126,14 @@ def _order(step: StepRecord, reader: Reader, clauses: Clauses) -> Words:
             return f"ask {quoted(words)} about each of ", target, ", and keep those with a yes"
         case "question":
             options = next((value for value in reader.values(step) if isinstance(value, list)), None)
-            choice = f", and take the likeliest of {shown(options)}" if options else ""
+            choice = (
+                f", and choose {plain(listed([text(shown(each)) for each in options], 'or'))}"
+                if options
+                else ""
+            )
             return f"ask {quoted(words)} about ", target, choice
+        case "attribute" if target == clauses.it:
+            return (f"work out its {words}",)
         case "attribute":
             return f"work out the {words} of ", target
         case "measure":
@@ -140,4 +149,6 @@ def _order(step: StepRecord, reader: Reader, clauses: Clauses) -> Words:
         "relation": (f"{RELATIONS.get(words, words)} ", *others[:1]),
         "likeness": (f"of the same {words} as ", *others[:1]),
     }.get(kind) or reader.filled(says, step)
+    if keeps and sets and len(sets[0].objects) == 1 and kind != "match":
+        return "keep ", target, " if it ", plain(being(clauses.worded(test)))
     return ("of ", target, ", keep those ", *test) if keeps else ("check whether ", target, " is ", *test)

@@ -27,6 +27,7 @@ from ..facts.descriptions import (
 from .questions import yes_no
 from .spans import (
     GENERIC,
+    PEOPLE,
     PREPOSITIONS,
     UNITS,
     Span,
@@ -43,6 +44,7 @@ from .spans import (
     text,
 )
 
+_DRINKS = {"wine", "beer", "water", "drinking", "shot"}  # such glasses come one at a time
 RELATIONS = {"left of": "to the left of", "right of": "to the right of"}
 
 
@@ -159,7 +161,8 @@ class NounPhrases:
     def _phrase(self, description: Description, many: bool) -> Phrase:
         if isinstance(description, Named | Given):
             adjectives, noun, tail = split_noun(description.phrase)
-            phrase = Phrase(tuple(adjectives), noun if noun in UNITS else singular(noun), tail)
+            as_it_is = noun in UNITS and not _DRINKS.intersection(adjectives)
+            phrase = Phrase(tuple(adjectives), noun if as_it_is else singular(noun), tail)
             how = description.how if isinstance(description, Given) else ""
             return phrase.modified(how) if how else phrase
         if isinstance(description, Either):
@@ -187,7 +190,9 @@ class NounPhrases:
             case Within(place=place):
                 return base.modified(place)
             case Fitting(words=test):
-                return base.modified(self._inside(test))
+                return base.modified(
+                    self._inside(test), bare=not str(next(iter(test), "")).startswith("not ")
+                )
             case Extreme(which=which, after=after):
                 base = replace(base, adjectives=(*which.split(), *base.adjectives))
                 if base.modifiers and str(next(iter(after), "")).startswith("with "):
@@ -281,7 +286,7 @@ def _following(phrase: Phrase, many: bool, nested: bool = False) -> Text:
     worn = [m.words for m in phrase.modifiers if plain(m.words).startswith(("with ", "without "))]
     others = [modifier for modifier in phrase.modifiers if modifier.words not in worn]
     direct = len(others) == 1 and others[0].bare and not nested and not worn
-    pronoun = "who" if phrase.noun in ("person", "man", "woman", "child", "boy", "girl") else "that"
+    pronoun = "who" if phrase.noun in PEOPLE else "that"
     lead = "" if not others else " " if direct else f" {pronoun} {'are' if many else 'is'} "
     both = "both " if len(others) == 2 else ""
     return text(" " if worn else "", listed(worn), lead, both, listed([m.words for m in others]), phrase.last)

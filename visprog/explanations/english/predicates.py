@@ -3,12 +3,11 @@
 import re
 
 from ...values import plural
-from .spans import Span, Text, text
+from .spans import COLOURS, Span, Text, text
 
 _PLURAL_VERBS = {"is": "are", "has": "have", "does": "do"}
-_COMMON_ADJECTIVES = frozenset(
-    "red orange yellow green blue purple pink brown black white gray grey cyan silver gold beige tan "  # noqa: SIM905
-    "big large small little tall short long wide narrow thick thin round square flat dark light bright "
+_COMMON_ADJECTIVES = COLOURS | frozenset(
+    "big large small little tall short long wide narrow thick thin round square flat dark light bright "  # noqa: SIM905
     "old young new wet dry full open clean ripe raw fresh whole bare clear matte metal rubber glass wood "
     "male female asleep awake on off hot cold soft hard smooth rough sharp blank plain intact".split()
 )
@@ -38,6 +37,8 @@ def is_adjective(word: str) -> bool:
 def being(words: Text, holds: bool = True) -> Text:
     """Words that follow "is", with their verb. "With a hat" becomes "has a hat"."""
     first, _, rest = words[0].text.partition(" ") if words else ("", "", "")
+    if first == "not" and not holds:
+        return text("is ", Span(rest, words[0].objects), words[1:])
     if first not in ("with", "without") or not rest:
         return text("is " if holds else "is not ", words)
     verb = "has" if holds == (first == "with") else "does not have" if first == "with" else "lacks"

@@ -26,6 +26,10 @@ PREPOSITIONS = frozenset(
     "to from for around between against beneath underneath".split()
 )
 GENERIC = frozenset({"thing", "object", "item"})
+PEOPLE = frozenset({"person", "man", "woman", "child", "boy", "girl"})
+COLOURS = frozenset(
+    "red orange yellow green blue purple pink brown black white gray grey cyan silver gold beige tan".split()  # noqa: SIM905
+)
 _NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()  # noqa: SIM905
 _ING_NOUNS = frozenset(
@@ -36,6 +40,7 @@ _ING_NOUNS = frozenset(
 # What is counted when a noun cannot be.
 UNITS = (
     dict.fromkeys(("scissors", "pants", "shorts", "trousers", "jeans", "sunglasses", "headphones"), "pair")
+    | dict.fromkeys(("glasses", "eyeglasses", "goggles", "pliers", "tongs", "binoculars"), "pair")
     | dict.fromkeys(("furniture", "luggage", "clothing", "cutlery", "silverware", "equipment"), "piece")
     | dict.fromkeys(("food", "meat", "bread", "broccoli", "cheese", "paper", "wood", "fruit"), "piece")
     | dict.fromkeys(("grass", "sky", "snow", "sand", "water", "dirt", "hair", "hay", "rice"), "patch")
@@ -68,7 +73,7 @@ def listed(items: Sequence[Text], word: str = "and", comma: bool = False) -> Tex
 def sentence(spans: Text) -> Text:
     """With a capital letter and a full stop."""
     first, *rest = spans or (Span(""),)
-    closed = plain(spans).rstrip('"').endswith((".", "?", "!"))
+    closed = plain(spans).rstrip('"”').endswith((".", "?", "!"))
     return text(Span(first.text[:1].upper() + first.text[1:], first.objects), *rest, "" if closed else ".")
 
 
@@ -102,7 +107,8 @@ def clipped(words: str, longest: int = 160) -> str:
 
 
 def quoted(value: Any) -> str:
-    return f"“{clipped(to_text(value))}”"
+    """Without a full stop of its own, since the sentence around it has one or goes on."""
+    return "“" + re.sub(r"(?<=\w\w\w)\.$", "", clipped(to_text(value))) + "”"
 
 
 def shown(value: Any) -> str:
@@ -116,7 +122,7 @@ def formatted(value: Any, form: str) -> str:
     if "|" in form:
         return form.split("|")[0 if value else 1]
     if isinstance(value, list):
-        items = [clipped(to_text(item)) for item in value]
+        items = [formatted(item, "a" * (form == "a")) for item in value]
         joined = (
             "; ".join(map(uncapitalised, items)) if form == "clauses" else plain(listed([*map(text, items)]))
         )

@@ -96,6 +96,14 @@ class Each:
     exact: bool = True  # whether there are no other members
 
 
+@dataclass(frozen=True)
+class Ranked:
+    """A count in each image, by its file's name. The first is the one with the `which`: most or fewest."""
+
+    which: str
+    counts: tuple[tuple[str, Count], ...]
+
+
 @dataclass(frozen=True, init=False)
 class Remark:
     """What no scene can check, but for its noun phrases."""
@@ -106,7 +114,7 @@ class Remark:
         object.__setattr__(self, "words", words)
 
 
-Statement = Count | Has | Itemised | Emptied | Tested | Answered | Measured | Each | Remark
+Statement = Count | Has | Itemised | Emptied | Tested | Answered | Measured | Each | Ranked | Remark
 
 
 def claims_in(statement: Statement) -> Iterator[Claim]:
@@ -125,6 +133,8 @@ def claims_in(statement: Statement) -> Iterator[Claim]:
         case Each(over, rounds, exact):
             yield from claims_in(Count(over, len(rounds), exact)) if over.objects else ()
             yield from (claim for _, found in rounds for inner in found for claim in claims_in(inner))
+        case Ranked(_, counts):
+            yield from (claim for _, count in counts for claim in claims_in(count))
         case Remark(words) | Measured(what=words):
             yield from (
                 claim for part in words if isinstance(part, Description) for claim in pointed_at(part)

@@ -6,8 +6,21 @@ from dataclasses import replace
 from ...trace import ImagesValue, ImageValue, ObjectsValue, RecordValue, StepRecord
 from ...values import normalise, to_text
 from ..english.spans import GENERIC, clipped, quoted, shown, split_noun, uncapitalised
-from .claims import Answered, Are, Count, Each, Emptied, Has, Itemised, Measured, Remark, Statement, Tested
-from .descriptions import Description, Extreme, Given, Named, Narrowed, One, Sharing, Within, the
+from .claims import (
+    Answered,
+    Are,
+    Count,
+    Each,
+    Emptied,
+    Has,
+    Itemised,
+    Measured,
+    Ranked,
+    Remark,
+    Statement,
+    Tested,
+)
+from .descriptions import Description, Extreme, Given, Named, Narrowed, One, Sharing, Within, Words, the
 from .reader import SET_OPERATORS, Reader
 from .selections import passes
 
@@ -30,11 +43,11 @@ def sources(reader: Reader, names: Iterable[str | None]) -> list[StepRecord]:
         step = reader.trace.by_name.get(pending.pop() or "")
         if step and step.name not in steps and (step.status != "skipped" or missing(step, reader)):
             steps[step.name] = step
-            if _only_combines(step):
+            if _only_combines(step, reader):
                 pending += reversed(step.refs)
             elif step.meaning.kind == "edit":
                 pending += reader.refs(step, ImageValue)
-    chosen = [step for step in steps.values() if not _only_combines(step)]
+    chosen = [step for step in steps.values() if not _only_combines(step, reader)]
     return chosen[::-1] if any(step.meaning.kind == "edit" for step in chosen) else chosen
 
 
@@ -52,12 +65,19 @@ def missing(step: StepRecord, reader: Reader) -> Description | None:
     return None
 
 
-def _only_combines(step: StepRecord) -> bool:
+def _only_combines(step: StepRecord, reader: Reader) -> bool:
     """Whether a step finds out nothing itself, so that its evidence is that of its arguments."""
     on_sets = step.operator and step.module in SET_OPERATORS
     if step.corrected or step.loop or step.absent or step.output is None or on_sets:
         return False
-    return step.operator or step.meaning.kind in ("passing", "summary")
+    return step.operator or step.meaning.kind in ("passing", "summary") or _names_a_chosen_image(step, reader)
+
+
+def _names_a_chosen_image(step: StepRecord, reader: Reader) -> bool:
+    """What matters then is how the image was chosen."""
+    image = reader.image_of(step)
+    chosen = image is not None and image not in reader.trace.inputs
+    return chosen and (step.meaning.kind, step.meaning.says) == ("attribute", "name")
 
 
 def _all_statements(steps: list[StepRecord], reader: Reader, alone: bool) -> list[Statement]:
@@ -91,8 +111,7 @@ def _statements(step: StepRecord, reader: Reader, alone: bool) -> list[Statement
         reader.phrase(step),
     )
     if step.corrected:
-        what = "the count of " if kind == "count" else f"{quoted(step.module)} for "
-        return [Remark(f"a person set {what}", target, f" to {shown(value)}")]
+        return [Remark("a person set ", *_what_it_gives(step, reader), f" to {shown(value)}")]
     if kind in ("match", "test") and isinstance(value, bool) and (passing := reader.tested(step)):
         passing = replace(passing, objects=target.objects if value else ())
         return [Tested(target, Count(passing, int(value), exact=not value))]
@@ -123,6 +142,36 @@ def _statements(step: StepRecord, reader: Reader, alone: bool) -> list[Statement
     return [Remark(*reader.filled(reader.says(step), step))]
 
 
+def _what_it_gives(step: StepRecord, reader: Reader) -> Words:
+    target, words = reader.target(step), reader.phrase(step)
+    match step.meaning.kind:
+        case "count" if step.name in {each.name for each in reader.trace.steps}:
+            return (
+                ("the count",)
+                if step.name == reader.trace.result
+                else (f"the count in step {reader.number(step.name)}",)
+            )
+        case "attribute" | "count":
+            return f"the {words or 'count'} of ", target
+        case "question" | "reading" if words:
+            return (f"the answer to {quoted(words)}", *((" for ", target) if target.objects else ()))
+    return (f"the result of step {reader.number(step.name)}", *((" for ", target) if target.objects else ()))
+
+
+def _ranked(loop: StepRecord, reader: Reader, found: list[tuple[Statement, ...]]) -> Ranked | None:
+    """For a loop that chooses among images by one count in each."""
+    which = {"max by": "most", "min by": "fewest"}.get(loop.module)
+    counts = [
+        (clipped(reader.trace.pictures[each.member.picture].name, 60), own[0])
+        for each, own in zip(loop.rounds, found, strict=False)
+        if isinstance(each.member, ImageValue) and len(own) == 1 and isinstance(own[0], Count)
+        if (key := reader.trace.by_name.get(each.value.ref or "")) and key.meaning.kind == "count"
+    ]
+    if not (which and counts and len(counts) == len(loop.rounds)):
+        return None
+    return Ranked(which, tuple(sorted(counts, key=lambda pair: pair[1].count, reverse=which == "most")))
+
+
 def _about_loop(loop: StepRecord, reader: Reader) -> list[Statement]:
     """What the rounds found, after whatever they took from outside the loop."""
     over, outside, rounds = reader.members(loop), [], []
@@ -138,6 +187,8 @@ def _about_loop(loop: StepRecord, reader: Reader) -> list[Statement]:
     if over is None:
         outside += sources(reader, (ref for node in loop.inputs.values() for ref in node.refs))
     before = _all_statements(list({step.name: step for step in outside}.values()), reader, alone=False)
+    if ranked := _ranked(loop, reader, [found for _, found in rounds]):
+        return [*before, ranked]
     if over and not over.objects:
         return [*before, *_count(over, reader, exact=True, alone=not before)]
     return [*before, Each(over or Given("image"), tuple(rounds), not over or _is_whole(over, reader))]

@@ -14,14 +14,15 @@ from ...trace import (
     StepRecord,
     Trace,
 )
-from ...values import to_text
-from ..english.spans import clipped, formatted, image_name
+from ...values import singular, to_text
+from ..english.spans import COLOURS, PEOPLE, clipped, formatted, image_name
 from .descriptions import (
     Answering,
     Description,
     Fitting,
     Given,
     Matching,
+    Named,
     Related,
     Within,
     Words,
@@ -51,8 +52,14 @@ def numbered(trace: Trace) -> dict[str, int]:
     """The number on each object's box, by its id. One that it had before a correction stays."""
     sets = [step.output for step in trace.by_name.values() if isinstance(step.output, ObjectsValue)]
     removed = [item for step in trace.by_name.values() for item in step.removed]
-    numbers = dict(getattr(trace, "numbers", {}))
-    for item in (*(i for each in sets for i in each.items), *removed, *first_sightings(trace).values()):
+    numbers = {item: track.number for item, track in trace.tracks.items()} | trace.numbers
+    doubts = [doubt.object for step in trace.by_name.values() for doubt in step.doubts]
+    for item in (
+        *(i for each in sets for i in each.items),
+        *removed,
+        *doubts,
+        *first_sightings(trace).values(),
+    ):
         numbers.setdefault(item.id, len(numbers) + 1)
     return numbers
 
@@ -154,13 +161,26 @@ class Lookup:
                 words.append("are" if subject and len(subject.objects) > 1 else "is")
             else:
                 words.append(self._argument(step, slot[1], "r" if slot[2] else slot[3] or ""))
-        return tuple(filter(None, (*words, template[end:])))
+        return self._in_colour(tuple(filter(None, (*words, template[end:]))), step)
+
+    def _in_colour(self, words: Words, step: StepRecord) -> Words:
+        """To have a colour is to wear it: "wearing red", and not "with a red"."""
+        match words:
+            case ("with " | "without " as lead, str() as part) if (
+                colour := part.partition(" ")[2]
+            ) in COLOURS:
+                named = {singular(each.phrase) for each in self.target(step).tree if isinstance(each, Named)}
+                return (f"{'not ' * (lead == 'without ')}{'wearing' if named & PEOPLE else 'in'} {colour}",)
+        return words
 
     def _argument(self, step: StepRecord, name: str, form: str) -> str | Description:
         node = step.inputs.get(name)
         if node is None and name in step.meaning.defaults:
             return formatted(step.meaning.defaults[name], form)
         ref = node.ref if node else None
+        if form == "step":
+            places = {each.name: f"step {n}" for n, each in enumerate(self.trace.steps, 1)}
+            return places.get(ref or "", "the other" if name == "b" else "one test")
         value = self.value(node) if node else step.output
         if isinstance(value, PlainValue) and (node or name == "value"):
             return formatted(value.value, form)
