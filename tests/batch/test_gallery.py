@@ -48,7 +48,8 @@ def test_it_opens_from_disk_with_thumbnails_and_a_plot_of_the_answers(gallery):
 
 def test_the_least_confident_come_first_and_failures_last(gallery):
     folder = Folder("out")
-    folder.rewrite(lambda row: row | {"confidence": CONFIDENCES.get(row["id"])})
+    for name, confidence in CONFIDENCES.items():
+        folder.amend(name, confidence=confidence)
     write_gallery(folder, "How many cups?")
     gallery.reload()
     gallery.get_by_label("Order").select_option("least")

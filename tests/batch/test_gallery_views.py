@@ -16,7 +16,8 @@ def open_with(job, page):
 
     def open_with(fields=None, **above):
         folder = Folder("out")
-        folder.rewrite(lambda row: row | (fields or {}).get(row["id"], {}))
+        for name, own in (fields or {}).items():
+            folder.amend(name, **own)
         page.goto(write_gallery(folder, "Cups", **above).absolute().as_uri())
         return page
 
@@ -81,8 +82,12 @@ def test_a_timeline_joins_frames_with_one_answer_and_opens_them(open_with):
         "0:59: no",
         "1:00 to 1:01: yes",
     ]
-    page.locator(".track button").last.click()
-    assert page.inner_text("#name") == "2.png"
+    stretch = page.locator(".track button").last
+    stretch.click(position={"x": stretch.bounding_box()["width"] * 0.75, "y": 10})
+    assert page.inner_text("#name") == "3.png"
+    page.go_back()
+    page.locator("#viewer").wait_for(state="hidden")
+    assert "index.html" in page.url
 
 
 @pytest.mark.parametrize("width", [1280, 390])

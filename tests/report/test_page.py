@@ -1,8 +1,10 @@
 """The report in Chromium."""
 
+import itertools
 import re
 
 import pytest
+from playwright.sync_api import expect
 
 from scripted import ScriptedDetector, picture, scripted_engine
 from visprog import Box, Context, Correction, Image, Reading, module
@@ -42,8 +44,8 @@ def test_the_file_needs_nothing_else_and_breaks_no_policy(page, result, tmp_path
     assert [url for url in requests if not url.startswith("data:")] == [page.url]
     assert not messages
     assert html.count("data:image/") == 1
-    assert page.inner_text("#answer") == "yes"
-    assert page.inner_text("#explanation") == "There are two cups to the left of the spoon."
+    assert page.inner_text(".answer") == "yes"
+    assert page.inner_text(".explanation") == "There are two cups to the left of the spoon."
 
 
 def test_the_policy_stops_any_other_script(page, result):
@@ -58,15 +60,15 @@ def test_the_count_equals_the_boxes_drawn(page, count):
         for n in range(count)
     ]
     show(page, scripted_engine().run('count(find("cup"))', picture(cups)))
-    assert page.inner_text("#answer") == str(count)
-    for place in ("#evidence", "#step-1 .output", "#step-2 .argument"):
+    assert page.inner_text(".answer") == str(count)
+    for place in (".evidence", "#step-1 .output", "#step-2 .argument"):
         assert page.locator(f"{place} .box:visible").count() == count
 
 
 def test_a_box_lies_on_its_object(page, result):
     show(page, result)
-    frame = page.locator("#evidence .picture").bounding_box()
-    box = page.locator("#evidence .c1 .box").bounding_box()
+    frame = page.locator("#step-2 .picture").bounding_box()
+    box = page.locator("#step-2 .box").bounding_box()
     assert (box["x"] - frame["x"]) / frame["width"] == pytest.approx(130 / 200, abs=0.02)
     assert (box["y"] - frame["y"]) / frame["height"] == pytest.approx(70 / 120, abs=0.02)
 
@@ -74,20 +76,22 @@ def test_a_box_lies_on_its_object(page, result):
 @pytest.mark.parametrize("action", ["hover", "focus"])
 def test_a_phrase_and_its_masks_light_each_other(page, result, action):
     show(page, result)
-    getattr(page.locator("mark").first, action)()
-    assert page.locator("#evidence .mark.lit .mask").count() == 2
-    getattr(page.locator("#evidence .mark.c1"), action)()
-    assert page.locator("mark.lit").all_inner_texts() == ["the spoon"]
+    getattr(page.locator(".explanation mark").first, action)()
+    assert page.locator(".evidence .mark.lit .mask").count() == 2
+    getattr(page.locator("#step-2 .crops .mark"), action)()
+    assert page.locator(".explanation mark.lit").all_inner_texts() == ["the spoon"]
     colour = "(e) => getComputedStyle(e).getPropertyValue('--mark')"
-    assert page.locator("mark.lit").evaluate(colour) == page.locator("#evidence .mark.lit").evaluate(colour)
+    assert page.locator(".explanation mark.lit").evaluate(colour) == page.locator(".evidence g.lit").evaluate(
+        colour
+    )
 
 
 def test_near_misses_and_sections_work_without_javascript(browser):
-    result = scripted_engine().run('where(find("spoon"), "Is it red?")', picture())
+    result = scripted_engine().run('largest(find("cup"))', picture())
     with browser.new_context(java_script_enabled=False) as context:
         page = show(context.new_page(), result)
         assert page.locator("#step-2 .miss .box:visible").count() == 0
-        page.check("#near-misses")
+        page.check(".near-misses")
         assert page.locator("#step-2 .miss .box:visible").count() == 1
         page.click("#program summary")
         assert page.is_visible(".symbolic")
@@ -118,7 +122,7 @@ def test_text_from_users_files_and_models_stays_text(page):
     engine = scripted_engine(MARKUP, f'echo(image, "{MARKUP}")', modules=[echo])
     show(page, engine.ask(f"What is {MARKUP}?", Image(picture(), MARKUP)), unfold=True)
     assert page.locator("#injected, img").count() == 0
-    for place in ("h1", "#answer", "#explanation", "#step-1 caption", "#step-1 td", "#planning pre"):
+    for place in ("h1", ".answer", ".explanation", "#step-1 caption", "#step-1 td", "#planning pre"):
         assert MARKUP in page.locator(place).first.inner_text()
 
 
@@ -134,7 +138,7 @@ def test_votes_attempts_models_and_heat_maps_are_shown(page):
 
 def test_failed_and_skipped_steps_are_shown(page):
     show(page, scripted_engine().run('side(find("dog"))', picture()))
-    assert page.inner_text("#answer") == "No answer"
+    assert page.inner_text(".answer") == "No answer"
     assert page.locator(".step .badge").all_inner_texts() == ["failed", "not reached"]
 
 
@@ -145,20 +149,63 @@ def test_the_top_tells_of_corrections_and_of_notes_on_the_picture(page):
     wrong = result.trace.steps[0].output.items[0].id
     drawn = [(120, 10, 150, 40), (160, 10, 190, 40)]
     show(page, result.rerun({"OBJECTS0": Correction(remove=[wrong], add=drawn)}))
-    assert page.inner_text("#explanation").endswith("A person drew two boxes and removed one box.")
+    assert page.inner_text(".explanation").endswith("A person drew two boxes and removed one box.")
     assert page.locator(".top .notice").all_inner_texts() == [
-        "Step 1: A person removed 1 box and drew 2 boxes.",
-        "Before the corrections, the answer was “2”.",
         "a.gif: Only the first frame is used.",
     ]
-    labels = sorted(page.locator("#evidence .label text").all_text_contents())
-    assert labels == ["cup", "cup (drawn)", "cup (drawn)", "removed"]
+    assert page.inner_text(".outcome .badge") == "was 2"
+    assert sorted(page.locator(".evidence .labels span").all_inner_texts()) == [
+        f"cup {n}" for n in (1, 2, 3, 4)
+    ]
+    assert page.locator(".evidence .labels .removed").inner_text() == "cup 1"
 
 
-def test_an_edit_shows_its_result_first(page):
-    show(page, scripted_engine().run('blur(find("cup"))', picture()))
+def test_an_edit_is_followed_by_its_original_only_on_request(page):
+    page.set_content(scripted_engine().run('blur(find("cup"))', picture()).report(originals=True))
     assert page.locator(".top figcaption b").all_inner_texts() == ["Result", "Before"]
-    assert page.locator("#result").bounding_box()["y"] < page.locator("#explanation").bounding_box()["y"]
+
+
+def test_the_viewer_zooms_pans_and_keeps_labels_off_small_boxes(page):
+    cups = [
+        ("cup", (8 + 16 * (n % 12), 8 + 16 * (n // 12), 15 + 16 * (n % 12), 15 + 16 * (n // 12)))
+        for n in range(24)
+    ]
+    show(page, scripted_engine().run('count(find("cup"))', picture(cups)))
+    figure, labels = page.locator(".evidence .figure"), page.locator(".evidence .labels span:visible")
+    rectangles = "nodes => nodes.map((node) => node.getBoundingClientRect().toJSON())"
+    boxes = figure.locator(".box").evaluate_all(rectangles)
+    assert figure.bounding_box()["width"] > 800 and labels.count() == 24
+    for a, b in itertools.product(labels.evaluate_all(rectangles), boxes):
+        assert (
+            min(
+                a["right"] - b["left"], b["right"] - a["left"], a["bottom"] - b["top"], b["bottom"] - a["top"]
+            )
+            < 1
+        )
+
+    def view():
+        return [float(n) for n in figure.locator(".picture").get_attribute("viewBox").split()]
+
+    page.mouse.move(boxes[0]["x"], boxes[0]["y"])
+    page.mouse.wheel(0, -120)
+    expect(figure).to_contain_class("zoomed")
+    assert figure.locator(".box").first.bounding_box()["x"] == pytest.approx(boxes[0]["x"], abs=2)
+    before = view()
+    figure.press("+")
+    figure.press("ArrowDown")
+    assert view()[1] > before[1] and view()[2] == pytest.approx(before[2] / 1.5)
+    figure.press("0")
+    figure.press("f")
+    assert view() == [0, 0, 200, 120] and figure.bounding_box()["width"] == 1280
+    figure.press("h")
+    assert labels.count() == figure.locator(".box:visible").count() == 0
+
+
+def test_why_shows_what_was_left_out_on_the_photo(page):
+    engine = scripted_engine('count(where(find("spoon"), "Is it red?"))', "evidence")
+    show(page, engine.ask("Why?", after=engine.ask("How many spoons are red?", picture())))
+    assert page.inner_text(".answer") == "0" and "left out one" in page.inner_text(".why")
+    assert page.locator(".evidence .dropped .box:visible").count() == 1
 
 
 def test_code_and_step_names_are_hidden_until_unfolded(page, result):
@@ -170,26 +217,26 @@ def test_code_and_step_names_are_hidden_until_unfolded(page, result):
 def test_one_object_shows_one_probability(page):
     engine = scripted_engine(detector=ScriptedDetector(0.9))
     show(page, engine.run('side(where(find("spoon"), "Is it blue?"))', picture()), unfold=True)
-    titles = page.locator(".mark title, .crops li").all_text_contents()
+    titles = page.locator(".mark title, .crops > *").all_text_contents()
     assert len(titles) > 4 and len(set(re.findall(r"\d+%", " ".join(titles)))) == 1
 
 
 def test_a_record_is_a_table(page):
     show(page, scripted_engine().run('{"cups": count(find("cup")), "dog": side(find("dog"))}', picture()))
-    assert page.locator("#answer th").all_inner_texts() == ["cups", "dog"]
-    assert page.locator("#answer th + td").all_inner_texts() == ["2", "not found"]
+    assert page.locator(".answer th").all_inner_texts() == ["cups", "dog"]
+    assert page.locator(".answer th + td").all_inner_texts() == ["2", "not found"]
 
 
 def test_a_list_is_one_step_with_a_crop_beside_each_value(page):
     show(page, scripted_engine().run('[query("color", x) for x in find("cup") | find("spoon")]', picture()))
     assert page.locator(".step").count() == 4
-    assert sorted(page.locator("#step-4 .cards li:has(.picture) b").all_inner_texts()) == [
+    assert sorted(page.locator("#step-4 .rounds tr:has(.picture) b").all_inner_texts()) == [
         "blue",
         "red",
         "red",
     ]
-    page.locator(".top .cards li", has_text="blue").hover()
-    assert page.locator("#evidence .mark.lit title").text_content().startswith("spoon")
+    page.locator(".top .rounds tr", has_text="blue").hover()
+    assert page.locator(".evidence .mark.lit title").text_content().startswith("spoon")
 
 
 def test_chosen_images_come_first_and_many_fit_a_phone(page):
@@ -197,7 +244,7 @@ def test_chosen_images_come_first_and_many_fit_a_phone(page):
     page.set_viewport_size({"width": 360, "height": 700})
     show(page, scripted_engine().run('[i for i in images if exists(find("cup", i))]', *photos), unfold=True)
     assert page.locator(".top figcaption b").all_inner_texts()[:2] == ["Third image, chosen", "First image"]
-    assert page.locator("#result .box:visible").count() == 2
+    assert page.locator(".result .box:visible").count() == 2
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
@@ -214,4 +261,4 @@ def test_words_that_were_read_are_marked(page):
         return "STOP"
 
     show(page, scripted_engine(modules=[sign]).run("sign(image)", picture()))
-    assert page.locator("#evidence .label text, #step-1 .label text").all_text_contents() == ["STOP", "STOP"]
+    assert page.locator(".labels span").all_text_contents() == ["STOP", "STOP"]

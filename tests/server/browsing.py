@@ -42,17 +42,30 @@ def drop(page, name, content):
     page.evaluate(script, [name, base64.b64encode(content).decode()])
 
 
-def drag(page, figure, start, end, size=(200, 120)):
+def on_screen(figure, *points):
+    """Where points of the picture are, once it is in view."""
     figure.evaluate("node => node.scrollIntoView({block: 'center'})")
-    frame = figure.bounding_box()
-    for (x, y), action in [(start, page.mouse.down), (end, page.mouse.up)]:
-        page.mouse.move(
-            frame["x"] + frame["width"] * x / size[0], frame["y"] + frame["height"] * y / size[1], steps=4
-        )
+    script = """(node, points) => points.map(([x, y]) =>
+        new DOMPoint(x, y).matrixTransform(node.querySelector(".picture").getScreenCTM()).toJSON())"""
+    return [(point["x"], point["y"]) for point in figure.evaluate(script, [list(each) for each in points])]
+
+
+def drag(page, figure, start, end):
+    for point, action in zip(on_screen(figure, start, end), (page.mouse.down, page.mouse.up), strict=True):
+        page.mouse.move(*point, steps=4)
         action()
 
 
+def touch(page, figure, *fingers):
+    """Move each finger from one point of the picture to another."""
+    ends, device = [on_screen(figure, *finger) for finger in fingers], page.context.new_cdp_session(page)
+    for n, kind in enumerate(["touchStart", *["touchMove"] * 4]):
+        points = [{"x": x0 + (x1 - x0) * n / 4, "y": y0 + (y1 - y0) * n / 4} for (x0, y0), (x1, y1) in ends]
+        device.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    device.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
+
 def set_value(page, name, value):
-    click(page, f"Change {name}")
+    page.get_by_label(f"Change {name}").last.click()
     page.get_by_label(f"New value of {name}").last.fill(value)
     page.keyboard.press("Enter")

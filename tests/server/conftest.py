@@ -7,7 +7,7 @@ import httpx2
 import pytest
 
 from scripted import ScriptedLLM, picture, picture_file, scripted_engine
-from visprog import Image, Objects, module
+from visprog import Box, Context, Image, Objects, Reading, module
 from visprog.cli import main
 from visprog.server.app import create_app
 from visprog.server.listen import address_of, http_server, open_socket
@@ -26,8 +26,24 @@ PROGRAMS = {
     ),
     "What color is each cup?": '[query("color", x) for x in find("cup")]',
     "Blur the cups in every photo.": '[blur(find("cup", i), i) for i in images]',
+    "Blur the cups.": 'blur(find("cup"))',
+    "photos with a spoon": 'find("spoon")',
+    "What is the price?": "price(image)",
+    "How many people cross the gate?": 'count(crossing(find("person"), "gate"))',
+    "Black out the people.": 'black_out(find("person"))',
     "Count the cups slowly.": 'count(held(find("cup")))',
 }
+
+
+@module(kind="reading")
+def price(image: Image, context: Context) -> str:
+    """The price that is written on it."""
+    words = [
+        Reading(text, Box(10 + 60 * n, 90, 60 + 60 * n, 110), 0.9)
+        for n, text in enumerate(("RM", "4.40", "9.99"))
+    ]
+    context.words(image, words)
+    return "9.99"
 
 
 class Site:
@@ -44,7 +60,7 @@ class Site:
             return objects
 
         backends = {"llm": ScriptedLLM(PROGRAMS)} | (backends or {})
-        self.engine = scripted_engine(modules=[held], settings=settings or {}, **backends)
+        self.engine = scripted_engine(modules=[held, price], settings=settings or {}, **backends)
         self.models = self.engine.models.loaded
         stack = self.stack = stack.enter_context(contextlib.ExitStack())
         listener = stack.enter_context(open_socket("127.0.0.1", port, None))

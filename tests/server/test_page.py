@@ -5,8 +5,9 @@ import zipfile
 import PIL.Image
 import pillow_heif
 import pytest
+from clips import clip_file, frames_of, walker
 from playwright.sync_api import expect
-from server.browsing import answered, ask, boxes, click, downloaded, drag, drop, set_value
+from server.browsing import answered, ask, boxes, click, downloaded, drag, drop, on_screen, set_value, touch
 
 from scripted import ScriptedDetector, ScriptedVQA, picture, picture_file
 from visprog import Image, load_trace
@@ -19,18 +20,17 @@ def test_steps_arrive_then_a_wrong_box_is_removed_and_a_follow_up_builds_on_that
     visit(site)
     ask(page, "Count the cups slowly.")
     expect(page.locator(".step .box")).to_have_count(2)
-    expect(page.locator(".run pre")).to_contain_text("held(")
+    expect(page.locator(".step h3")).to_have_text("Look for cups in the picture.")
     expect(page.locator(".answer")).to_have_count(0)
     site.gate.set()
     answered(page, "2")
     ask(page, "Are there more cups than spoons?")
     answered(page, "yes")
     card = page.locator(".run").last
-    card.locator(".box").first.click()
+    card.locator(".evidence .c0 .box").first.click()
     answered(page, "no")
-    origins = ["changed by a person", "ran again", "reused", "reused", "ran again"]
-    expect(card.locator(".step .badge")).to_have_text(origins)
-    page.get_by_label("Follow up").check()
+    origins = ["corrected", "ran again", "reused", "reused", "ran again"]
+    expect(card.locator(".step .badge:not(.unsure)")).to_have_text(origins)
     ask(page, "And how many of those are red?")
     answered(page, "1")
 
@@ -39,7 +39,7 @@ def test_a_dragged_box_lands_on_the_originals_pixels_and_can_be_undone(page, sit
     visit(site)
     ask(page, "How many cups are there?")
     answered(page, "2")
-    drag(page, page.locator(".figure"), (60, 100), (30, 40))  # it ends on a cup
+    drag(page, page.locator(".evidence .figure"), (60, 100), (30, 40))  # it ends on a cup
     answered(page, "3")
     assert pytest.approx((30, 40, 60, 100), abs=1) in boxes(page)
     click(page, "Undo")
@@ -54,12 +54,12 @@ def test_the_keyboard_restores_a_near_miss_draws_a_box_and_sets_a_value(page, se
     page.get_by_role("button", name="Restore cup 1").press("Enter")
     answered(page, "1")
     expect(page.get_by_role("button", name="Remove cup 1")).to_be_focused()
-    page.get_by_role("button", name="Draw a box").press("Enter")
+    page.get_by_role("button", name="Draw a box").first.press("Enter")
     for key in ("ArrowRight", "Shift+ArrowDown", "Enter"):
         page.keyboard.press(key)
     answered(page, "2")
     assert (84, 48, 124, 74.4) in boxes(page)
-    page.get_by_role("button", name="Change").press("Enter")
+    page.get_by_label("Change step 2").press("Enter")
     page.get_by_label("New value").fill("many")
     page.keyboard.press("Enter")
     expect(page.locator(".run [role=alert]").first).to_contain_text("'many'")
@@ -77,7 +77,7 @@ def test_a_program_is_edited_with_the_checkers_help_and_saved_as_an_example(page
     page.get_by_label("Program", exact=True).fill('count(find("spoon"))')
     page.keyboard.press("Control+Enter")
     answered(page, "1")
-    click(page, "Save as an example")
+    page.get_by_text("Save as an example").click()
     page.get_by_label("The question that").fill("How many spoons are there?")
     click(page, "Save example")
     expect(page.locator(".notice.ok")).to_contain_text(str(site.examples_file))
@@ -112,7 +112,7 @@ def test_a_dropped_file_says_what_became_of_it_and_a_bad_one_is_named(page, site
     ask(page, "How many cups are there in all?")
     answered(page, "4")
     ask(page, "Blur the cups in every photo.")
-    answered(page, "3 images")
+    answered(page, "3 pictures")
     drag(page, page.locator(".result .figure").last, (130, 70), (180, 90))
     expect(page.locator(".result .figure").last.locator(".box")).to_have_count(3)
     with zipfile.ZipFile(downloaded(page, "Download images")) as archive:
@@ -121,36 +121,104 @@ def test_a_dropped_file_says_what_became_of_it_and_a_bad_one_is_named(page, site
     assert [(spoon == picture()[70:90, 130:180]).all() for spoon in spoons] == [True, False, False]
 
 
-def test_records_and_lists_are_corrected_by_entry_and_why_is_a_follow_up(page, site, visit):
+def test_records_and_lists_are_corrected_by_entry_and_why_shows_the_photo(page, site, visit):
     visit(site)
     ask(page, "How many cups and how many spoons are there?")
     set_value(page, "spoons", "4")
-    expect(page.locator(".record .value")).to_have_text(["2", "4"])
+    expect(page.locator(".answer .record b")).to_have_text(["2", "4"])
     ask(page, "What color is each cup?")
-    set_value(page, "the value of cup 2", "green")
+    set_value(page, "cup 2", "green")
     answered(page, "red, green")
-    expect(page.locator(".round .thumb img")).to_have_count(2)
-    expect(page.locator(".run").last.locator(".step > .row > .badge")).to_have_text(["reused", "ran again"])
-    explanation = page.locator(".explanation").last.inner_text()
-    click(page, "Why?")
-    answered(page, explanation)
-    expect(page.locator(".run").last.locator(".steps")).to_be_hidden()
+    card = page.locator(".run").last
+    expect(card.locator(".rounds").first.locator("tr:has(.picture) th")).to_have_text(["cup 1", "cup 2"])
+    assert card.inner_text().lower().count("a person set the color of the second cup") == 1
+    confidence = card.locator(".outcome .confidence").inner_text()
+    ask(page, "Why?")
+    expect(card.locator(".why[open]")).to_contain_text("It found two")
+    expect(card.locator(".outcome .confidence")).to_have_text(confidence)
+    expect(card.locator(".evidence .box")).to_have_count(2)
+
+
+def test_two_tabs_of_a_thread_keep_each_others_work_and_it_is_listed_later(page, site, visit):
+    visit(site)
+    ask(page, "How many cups are there?")
+    answered(page, "2")
+    other = page.context.new_page()
+    other.add_init_script("BroadcastChannel = class { postMessage() {} }")  # as in a tab that is frozen
+    other.goto(page.url)
+    answered(other, "2")
+    click(page, "Remove cup 1")
+    ask(page, "How many spoons are there?")
+    expect(page.locator(".answer")).to_have_text(["1", "1"])
+    click(other, "Remove cup 2")
+    answered(other, "0")
+    click(page, "Start afresh")
+    page.reload()
+    page.get_by_text("Earlier threads").click()
+    page.get_by_role("link", name="How many cups are there?").click()
+    expect(page.locator(".answer")).to_have_text(["0", "1"])
+
+
+def test_a_finger_pinches_and_draws_on_an_edit(page, site, visit):
+    page.set_viewport_size({"width": 390, "height": 760})
+    visit(site)
+    ask(page, "Blur the cups.")
+    answered(page, "1 picture")
+    figure = page.locator(".result .figure")
+    touch(page, figure, [(140, 60), (110, 60)], [(160, 60), (170, 60)])
+    expect(figure).to_contain_class("zoomed")
+    figure.get_by_role("button", name="Draw a box").click()
+    touch(page, figure, [(135, 55), (165, 70)])
+    expect(page.locator(".explanation")).to_contain_text("drew one box")
+    expect(figure).to_contain_class("zoomed")
+    trace = load_trace(downloaded(page, "Trace with originals"))
+    assert trace.corrections[0].add[0] == pytest.approx((135, 55, 165, 70), abs=1)
+
+
+def test_a_value_is_corrected_by_clicking_the_right_words(page, site, visit):
+    visit(site)
+    ask(page, "What is the price?")
+    answered(page, "9.99")
+    for word in ("4.40", "RM"):
+        page.locator(f'[data-word="{word}"]').click()
+    click(page, "Set value")
+    answered(page, "RM 4.40")
+
+
+def test_a_clip_takes_a_zone_and_its_tracks_are_merged_and_removed(page, site, visit, tmp_path):
+    walks = [walker("person", (10, y), (170, y), range(40)) for y in (5, 45)]
+    visit(site, clip_file(tmp_path / "street.mp4", *walks, walker("person", (10, 85), (40, 85), range(40))))
+    click(page, "Draw a zone")
+    for point in on_screen(page.locator("dialog .figure"), (100, 1), (100, 119)):
+        page.mouse.click(*point)
+    page.get_by_label("Its name").fill("gate")
+    click(page, "Add zone")
+    ask(page, "How many people cross the gate?")
+    answered(page, "2")
+    tracks = page.locator("form[data-merges]").first
+    for box in tracks.get_by_role("checkbox").all():
+        box.check()
+    tracks.get_by_role("button", name="Merge").click()
+    answered(page, "1")
+    tracks.get_by_role("button", name="Remove person").click()
+    answered(page, "0")
+    ask(page, "Black out the people.")
+    assert len(frames_of(downloaded(page, "Download clip"))) == 40
 
 
 def test_nothing_is_lost_to_a_rerun_a_reload_or_a_restart(page, serve, site, visit):
     visit(site)
     ask(page, "How many cups are there?")
     answered(page, "2")
-    page.get_by_label("Follow up").check()
     ask(page, "And how many of those are red?")
     answered(page, "2")
     assert page.locator(".run").last.bounding_box()["y"] < 100
-    first, stale = page.locator(".run").first, page.get_by_text("Out of date").last
+    first, stale = page.locator(".run").first, page.get_by_text("Out of date").nth(1)
     first.get_by_role("button", name="Edit program").click()
     first.get_by_label("Program", exact=True).fill("an edit that is not run")
     first.get_by_role("button", name="Remove cup 1").click()
     expect(first.locator(".answer")).to_have_text("1")
-    first.get_by_role("button", name="Remove cup 1").dispatch_event("click", {"detail": 2})
+    first.get_by_role("button", name="Remove cup 2").dispatch_event("click", {"detail": 2})
     first.get_by_role("button", name="Undo").click()
     expect(first.locator(".answer")).to_have_text("2")  # so the second click of the pair did nothing
     expect(stale).to_be_hidden()
@@ -163,8 +231,11 @@ def test_nothing_is_lost_to_a_rerun_a_reload_or_a_restart(page, serve, site, vis
 
     page.get_by_role("link", name="API").click()
     page.go_back()
+    page.get_by_label("Question", exact=True).fill("And half a")
     page.reload()
     expect(page.locator(".answer")).to_have_text(["0", "2"])
+    expect(page.locator("#question")).to_have_value("And half a")
+    expect(first.get_by_label("Program", exact=True)).to_have_value("an edit that is not run")
     port = site.stop()
     ask(page, "How many spoons are there?")
     expect(page.locator("#question")).to_have_value("How many spoons are there?")
@@ -174,8 +245,7 @@ def test_nothing_is_lost_to_a_rerun_a_reload_or_a_restart(page, serve, site, vis
     page.get_by_role("button", name="Ask again").first.click()
     expect(page.locator(".answer")).to_have_text(["0", "0", "1"])
     first.get_by_role("button", name="Restore cup 1").click()
-    expect(first.locator(".history")).to_contain_text("then restored 1 box")
-    first.get_by_role("button", name="Edit program").click()
+    expect(first.locator(".answer")).to_have_text("1")
     first.get_by_label("Program", exact=True).fill('count(find("dog"))')
     page.keyboard.press("Control+Enter")
     expect(first.get_by_text("was dropped")).to_be_visible()

@@ -1,11 +1,13 @@
 """The review page, in Chromium, on scripted back ends."""
 
+import zipfile
+
 import pytest
 from colour_features import SIZE, ColourFeatures, scatter
 from playwright.sync_api import expect
 from server.browsing import answered, click, drag
 
-from scripted import picture_file, scripted_engine
+from scripted import TABLE, picture_file, scripted_engine
 from visprog import Correction
 from visprog.audit import Audit
 from visprog.batch import Folder, Review, run_batch
@@ -22,7 +24,7 @@ def at_item(page, name, answer):
 def test_items_are_corrected_accepted_and_taken_back_across_a_reload_and_a_restart(page, serve, visit, batch):
     site = serve(folders=[batch.parent])
     visit(site)
-    page.get_by_role("link", name="Review a batch").click()
+    page.get_by_role("link", name="Folders").click()
     at_item(page, "3.png", "3")
     with page.expect_event("dialog") as asked, site.busy():
         page.once("dialog", lambda dialog: dialog.dismiss())
@@ -31,7 +33,7 @@ def test_items_are_corrected_accepted_and_taken_back_across_a_reload_and_a_resta
     assert "unsaved" in asked.value.message
     at_item(page, "3.png", "2")
     serve(folders=[batch.parent], port=site.stop())
-    click(page, "Save to batch")
+    page.get_by_role("button", name="Save", exact=True).click()
     expect(page.locator("#tally")).to_have_text("1 of 4 items reviewed, 1 corrected.")
     assert Folder(batch).row("3.png")["answer"] == "2"
     page.keyboard.press("n")
@@ -40,12 +42,16 @@ def test_items_are_corrected_accepted_and_taken_back_across_a_reload_and_a_resta
     at_item(page, "1.png", "1")
     assert Folder(batch).row("2.png")["accepted"]
 
-    Review(batch).accept("1.png")  # by someone else
-    click(page, "Remove cup 1")
+    theirs, _ = Review(batch).open("1.png", site.engine)
+    Review(batch).save("1.png", theirs.rerun({"OBJECTS0": Correction(add=[(150, 70, 190, 110)])}))
+    drag(page, page.locator(".evidence .figure"), (80, 70), (120, 110))
     page.keyboard.press("s")
-    expect(page.locator(".run [role=alert]").first).to_contain_text("someone else")
-    click(page, "Open it again")
-    expect(page.get_by_role("button", name="Withdraw")).to_be_visible()
+    expect(page.locator(".run [role=alert]").first).to_contain_text(
+        "Your corrections are now added to theirs"
+    )
+    expect(page.locator("#tally")).to_have_text("3 of 4 items reviewed, 2 corrected.")
+    page.keyboard.press("s")
+    expect(page.locator(".headline")).to_contain_text("7")
     page.go_back()
     at_item(page, "2.png", "2")
     page.go_back()
@@ -53,7 +59,9 @@ def test_items_are_corrected_accepted_and_taken_back_across_a_reload_and_a_resta
     at_item(page, "3.png", "2")
     click(page, "Take back")
     at_item(page, "3.png", "3")
-    expect(page.locator("#tally")).to_have_text("2 of 4 items reviewed, 0 corrected.")
+    expect(page.locator("#tally")).to_have_text("2 of 4 items reviewed, 1 corrected.")
+    click(page, "Put my corrections back")
+    at_item(page, "3.png", "2")
 
     click(page, "Audit a random sample")
     expect(page.locator("#items .badge")).to_have_text(["no truth"] * 4)
@@ -83,15 +91,15 @@ def test_more_like_these_and_learning_from_the_corrections(page, serve, visit, t
         Review(out).save(name, result.rerun({result.steps[0]["name"]: Correction(add=lanterns[name])}))
 
     visit(serve(folders=[tmp_path], backends={"features": ColourFeatures()}))
-    page.get_by_role("link", name="Review a batch").click()
+    page.get_by_role("link", name="Folders").click()
     page.locator("#items").get_by_title("2.png").click()
     at_item(page, "2.png", "1")
-    drag(page, page.locator(".figure"), lanterns["2.png"][0][:2], lanterns["2.png"][0][2:], SIZE)
+    drag(page, page.locator(".evidence .figure"), lanterns["2.png"][0][:2], lanterns["2.png"][0][2:])
     answered(page, "2")
     click(page, "More like these")
     click(page, "Add 2 suggestions")
     answered(page, "4")
-    click(page, "Save to batch")
+    page.get_by_role("button", name="Save", exact=True).click()
     click(page, "Learn from my corrections")
     expect(page.locator(".changes li")).to_have_text(["4.png1 → 3", "5.png1 → 4"], timeout=120_000)
     page.locator(".changes").get_by_role("button", name="5.png").click()
@@ -103,3 +111,73 @@ def test_more_like_these_and_learning_from_the_corrections(page, serve, visit, t
     page.get_by_role("button", name="Undo learning").click()
     at_item(page, "5.png", "1")
     assert [row["answer"] for row in Folder(out).rows()] == ["2", "3", "4", "2", "1", "1"]
+
+
+def start(page, question, button):
+    page.get_by_label("Question, edit or what to find").fill(question)
+    page.get_by_role("button", name=button, exact=True).click()
+
+
+def linked(page, name):
+    with page.expect_download() as download:
+        page.get_by_role("link", name=name).click()
+    return download.value.path()
+
+
+def test_a_folder_is_asked_stopped_resumed_searched_and_exported_in_the_page(page, serve, visit, tmp_path):
+    for n in range(4):
+        picture_file(tmp_path / "photos" / f"{n}.png", TABLE[:n])
+    site = serve(folders=[tmp_path / "photos"], token="a-token-for-these-tests")
+    page.add_init_script("try { sessionStorage['visprog-token'] = 'a-token-for-these-tests' } catch {}")
+    visit(site)
+    page.get_by_role("link", name="Folders").click()
+    start(page, "Count the cups slowly.", "Ask of every photo")
+    assert site.holding.wait(60)
+    with page.expect_response("**/stop"):
+        click(page, "Stop")
+    site.gate.set()
+    expect(page.locator("#total")).to_contain_text("Stopped at 1 of 4 items")
+    click(page, "Resume")
+    expect(page.locator(".headline")).to_contain_text("5")
+    assert len(linked(page, "Table (CSV)").read_text().splitlines()) == 5
+    with page.expect_popup() as gallery:
+        page.get_by_role("link", name="Gallery").click()
+    gallery.value.get_by_title("3.png").click()
+    expect(gallery.value.frame_locator("#report iframe").locator(".answer")).to_have_text("2")
+    assert gallery.value.evaluate("origin") == "null"  # so a folder from elsewhere cannot use the API
+
+    page.get_by_text("New job").click()
+    start(page, "photos with a spoon", "Search")
+    expect(page.locator("#items .name")).to_have_text(["3.png"])
+    page.get_by_text("New job").click()
+    start(page, "Blur the cups.", "Ask of every photo")
+    answered(page, "1 picture")
+    assert "Audit" not in page.inner_text("#job") and "200x120" not in page.inner_text("#review-view")
+    with zipfile.ZipFile(linked(page, "Export (ZIP)")) as archive:
+        assert archive.namelist() == [f"{n}.png" for n in range(4)]
+
+
+def test_200_items_are_paged_on_a_phone_and_audited_twice(page, serve, visit, tmp_path):
+    photo = picture_file(tmp_path / "cup.png", [("cup", (2, 2, 12, 12))], (24, 16))
+    (tmp_path / "list.csv").write_text("id,image\n" + "".join(f"{n:03},{photo.name}\n" for n in range(200)))
+    out, program = tmp_path / "out", 'count(find("cup"))'
+    run_batch(
+        scripted_engine(), [tmp_path / "list.csv"], out, program=program, progress=False, pictures=False
+    )
+    Audit(out).draw(40)
+    with Folder(out).transaction():
+        for drawn in Audit(out).sample():
+            Audit(out).record(drawn.id, "1")
+    page.set_viewport_size({"width": 390, "height": 760})
+    visit(serve(folders=[tmp_path]))
+    page.get_by_role("link", name="Folders").click()
+    page.locator("#items").get_by_title("099").click()
+    at_item(page, "099", "1")
+    Review(out).accept("005")  # by someone else, which shifts the server's order
+    click(page, "Next item")
+    at_item(page, "100", "1")
+    expect(page.locator(".evidence .figure")).to_be_in_viewport(ratio=0.9)
+    expect(page.locator("#items .name")).to_have_count(200)
+    click(page, "Draw 40 more")
+    expect(page.locator("#audit")).to_contain_text("40 of 80")
+    at_item(page, Audit(out).sample()[40].id, "1")

@@ -1,68 +1,102 @@
 """Pictures with marks on them. Each picture and mask is defined once, and every figure refers to it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from ..explanations import Explanation, first_sightings
+from ..explanations import Explanation, first_sightings, numbered
 from ..explanations.english.spans import clipped, percent
 from ..trace import ImageValue, ObjectRecord, ObjectsValue, StepRecord, Trace
 from ..values import Box
 from .outlines import outline
 
 COLOURS = 8  # as many as base.css defines
-_LABELLED = 6  # with more marks than this, a label shows only while its mark is pointed at
-_CHARACTER = 7.2  # the width of one in a label, in pixels
+_TESTS = (
+    "match",
+    "test",
+    "relation",
+    "likeness",
+    "place",
+    "question",
+)  # kinds of step that judge each object
+_NAMED = 6  # with more marks than this, a label is the box's number alone
+# By a mark's state: what is said of it, and the field of a Correction that a click on it fills.
+_STATES = {
+    "mark": ("", "remove"),
+    "covered": ("covered to be safe", "remove"),
+    "miss": ("left out", "keep"),  # shown on request
+    "dropped": ("left out", "keep"),  # it was kept until this step, and is always shown
+    "doubt": ("may still show", "keep"),
+    "removed": ("removed by a person", "keep"),
+    "runner-up": ("runner-up", ""),
+    "word": ("", ""),
+}
 
 
 @dataclass(frozen=True)
 class Mark:
-    key: int  # stands for the object's id in the page, so that no id from a trace becomes markup
-    box: Box
+    item: ObjectRecord
+    key: str  # stands for the object's id in the page, so that no id from a trace becomes markup
+    state: str  # its class in the page
     colour: int
-    title: str
-    label: str
+    number: int | None  # None for a word
+    chance: str
+    step: str  # the one that a click on it corrects, if any
     masked: bool
-    state: str  # its class in the page: mark, miss or removed
-    x: float  # where the label goes, as percentages of the figure
-    y: float
-    dx: float  # and then in pixels, to stay inside it
-    dy: float
 
     @property
-    def label_width(self) -> float:
-        return _label_width(self.label)
+    def box(self) -> Box:
+        return Box(*self.item.box)
+
+    @property
+    def name(self) -> str:
+        return f"{clipped(self.item.label, 40)} {self.number or ''}".strip()
+
+    @property
+    def remark(self) -> str:
+        return _STATES[self.state][0] or "drawn by a person" * self.item.drawn
+
+    @property
+    def change(self) -> str:
+        return _STATES[self.state][1]
 
 
 @dataclass(frozen=True)
 class Figure:
-    picture: int
+    picture: str
     view: Box
     width: int
     height: int
     title: str
     marks: list[Mark] = field(default_factory=list)
-    quiet: bool = False
+    slot: str = ""
+    step: str = ""  # the one that a box drawn on it is added to, if any
+
+    def label(self, mark: Mark) -> str:
+        if mark.number is None:
+            return "" if mark.state == "word" else mark.remark or clipped(mark.item.label, 24)
+        return clipped(mark.name, 24) if len(self.marks) <= _NAMED else str(mark.number)
 
 
 class Figures:
-    """Makes a report's figures, and gathers what they refer to."""
+    """Makes a run's figures, and gathers what they refer to. `prefix` sets its ids apart from other runs'."""
 
-    def __init__(self, trace: Trace, explanation: Explanation) -> None:
-        self.trace = trace
-        self.pictures = {name: n for n, name in enumerate(trace.pictures)}
-        self.first = first_sightings(trace)
-        self.outlines: dict[int, str | None] = {}
+    def __init__(self, trace: Trace, explanation: Explanation, prefix: str = "") -> None:
+        self.trace, self.prefix = trace, prefix
+        self.pictures = {name: f"{prefix}{n}" for n, name in enumerate(trace.pictures)}
+        self.first, self.numbers = first_sightings(trace), numbered(trace)
+        self.outlines: dict[str, str | None] = {}
+        self.stills: dict[str, str] = {}
         self.colours: dict[str, int] = {}
-        self._keys: dict[str, int] = {}
+        self._keys: dict[str, str] = {}
         self._sets: dict[frozenset[str], int] = {}
         for span in explanation.spans:
             self.colour(span.objects)
 
-    def key(self, item: str) -> int:
-        return self._keys.setdefault(item, len(self._keys))
+    def key(self, item: str) -> str:
+        return self._keys.setdefault(item, f"{self.prefix}{len(self._keys)}")
 
     def keys(self, items: Sequence[str]) -> str:
-        return " ".join(str(self.key(item)) for item in items)
+        return " ".join(map(self.key, items))
 
     def colour(self, items: Sequence[str]) -> int:
         """The colour that all these objects have; or else a new one, which those without any then take."""
@@ -75,109 +109,104 @@ class Figures:
         return colour
 
     def chance(self, item: ObjectRecord) -> str:
-        """The object's probability, if this is the record of its first sighting."""
-        return "drawn" if item.drawn else percent(item.score) if self.first.get(item.id) is item else ""
+        """The object's probability when it was first found, unless it has been given another name since."""
+        first = self.first.get(item.id, item)
+        return percent(first.score) if first.label == item.label and not item.drawn else ""
 
-    def words(self, step: StepRecord) -> list[ObjectRecord]:
-        """The words that a step's result rests on, or else all that it read, as objects of one colour."""
-        any_used = any(word.used for word in step.words)
+    def mark(self, item: ObjectRecord, state: str = "mark", step: str = "") -> Mark:
+        key, kept = self.key(item.id), state in ("mark", "covered")
+        if kept and key not in self.outlines and item.id in self.trace.masks:
+            self.outlines[key] = outline(self.trace.masks[item.id])
+        colour, masked = self.colour([item.id]) if kept else 0, kept and bool(self.outlines.get(key))
+        return Mark(item, key, state, colour, self.numbers.get(item.id), self.chance(item), step, masked)
+
+    def members(self, step: StepRecord) -> list[Mark]:
+        """Every object that a step kept, and then those that it or a person did not."""
+        value = step.output
+        if not isinstance(value, ObjectsValue):
+            return []
+        self.colour([item.id for item in value.items])
+        edits = (each for each in self.trace.by_name.values() if step.name in (each.name, *each.refs))
+        given = self.trace.value_of(step.refs[0]) if step.refs and step.meaning.kind in _TESTS else None
+        groups = [
+            *(([d.object], "covered" if d.hidden else "doubt") for each in edits for d in each.doubts),
+            (value.items, "mark"),
+            (step.removed, "removed"),
+            (given.items if isinstance(given, ObjectsValue) else [], "dropped"),
+            (value.rejected, "miss"),
+        ]
+        marks = {i.id: self.mark(i, state, step.name) for items, state in reversed(groups) for i in items}
+        return sorted(marks.values(), key=lambda mark: (mark.change != "remove", mark.number or 0))
+
+    def words(self, step: StepRecord, every: bool = False) -> list[Mark]:
+        """The words that a step chose and its runner-up; all that it read, if asked or if it chose none."""
+        chose = any(word.used for word in step.words)
         read = [
-            ObjectRecord(
-                id=f"{w.picture} {w.box}", picture=w.picture, box=w.box, label=w.text, score=w.probability
+            (
+                ObjectRecord(
+                    id=f"{w.picture} {w.box}", picture=w.picture, box=w.box, label=w.text, score=w.probability
+                ),
+                w,
             )
             for w in step.words
-            if w.picture in self.pictures and (w.used or not any_used)
+            if w.picture in self.pictures and (w.used or w.runner_up or every or not chose)
         ]
-        self.colour([word.id for word in read])
-        return read
+        self.colour([item.id for item, word in read if word.used or not chose])
+        states = (
+            "mark" if word.used or not (chose or every) else "runner-up" if word.runner_up else "word"
+            for _, word in read
+        )
+        return [
+            self.mark(item, state, step.name * every) for (item, _), state in zip(read, states, strict=True)
+        ]
 
-    def image(self, image: ImageValue, size: tuple[int, int], title: str = "") -> Figure:
-        view = Box(*image.box)
+    def image(
+        self, image: ImageValue, size: tuple[int, int], marks: Sequence[Mark] = (), step: str = ""
+    ) -> Figure:
+        """With those of `marks` that lie on the same input."""
+        view, picture = Box(*image.box), self.trace.pictures[image.picture]
         scale = min(size[0] / view.width, size[1] / view.height)
         width, height = (max(round(side * scale), 1) for side in (view.width, view.height))
-        title = title or self.trace.pictures[image.picture].name
-        return Figure(self.pictures[image.picture], view, width, height, title)
-
-    def evidence(
-        self,
-        image: ImageValue,
-        size: tuple[int, int],
-        items: Sequence[ObjectRecord],
-        rejected: Sequence[ObjectRecord] = (),
-        removed: Sequence[ObjectRecord] = (),
-    ) -> Figure:
-        """Objects in the colours of their noun phrases."""
-        figure = self.image(image, size)
-        marks = [
-            self._mark(figure, item, self.colour([item.id]), item.label + " (drawn)" * item.drawn)
-            for item in items
-        ]
-        return self._marked(figure, marks, rejected, removed, quiet=len(items) > _LABELLED)
-
-    def objects(
-        self,
-        value: ObjectsValue,
-        size: tuple[int, int],
-        near_misses: bool = True,
-        removed: Sequence[ObjectRecord] = (),
-    ) -> Figure:
-        """A set in one colour, numbered. Every member is drawn, so the boxes can be counted."""
-        image, picture = value.image, self.trace.pictures[value.image.picture]
-        if any(Box(*item.box).share_inside(Box(*image.box)) < 0.5 for item in value.items):
-            image = ImageValue(picture=image.picture, box=picture.box)  # a correction can lie outside a crop
-        figure, colour = self.image(image, size), self.colour([item.id for item in value.items])
-        marks = [self._mark(figure, item, colour, str(n)) for n, item in enumerate(value.items, 1)]
-        return self._marked(
-            figure, marks, value.rejected if near_misses else (), removed, quiet=not near_misses
+        own = [mark for mark in marks if self.trace.pictures[mark.item.picture].slot == picture.slot]
+        own.sort(key=lambda mark: -mark.box.area)  # small marks lie on top, where the pointer can reach them
+        return Figure(
+            self.pictures[image.picture], view, width, height, picture.name, own, picture.slot, step
         )
 
-    def reading(self, words: Sequence[ObjectRecord], size: tuple[int, int]) -> Figure:
-        """The part of the first word's picture that holds the words, with each marked."""
-        own = [word for word in words if word.picture == words[0].picture]
+    def whole(self, picture: str) -> ImageValue:
+        return ImageValue(picture=picture, box=self.trace.pictures[picture].box)
+
+    def objects(self, step: StepRecord, size: tuple[int, int], kept_only: bool = False) -> list[Figure]:
+        """A step's set, on each input that it has members in. All are drawn, so the boxes can be counted."""
+        assert isinstance(step.output, ObjectsValue)
+        image, marks = (
+            step.output.image,
+            [m for m in self.members(step) if m.state == "mark" or not kept_only],
+        )
+        if any(Box(*item.box).share_inside(Box(*image.box)) < 0.5 for item in step.output.items):
+            image = self.whole(image.picture)  # a correction can lie outside a crop
+        images = [*(self.whole(mark.item.picture) for mark in marks), image]
+        by_slot = {self.trace.pictures[each.picture].slot: each for each in images}
+        return [self.image(by_slot[slot], size, marks, step.name) for slot in sorted(by_slot)]
+
+    def reading(self, words: Sequence[Mark], size: tuple[int, int]) -> Figure:
+        """The part of the first word's picture that holds the words, with each marked in reading order."""
+        image = self.whole(words[0].item.picture)
+        own = [word for word in words if word.item.picture == image.picture]
         x0, y0, x1, y1 = zip(*(word.box for word in own), strict=True)
-        whole, held = Box(*self.trace.pictures[own[0].picture].box), Box(min(x0), min(y0), max(x1), max(y1))
+        whole, held = Box(*image.box), Box(min(x0), min(y0), max(x1), max(y1))
         view = held.padded(whole.width / 10, whole.height / 10) & whole
-        return self.evidence(ImageValue(picture=own[0].picture, box=view if view.area else whole), size, own)
+        return replace(
+            self.image(image.model_copy(update={"box": view if view.area else whole}), size), marks=own
+        )
 
     def crop(self, item: ObjectRecord, side: int) -> Figure:
-        """A square around one object."""
+        """A square around one object. One in a video is not on the picture, and has stills of its own."""
+        if item.spans:
+            crops = self.trace.tracks[item.id].crops if item.id in self.trace.tracks else []
+            self.stills |= {f"s{self.key(item.id)}": crops[len(crops) // 2].data} if crops else {}
+            return Figure(f"s{self.key(item.id)}", Box(0, 0, 1, 1), side, side, item.label)
         box = Box(*item.box)
         reach = max(box.width, box.height, 1) * 0.55
         view = Box(*box.center, *box.center).padded(reach, reach)
         return Figure(self.pictures[item.picture], view, side, side, item.label)
-
-    def _marked(
-        self,
-        figure: Figure,
-        marks: list[Mark],
-        rejected: Sequence[ObjectRecord],
-        removed: Sequence[ObjectRecord],
-        quiet: bool,
-    ) -> Figure:
-        misses = [self._mark(figure, item, 0, self.chance(item) or "left out", "miss") for item in rejected]
-        misses += [self._mark(figure, item, 0, "removed", "removed") for item in removed]
-        # Small marks lie on top, where the pointer can reach them.
-        ordered = sorted(marks + misses, key=lambda mark: -mark.box.area)
-        return Figure(figure.picture, figure.view, figure.width, figure.height, figure.title, ordered, quiet)
-
-    def _mark(self, figure: Figure, item: ObjectRecord, colour: int, label: str, state: str = "mark") -> Mark:
-        key, box, view, label = self.key(item.id), Box(*item.box), figure.view, clipped(label, 24)
-        if key not in self.outlines and item.id in self.trace.masks and state == "mark":
-            self.outlines[key] = outline(self.trace.masks[item.id])
-        shown = box & view
-        x, y = (shown.x0 - view.x0) / view.width, (shown.y0 - view.y0) / view.height
-        dx = -1.0
-        if x > 0.85 or (x > 0.65 and len(label) > 6):  # right-aligned, so that it does not leave the figure
-            x, dx = (shown.x1 - view.x0) / view.width, 1 - _label_width(label)
-        first = self.first.get(item.id, item)
-        about = {"miss": "left out", "removed": "removed by a person"}.get(
-            state, "drawn by a person" * item.drawn
-        )
-        chance = percent(first.score) if first.label == item.label and not item.drawn else ""
-        title = ", ".join(filter(None, (clipped(item.label, 80), chance, about)))
-        masked = bool(self.outlines.get(key)) and state == "mark"
-        return Mark(key, box, colour, title, label, masked, state, x * 100, y * 100, dx, -18 * (y > 0.1))
-
-
-def _label_width(label: str) -> float:
-    return _CHARACTER * len(label) + 10

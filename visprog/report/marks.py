@@ -13,6 +13,7 @@ from ..explanations import explain, first_sightings
 from ..trace import ImageValue, ObjectRecord, ObjectsValue, Trace
 from ..values import Box
 from .privacy import concealed, results
+from .tracks import path
 
 _COLOURS = ("#22c3f2", "#ffb01f", "#ff6fb5", "#4fd66d", "#b494ff", "#ff7d54", "#2fdcc4", "#dbe04a")
 _SMALLEST_SIDE = 480  # so that a label fits on a tiny image
@@ -73,7 +74,8 @@ def _panel(trace: Trace, image: ImageValue, objects: Sequence[ObjectRecord], sma
     labels = list(dict.fromkeys(item.label for item in objects))
     for item in objects:
         if trace.pictures[item.picture].slot == picture.slot:
-            box = [(value - origin) * scale for value, origin in zip(item.box, (x0, y0, x0, y0), strict=True)]
+            corners = path(trace, item).box if item.spans else item.box
+            box = [(value - origin) * scale for value, origin in zip(corners, (x0, y0, x0, y0), strict=True)]
             colour = _COLOURS[labels.index(item.label) % len(_COLOURS)]
             PIL.ImageDraw.Draw(panel).rectangle(box, outline=colour, width=2 if small else 3)
             if not small:

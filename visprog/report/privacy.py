@@ -35,4 +35,6 @@ def concealed(trace: Trace) -> Trace:
             picture.data, picture.box = (edited.data, edited.box) if edited else (BLANK, picture.box)
     for step in hidden.by_name.values():
         step.words, step.tables = [], []
+    for track in hidden.tracks.values():
+        track.crops = []
     return hidden

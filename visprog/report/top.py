@@ -1,15 +1,14 @@
-"""The top of the report: the pictures that bear the answer out, and the notices beside it."""
+"""The top of a run: the pictures that bear the answer out, and the notices beside it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..explanations import Explanation
-from ..explanations.english.spans import image_name, quoted
-from ..trace import ImagesValue, ImageValue, ObjectRecord, ObjectsValue, Trace
-from .figures import Figure, Figures
+from ..explanations.english.spans import image_name
+from ..trace import ImageValue, ObjectsValue, StepRecord, Trace
+from .figures import Figure, Figures, Mark
+from .privacy import is_edit, results
 
-_NEAR_MISSES = 12
-_SIZES = {1: (840, 520), 2: (388, 420), 3: (254, 280), 4: (187, 200)}  # by how many share a row
+_SIZES = {1: (1100, 620), 2: (540, 460), 3: (360, 300), 4: (270, 220)}  # by how many share a row
 
 
 @dataclass(frozen=True)
@@ -25,48 +24,75 @@ class Notice:
     tone: str = ""
 
 
-def panels(trace: Trace, explanation: Explanation, figures: Figures) -> list[Panel]:
-    """The images that are the answer, and then the other inputs. Inputs have the cited objects marked."""
-    value = trace.value_of(trace.result) if trace.answer is not None else None
-    results = (
-        value.items if isinstance(value, ImagesValue) else [value] if isinstance(value, ImageValue) else []
-    )
-    inputs = [*trace.inputs.values()]
-    others = [image for image in inputs if image not in results]
-    for item in explanation.cited:
-        if all(image.picture != item.picture for image in (*inputs, *others)):
-            others.append(ImageValue(picture=item.picture, box=trace.pictures[item.picture].box))
-    misses, edited = _near_misses(trace, explanation.cited), any(image not in inputs for image in results)
-    steps = trace.by_name.values()
-    marked = [*explanation.cited, *(word for step in steps for word in figures.words(step))]
-    removed = [item for step in steps for item in step.removed]
+def behind(trace: Trace) -> list[StepRecord]:
+    """The steps that the answer rests on, nearest first, as far back as the first sets of objects."""
+    names, found = [trace.result or ""], []
+    for name in names:
+        if step := trace.by_name.get(name):
+            found.append(step)
+            if not _is_set(step):
+                inner = [
+                    node for each in step.rounds if each.kept for node in (each.value, each.test) if node
+                ]
+                refs = dict.fromkeys((*(ref for node in inner for ref in node.refs), *step.refs))
+                names += [ref for ref in refs if ref not in names]
+    return found
+
+
+def _is_set(step: StepRecord) -> bool:
+    """Not one that only settles on an object, or gathers those of each image: its sources are corrected."""
+    return isinstance(step.output, ObjectsValue) and step.meaning.kind != "one" and step.module != "each"
+
+
+def panels(trace: Trace, explanation: Explanation, figures: Figures, originals: bool) -> list[Panel]:
+    """The images that are the answer, and then the other inputs, with the objects behind the answer marked.
+
+    An edit is followed by its `originals` only if asked. Otherwise it bears the marks itself.
+    """
+    made, inputs = results(trace), [*trace.inputs.values()]
+    edited = any(image not in inputs for image in made)
+    sets, marks = [step for step in behind(trace) if _is_set(step)], _marks(trace, explanation, figures)
+    alone = edited and is_edit(trace) and not originals
+    others = [image for image in inputs if image not in made and not alone]
 
     def panel(image: ImageValue, result: bool, in_row: int) -> Panel:
-        size = _SIZES[min(in_row, 3) if in_row < 7 else 4]
+        size, slot = _SIZES[min(in_row, 3) if in_row < 7 else 4], trace.pictures[image.picture].slot
+        here = [step.name for step in sets if _slot(step, trace) == slot]
+        figure = figures.image(image, size, marks, here[0] if len(here) == 1 else "")
+        name = image_name(slot).capitalize()
         if result and image not in inputs:
-            return Panel("Result", figures.image(image, size), result)
-        on_it = (
-            [item for item in items if item.picture == image.picture] for items in (marked, misses, removed)
-        )
-        name = image_name(trace.pictures[image.picture].slot).capitalize()
-        outcome = "unchanged" if edited else "chosen"
-        caption = "Evidence" if image not in inputs else "Before" if edited and len(inputs) == 1 else name
-        return Panel(
-            f"{name}, {outcome}" if result else caption, figures.evidence(image, size, *on_it), result
-        )
+            return Panel("Result", figure if alone else figures.image(image, size), result)
+        if result:
+            return Panel(f"{name}, {'unchanged' if edited else 'chosen'}", figure, result)
+        return Panel("Before" if edited and len(inputs) == 1 else name, figure)
 
     return [
-        *(panel(image, True, len(results)) for image in results),
-        *(panel(image, False, max(len(others), 2 if results else 1)) for image in others),
+        *(panel(image, True, len(made)) for image in made),
+        *(panel(image, False, max(len(others), 2 if made else 1)) for image in others),
     ]
 
 
-def _near_misses(trace: Trace, cited: Sequence[ObjectRecord]) -> list[ObjectRecord]:
-    sets = [step.output for step in trace.by_name.values() if isinstance(step.output, ObjectsValue)]
-    misses = {item.id: item for value in sets for item in value.rejected}
-    for item in (*cited, *(item for step in trace.by_name.values() for item in step.removed)):
-        misses.pop(item.id, None)
-    return sorted(misses.values(), key=lambda item: -item.score)[:_NEAR_MISSES]
+def _slot(step: StepRecord, trace: Trace) -> str:
+    assert isinstance(step.output, ObjectsValue)
+    return trace.pictures[step.output.image.picture].slot
+
+
+def _marks(trace: Trace, explanation: Explanation, figures: Figures) -> list[Mark]:
+    """The objects that the sentence cites, and those left out, each with the step that a click corrects."""
+    cited = {item.id for item in explanation.cited}
+    nearest = [mark for step in behind(trace) if _is_set(step) for mark in figures.members(step)]
+    farther = [mark for step in trace.by_name.values() for mark in figures.members(step)]
+    kept = [mark for mark in farther if mark.change == "remove" and mark.item.id in cited]
+    left = [mark for mark in farther if mark.change == "keep"]
+    words = [mark for step in trace.by_name.values() for mark in figures.words(step)]
+    first: dict[str, Mark] = {}
+    decided = sorted(
+        (mark for mark in nearest if mark.state != "miss"), key=lambda mark: mark.change != "remove"
+    )
+    # An object is restored in the first step that left it out, or that step would take it away again.
+    for mark in (*decided, *kept, *left, *words):
+        first.setdefault(mark.key, mark)
+    return list(first.values())
 
 
 def notices(trace: Trace, explanation: Explanation) -> list[Notice]:
@@ -78,18 +104,17 @@ def notices(trace: Trace, explanation: Explanation) -> list[Notice]:
     if trace.oracle:
         found.append(Notice("Oracle mode: a known scene graph stood in for perception.", "unsure"))
     found += [Notice(note, "unsure") for note in trace.notes]
-    for number, outer in enumerate(trace.steps, 1):
-        for step in outer.walk():
-            notes = [*step.notes, *step.caveats] or ["A person corrected it."] * step.corrected
-            found += [Notice(f"Step {number}: {note}" if step.corrected else note) for note in notes]
-    if (before := trace.original) and before.answer != trace.answer:
-        answer = "there was no answer" if before.answer is None else f"the answer was {quoted(before.answer)}"
-        found.append(Notice(f"Before the corrections, {answer}."))
+    found += [Notice(note) for step in trace.by_name.values() for note in (*own_notes(step), *step.caveats)]
     found += [
         Notice(f"{picture.name}: {note}") for picture in trace.pictures.values() for note in picture.notes
     ]
     said = explanation.text.lower()
     return [notice for notice in dict.fromkeys(found) if _gist(notice.text) not in said]
+
+
+def own_notes(step: StepRecord) -> list[str]:
+    """Without the last note of a corrected step, which repeats what the sentence says of the correction."""
+    return step.notes[:-1] if step.corrected else step.notes
 
 
 def _gist(notice: str) -> str:

@@ -1,20 +1,22 @@
 """The routes that ask, correct and download."""
 
 import io
+import tempfile
 import zipfile
 from collections.abc import Sequence
 from functools import partial
 from importlib.metadata import version
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 
 from ..errors import InputError
 from ..language import format_step
+from ..report import render_view
 from ..report.marks import marked_picture
 from ..runtime import model_records
-from ..values import Image
+from ..values import Image, Video
 from .jobs import answer
 from .schemas import (
     Ask,
@@ -30,10 +32,11 @@ from .schemas import (
     SavedExample,
     SaveExample,
     ServerStatus,
+    Stored,
     Upload,
 )
 from .teaching import SavedExamples
-from .workbench import Workbench
+from .workbench import Workbench, stored_trace
 
 _FILE_BODY: dict[str, Any] = {
     "requestBody": {
@@ -61,9 +64,14 @@ def asking_routes(bench: Workbench, largest: int) -> APIRouter:
         """Run a trace's program again, with its corrections, as a run that can be corrected further."""
         return await answer(bench, http, request, partial(bench.restore, request))
 
+    @router.post("/view")
+    def view_trace(request: Stored) -> dict[str, str]:
+        """A trace as HTML, as the page shows it. No model loads, and it does not wait in the queue."""
+        return render_view(stored_trace(request.stored))
+
     @router.post("/images", openapi_extra=_FILE_BODY)
     async def upload_image(http: Request, name: Annotated[str, Query(max_length=255)] = "image") -> Upload:
-        """Keep an image for later requests. The body is the file itself, in any format that visprog reads."""
+        """Keep an image or a video for later. The body is the file itself. A video's name needs a suffix."""
         if http.headers.get("content-type", "").startswith("multipart/"):
             raise InputError("Send the file itself as the body, not a form: curl --data-binary @photo.jpg")
         return await bench.decoder.do(partial(bench.upload, await http.body(), name))
@@ -129,9 +137,13 @@ def run_routes(bench: Workbench, examples: SavedExamples) -> APIRouter:
         return await bench.worker.do(partial(examples.save, bench.runs.get(run), request.question))
 
     @router.get("/report", response_class=Response)
-    async def download_report(run: str) -> Response:
-        """The HTML report, one self-contained file. It waits in the queue, as its masks need a model."""
-        return _download(await bench.worker.do(bench.runs.get(run).result.report), "report.html", "text/html")
+    async def download_report(run: str, originals: bool = False) -> Response:
+        """The HTML report, one file. An edit's shows only edited pictures, unless `originals` is set.
+
+        It waits in the queue, as its masks need a model.
+        """
+        report = partial(bench.runs.get(run).result.report, originals=originals)
+        return _download(await bench.worker.do(report), "report.html", "text/html")
 
     @router.get("/trace", response_class=Response)
     def download_trace(run: str) -> Response:
@@ -155,6 +167,14 @@ def run_routes(bench: Workbench, examples: SavedExamples) -> APIRouter:
         data = await bench.decoder.do(partial(_archive, images_of(run)))
         return _download(data, "images.zip", "application/zip")
 
+    @router.get("/clip", response_class=Response)
+    async def download_clip(run: str) -> Response:
+        """The result, when it is a video, as MP4. It waits in the queue, as each frame is edited now."""
+        video = images_of(run)[0]
+        if not isinstance(video, Video):
+            raise InputError("This run's result is not a video. Get /image.")
+        return _download(await bench.worker.do(partial(_encoded, video)), "clip.mp4", "video/mp4")
+
     @router.get("/marked", response_class=Response)
     def download_marked_image(run: str) -> Response:
         """The image, with the objects behind the answer drawn on it."""
@@ -162,6 +182,12 @@ def run_routes(bench: Workbench, examples: SavedExamples) -> APIRouter:
         return _download(data, "marked.jpg", "image/jpeg")
 
     return router
+
+
+def _encoded(video: Video) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        video.save(path := Path(folder, "clip.mp4"))
+        return path.read_bytes()
 
 
 def _archive(images: Sequence[Image]) -> bytes:

@@ -14,7 +14,6 @@ from starlette.exceptions import HTTPException
 
 from ..engine import Engine
 from ..limits import MAX_QUEUED_REQUESTS, MAX_UPLOAD_MB
-from ..report import base_css
 from .addresses import check_token
 from .api import asking_routes, run_routes
 from .folders import Folders
@@ -22,6 +21,7 @@ from .guard import Guard
 from .learning import audit_routes, learning_routes
 from .refusals import Refusal
 from .review import review_routes
+from .running import FolderJobs, file_routes, running_routes
 from .schemas import Problem
 from .teaching import SavedExamples
 from .workbench import Workbench
@@ -61,11 +61,12 @@ def create_app(
     api.include_router(run_routes(bench, SavedExamples(engine, examples_file)))
     for routes in (review_routes, learning_routes, audit_routes):
         api.include_router(routes(bench))
+    api.include_router(running_routes(jobs := FolderJobs(bench)))
     app.include_router(api)
+    app.include_router(file_routes(jobs))
     app.add_route("/", lambda _: FileResponse(_STATIC / "index.html"))
     app.add_route("/docs", lambda _: FileResponse(_STATIC / "reference.html"))
-    app.add_route("/static/base.css", lambda _: Response(base_css(), media_type="text/css"))
-    app.mount("/static", StaticFiles(directory=_STATIC))
+    app.mount("/static", StaticFiles(directory=_STATIC, packages=[("visprog.report", "assets")]))
     return app
 
 

@@ -113,7 +113,7 @@ class Guard:
         return Refusal(
             413,
             f"The request is over the limit of {self.largest:,} bytes. "
-            "Scale the image down, or start the server with a higher --max-upload-mb.",
+            "Scale the image down. To take larger ones, start the server with a higher --max-upload-mb.",
         )
 
     async def _read(self, receive: Receive) -> bytes:

@@ -20,7 +20,9 @@ _HEARTBEAT_SECONDS = 5
 
 async def answer(bench: Workbench, http: Request, request: Job, work: Callable[[Tell], str]) -> Response:
     """Queue `work`, which returns a run's id, and reply with that run."""
-    return await queued(bench, http, request.stream, lambda tell: bench.reply(work(tell), request.trace))
+    return await queued(
+        bench, http, request.stream, lambda tell: bench.reply(work(tell), request.trace, request.view)
+    )
 
 
 async def queued(

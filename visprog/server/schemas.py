@@ -40,9 +40,18 @@ class Job(Request):
         default=False, description="Reply with JSON Lines: an event for the program and each step."
     )
     trace: bool = Field(default=False, description="Put the whole trace, with its pictures, in the reply.")
+    view: bool = Field(default=False, description="Put the run in the reply as HTML, as the page shows it.")
 
 
-class Ask(Job):
+class Marked(Job):
+    zones: dict[Name, list[float]] | None = Field(
+        default=None,
+        max_length=MAX_STEPS,
+        description="By name: x, y, x, y, ... as fractions of the picture. Two points are a line.",
+    )
+
+
+class Ask(Marked):
     model_config = _example(question="How many cups are there?", images=[{"id": "FROM /api/images"}])
 
     question: str = Field(description="A question, a statement to verify, or an edit to make.")
@@ -57,7 +66,7 @@ class Ask(Job):
     votes: int = Field(default=1, description="Plan this many programs and take the majority's answer.")
 
 
-class RunProgram(Job):
+class RunProgram(Marked):
     model_config = _example(program="count(find('cup'))", images=[{"id": "FROM /api/images"}])
 
     program: str = Field(description="The program's text.")
@@ -69,6 +78,10 @@ class Restore(Job):
     images: list[ImageReference] = Field(description="That run's images.")
 
 
+class Stored(Request):
+    stored: dict[str, Any] = Field(description="A trace.")
+
+
 class BoxChanges(Request):
     """Changes to a step's set of objects."""
 
@@ -77,13 +90,14 @@ class BoxChanges(Request):
     add: list[Xyxy] = Field(
         default=[], max_length=MAX_LIST_ITEMS, description="x0, y0, x1, y1 in the upright original."
     )
+    merge: list[list[str]] = Field(default=[], description="In a video: groups of ids that are one object.")
     label: Name | None = Field(
         default=None, description="For the added boxes; by default, what the step looked for."
     )
     image: Name | None = Field(default=None, description="Of several inputs, the one that the boxes are on.")
 
 
-class Rerun(Job):
+class Rerun(Marked):
     model_config = _example(overrides={"OBJECTS0": {"add": [[10, 20, 110, 140]]}})
 
     overrides: dict[str, Plain | list[Plain] | BoxChanges] = Field(
@@ -115,19 +129,6 @@ class SaveExample(Request):
         max_length=MAX_QUESTION_CHARS,
         description="By default the run's own. A follow-up needs one.",
     )
-
-
-class OpenItem(Job):
-    folder: str = Field(description="The batch folder.")
-    id: str = Field(description="The item's id.")
-    stored: dict[str, Any] | None = Field(
-        default=None, description="The trace of a run of this item, to go on with its unsaved corrections."
-    )
-    version: str | None = Field(default=None, description="With `stored`: the item's version at that time.")
-
-
-class Accept(Request):
-    accepted: bool = Field(default=True, description="False withdraws it.")
 
 
 class InBatch(Request):
@@ -164,6 +165,7 @@ class Run(BaseModel):
     reused: list[str] = Field(description="The steps taken unchanged from the run before, and not run again.")
     version: str | None = Field(default=None, description="Of the batch item that it was opened from.")
     trace: Trace | None = Field(default=None, description="When the request asked for it.")
+    view: dict[str, str] | None = Field(default=None, description="When the request asked for it.")
 
 
 class Upload(BaseModel):
@@ -200,45 +202,6 @@ class ServerStatus(BaseModel):
     models: dict[str, str] = Field(description="By role.")
     folders: list[str] = Field(description="The only folders that a request can read.")
     limits: dict[str, int]
-
-
-class Item(BaseModel):
-    """A row of a batch."""
-
-    id: str
-    status: str
-    answer: str | None
-    confidence: float | None
-    error: str | None
-    corrected: bool = False
-    accepted: bool = False
-    original_answer: str | None = Field(default=None, description="Before it was corrected.")
-    second_look: list[str] = Field(default=[], description="Reasons to look at it, whatever its confidence.")
-    version: str = Field(description="It differs after each change.")
-
-
-class ChangedAnswer(BaseModel):
-    id: str
-    before: str | None
-    after: str | None
-
-
-class Learned(BaseModel):
-    """A round of learning from a batch's reviewed items."""
-
-    summary: str
-    rerun: int = Field(description="How many items ran again.")
-    changes: list[ChangedAnswer]
-    label_next: list[str] = Field(description="The ids of the items that are most worth reviewing now.")
-
-
-class Items(BaseModel):
-    total: int
-    corrected: int
-    reviewed: int = Field(description="Corrected or accepted.")
-    editable: bool = Field(description="False for an evaluation.")
-    learned: Learned | None = Field(description="The round of learning that can be undone.")
-    items: list[Item] = Field(description="Least confident first.")
 
 
 class Sample(BaseModel):

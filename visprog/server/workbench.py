@@ -3,21 +3,26 @@
 import base64
 import json
 import re
+import tempfile
+import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from .. import limits
 from ..engine import Engine, Result
-from ..engine.inputs import check_image_count
+from ..engine.inputs import check_image_count, open_inputs
 from ..errors import InputError
 from ..planner import Plan
+from ..report import render_view
 from ..runtime import Correction
 from ..runtime.time_limit import outside_steps
-from ..trace import StepRecord, Trace, parse_trace
+from ..trace import ImagesValue, ImageValue, StepRecord, Trace, parse_trace
 from ..trace.pictures import record_picture
-from ..values import Image, Images
+from ..values import Image, Images, Video
+from ..values.video.footage import is_video
 from .folders import Folders
 from .schemas import (
     Ask,
@@ -51,7 +56,6 @@ class KeptRun:
     result: Result
     engine: Engine  # an item's has what its batch has learned
     reused: list[str] = field(default_factory=list)
-    follow_up: bool = False
     item: OpenedItem | None = None
 
 
@@ -67,42 +71,44 @@ class Workbench:
         self.runs: Store[KeptRun] = Store(
             "run", "Ask again.", limits.MAX_KEPT_RUNS, limits.MAX_KEPT_RUN_BYTES
         )
-        self.uploads: Store[tuple[bytes, str]] = Store(
+        self.uploads: Store[Callable[[], Image]] = Store(
             "image", "Upload it again.", limits.MAX_KEPT_UPLOADS, limits.MAX_KEPT_UPLOAD_BYTES
         )
 
     def upload(self, data: bytes, name: str) -> Upload:
         """The file is kept as it came, which takes far less room than its pixels."""
-        picture = record_picture(Image.open(data, name))
-        return Upload(id=self.uploads.add((data, name), {id(data): len(data)}), picture=picture)
+        clip = _clip_in(data, name) if is_video(name) else None
+        opened: Callable[[], Image] = (lambda: clip) if clip else partial(Image.open, data, name)
+        picture = record_picture(opened())
+        return Upload(id=self.uploads.add(opened, {id(opened): len(data)}), picture=picture)
 
     def ask(self, request: Ask, tell: Tell) -> str:
         earlier = self.runs.get(request.after).result if request.after is not None else None
         if earlier and not earlier.execution:
             raise InputError("That run has no program to follow up on. Ask again, with the images.")
+        images = self._open(request.images)
         result = self.engine.ask(
             request.question,
-            *self._open(request.images),
+            *images,
             method=request.method,
             candidates=request.candidates,
             votes=request.votes,
             after=earlier,
+            zones=request.zones,
             on_plan=lambda plan: tell({"event": "program", "program": plan.program.source}),
-            on_step=step_events(tell),
+            on_step=_step_events(tell, _unrun(images, earlier) if request.view else None),
         )
-        return self.keep(
-            KeptRun(result, self.engine, _reused(result, earlier), follow_up=earlier is not None)
-        )
+        return self.keep(KeptRun(result, self.engine, _reused(result, earlier)))
 
     def run(self, request: RunProgram, tell: Tell) -> str:
         images = self._open(request.images)
-        result = self.engine.run(request.program, *images, on_step=step_events(tell))
+        result = self.engine.run(request.program, *images, zones=request.zones, on_step=_step_events(tell))
         return self.keep(KeptRun(result, self.engine))
 
     def restore(self, request: Restore, _: Tell) -> str:
         trace = stored_trace(request.stored)
         result = self.engine.restore(trace, *self._open(request.images))
-        return self.keep(KeptRun(result, self.engine, follow_up=bool(trace.earlier)))
+        return self.keep(KeptRun(result, self.engine))
 
     def rerun(self, run: str, request: Rerun, tell: Tell) -> str:
         before = self.runs.get(run)
@@ -110,7 +116,9 @@ class Workbench:
             name: Correction(**dict(change)) if isinstance(change, BoxChanges) else change
             for name, change in request.overrides.items()
         }
-        result = before.engine.rerun(before.result, overrides, request.program, on_step=step_events(tell))
+        result = before.engine.rerun(
+            before.result, overrides, request.program, zones=request.zones, on_step=_step_events(tell)
+        )
         return self.keep(replace(before, result=result, reused=_reused(result, before.result)))
 
     def undo(self, run: str, _: Tell) -> str:
@@ -131,10 +139,16 @@ class Workbench:
             sizes |= {id(value): value.array.nbytes for value in values if isinstance(value, Image)}
         return self.runs.add(run, sizes)
 
-    def reply(self, run: str, trace: bool = False) -> Run:
+    def reply(self, run: str, trace: bool = False, view: bool = False) -> Run:
         kept = self.runs.get(run)
-        whole, version = kept.result.trace if trace else None, kept.item.version if kept.item else None
-        return Run(id=run, reused=kept.reused, version=version, trace=whole, **kept.result.to_dict())
+        return Run(
+            id=run,
+            reused=kept.reused,
+            version=kept.item.version if kept.item else None,
+            trace=kept.result.trace if trace else None,
+            view=render_view(kept.result.trace, kept.reused) if view else None,
+            **kept.result.to_dict(),
+        )
 
     def modules(self) -> list[ModuleEntry]:
         return [
@@ -154,10 +168,10 @@ class Workbench:
 
     def _image(self, reference: ImageReference) -> Image:
         if reference.id is not None:
-            return Image.open(*self.uploads.get(reference.id))
+            return self.uploads.get(reference.id)()
         if reference.path is not None:
             path = self.folders.resolve(reference.path)
-            return Image.open(path, path.name)
+            return (Video if is_video(path) else Image).open(path, path.name)
         text = re.sub(r"^data:[^,]{0,100},|\s", "", reference.data or "")
         try:
             data = base64.b64decode(text, validate=True)
@@ -166,12 +180,50 @@ class Workbench:
         return Image.open(data, reference.name)
 
 
+def _clip_in(data: bytes, name: str) -> Video:
+    """A video is read from a file, which stays for as long as an upload or a run needs it."""
+    folder = tempfile.TemporaryDirectory(prefix="visprog-")
+    path = Path(folder.name, f"upload{Path(name).suffix}")
+    path.write_bytes(data)
+    try:
+        video = Video.open(path, name)
+    except InputError as error:
+        folder.cleanup()
+        raise InputError(str(error).replace(str(path), name).replace(path.name, name)) from None
+    weakref.finalize(video.clip, folder.cleanup)
+    return video
+
+
 def stored_trace(fields: dict[str, Any]) -> Trace:
     return parse_trace(json.dumps(fields), "The field `stored`")
 
 
-def step_events(tell: Tell) -> Callable[[StepRecord], None]:
-    return lambda step: tell({"event": "step", "step": step.model_dump(mode="json")})
+def _unrun(images: Sequence[Image], earlier: Result | None) -> Trace | None:
+    """A trace with the inputs and no step yet. A video's steps cannot be shown without their tracks."""
+    inputs = earlier.execution.images if earlier and earlier.execution else open_inputs(images)
+    if any(map(is_video, inputs.values())):
+        return None
+    return Trace(
+        status="ok",
+        inputs={name: ImageValue(picture=name, box=image.box) for name, image in inputs.items()},
+        pictures={name: record_picture(image) for name, image in inputs.items()},
+    )
+
+
+def _step_events(tell: Tell, unrun: Trace | None = None) -> Callable[[StepRecord], None]:
+    """With `unrun`, events show the steps so far, up to the first that may need a picture of its own."""
+    steps: list[StepRecord] = []
+
+    def on_step(step: StepRecord) -> None:
+        steps.append(step)
+        event: dict[str, Any] = {"event": "step", "step": step.model_dump(mode="json")}
+        if unrun and not any(
+            each.loop or isinstance(each.output, ImageValue | ImagesValue) for each in steps
+        ):
+            event["view"] = render_view(unrun.model_copy(update={"steps": steps}), running=True)
+        tell(event)
+
+    return on_step
 
 
 def _limit_time(engine: Engine) -> None:

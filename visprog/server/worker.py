@@ -38,7 +38,7 @@ class Worker:
                 raise Refusal(
                     429,
                     f"The server is busy: its queue of {self.most_waiting} is full. "
-                    "Try again in a few seconds, or start it with a higher --max-queue.",
+                    "Try again in a few seconds. To let more wait, start it with a higher --max-queue.",
                 )
             self._jobs.append((future, job))
             self._changed.notify()

@@ -29,7 +29,7 @@ function askForToken(message) {
 }
 
 /** The response, whatever its status. `path` is relative to the page. */
-export async function send(path, { method = "GET", body, signal } = {}) {
+export async function send(path, { method = "GET", body = undefined, signal = undefined } = {}) {
   const token = sessionStorage.getItem(TOKEN);
   const headers = token ? { Authorization: `Bearer ${token}` } : {};
   if (typeof body === "string") headers["Content-Type"] = "application/json";
@@ -58,7 +58,7 @@ export async function follow(path, body, onEvent, signal) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   const stopped = new Error("The server stopped before it answered.");
   for (let rest = ""; ; ) {
-    const { value, done } = await reader.read().catch(() => ({ done: true }));
+    const { value, done } = await reader.read().catch(() => ({ done: true, value: "" }));
     if (done) throw stopped;
     const lines = (rest + value).split("\n");
     rest = lines.pop();

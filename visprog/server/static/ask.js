@@ -1,167 +1,129 @@
-// The Ask view: the question box and the thread of runs.
+// The Ask view: the photos, the question box, and the thread that they belong to.
 
-import { json } from "./api.js";
-import { button, byId, el, fill, say, single, submitting } from "./dom.js";
-import { keep, newKey, recall } from "./keep.js";
-import { Photos, notKept, slotOf, upload } from "./photos.js";
+import { byId, el, fill, plural, say, submitting } from "./dom.js";
+import { keep, newKey, notKept, recall, threads } from "./keep.js";
+import { Photos } from "./photos.js";
 import { here, markPlace } from "./place.js";
-import { RunCard } from "./run.js";
+import { Thread, keysOf, otherTabs } from "./thread.js";
+import { zoneControls } from "./zones.js";
 
-// An exchange is {key, question, photos, after, seen, card}: `seen` is the state of `after` when it was asked.
-let thread = null; // {key, exchanges, loaded}
-const photos = new Photos(changed);
+const EXAMPLES = ["How many cups are there?", "Are there more dogs on the left?", "How many dogs are there in all?"];
 
-export function startAsking() {
-  byId("pick").onclick = () => byId("files").click();
-  byId("files").onchange = ({ target }) => {
-    addFiles([...target.files], false);
-    target.value = "";
-  };
-  for (const name of ["dragover", "dragleave", "drop"]) {
-    addEventListener(name, (event) => {
+export class AskView {
+  constructor() {
+    this.thread = null;
+    this.photos = new Photos(() => this.thread.save(this.photos.list));
+    this.question = byId("question");
+    byId("pick").onclick = () => byId("files").click();
+    byId("files").onchange = ({ target }) => {
+      this.addFiles([...target.files], false);
+      target.value = "";
+    };
+    const drag = (event) => {
       if (!event.dataTransfer.types.includes("Files")) return;
       event.preventDefault();
-      byId("pick").classList.toggle("over", name === "dragover");
-      if (name === "drop") addFiles([...event.dataTransfer.files], true);
-    });
+      byId("pick").classList.toggle("over", event.type === "dragover");
+      if (event.type === "drop") this.addFiles([...event.dataTransfer.files], true);
+    };
+    for (const name of ["dragover", "dragleave", "drop"]) addEventListener(name, drag);
+    addEventListener("paste", (event) => this.addFiles([...event.clipboardData.files], true));
+    this.question.oninput = () => this.type(this.question.value);
+    byId("composer").onsubmit = submitting(() => this.ask(this.question.value.trim()));
+    byId("afresh").onclick = () => this.show({}, true);
+    otherTabs.onmessage = async ({ data: key }) => {
+      await (key === this.thread?.key ? this.thread.load() : this.listThreads());
+    };
   }
-  addEventListener("paste", (event) => addFiles([...event.clipboardData.files], true));
-  byId("follow").onchange = drawComposer;
-  byId("composer").onsubmit = submitting(() => ask(byId("question").value.trim(), byId("follow").checked && last()));
-  byId("afresh").onclick = () => showThread({}, true);
-}
 
-export function showThread({ thread: key }, afresh = false) {
-  if (afresh || !thread || (key && key !== thread.key)) {
-    const mine = (thread = { key: key ?? newKey(), exchanges: [] });
-    fill(byId("thread"));
-    photos.list = [];
-    photos.draw();
-    drawComposer();
-    mine.loaded = key && load(mine).catch(notKept);
+  /** Go to a place as the URL names it. */
+  async show({ thread: key = null }, afresh = false) {
+    const opening = afresh || !this.thread || (key && key !== this.thread.key);
+    if (opening) this.thread = new Thread(key ?? newKey(), () => this.draw());
+    const { thread } = this;
+    markPlace("ask", { thread: thread.key }, afresh);
+    if (!opening) return;
+    fill(byId("thread"), thread.element);
+    this.question.value = "";
+    this.photos.show([]);
+    const [photos, draft] = await Promise.all([thread.load(), recall(`question ${thread.key}`).catch(notKept)]);
+    if (thread !== this.thread) return;
+    this.question.value ||= draft ?? "";
+    if (!this.photos.list.length) this.photos.show(photos);
+    this.draw();
+    thread.exchanges.at(-1)?.card.element.scrollIntoView({ block: "start" });
   }
-  markPlace("ask", { thread: thread.key }, afresh);
-}
 
-async function load(mine) {
-  const stored = (await recall(mine.key)) ?? { photos: [], exchanges: [] };
-  const all = async (keys) => (await Promise.all(keys.map(recall))).filter(Boolean);
-  const exchanges = await all(stored.exchanges);
-  const found = await all([...new Set([stored, ...exchanges].flatMap((each) => each.photos))]);
-  const photosOf = (keys) => keys.flatMap((key) => found.find((photo) => photo.key === key) ?? []);
-  if (thread !== mine) return;
-  for (const { run, ...each } of exchanges) {
-    if (photosOf(each.photos).length < each.photos.length) continue;
-    const after = mine.exchanges.find(({ key }) => key === each.after);
-    const { card } = append({ ...each, photos: photosOf(each.photos), after });
-    card.run = run;
-    card.draw();
+  type(text) {
+    if (this.question.value !== text) this.question.value = text;
+    keep(`question ${this.thread.key}`, text).catch(notKept);
   }
-  photos.set(photosOf(stored.photos));
-  mine.exchanges.at(-1)?.card.element.scrollIntoView({ block: "start" });
-}
 
-async function addFiles(files, dropped) {
-  if (!files.length) return;
-  if (here().view !== "ask") {
-    location.hash = "#ask";
-    showThread(here().state);
+  async addFiles(files, dropped) {
+    if (!files.length) return;
+    if (here().view !== "ask") {
+      location.hash = "#ask";
+      await this.show(here().state);
+    }
+    await this.thread.loaded;
+    // After a question, a photo that is dropped in is most likely the next subject.
+    this.photos.add(files, dropped && this.aboutThesePhotos().length > 0);
+    this.question.focus({ preventScroll: true });
   }
-  await thread.loaded;
-  // After a question, a photo that is dropped in is most likely the next subject.
-  photos.add(files, dropped && thread.exchanges.some(isAboutThesePhotos));
-  byId("question").focus({ preventScroll: true });
-}
 
-const keysOf = (list) => list.map(({ key }) => key);
-const isAboutThesePhotos = (exchange) => String(keysOf(exchange.photos)) === String(keysOf(photos.list));
-const isStale = ({ after, seen }) => Boolean(after) && (after.card.state !== seen || isStale(after));
-
-/** The exchange that a follow-up would build on. */
-const last = () => thread.exchanges.findLast((each) => each.card.run?.program && isAboutThesePhotos(each));
-
-function changed() {
-  keep(thread.key, { photos: keysOf(photos.list), exchanges: keysOf(thread.exchanges) }).catch(notKept);
-  for (const exchange of thread.exchanges) exchange.stale.hidden = !(exchange.card.run && isStale(exchange));
-  drawComposer();
-}
-
-function drawComposer() {
-  const examples = { 2: "Are there more dogs on the left?", 3: "How many dogs are there in all?" };
-  const example = examples[Math.min(photos.list.length, 3)] ?? "How many cups are there?";
-  byId("welcome").hidden = thread.exchanges.length > 0;
-  byId("afresh").hidden = !thread.exchanges.length;
-  byId("follow-row").hidden = !last();
-  byId("question").placeholder = last() && byId("follow").checked ? "And how many of those are red?" : example;
-}
-
-async function ask(question, after) {
-  byId("submit").disabled = true;
-  try {
-    await thread.loaded;
-    await photos.uploaded;
-    const lacking = !after && !photos.list.length ? "Add an image first." : !question && "Type a question.";
-    say(byId("ask-error"), lacking);
-    if (lacking) return;
-    const exchange = append({ key: newKey(), question, photos: after ? after.photos : photos.list, after: after || null });
-    if (byId("question").value.trim() === question) byId("question").value = "";
-    remember(exchange);
-    exchange.card.element.scrollIntoView({ block: "start" });
-    await send(exchange);
-    if ((exchange.card.run?.status ?? "error") === "error") byId("question").value ||= question;
-  } finally {
-    byId("submit").disabled = false;
+  aboutThesePhotos() {
+    return this.thread.exchanges.filter(({ photos }) => String(keysOf(photos)) === String(keysOf(this.photos.list)));
   }
-}
 
-const references = (exchange) => exchange.photos.map(({ id }) => ({ id }));
+  /** The exchange that the next question continues. */
+  last() {
+    return this.aboutThesePhotos().findLast(({ card }) => card.run?.program && card.run.status !== "error");
+  }
 
-const send = (exchange) =>
-  exchange.card.perform(async (post) => {
-    const { question, after } = exchange;
-    await after?.card.queue;
-    const seen = after?.card.state;
-    await post("ask", { question, ...(after ? { after: after.card.run.id } : { images: references(exchange) }) });
-    exchange.seen = seen;
-  });
+  draw() {
+    const begun = this.thread.exchanges.length > 0;
+    byId("welcome").hidden = begun;
+    byId("afresh").hidden = !begun;
+    const example = EXAMPLES[Math.min(this.photos.list.length, 3) - 1] ?? EXAMPLES[0];
+    this.question.placeholder = this.last() ? "And how many of those are red?" : example;
+    this.drawZones();
+    this.listThreads();
+  }
 
-/** The server keeps only recent runs and uploads, and none across a restart. */
-async function revive(exchange, post) {
-  const { card, after } = exchange;
-  if (after) await after.card.perform(async () => void (await json(`runs/${after.card.run.id}`)));
-  for (const photo of exchange.photos) await upload(photo);
-  if (card.run?.program) await post("restore", { stored: card.run.trace, images: references(exchange) });
-}
+  drawZones() {
+    const [photo, ...others] = this.photos.list;
+    const change = (zones) => {
+      keep(photo.key, Object.assign(photo, { zones })).catch(notKept);
+      this.aboutThesePhotos().at(-1)?.setZones(zones);
+      this.drawZones();
+    };
+    fill(byId("zones"), photo?.picture && !others.length && zoneControls(photo, change));
+  }
 
-function remember({ key, question, photos, after, seen, card }) {
-  keep(key, { key, question, photos: keysOf(photos), after: after?.key, seen, run: card.run }).catch(notKept);
-  changed();
-}
+  async listThreads() {
+    const others = ((await threads().catch(notKept)) ?? []).filter(({ key }) => key !== this.thread?.key);
+    const when = (time) => new Date(time).toLocaleString([], { weekday: "short", hour: "numeric", minute: "2-digit" });
+    const entry = ({ key, title = "A thread", time, exchanges }) =>
+      el("li", el("a", { href: `#ask?thread=${key}`, title }, el("span.clip", title), el("span.small.muted", `${when(time)}, ${plural(exchanges.length, "question")}`)));
+    fill(byId("threads"), others.map(entry)).parentNode.hidden = !others.length;
+  }
 
-function append(exchange) {
-  const named = exchange.photos.map(({ picture }, n, all) => ({ ...picture, slot: slotOf(n, all.length) }));
-  const mayDiscard = () => !exchange.card.run?.trace.corrections.length || confirm("Discard your corrections to this answer?");
-  const again = single(() => mayDiscard() && send(exchange));
-  const extra = ({ run, pending }) => [
-    !pending && (!run || run.status === "error") && !run?.trace.corrections.length && button("Try again", again),
-    run?.answer != null && run.trace.steps.some((step) => !step.operator || step.loop) && button("Why?", single(() => ask("Why?", exchange))),
-  ];
-  exchange.card = new RunCard({
-    title: exchange.question,
-    pictures: Object.fromEntries(named.map((picture) => [picture.slot, picture])),
-    followUp: Boolean(exchange.after),
-    extra,
-    revive: (post) => revive(exchange, post),
-    onChange: () => remember(exchange),
-  });
-  exchange.stale = el(
-    "p.notice.unsure.stale",
-    { hidden: true },
-    "Out of date: an answer that this follows has changed since. ",
-    button("Ask again", again, { class: "quiet" }),
-  );
-  exchange.card.element.querySelector("header").after(exchange.stale);
-  thread.exchanges.push(exchange);
-  byId("thread").append(exchange.card.element);
-  return exchange;
+  async ask(question) {
+    const { thread, photos } = this;
+    byId("submit").disabled = true;
+    try {
+      await thread.loaded;
+      await photos.uploaded;
+      const lacking = !photos.list.length ? "Add a photo first." : !question && "Type a question.";
+      say(byId("ask-error"), lacking);
+      if (lacking) return;
+      const exchange = thread.add({ question, photos: photos.list, after: this.last() });
+      if (this.question.value.trim() === question) this.type("");
+      exchange.save();
+      exchange.card.element.scrollIntoView({ block: "start" });
+      await exchange.send();
+      if ((exchange.card.run?.status ?? "error") === "error") this.type(this.question.value || question);
+    } finally {
+      byId("submit").disabled = false;
+    }
+  }
 }

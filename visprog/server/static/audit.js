@@ -1,50 +1,65 @@
-// An audit in the Review view: its random sample, the truths that a person gives, and the estimate.
+// A job's audit: its random sample, the truths that a person gives, and the estimate.
 
 import { json } from "./api.js";
-import { button, byId, el, redraw, say, submitting } from "./dom.js";
+import { button, byId, el, redraw, reporting, submitting } from "./dom.js";
 
 const SAMPLE = 40;
 
-export function drawAudit(batch, { showSample }) {
-  const { truths, estimate, notes } = batch.audit;
-  const [drawn, given] = [Object.keys(truths).length, Object.values(truths).filter(Boolean).length];
-  const problem = el("p.notice.error", { role: "alert", hidden: true });
-  const draw = () =>
-    json("batches/sample", { folder: batch.folder, size: drawn + SAMPLE }).then(
-      () => showSample(true),
-      (error) => say(problem, error.message),
-    );
-  redraw(
-    byId("audit"),
-    batch.editable && [
-      drawn > 0 && el("p.small.muted", `Audit: ${given} of ${drawn} truths given.`),
-      estimate && el("p.small.estimate", el("strong", estimate)),
-      notes.length > 0 && el("details.small.muted", el("summary", "Notes on the audit"), notes.map((note) => el("p", note))),
-      drawn > 0 && button(batch.sample ? "List all items" : "List the sample", () => showSample(!batch.sample), { "data-key": "list" }),
-      given === drawn && drawn < batch.total && button(drawn ? `Draw ${SAMPLE} more` : "Audit a random sample", draw),
-      problem,
-    ],
-  );
-}
-
-/** It is never filled in from the answer: a truth must be the person's own. */
-export function truthForm(batch, id, onGiven) {
-  const input = el("input", { value: batch.audit.truths[id], autocomplete: "off" });
-  const problem = el("p.notice.error", { role: "alert", hidden: true });
-  async function give() {
-    try {
-      batch.audit = await json("batches/truth", { folder: batch.folder, id, truth: input.value });
-      say(problem, null);
-      onGiven();
-    } catch (error) {
-      say(problem, error.message);
-    }
+export class Audit {
+  constructor(job) {
+    this.job = job;
+    this.truths = {}; // by id, in the order of drawing
+    this.estimate = null;
+    this.notes = [];
+    this.problem = el("p.notice.error", { role: "alert", hidden: true });
   }
-  return el(
-    "form.card.row.truth",
-    { onsubmit: submitting(give) },
-    el("label.grow.field", "This item is in the audit's sample. Its true answer:", input),
-    el("button", "Give truth"),
-    problem,
-  );
+
+  async read() {
+    Object.assign(this, await this.job.get("audit").catch(({ message }) => ({ notes: [message] })));
+  }
+
+  draw() {
+    const { job, truths, estimate, notes } = this;
+    const [drawn, given] = [Object.keys(truths).length, Object.values(truths).filter(Boolean).length];
+    const more = Math.min(SAMPLE, job.summary?.total - drawn);
+    const drawMore = reporting(this.problem, async () => {
+      const sample = await json("batches/sample", { folder: job.folder, size: drawn + more });
+      const item = Object.keys(sample.truths).find((id) => !sample.truths[id]);
+      await job.go({ folder: job.folder, list: "sample", item }, true, true);
+    });
+    redraw(
+      byId("audit"),
+      job.summary?.auditable && !job.progress.running && [
+        estimate && el("p.estimate", el("strong", estimate)),
+        estimate && notes.length > 0 ? el("details.small.muted", el("summary", "Notes on the audit"), notes.map((note) => el("p", note))) : notes.map((note) => el("p.small.muted", note)),
+        el(
+          "div.row",
+          given === drawn && more > 0 && button(drawn ? `Draw ${more} more` : "Audit a random sample", drawMore),
+          drawn > 0 && job.list !== "sample" && button("List the sample", () => job.relist("sample")),
+          el("span.small.muted", drawn ? `Audit: ${given} of ${drawn} truths given.` : `Give the true answer of ${more} photos to learn how far off the total is.`),
+        ),
+        this.problem,
+      ],
+    );
+  }
+
+  /** For an item of the sample. It is never filled in from the answer: a truth must be the person's own. */
+  form(id) {
+    if (!(id in this.truths)) return null;
+    const { job } = this;
+    const input = el("input", { value: this.truths[id], autocomplete: "off" });
+    const problem = el("p.notice.error", { role: "alert", hidden: true });
+    const give = async () => {
+      Object.assign(this, await json("batches/truth", { folder: job.folder, id, truth: input.value }));
+      job.draw();
+      if (job.list === "sample" && job.review.open.item.id === id) await job.review.move(1);
+    };
+    return el(
+      "form.card.row.truth",
+      { onsubmit: submitting(reporting(problem, give)) },
+      el("label.grow.field", `${job.summary.question} Its true answer, for the audit:`, input),
+      el("button", "Give truth"),
+      problem,
+    );
+  }
 }

@@ -1,9 +1,13 @@
-// Text only ever enters the page as text nodes, so an answer or a file name cannot become markup.
+// Here text only ever enters the page as text nodes, so an answer or a file name cannot become markup.
 
+/** @returns {any} */
 export const byId = (id) => document.getElementById(id);
 export const percent = (p) => `${p < 1 ? Math.min(Math.round(p * 100), 99) : 100}%`;
 
-/** `el("p.notice.error", {role: "alert", onclick}, "text", child)`. Children that are null or false are left out. */
+/**
+ * `el("p.notice.error", {role: "alert", onclick}, "text", child)`. Empty children are left out.
+ * @returns {any}
+ */
 export function el(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
   const node = document.createElement(tag);
@@ -17,36 +21,46 @@ export function el(selector, ...children) {
 }
 
 export function fill(node, ...children) {
-  node.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false));
+  node.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));
   return node;
 }
 
 export const button = (text, onclick, attributes = {}) => el("button", { type: "button", onclick, ...attributes }, text);
 
-/** Show a message in a notice, or hide the notice when there is none. */
+/** Show a message in a notice, or hide the notice when there is none. Advice about flags is folded away. */
 export function say(notice, message) {
-  notice.textContent = message ?? "";
+  const [first, ...rest] = (message || "").split(/(?<=\.)(?= )/);
+  const { flags, plain } = Object.groupBy(rest, (sentence) => (/ --[a-z]/.test(sentence) ? "flags" : "plain"));
+  fill(notice, first, plain, flags && el("details.small", el("summary", "For whoever runs the server"), flags));
   notice.hidden = !message;
 }
 
 /** A handler for a form's submit event. */
 export const submitting = (action) => (event) => {
   event.preventDefault();
-  return action();
+  return action(event);
 };
 
-/** Replace a node's content, and give the focus back to the control with the same `data-key`. */
-export function redraw(node, ...children) {
-  const key = node.contains(document.activeElement) && document.activeElement.dataset.key;
-  fill(node, ...children);
-  if (key) focusKey(node, key);
+/** A handler that shows the action's failure in a notice. */
+export const reporting = (notice, action) => async (event) => {
+  try {
+    say(notice, null);
+    await action(event);
+  } catch (error) {
+    say(notice, error.message);
+  }
+};
+
+/** After `change()`, give the focus back to the control with the same `data-key`, or else to `node`. */
+export function keepingFocus(node, change) {
+  const before = node.contains(document.activeElement) && /** @type {HTMLElement} */ (document.activeElement);
+  change();
+  if (!before || before.isConnected) return;
+  const again = before.dataset.key && node.querySelector(`[data-key="${CSS.escape(before.dataset.key)}"]`);
+  (again || node).focus({ preventScroll: true });
 }
 
-export function focusKey(node, key) {
-  const control = node.querySelector(`[data-key="${CSS.escape(key)}"]`);
-  control?.focus({ preventScroll: true });
-  return control;
-}
+export const redraw = (node, ...children) => keepingFocus(node, () => fill(node, ...children));
 
 /** A click handler that ignores the second click of a double click, which may land on a redrawn control. */
 export const single = (action) => action && ((event) => event.detail > 1 || action(event));

@@ -1,4 +1,7 @@
-// The browser's own copy of photos and answers, which outlives a reload and a restart of the server.
+// The browser's own copy of photos, answers and drafts, which outlives a reload and a restart of the server.
+// A thread's record is {title, photos, exchanges, used}: the keys of other records, and `used` of every photo's.
+
+import { byId, say } from "./dom.js";
 
 const KEPT_MS = 7 * 24 * 3600 * 1000;
 const STORE = "kept";
@@ -9,25 +12,47 @@ const done = (request, event = "success") =>
     for (const name of ["error", "abort"]) request.addEventListener(name, () => reject(request.error));
   });
 
+async function threadsIn(records) {
+  const index = records.index("threads");
+  const [keys, all] = await Promise.all([done(index.getAllKeys()), done(index.getAll())]);
+  return all.map(({ time, value }, n) => ({ ...value, key: keys[n], time }));
+}
+
+/** A record goes after a week, unless a thread that was used since then needs it. */
 async function open() {
-  const request = indexedDB.open("visprog", 1);
-  request.onupgradeneeded = () => request.result.createObjectStore(STORE).createIndex("time", "time");
+  const request = indexedDB.open("visprog", 2);
+  request.onupgradeneeded = ({ oldVersion }) => {
+    if (oldVersion < 1) request.result.createObjectStore(STORE).createIndex("time", "time");
+    request.transaction.objectStore(STORE).createIndex("threads", "value.exchanges");
+  };
+  request.onblocked = () => notKept(new Error("Close the other tabs that show visprog."));
   const database = await done(request);
-  const store = database.transaction(STORE, "readwrite").objectStore(STORE);
-  const old = store.index("time").getAllKeys(IDBKeyRange.upperBound(Date.now() - KEPT_MS));
-  old.onsuccess = () => old.result.forEach((key) => store.delete(key));
+  const records = database.transaction(STORE, "readwrite").objectStore(STORE);
+  const since = Date.now() - KEPT_MS;
+  const recent = (await threadsIn(records)).filter(({ time }) => time > since);
+  const needed = new Set(recent.flatMap(({ photos, exchanges, used = [] }) => [...photos, ...exchanges, ...used]));
+  for (const key of await done(records.index("time").getAllKeys(IDBKeyRange.upperBound(since)))) {
+    if (!needed.has(key)) records.delete(key);
+  }
   return database;
 }
 
-let opened = null;
-const store = async (mode) => (await (opened ??= open())).transaction(STORE, mode).objectStore(STORE);
+const opened = open();
+const store = async (mode) => (await opened).transaction(STORE, mode).objectStore(STORE);
+
+export const notKept = (error) => say(byId("not-kept"), `This browser cannot keep your work, so a reload would lose it. ${error?.message}`);
 
 export const newKey = () => crypto.getRandomValues(new BigUint64Array(1))[0].toString(36);
 
 export const recall = async (key) => (await done((await store("readonly")).get(key)))?.value;
 
+/** Those with a question, the latest first. */
+export const threads = async () => (await threadsIn(await store("readonly"))).filter(({ exchanges }) => exchanges.length).sort((a, b) => b.time - a.time);
+
+/** `value` may be a function of the stored one, which no other tab can change meanwhile. */
 export async function keep(key, value) {
-  const { transaction } = (await store("readwrite")).put({ time: Date.now(), value }, key);
-  transaction.commit(); // now, as the page may be about to close
-  await done(transaction, "complete");
+  const records = await store("readwrite");
+  records.put({ time: Date.now(), value: value instanceof Function ? value((await done(records.get(key)))?.value) : value }, key);
+  records.transaction.commit(); // now, as the page may be about to close
+  await done(records.transaction, "complete");
 }

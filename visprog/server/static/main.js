@@ -1,18 +1,18 @@
-import { showThread, startAsking } from "./ask.js";
+import { AskView } from "./ask.js";
 import { byId } from "./dom.js";
+import { FoldersView } from "./folders.js";
 import { here } from "./place.js";
-import { showBatch, startReviewing } from "./review.js";
+
+const views = { ask: new AskView(), review: new FoldersView() };
 
 function showView() {
   const { view, state } = here();
-  for (const name of ["ask", "review"]) {
+  for (const name of Object.keys(views)) {
     byId(`${name}-view`).hidden = name !== view;
     document.querySelector(`nav a[href="#${name}"]`).ariaCurrent = name === view ? "page" : null;
   }
-  (view === "review" ? showBatch : showThread)(state);
+  views[view].show(state);
 }
 
-startAsking();
-startReviewing();
 addEventListener("hashchange", showView);
 showView();

@@ -2,18 +2,13 @@
 
 import { json } from "./api.js";
 import { button, byId, el, fill, plural, say } from "./dom.js";
-import { keep, newKey } from "./keep.js";
+import { keep, newKey, notKept } from "./keep.js";
 
 const MOST = 64;
 
-export const slotOf = (n, count) => (count === 1 ? "image" : count === 2 ? ["left", "right"][n] : `image-${n + 1}`);
-
-export const notKept = (error) =>
-  say(byId("images-error"), `This browser cannot keep your work, so a reload would lose it: ${error?.message}`);
-
 export async function upload(photo) {
   Object.assign(photo, await json(`images?name=${encodeURIComponent(photo.file.name)}`, photo.file));
-  keep(photo.key, photo).catch(notKept);
+  await keep(photo.key, photo).catch(notKept);
 }
 
 export class Photos {
@@ -21,11 +16,16 @@ export class Photos {
     this.list = [];
     this.uploaded = Promise.resolve();
     this.onChange = onChange;
+    this.replaced = []; // they come back if the photos that took their place are refused
+  }
+
+  show(list) {
+    this.list = list;
+    this.draw();
   }
 
   set(list) {
-    this.list = list;
-    this.draw();
+    this.show(list);
     this.onChange();
   }
 
@@ -33,7 +33,7 @@ export class Photos {
   add(files, replacing) {
     const [before, added] = [this.list, files.map((file) => ({ key: newKey(), file }))];
     const count = added.length + (replacing ? 0 : before.length);
-    say(byId("images-error"), count > MOST && `Give up to ${MOST} images, not ${count}. For more, use \`visprog batch\`.`);
+    say(byId("images-error"), count > MOST && `Give up to ${MOST} images, not ${count}. For more, ask about their folder under Folders.`);
     if (count > MOST) return;
     this.set(replacing ? added : [...before, ...added]);
     if (before.length) this.offerOther(before, added, replacing);
@@ -56,11 +56,12 @@ export class Photos {
     try {
       await upload(photo);
       this.draw(true);
+      this.onChange();
     } catch (error) {
       photo.refused = true;
       say(byId("images-error"), error.message);
       const rest = this.list.filter((other) => other !== photo);
-      this.set(rest.length ? rest : (this.replaced ?? []).filter((other) => !other.refused));
+      this.set(rest.length ? rest : this.replaced.filter((other) => !other.refused));
     }
   }
 
@@ -77,7 +78,7 @@ export class Photos {
         photo.picture ? el("img", { src: photo.picture.data, alt: name }) : el("p.working.muted", "Reading…"),
         el(
           "div.line.small",
-          list.length > 1 && el("span.badge", list.length === 2 ? slotOf(n, 2) : String(n + 1)),
+          list.length > 1 && el("span.badge", list.length === 2 ? ["left", "right"][n] : String(n + 1)),
           el("span.grow.muted.clip", { title: name }, name),
           button(list.length > 2 ? "×" : "Remove", remove, { class: "quiet", "aria-label": `Remove ${name}` }),
         ),

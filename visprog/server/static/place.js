@@ -13,6 +13,6 @@ export function here() {
 export function markPlace(view, state, step = false) {
   const query = new URLSearchParams(Object.entries(state).filter(([, value]) => value));
   const hash = `#${view}?${query}`;
-  sessionStorage.setItem(`visprog-${view}`, query);
+  sessionStorage.setItem(`visprog-${view}`, String(query));
   if (viewOf(location.hash) === view && location.hash !== hash) history[step ? "pushState" : "replaceState"](null, "", hash);
 }

@@ -1,213 +1,223 @@
-// The Review view: a batch's items, least confident first, each opened as a run to accept or correct.
+// A job's items, the most doubtful first, each opened as a run to accept or correct.
 
 import { json } from "./api.js";
-import { drawAudit, truthForm } from "./audit.js";
-import { button, byId, el, fill, percent, plural, redraw, say, single, submitting } from "./dom.js";
-import { drawLearning } from "./learning.js";
-import { markPlace } from "./place.js";
+import { button, byId, el, fill, percent, plural, redraw, reporting, single } from "./dom.js";
 import { RunCard } from "./run.js";
 
-let batch = null; // the server's listing, with {folder, sample, audit}: `sample` lists only the audit's items
-let open = null; // {item, card, version, saved}: `saved` is the card's state that the folder holds
+const PAGE = 100, LARGEST_PAGE = 1000;
 
-const reporting = (action) => async (...given) => {
-  try {
-    say(byId("batch-error"), null);
-    await action(...given);
-  } catch (error) {
-    say(byId("batch-error"), error.message);
+export class Review {
+  constructor(job) {
+    this.job = job;
+    this.items = [];
+    this.open = null;
+    this.touched = false; // once a person works through the list, its order stays
   }
-};
-const unsaved = () => Boolean(batch?.editable && open?.card.run) && open.card.state !== open.saved;
-const isReviewed = (item) => item.corrected || item.accepted;
-const listLength = () => (batch.sample ? Object.keys(batch.audit.truths).length : batch.total);
-const mark = (step) => markPlace("review", { folder: batch.folder, item: open?.item.id, sample: batch.sample && "1" }, step);
 
-/** A correction that is still running counts as unsaved. */
-async function mayLeave() {
-  while (open?.card.run && open.card.pending) await open.card.queue;
-  return !unsaved() || confirm(`Discard the unsaved corrections to ${open.item.id}?`);
-}
-
-export function startReviewing() {
-  const keys = { a: accept, s: save, n: () => move(1), p: () => move(-1) };
-  byId("batch-form").onsubmit = submitting(() => go({ folder: byId("batch-path").value.trim() }));
-  byId("more").onclick = reporting(loadMore);
-  addEventListener("beforeunload", (event) => (unsaved() || (open?.card.sent.size ?? 0) > 0) && event.preventDefault());
-  addEventListener("keydown", (event) => {
-    const typing = event.target.closest?.("input, textarea, select");
-    if (!open || byId("review-view").hidden || typing || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
-    keys[event.key.toLowerCase()]?.();
-  });
-}
-
-export const showBatch = reporting(async (place) => {
-  const folders = await json("batches");
-  const entry = (folder) => el("li", button(el("span.clip", folder.split(/[\\/]/).slice(-2).join("/")), () => go({ folder }), { title: folder }));
-  fill(byId("batches"), folders.map(entry)).hidden = folders.length < 2;
-  const folder = place.folder ?? batch?.folder ?? (folders.length === 1 && folders[0]);
-  if (folder) await go({ ...place, folder }, false);
-});
-
-const page = ({ folder, sample }, more) => json(`batches/items?${new URLSearchParams({ folder, sample, ...more })}`);
-
-/** Go to a place as the URL names it. With `afresh`, the listing and the item are read again. */
-const go = reporting(async ({ folder, item: id, sample }, step = true, afresh = false) => {
-  const sameList = !afresh && batch?.folder === folder && batch.sample === Boolean(sample);
-  if ((sameList && id === open?.item.id) || !(await mayLeave())) return mark(false);
-  if (!sameList) {
-    const wanted = { folder, sample: Boolean(sample) };
-    const listing = await page(wanted);
-    const audit = await json(`batches/audit?${new URLSearchParams({ folder })}`).catch(({ message }) => ({ truths: {}, notes: [message] }));
-    batch = { ...listing, ...wanted, audit };
-    open?.card.controller?.abort();
-    open = null;
-    byId("batch-path").value = folder;
-    fill(byId("item"));
-    drawSide();
+  /** Bring the listed items up to date, and add the others. */
+  take(items, reorder = false) {
+    const known = new Map(this.items.map((item) => [item.id, item]));
+    const fresh = items.map((item) => Object.assign(known.get(item.id) ?? {}, item));
+    this.items = reorder ? fresh : [...new Set([...this.items, ...fresh])];
+    return fresh;
   }
-  if (id && !batch.items.some((item) => item.id === id)) {
-    batch.items.unshift({ ...(await page(batch, { id })).items[0], moved: true });
+
+  /** Reviewed items move to the end of the server's order, so no offset tells which are not yet listed. */
+  async loadMore() {
+    const listed = new Set(this.items.map(({ id }) => id));
+    const more = [];
+    for (let offset = 0; more.length < PAGE && offset < this.job.summary.listed; offset += LARGEST_PAGE) {
+      more.push(...(await this.job.items({ offset, limit: LARGEST_PAGE })).items.filter(({ id }) => !listed.has(id)));
+    }
+    this.touched = true;
+    this.take(more.slice(0, PAGE));
+    this.draw();
   }
-  const item = batch.items.find((each) => each.id === id) ?? batch.items[0];
-  if (item) openItem(item, step);
-  else mark(step);
-});
 
-async function loadMore() {
-  // Items reviewed since they were listed have moved to the end of the server's order.
-  const { items } = await page(batch, { offset: batch.items.filter((item) => !item.moved).length });
-  const listed = new Set(batch.items.map(({ id }) => id));
-  batch.items.push(...items.filter(({ id }) => !listed.has(id)));
-  drawItems();
+  hasUnsaved() {
+    return Boolean(this.open && (this.open.isUnsaved() || this.open.card.sent.size));
+  }
+
+  /** A correction that is still running counts as unsaved. */
+  async mayLeave() {
+    while (this.open?.card.run && this.open.card.pending) await this.open.card.queue;
+    return !this.hasUnsaved() || confirm(`Discard the unsaved corrections to ${this.open.item.id}?`);
+  }
+
+  /** Open an item; by default the first, unless the job is running. `step` says that a person chose it. */
+  async show(id, step) {
+    const find = async () => this.items.find((each) => each.id === id) ?? this.take((await this.job.items({ id })).items)[0];
+    const item = id ? await find() : !this.job.progress.running && this.items[0];
+    if (item) {
+      this.open?.card.controller?.abort();
+      this.touched = true;
+      this.open = new OpenItem(this, item);
+      const hadFocus = byId("item").contains(document.activeElement);
+      const truth = this.job.audit.form(item.id);
+      fill(byId("item"), truth, this.open.card.element);
+      if (hadFocus) (truth && this.job.list === "sample" ? truth.elements[0] : this.open.card.element).focus({ preventScroll: true });
+      if (id && step) byId("item").scrollIntoView({ block: "start" });
+      this.draw();
+      this.revealRow();
+      this.open.load();
+    }
+    this.job.mark(step);
+  }
+
+  /** Only the list scrolls: scrollIntoView would move the page too. */
+  revealRow() {
+    const list = byId("items");
+    const [row, frame] = [list.querySelector("[aria-current]"), list].map((node) => node.getBoundingClientRect());
+    list.scrollTop += Math.min(row.top - frame.top - row.height, 0) + Math.max(row.bottom - frame.bottom + row.height, 0);
+  }
+
+  goTo(id) {
+    return this.job.go({ folder: this.job.folder, list: this.job.list, item: id });
+  }
+
+  move(by) {
+    return reporting(byId("batch-error"), async () => {
+      const { item } = this.open;
+      if (by > 0 && item === this.items.at(-1)) await this.loadMore();
+      const next = this.items[this.items.indexOf(item) + by];
+      if (next) await this.goTo(next.id);
+    })();
+  }
+
+  key(event) {
+    const { open } = this;
+    if (!open || event.target.closest?.("textarea, select, input:not([type=checkbox])")) return;
+    if (event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
+    ({ a: () => open.accept(), s: () => open.save(), n: () => this.move(1), p: () => this.move(-1) })[event.key.toLowerCase()]?.();
+  }
+
+  badge(item) {
+    const truth = this.job.audit.truths[item.id];
+    if (this.job.list === "sample") return truth ? ["ok", `truth ${truth}`] : ["unsure", "no truth"];
+    if (item.corrected || item.accepted) return item.held ? ["unsure", "held"] : item.corrected ? ["person", "corrected"] : ["ok", "accepted"];
+    if (item.held || item.gone) return ["unsure", item.held ? "held" : "gone"];
+    if (item.confidence === null) return [item.status, item.status];
+    return [item.status === "ok" && item.confidence < 0.6 ? "unsure" : item.status, percent(item.confidence)];
+  }
+
+  draw() {
+    const { summary, progress, list, closed } = this.job;
+    if (closed) return;
+    const entry = (item) => {
+      const [tone, label] = this.badge(item);
+      const about = item.second_look[0] ?? item.error ?? (summary.edit ? "" : item.answer);
+      const parts = [
+        item.thumbnail && el("img", { src: progress.files + item.thumbnail, alt: "", loading: "lazy" }),
+        el("span.grow", el("span.name", item.id), el("span.muted.about", about)),
+        el(`span.badge.${tone}`, label),
+      ];
+      const attributes = { "aria-current": item === this.open?.item && "true", "data-key": item.id, title: item.id };
+      return el("li", button(parts, () => this.goTo(item.id), attributes));
+    };
+    const { scrollTop } = byId("items");
+    const more = this.items.length < summary?.listed && el("li", button("Show more", reporting(byId("batch-error"), () => this.loadMore())));
+    redraw(byId("items"), this.items.map(entry), more);
+    byId("items").scrollTop = scrollTop;
+    const yesOrNo = list === "yes" || (!list && this.items.some(({ answer }) => answer === "yes" || answer === "no"));
+    const tally = summary?.editable
+      ? `${summary.reviewed.toLocaleString("en")} of ${plural(summary.total, "item")} reviewed, ${summary.corrected} corrected.`
+      : summary && "This is an evaluation, whose answers stay the models' own: nothing can be saved.";
+    fill(byId("tally"), tally);
+    redraw(byId("filter"), (yesOrNo || list) && button(list ? "List all items" : "List only the yeses", () => this.job.relist(list ? "" : "yes"), { class: "quiet" }));
+    byId("keys").hidden = !summary?.editable;
+    this.open?.card.drawControls();
+  }
 }
 
-function drawSide() {
-  const mine = batch;
-  const actions = {
-    mayLeave,
-    openItem: (item) => go({ folder: mine.folder, item }),
-    reload: () => batch.folder === mine.folder && go({ folder: batch.folder, sample: batch.sample, item: open?.item.id }, false, true),
-    showSample: (sample) => go({ folder: mine.folder, sample }, true, true),
-  };
-  drawLearning(batch, actions);
-  drawAudit(batch, actions);
-  drawItems();
-}
-
-function drawItems() {
-  const entry = (item) => {
-    const doubtful = item.second_look.length > 0 || (item.status === "ok" && item.confidence < 0.6);
-    let [tone, label] = [doubtful ? "unsure" : item.status, item.confidence === null ? item.status : percent(item.confidence)];
-    if (item.second_look.length) label = "look again";
-    if (isReviewed(item)) [tone, label] = item.corrected ? ["person", "corrected"] : ["ok", "accepted"];
-    if (batch.sample) [tone, label] = batch.audit.truths[item.id] ? ["ok", `truth ${batch.audit.truths[item.id]}`] : ["unsure", "no truth"];
-    const parts = [el("span.grow.clip", item.id), el("span.muted.clip", item.answer ?? ""), el(`span.badge.${tone}`, label)];
-    const attributes = { "aria-current": item === open?.item && "true", "data-key": item.id, title: item.id };
-    return el("li", button(parts, () => go({ ...batch, item: item.id }), attributes));
-  };
-  const list = byId("items");
-  const { scrollTop } = list;
-  redraw(list, batch.items.map(entry));
-  list.scrollTop = scrollTop;
-  byId("tally").textContent = batch.editable
-    ? `${batch.reviewed.toLocaleString("en")} of ${plural(batch.total, "item")} reviewed, ${batch.corrected} corrected.`
-    : "This is an evaluation, whose answers stay the models' own: nothing can be saved.";
-  Object.assign(byId("reviewed"), { max: batch.total || 1, value: batch.reviewed, hidden: !batch.editable });
-  byId("keys").hidden = !batch.editable;
-  byId("more").hidden = batch.items.length >= listLength();
-}
-
-/** Only the list scrolls: scrollIntoView would move the page too. */
-function showCurrentRow() {
-  const list = byId("items");
-  const [row, frame] = [list.querySelector("[aria-current]"), list].map((node) => node.getBoundingClientRect());
-  list.scrollTop += Math.min(row.top - frame.top - row.height, 0) + Math.max(row.bottom - frame.bottom + row.height, 0);
-}
-
-const move = reporting(async (by) => {
-  const { item } = open;
-  if (by > 0 && item === batch.items.at(-1) && batch.items.length < listLength()) await loadMore();
-  const next = batch.items[batch.items.indexOf(item) + by];
-  if (next) await go({ ...batch, item: next.id });
-});
-
-/** Change the open item in the folder, once its corrections have run. `route()` gives null to do nothing. */
-function write(route, body = {}) {
-  const [mine, listing] = [open, batch];
-  const { item, card } = mine;
-  if (!card.run || !batch.editable) return false;
-  return card.perform(async () => {
-    if (!route()) return;
-    const row = await json(`runs/${card.run.id}/${route()}`, body).catch((error) => {
-      mine.stale = error.code === 409;
-      throw error;
+class OpenItem {
+  constructor(review, item) {
+    this.review = review;
+    this.job = review.job;
+    this.item = item;
+    this.where = { folder: this.job.folder, id: item.id };
+    this.version = null; // of the item, as this person last saw it
+    this.saved = null; // the card's state that the folder holds
+    this.card = new RunCard({
+      key: JSON.stringify(this.where),
+      title: item.id,
+      extra: () => this.controls(),
+      revive: (post) => this.card.run && post("batches/open", { ...this.where, stored: this.card.run.trace, version: this.version }),
     });
-    listing.corrected += row.corrected - item.corrected;
-    listing.reviewed += isReviewed(row) - isReviewed(item);
-    Object.assign(item, row, { moved: item.moved || (!listing.sample && !isReviewed(item)) });
-    Object.assign(mine, { version: row.version, saved: card.state });
-    drawItems();
-  }, "Saving…");
-}
+    this.about = this.card.header.appendChild(el("div.stack.tight"));
+  }
 
-const save = () => write(() => unsaved() && "save");
+  isUnsaved() {
+    return Boolean(this.job.summary.editable && this.card.run) && this.card.state !== this.saved;
+  }
 
-async function accept() {
-  const mine = open;
-  if ((await write(() => (unsaved() ? "save" : !isReviewed(mine.item) && "accept"))) && open === mine) move(1);
-}
+  load() {
+    return this.card.perform((post) => this.reopen(post), "Opening…");
+  }
 
-async function takeBack() {
-  const mine = open;
-  if ((await write(() => "revert")) && open === mine) openItem(mine.item, false);
-}
+  async reopen(post) {
+    const { card, item, job } = this;
+    await post("batches/open", this.where);
+    [this.version, this.saved, card.changes] = [card.run.version, card.state, []];
+    if (item.version !== this.version) { // someone else has changed it since it was listed
+      this.review.take((await job.items({ id: item.id })).items);
+      await job.refresh();
+    }
+    const { question } = card.run.trace;
+    const unsaid = item.second_look.filter((reason) => !JSON.stringify(card.run.trace.steps).includes(reason));
+    fill(this.about, question !== job.summary.question && el("p.muted", question), unsaid.map((reason) => el("p.notice.unsure", reason)));
+  }
 
-function controls({ item, card, stale }) {
-  const control = (text, action, key, more) => button(text, single(action), { "data-key": text, "aria-keyshortcuts": key, ...more });
-  const withdraw = () => write(() => "accept", { accepted: false });
-  const changes = () => {
-    if (stale) return control("Open it again", () => openItem(item, false));
-    if (unsaved() || card.sent.size) return control("Save to batch", save, "s", { class: "primary" });
-    if (item.corrected) return [el("span.badge.ok", "saved"), control("Take back", takeBack)];
-    if (item.accepted) return [el("span.badge.ok", "accepted"), control("Withdraw", withdraw)];
-    return card.run.status !== "error" && control("Accept", accept, "a", { class: "primary" });
-  };
-  return [
-    card.run && batch.editable && changes(),
-    batch.items.indexOf(item) + 1 < listLength() && control("Next item", () => move(1), "n"),
-  ];
-}
+  /** Change the item in the folder, once its corrections have run. `route()` gives nothing to do nothing. */
+  write(route, body = {}) {
+    const { card, item, job } = this;
+    if (!card.run || !job.summary.editable) return false;
+    return card.perform(async (post) => {
+      const chosen = route();
+      if (!chosen) return;
+      const row = await json(`runs/${card.run.id}/${chosen}`, body).catch((error) => (error.code === 409 ? this.merge(post) : Promise.reject(error)));
+      Object.assign(item, row);
+      [this.version, this.saved, card.changes] = [row.version, card.state, []];
+      if (chosen.endsWith("revert")) await this.reopen(post);
+      else fill(this.about);
+      await job.refresh();
+    }, "Saving…");
+  }
 
-async function openItem(item, step) {
-  open?.card.controller?.abort();
-  const [mine, where] = [{ item }, { folder: batch.folder, id: item.id }];
-  const card = (mine.card = new RunCard({
-    title: item.id,
-    extra: () => open === mine && controls(mine),
-    revive: (post) => card.run && post("batches/open", { ...where, stored: card.run.trace, version: mine.version }),
-  }));
-  const hadFocus = byId("item").contains(document.activeElement);
-  const question = el("p.muted");
-  const given = () => {
-    drawSide();
-    if (batch.sample && open === mine) move(1);
-  };
-  open = mine;
-  card.element.querySelector("header").append(question, ...item.second_look.map((reason) => el("p.notice.unsure", reason)));
-  const truth = item.id in batch.audit.truths && truthForm(batch, item.id, given);
-  fill(byId("item"), truth, card.element);
-  if (hadFocus) (truth && batch.sample ? truth.elements[0] : card.element).focus({ preventScroll: true });
-  if (byId("item").getBoundingClientRect().top < 0) byId("item").scrollIntoView({ block: "start" });
-  mark(step);
-  drawItems();
-  showCurrentRow();
-  await card.perform(async (post) => {
-    await post("batches/open", where);
-    Object.assign(mine, { version: card.run.version, saved: card.state });
-    question.textContent = card.run.trace.question;
-    // Someone else may have changed it since it was listed.
-    if (item.version !== mine.version) Object.assign(item, (await page({ ...batch, ...where }, { id: item.id })).items[0]);
-    drawItems();
-  });
+  /** After a refusal, take the other person's version and make this person's corrections again on it. */
+  async merge(post) {
+    const { card } = this;
+    const [mine, lost] = [card.changes, []];
+    await this.reopen(post);
+    for (const change of mine) {
+      await post(`runs/${card.run.id}/rerun`, change).then(() => card.changes.push(change), ({ message }) => lost.push(message));
+    }
+    const now = mine.length ? "Your corrections are now added to theirs: check them, and save again." : "This is how it is now.";
+    throw new Error(`Someone else changed this item after you opened it. ${now}${lost.length ? ` Not all could be made again: ${lost[0]}` : ""}`);
+  }
+
+  save() {
+    return this.write(() => this.isUnsaved() && "save");
+  }
+
+  async accept() {
+    const { item } = this;
+    const route = () => (this.isUnsaved() ? "save" : (item.held || !(item.corrected || item.accepted)) && "accept");
+    if ((await this.write(route)) && this.review.open === this && !item.held) this.review.move(1);
+  }
+
+  controls() {
+    const { item, card, review, job } = this;
+    const control = (text, action, key = null) =>
+      button(text, single(action), { "data-key": text, "aria-keyshortcuts": key, class: ["a", "s"].includes(key) && "primary" });
+    const changes = () => {
+      if (this.isUnsaved() || card.sent.size) return control("Save", () => this.save(), "s");
+      return [
+        item.corrected && [el("span.badge.ok", "saved"), control("Take back", () => this.write(() => "revert"))],
+        item.taken_back && control("Put my corrections back", () => this.write(() => "unrevert")),
+        item.accepted && [el("span.badge.ok", "accepted"), control("Withdraw", () => this.write(() => "accept", { accepted: false }))],
+        card.run.status !== "error" && !item.accepted && (item.held || !item.corrected) && control("Accept", () => this.accept(), "a"),
+      ];
+    };
+    return [card.run && job.summary.editable && changes(), review.items.indexOf(item) + 1 < job.summary.listed && control("Next item", () => review.move(1), "n")];
+  }
 }

@@ -1,4 +1,5 @@
 // The bars of the answers, the histogram of confidence, and each video's timeline.
+/* oxlint-disable no-unused-vars -- gallery.js calls the plots */
 
 const BARS = 10, BINS = 20, COLOURS = 8;
 
@@ -85,6 +86,9 @@ function segment(stretch, most, colours) {
   const until = stretch.length > 1 ? ` to ${clock(stretch.at(-1).time)}` : "";
   button.title = button.ariaLabel = `${clock(first.time)}${until}: ${said}`;
   button.style.flexGrow = stretch.length;
-  button.onclick = () => show(first);
+  button.onclick = ({ clientX, detail }) => { // a key opens the first frame
+    const { left, width } = button.getBoundingClientRect();
+    show(stretch[detail ? Math.floor(((clientX - left) / width) * stretch.length) : 0] ?? stretch.at(-1));
+  };
   return button;
 }

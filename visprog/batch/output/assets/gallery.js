@@ -1,12 +1,15 @@
 "use strict";
+/* oxlint-disable no-unused-vars -- the page calls start() */
 
 // The list of items and its filters. charts.js and viewer.js follow this file in one script.
 
 const PAGE = 60, OPTIONS = 200;
+/** @returns {any} */
 const $ = (id) => document.getElementById(id);
 const number = (n) => n.toLocaleString("en");
 const percent = (p) => `${Math.round(p * 100)}%`;
-const rows = JSON.parse($("rows").textContent);
+// The "answer" of an edit is its size in pixels, which nobody wants to filter by or see charted.
+const rows = JSON.parse($("rows").textContent).map((row) => (row.output ? { ...row, answer: undefined } : row));
 const controls = $("controls").elements, viewer = $("viewer");
 let shown = rows, page = 0, current = null;
 
@@ -116,6 +119,7 @@ function badges(row) {
   return [
     row.status !== "ok" && make("span", `badge ${row.status}`, row.status),
     verdict && make("span", `badge spoiler ${row.correct ? "ok" : "error"}`, verdict),
+    row.held && make("span", "badge unsure", "held back"),
     row.accepted && make("span", "badge ok", "accepted"),
     row.corrected && make("span", "badge", "corrected"),
     row.fallback && make("span", "badge unsure", "fallback"),
@@ -180,12 +184,15 @@ function turnTo(wanted) {
 }
 
 // The address holds the whole view, so a reload, Back or a copied link shows the same.
-function remember() {
-  const state = new URLSearchParams([...new FormData($("controls"))].filter(([, value]) => value));
-  if (page) state.set("page", page + 1);
+// An open item has one entry of its own in the history, so that Back closes it.
+function remember(opening = false) {
+  const state = new URLSearchParams([...controls].filter(({ name, value }) => name && value).map(({ name, value }) => [name, value]));
+  if (page) state.set("page", String(page + 1));
   if (!$("show-answers").checked) state.set("answers", "hidden");
   if (current) state.set("item", current.stem);
-  history.replaceState(null, "", `${location.href.split("#")[0]}${String(state) && "#"}${state}`);
+  const address = `${location.href.split("#")[0]}${String(state) && "#"}${state}`;
+  if (opening && history.state !== "item") history.pushState("item", "", address);
+  else history.replaceState(history.state, "", address);
 }
 
 function recall() {
@@ -198,7 +205,7 @@ function recall() {
   $("show-answers").checked = state.get("answers") !== "hidden";
   showAnswers();
   update((parseInt(state.get("page")) || 1) - 1);
-  if (row) show(row);
+  if (row) show(row, false);
   else viewer.close();
 }
 
@@ -217,7 +224,7 @@ function start() {
 }
 
 window.onhashchange = recall;
-for (const [id, by] of [["earlier", -1], ["later", 1]]) {
+for (const [id, by] of Object.entries({ earlier: -1, later: 1 })) {
   $(id).onclick = () => {
     turnTo(page + by);
     $("controls").scrollIntoView();

@@ -2,7 +2,7 @@
 
 // Each script under gallery/ calls loaded() with its name and its content.
 const arrived = new Map(), blocks = new Map();
-window.loaded = (name, content) => arrived.set(name, content);
+Object.assign(window, { loaded: (name, content) => arrived.set(name, content) });
 
 function load(folder, name) {
   return new Promise((resolve, reject) => {
@@ -33,8 +33,9 @@ async function loadItem(row) {
   return { ...item, report: (await Promise.all(parts)).join("") };
 }
 
-async function show(row) {
+async function show(row, chosen = true) {
   if (!row) return;
+  if (chosen && !viewer.open) remember(true);
   current = row;
   const position = shown.indexOf(row);
   if (position >= 0 && Math.floor(position / PAGE) !== page) turnTo(Math.floor(position / PAGE));
@@ -61,7 +62,7 @@ async function show(row) {
 // policy, which allows only the report's own script from there on.
 function handKeysBack() {
   addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("textarea, select, [type=text]")) return;
+    if (event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented) return;
     parent.postMessage({ key: event.key }, "*");
   });
 }
@@ -114,7 +115,7 @@ const KEYS = {
 };
 
 document.onkeydown = (event) => {
-  const action = KEYS[event.key.toLowerCase()], typing = event.target.matches("select, [type=search]");
+  const action = KEYS[event.key.toLowerCase()], typing = document.activeElement.matches("select, [type=search]");
   if (!action || typing || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();
   action();

@@ -1,0 +1,58 @@
+"""The report of an edit holds nothing that the edit covered."""
+
+import base64
+import io
+import re
+
+import numpy as np
+import PIL.Image
+import pytest
+
+from scripted import PALETTE, picture, scripted_engine
+from visprog import Box, Context, Image, Objects, Reading, module
+from visprog.cli import main
+from visprog.report.marks import marked_picture
+
+
+@module
+def worded(objects: Objects, context: Context) -> Objects:
+    """The same objects, after reading them."""
+    context.words(objects.image, [Reading(text="555-0199", box=Box(10, 20, 50, 60), score=0.9)])
+    context.tabulate("Read", [{"text": "555-0199"}])
+    return objects
+
+
+def shows_a_cup(data):
+    pixels = np.asarray(PIL.Image.open(io.BytesIO(data)).convert("RGB")).astype(int)
+    return (np.abs(pixels - PALETTE["cup"]).max(-1) < 25).sum() > 20
+
+
+def leaks(html):
+    return any(shows_a_cup(base64.b64decode(data)) for data in re.findall(r'base64,([^"]+)"', html))
+
+
+@pytest.mark.parametrize(
+    ("program", "photos"),
+    [
+        ('black_out(worded(find("cup")))', 1),
+        ('black_out(find("cup"), blur(find("spoon")))', 1),
+        ('ask(black_out(find("cup")), "What is it?")', 1),
+        ('cutout(find("spoon"))', 1),
+        ('replace(find("cup"), "a vase")', 1),  # it fails, with no inpainter
+        ('black_out(find("cup", left), left)', 2),
+        ('[black_out(find("cup", i), i) for i in images]', 3),
+    ],
+)
+def test_only_a_request_puts_the_originals_in(program, photos):
+    result = scripted_engine(modules=[worded]).run(program, *[picture()] * photos)
+    assert not leaks(result.report()) and "555-0199" not in result.report()
+    assert not shows_a_cup(marked_picture(result.trace))
+    assert leaks(result.report(originals=True))
+
+
+def test_the_report_command_takes_the_same_choice(tmp_path):
+    trace, report = tmp_path / "trace.json", tmp_path / "report.html"
+    scripted_engine().run('black_out(find("cup"))', Image(picture())).save_trace(trace)
+    for flags in ([], ["--originals"]):
+        assert main(["report", str(trace), "-o", str(report), *flags]) == 0
+        assert leaks(report.read_text()) == bool(flags)

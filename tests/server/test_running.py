@@ -1,0 +1,58 @@
+"""Folder jobs that the server runs itself."""
+
+import time
+
+import pytest
+
+from scripted import TABLE, picture_file
+
+
+@pytest.fixture
+def photos(tmp_path):
+    for n in range(3):
+        picture_file(tmp_path / "photos" / f"{n}.png", TABLE[:n])
+    return tmp_path / "photos"
+
+
+def finished(site, folder):
+    while (progress := site.get("batches/progress", folder=folder))["running"]:
+        time.sleep(0.02)
+    return progress
+
+
+def test_a_job_makes_way_for_a_question_and_then_goes_on(serve, photos):
+    site = serve(folders=[photos])
+    folder = site.post("batches/start", photos=".", question="Count the cups slowly.")["folder"]
+    assert site.holding.wait(60)
+    with site.events("How many spoons are there?") as events:
+        assert next(events) == {"event": "queued", "ahead": 1}
+        site.gate.set()
+        assert list(events)[-1]["result"]["answer"] == "1"
+    progress = finished(site, folder)
+    assert (progress["done"], progress["total"], progress["error"]) == (3, 3, None)
+    assert site.get("batches") == [folder]
+
+    picture_file(photos / "new.png")
+    site.post("batches/resume", folder=folder)
+    assert finished(site, folder)["total"] == 4
+    assert "new.png" in site.http.get(f"/{progress['files']}results.csv").text
+
+
+def test_a_job_reads_and_serves_nothing_outside_its_folders(serve, photos, tmp_path):
+    site, secret = serve(folders=[photos]), picture_file(tmp_path / "secret.png")
+    asked = {"question": "How many cups are there?"}
+    site.post("batches/start", 403, photos=str(tmp_path), **asked)
+    assert "is a file" in site.post("batches/start", 400, photos="0.png", **asked)["error"]
+    files = finished(site, site.post("batches/start", photos=".", **asked)["folder"])["files"]
+    assert site.http.get(f"/{files}%2E%2E/%2E%2E/0.png").status_code == 403
+    assert site.http.get("/files/guess/results.csv").status_code == 404
+    assert site.http.get(f"/{files}index.html").headers["content-security-policy"].startswith("sandbox")
+    (photos / "link.png").symlink_to(secret)
+    assert "link.png" in site.post("batches/start", 403, photos=".", **asked)["error"]
+
+
+def test_a_search_for_what_is_no_yes_or_no_is_refused_before_anything_is_written(serve, photos):
+    refusal = serve(folders=[photos]).post(
+        "batches/start", 400, photos=".", question="How many cups are there?", search=True
+    )
+    assert "not yes or no" in refusal["error"] and not (photos / "visprog-runs").exists()
