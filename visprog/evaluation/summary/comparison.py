@@ -8,8 +8,9 @@ from typing import Any
 from ...batch import Folder, Row
 from ...errors import InputError
 from ..datasets.items import grouped
+from .figures import commonest
 from .statistics import Difference, paired_difference, share
-from .text import aligned, columns, paragraphs, percent, with_interval
+from .text import aligned, columns, commonest_fact, paragraphs, percent, with_interval
 
 
 def compare(first: str | Path, second: str | Path) -> dict[str, Any]:
@@ -40,16 +41,18 @@ def format_comparison(comparison: dict[str, Any]) -> str:
         for name, key, run in zip("AB", ("first", "second"), comparison["runs"], strict=True)
     ]
     facts += [
+        commonest_fact(comparison),
         ("A - B", f"{_points(difference)} points; McNemar's p = {difference['p']:.2g}"),
         ("Only A right", f"{difference['only_first']:,}"),
         ("Only B right", f"{difference['only_second']:,}"),
     ]
     if unpaired := sum(run["items"] - shared for run in comparison["runs"]):
         facts.append(("Not compared", f"{unpaired:,} items that only one run has"))
-    table = [["type", "items", "A", "B", "A - B"]] + [
+    table = [["type", "items", "commonest", "A", "B", "A - B"]] + [
         [
             name,
             f"{f['items']:,}",
+            percent(f["commonest"]["value"]),
             percent(f["first"]["value"]),
             percent(f["second"]["value"]),
             _points(f["difference"]),
@@ -77,6 +80,7 @@ def _figures(pairs: Sequence[tuple[Row, Row]]) -> dict[str, Any]:
     verdicts = [(a["correct"], b["correct"]) for a, b in pairs]
     return {
         "items": len(pairs),
+        "commonest": commonest([row for row, _ in pairs]),
         "first": share(a for a, _ in verdicts),
         "second": share(b for _, b in verdicts),
         "difference": paired_difference(verdicts),

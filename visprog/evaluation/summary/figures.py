@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...batch import Row
+from ...values import canonical
 from ..blame import STAGES
 from ..datasets.items import grouped
 from .statistics import accuracy_at, calibration_bins, calibration_error, share, share_of
@@ -36,10 +37,17 @@ def summarise(rows: Sequence[Row]) -> Summary:
     return {name: figure for name, figure in summary.items() if figure is not None}
 
 
+def commonest(scored: Sequence[Row]) -> Summary:
+    """The score of always giving the commonest true answer, which needs no picture and no question."""
+    ((answer, count),) = Counter(canonical(row["gold"]) for row in scored).most_common(1)
+    return {"answer": answer, **share_of(count, len(scored))}
+
+
 def _shares(rows: Sequence[Row]) -> Summary:
     figures: Summary = {"items": len(rows)}
-    if verdicts := [row["correct"] for row in rows if row.get("correct") is not None]:
-        figures["accuracy"] = share(verdicts)
+    if scored := [row for row in rows if row.get("correct") is not None]:
+        figures["accuracy"] = share(row["correct"] for row in scored)
+        figures["commonest"] = commonest(scored)
     if credits := [row["credit"] for row in rows if "credit" in row]:
         figures["vqa_accuracy"] = round(statistics.fmean(credits), 4)
     if plans := [row["plan"] for row in rows if "plan" in row]:

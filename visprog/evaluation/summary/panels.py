@@ -13,7 +13,7 @@ from . import plots
 from .figures import Summary
 from .text import facts, footnote, percent
 
-_HEADLINES = 4
+_HEADLINES = 5
 _MOST_BARS = 30
 
 

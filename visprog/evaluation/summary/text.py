@@ -23,6 +23,11 @@ def with_interval(share: Share) -> str:
     return f"{percent(share['value'])} ({counts}; {interval(share)})" if share["total"] else "n/a (none)"
 
 
+def commonest_fact(figures: Mapping[str, Any]) -> tuple[str, str]:
+    share = figures["commonest"]
+    return "Commonest answer", f'{with_interval(share)}, by always saying "{share["answer"]}"'
+
+
 def title(summary: Summary) -> str:
     items = f"{summary['items']:,} item{'s' * (summary['items'] != 1)}"
     return f"{summary['data']['name']}: {items}, {summary['label']}"
@@ -38,12 +43,20 @@ def type_table(summary: Summary) -> Table:
     if len(summary["by_type"]) < 2:
         return []
     scored, planned = "accuracy" in summary, "programs" in summary
-    table = [["type", "items", *["accuracy", "95% interval"] * scored, *["valid", "one ask"] * planned]]
+    table = [
+        [
+            "type",
+            "items",
+            *["accuracy", "95% interval", "commonest"] * scored,
+            *["valid", "one ask"] * planned,
+        ]
+    ]
     for name, figures in summary["by_type"].items():
         row = [name, f"{figures['items']:,}"]
         if scored:
             accuracy = figures.get("accuracy")
             row += [percent(accuracy["value"]), interval(accuracy)] if accuracy else ["n/a", ""]
+            row += [percent(figures["commonest"]["value"]) if accuracy else ""]
         if planned:
             row += [percent(figures["programs"][kind]["value"]) for kind in ("valid", "one_step")]
         table.append(row)
@@ -92,6 +105,7 @@ def _answers(summary: Summary) -> Iterator[tuple[str, str]]:
     if "accuracy" in summary:
         name = "Oracle accuracy" if summary["mode"]["oracle"] else "Accuracy"
         yield name, with_interval(summary["accuracy"])
+        yield commonest_fact(summary)
     elif not summary["mode"]["plan_only"]:
         yield "Accuracy", "not measured, since the data set gives no answers"
     if "vqa_accuracy" in summary:
