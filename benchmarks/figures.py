@@ -2,9 +2,9 @@
 
 python benchmarks/figures.py DATA OUT [SET ...] [--systems NAME ...] [--half tuning]
 
-DATA holds the files that SETS names. Each run is one `visprog eval`, kept in OUT/HALF/SYSTEM/SET, so the same
-command resumes. The table of all that has finished goes to OUT/HALF/figures.md. A finished run of a baseline is
-kept when visprog's code changes; any other run then stops the command, until you delete its folder.
+DATA holds the files that SETS names. Each run is one `visprog eval`, kept in OUT/HALF/SYSTEM/SET, so the
+same command resumes. The table of all that has finished goes to OUT/HALF/figures.md. A baseline's finished
+run is kept when visprog's code changes; any other run then stops the command, until you delete its folder.
 """
 
 import argparse
@@ -105,8 +105,8 @@ def page(out: Path) -> str:
     if clues and direct:
         kept = clues["accuracy"]["value"] / direct["accuracy"]["value"]
         text += (
-            f"\nOn VQAv2, `--method clues` gets {points(clues['accuracy'])}, which is {kept:.0%} of BLIP's score, "
-            f"with a calibration error of {clues['confidence']['calibration_error']:.2f}.\n"
+            f"\nOn VQAv2, `--method clues` gets {points(clues['accuracy'])}, which is {kept:.0%} of "
+            f"BLIP's score, with a calibration error of {clues['confidence']['calibration_error']:.2f}.\n"
         )
     return text
 

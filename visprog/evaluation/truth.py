@@ -7,7 +7,7 @@ from typing import TypedDict
 from .. import explanations as said
 from ..trace import Trace
 from ..values import Domain, Scene, canonical, singular
-from .clevr.words import MEANING
+from .clevr.world import MEANING
 from .matching import identify, kept_objects
 
 _ANYTHING = frozenset({"thing", "object", "item"})

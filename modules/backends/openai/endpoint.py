@@ -9,14 +9,12 @@ import ssl
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import openai
 
 from visprog import BackendConfig, BackendError, Declined, InputError
-
-from .replies import Reply, read_reply
 
 T = TypeVar("T")
 
@@ -29,6 +27,15 @@ _TOO_LONG = re.compile(r"context.{0,12}(length|size|window)|too long|too many to
 _SPENT = re.compile(r"could not finish|output limit was reached")
 _FILTERED = ("content_filter", "content_policy_violation", "moderation_blocked")  # codes of errors
 _RENAMED = {"max_tokens": "max_completion_tokens"}
+
+# llama-server, vLLM and SGLang pass this to the chat template. Templates that cannot think ignore it.
+NO_THINKING = {"chat_template_kwargs": {"enable_thinking": False}}
+
+
+class Reply(NamedTuple):
+    text: str
+    truncated: bool
+    tokens: tuple[Any, ...] = ()  # the logprobs of the text's first line, if the server gave them
 
 
 class Endpoint:
@@ -122,7 +129,7 @@ class Endpoint:
         if refusal := getattr(choice.message, "refusal", None) or choice.finish_reason == "content_filter":
             reason = self.redact(refusal) if isinstance(refusal, str) else "its content filter"
             raise Declined(f"{model} declined to reply ({reason}). Reword the question.")
-        reply = read_reply(choice, constrained="grammar" in parameters)
+        reply = _read_reply(choice, constrained="grammar" in parameters)
         return reply._replace(text=self.redact(reply.text))
 
     def call(self, request: Callable[[], T]) -> T:
@@ -243,3 +250,32 @@ def _refused(error: openai.APIStatusError, sent: list[str]) -> str | None:
     said = _said(error)
     named = re.search(rf"\b({'|'.join(map(re.escape, sent))})\b", said) if sent else None
     return named[0] if named and not _TOO_LONG.search(said.lower()) else None
+
+
+def _read_reply(choice: Any, constrained: bool) -> Reply:
+    """What a chat model said, apart from its reasoning. `constrained` says that a grammar was sent."""
+    content, truncated = choice.message.content, choice.finish_reason == "length"
+    if isinstance(content, list):
+        content = "".join(str(part.get("text", "")) for part in content if _is_text(part))
+    if not content and constrained and not truncated:  # a template may open a thought that a grammar fills
+        content = getattr(choice.message, "reasoning_content", None)
+    # The opening tag can be in the prompt, and the closing one past the end of the budget.
+    text = str(content or "").rpartition("</think>")[2].strip()
+    text = "" if text.startswith("<think>") else text
+    return Reply(text, truncated, _first_line(text, getattr(choice.logprobs, "content", None) or []))
+
+
+def _is_text(part: object) -> bool:
+    return isinstance(part, dict) and part.get("type") not in ("thinking", "reasoning")
+
+
+def _first_line(text: str, tokens: list[Any]) -> tuple[Any, ...]:
+    """Some servers list the reasoning's tokens first, so the text is sought from the end."""
+    tokens = [token for token in tokens if not re.fullmatch(r"<.*>", token.token)]
+    start = "".join(token.token for token in tokens).rfind(text)
+    stop, position, found = start + len(text.partition("\n")[0]), 0, []
+    for token in tokens if start >= 0 else ():
+        if position < stop and position + len(token.token) > start:
+            found.append(token)
+        position += len(token.token)
+    return tuple(found)

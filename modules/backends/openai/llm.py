@@ -5,8 +5,7 @@ from typing import Any
 from visprog import BackendConfig, BackendError, Completion, Prompt
 
 from ..loading.options import Number, read_options
-from .endpoint import CHAT_MODEL, Endpoint
-from .replies import NO_THINKING
+from .endpoint import CHAT_MODEL, NO_THINKING, Endpoint
 
 
 class EndpointLLM:

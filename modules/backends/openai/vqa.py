@@ -13,8 +13,7 @@ from visprog import BackendConfig, Completion, Declined, Query
 from ..loading.options import Number, read_options
 from ..vision.answers import choice_request, open_request, ranked, tidy
 from ..vision.pixels import bounded
-from .endpoint import CHAT_MODEL, Endpoint
-from .replies import NO_THINKING, Reply
+from .endpoint import CHAT_MODEL, NO_THINKING, Endpoint, Reply
 
 log = logging.getLogger("visprog")
 

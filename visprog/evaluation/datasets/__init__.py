@@ -9,7 +9,7 @@ from ...errors import InputError, choices_hint
 from ...planner import Example
 from . import clevr, coco, gqa, jsonl, nlvr2
 from .items import Item, half_of, sample
-from .records import Predictions, Source
+from .source import Predictions, Source
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 from ...values import canonical
 from ..clevr import question_type
 from .items import Item
-from .records import (
+from .source import (
     Predictions,
     Source,
     choose_split,

@@ -3,7 +3,7 @@
 from ...errors import InputError, choices_hint
 from ...teaching.labels.coco import read_coco
 from .items import Item
-from .records import Source, choose_split
+from .source import Source, choose_split
 
 
 def read(source: Source) -> list[Item]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...values import canonical
 from .items import Item
-from .records import Predictions, Source, choose_split, expecting, first_folder, gold, read_json, text
+from .source import Predictions, Source, choose_split, expecting, first_folder, gold, read_json, text
 
 _SHAPE = 'a GQA file: an object that maps each id to "question", "imageId" and "answer"'
 _SUFFIX = "_questions.json"

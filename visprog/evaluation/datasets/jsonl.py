@@ -8,7 +8,7 @@ from typing import Any
 
 from ...values import Box
 from .items import Item
-from .records import Predictions, Source, choose_split, gold, read_lines, text, texts
+from .source import Predictions, Source, choose_split, gold, read_lines, text, texts
 
 _SHAPE = (
     'a JSON object a line, with "question", "images" (one or two paths) and optionally "id", "answer", "type"'

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...values import canonical
 from .items import Item
-from .records import Predictions, Source, choose_split, gold, read_lines, text
+from .source import Predictions, Source, choose_split, gold, read_lines, text
 
 _SHAPE = 'NLVR2\'s JSON Lines, with "identifier" (as in dev-850-0-1), "sentence" and "label"'
 _SPLITS = ("dev", "test1", "test2", "train")

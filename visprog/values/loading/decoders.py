@@ -17,7 +17,6 @@ from ... import limits
 from .conversion import Converter
 from .raw import INSTALL_RAW, can_develop, develop, is_raw, read_tags
 from .refusals import DAMAGED, HEIF, Unreadable, check_size, not_an_image, too_large
-from .unended import completed
 
 T = TypeVar("T")
 
@@ -41,6 +40,10 @@ _SUFFIXES = {
 IMAGE_SUFFIXES = frozenset({".heic", ".heif", ".hif", *" ".join(_SUFFIXES.values()).split()})
 
 _HUGE_PIXELS = 16_000_000
+
+_END, _START_OF_SCAN, _PROGRESSIVE_FRAME = b"\xff\xd9", 0xDA, 0xC2
+_SEGMENT = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]")  # a marker that a length follows
+_READ_AHEAD = 8  # bytes that the decoder takes beyond those that it uses
 
 
 class _PillowSettings:
@@ -87,7 +90,7 @@ def decode_file(file: IO[bytes], notes: list[str], name: str = "") -> np.ndarray
             return _decode_stored(file, head, notes)
         except OSError:
             file.seek(0)
-            if head.startswith(b"\xff\xd8") and (whole := completed(file.read())):
+            if head.startswith(b"\xff\xd8") and (whole := _completed(file.read())):
                 notes.clear()
                 return _decode_stored(io.BytesIO(whole), head, notes)
             raise
@@ -232,3 +235,42 @@ def _pages(size: int) -> mmap.mmap:
     with contextlib.suppress(OSError):  # the kernel may have no huge pages to turn off
         memory.madvise(mmap.MADV_NOHUGEPAGE)
     return memory
+
+
+def _completed(data: bytes) -> bytes | None:
+    """For a JPEG with no end marker, as some phones write: bytes that decode only if it is whole, or None.
+
+    Adding the marker is not enough: the decoder would then paint the missing half of a cut file grey.
+    """
+    padded = data + bytes(_READ_AHEAD)
+    with PIL.Image.open(io.BytesIO(data), formats=["JPEG"]) as picture:
+        if not picture.info.get("progressive"):
+            return padded  # the decoder stops after the last row, and fails if the data ends before it
+    if not _has_every_scan(data):
+        return None
+    # If what follows the data does not change the pixels, the last scan needed none of it.
+    endings = [padded + _END, data + b"\0" + b"\xaa" * _READ_AHEAD + _END, data + _END]
+    return endings[0] if len({_pixel_hash(ending) for ending in endings}) == 1 else None
+
+
+def _pixel_hash(data: bytes) -> int:
+    with PIL.Image.open(io.BytesIO(data), formats=["JPEG"]) as picture:
+        return hash(picture.tobytes())
+
+
+def _has_every_scan(data: bytes) -> bool:
+    """Whether a scan was begun for the last bit of all 64 coefficients of each colour component."""
+    components, finished, position = 0, set[tuple[int, int]](), 2
+    while marker := _SEGMENT.search(data, position):
+        start = marker.end()
+        position = start + int.from_bytes(data[start : start + 2])
+        body = data[start + 2 : position]
+        if position >= len(data):
+            return False
+        if marker[0][1] == _PROGRESSIVE_FRAME:
+            components = body[5]
+        elif marker[0][1] == _START_OF_SCAN:
+            first, last, bits = body[-3:]
+            if not bits & 0x0F:
+                finished |= {(component, n) for component in body[1:-3:2] for n in range(first, last + 1)}
+    return len(finished) == 64 * components

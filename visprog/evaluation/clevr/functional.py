@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ...errors import InputError
-from .words import ATTRIBUTES, Filter, Phrases
+from .world import ATTRIBUTES, Filter, Phrases
 
 FunctionalProgram = Sequence[Mapping[str, Any]]
 
