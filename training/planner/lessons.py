@@ -110,18 +110,14 @@ class Course:
         lessons += [self._joined(draw) for _ in range(_JOINED_LESSONS)]
         lessons += [self._revision(*pair, draw) for pair in self.revisions]
         for module in self.invented:
-            lessons += [
-                self._plug_in(module, draw) for taken in self._passes(module.examples[:1], draw, 2) if taken
-            ]
+            lessons += [self._plug_in(module, draw) for taken in self._passes(module.examples[:1], draw, 2) if taken]
         for example in [*self.own] * 3:
             images = next(n for n in self.shelves if example.suits(n))
             lesson = self._lesson(images, self.shelves[images].near(example)[:2], draw)
             lessons.append(Lesson(lesson.heading, [*lesson.turns, Turn(example.question, example.program)]))
         return draw.sample(lessons, len(lessons))
 
-    def _passes(
-        self, examples: Sequence[Example], draw: random.Random, weight: int = 1
-    ) -> list[list[Example]]:
+    def _passes(self, examples: Sequence[Example], draw: random.Random, weight: int = 1) -> list[list[Example]]:
         """The examples that an epoch takes once, those that it takes a second time, and so on."""
 
         def times(example: Example) -> float:

@@ -26,19 +26,7 @@ _PURPOSES = (
     "parking dining washing shopping cutting rolling frying watering walking folding sewing ironing filing "
     "fishing sleeping vending loading packing climbing drinking mixing safety traffic potted stuffed"
 )
-_JOINTS = (
-    " and ",
-    " and ",
-    " and ",
-    ", and ",
-    ", then ",
-    " and then ",
-    ", ",
-    "; ",
-    " and also ",
-    ". ",
-    ". Also ",
-)
+_JOINTS = (" and ", " and ", " and ", ", and ", ", then ", " and then ", ", ", "; ", " and also ", ". ", ". Also ")
 _CLAUSE = re.compile(r"(?!(?:Can|Could|Would|If|I|The|Only)\b)[A-Za-z][\w' -]{5,55}\.?")
 _NUMBERS = ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 _GENERIC = {
