@@ -23,6 +23,7 @@ def out(tmp_path):
 def test_a_run_is_scored_overall_and_by_type(engine, questions, out):
     summary = evaluate(engine, questions, out)
     assert counts(summary["accuracy"]) == (5, 6)
+    assert (summary["commonest"]["answer"], counts(summary["commonest"])) == ("yes", (2, 6))
     by_type = {name: counts(figures["accuracy"]) for name, figures in summary["by_type"].items()}
     assert by_type == {"count": (1, 2), "exists": (3, 3), "open": (1, 1)}
     programs = {kind: share["count"] for kind, share in summary["programs"].items()}

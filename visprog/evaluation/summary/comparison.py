@@ -26,7 +26,7 @@ def compare(first: str | Path, second: str | Path) -> dict[str, Any]:
     by_type = grouped(pairs, [row["type"] for row, _ in pairs])
     return {
         "runs": [
-            {"path": str(folder.path), "label": folder.job["description"]["mode"], "items": len(rows)}
+            {"path": str(folder.path), "label": folder.spec.description["mode"], "items": len(rows)}
             for folder, rows in zip(folders, (a, b), strict=True)
         ],
         **_figures(pairs),
