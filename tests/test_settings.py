@@ -5,7 +5,6 @@ import pytest
 
 from visprog import Backend, Engine, InputError, Settings
 from visprog.registry import ROLES
-from visprog.runtime import model_records
 from visprog.settings import ROLE_NAMES, parse_option
 
 
@@ -137,10 +136,3 @@ def test_an_effort_sets_options_of_the_default_model_unless_the_user_does(spec, 
     mine = Backend("depth", "mine", print, model="usual", efforts={"fast": {"size": 1}})
     engine = Engine(modules=[mine], effort="fast", models={"depth": spec}, options={"depth": given})
     assert engine.models.choices["depth"].config.options == options
-
-
-def test_a_chosen_vqa_serves_as_the_vlm_and_is_loaded_once(scripted_environment):
-    models = Engine().models
-    assert models.backend("vlm") is models.backend("vqa") and models.key("vlm") == models.key("vqa")
-    assert model_records(models, ["vlm"])["vlm"].backend == "scripted"
-    assert Engine(models={"vlm": "openai"}).models.name("vlm") == "openai"

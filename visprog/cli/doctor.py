@@ -27,6 +27,9 @@ def doctor(
             "--clear", metavar="WHAT", help="Delete a stored item, a kind of them, or: cache. Repeatable."
         ),
     ] = None,
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Drop from the index the photos whose files are gone.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Show the device, each role's model, what is stored and what is missing."""
@@ -34,6 +37,8 @@ def doctor(
         engine = Engine(settings)
         if to_clear:
             log.info("Freed %s.", _size(clear(engine, to_clear)))
+        if prune:
+            log.info("Photos dropped from the index: %s.", f"{engine.models.index.prune():,}")
         failures = _fetch(engine) if fetch else []
         health = examine(engine, failures)
     if as_json:

@@ -28,7 +28,7 @@ def examine(engine: Engine, failures: Sequence[str] = ()) -> dict[str, Any]:
         "version": importlib.metadata.version("visprog"),
         "python": platform.python_version(),
         "device": _device(engine.settings.device, problems),
-        "roles": [_role(role, choices.get(engine.models.filler(role))) for role in ROLES],
+        "roles": [_role(role, choices.get(role)) for role in ROLES],
         "extras": _extras(),
         "plugins": [{"origin": name, "modules": n} for name, n in Counter(registry.origins.values()).items()],
         "cache": _cache(engine.settings.cache_dir, problems),
