@@ -249,7 +249,7 @@ def _sides(depths: np.ndarray, margins: np.ndarray) -> np.ndarray:
     if not len(clear):
         return np.full(len(sides), np.median(depths) >= 0)
     settled = np.full(len(sides), sides[clear[0]])
-    for before, after in itertools.pairwise(clear):
+    for before, after in itertools.pairwise(clear.tolist()):
         if sides[before] != sides[after]:
             settled[before + 1 + np.flatnonzero(sides[before:after] == sides[before])[-1] :] = sides[after]
     return settled
@@ -286,4 +286,4 @@ def _part_inside(item: Object, zone: Zone) -> Object | None:
     narrowest = np.ptp(zone.corners(item.image.original.width, item.image.original.height), axis=0).min()
     inside = times[_sides(depths, np.minimum(margins, narrowest / 4))]
     track = item.track.during(united(((time, time + _STEP) for time in inside), 1e-6))
-    return track and item.following(track)
+    return item.following(track) if track else None

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from ..limits import MAX_COORDINATE
 from .geometry import Box, Mask
 from .image import Image
-from .tracks import Track, within
+from .tracks import Track
 from .video.footage import Video
 
 _SAME_OBJECT_IOU = 0.85
@@ -172,15 +173,23 @@ class Objects:
         """Those of a video that are in view then, as ordinary objects of that frame."""
         if not isinstance(self.image, Video):
             return self
-        candidates, spared = (
-            tuple(item.at(time) for item in items if item.track and within(item.track.spans, time))
-            for items in (self.candidates, self.spared)
-        )
+        items, (owners, starts, ends) = (*self.candidates, *self.spared), self._spans.T
+        shown = {int(n): items[int(n)].at(time) for n in owners[(starts <= time) & (time < ends)]}
+        candidates = tuple(item for n, item in shown.items() if n < len(self.candidates))
+        spared = tuple(item for n, item in shown.items() if n >= len(self.candidates))
         return replace(self, image=self.image.at(time), candidates=candidates, spared=spared)
+
+    @cached_property
+    def _spans(self) -> np.ndarray:
+        """A row for each span of the candidates and then the spared: whose it is, its start and its end."""
+        items = enumerate((*self.candidates, *self.spared))
+        return np.reshape(
+            [(n, *span) for n, item in items if item.track for span in item.track.spans], (-1, 3)
+        )
 
     def fullest_time(self) -> float:
         """When the most of a video's objects are in view: the middle of the longest such stretch."""
-        spans = np.reshape([span for item in self if item.track for span in item.track.spans], (-1, 2))
+        spans = self._spans[self._spans[:, 0] < len(self), 1:]
         if not len(spans):
             return self.image.time if isinstance(self.image, Video) else 0.0
         edges = np.unique(spans)

@@ -86,7 +86,13 @@ class Track:
         return np.stack([np.interp(times, self.times, edge) for edge in self.boxes.T], -1)
 
     def box_at(self, time: float) -> Box:
-        return Box(*self.boxes_at(np.array(time)).tolist())
+        near = self.around(time)
+        return Box(*(float(np.interp(time, self.times[near], edge)) for edge in self.boxes[near].T))
+
+    def around(self, time: float) -> slice:
+        """The sightings on either side of a time."""
+        after = int(np.searchsorted(self.times, time))
+        return slice(max(after - 1, 0), after + 1)
 
     def clarity_at(self, time: float) -> float:
         """From 0 to 1, its best."""

@@ -11,7 +11,7 @@ from ...values import Object, Objects, Type, Video
 from ..calls import call_module
 from ..context import StepContext
 from ..models.models import Models
-from ..records import Record
+from ..records import Fact, Record
 
 _MOST_NOTES = 5
 
@@ -46,7 +46,9 @@ class VideoCall:
 
     def values_at(self, time: float) -> dict[str, Any]:
         """The arguments as they are in one frame. A single object that is not in view stays where it was."""
-        values = {n: v.at(time) if isinstance(v, Video | Objects) else v for n, v in self.values.items()}
+        values: dict[str, Any] = {
+            n: v.at(time) if isinstance(v, Video | Objects) else v for n, v in self.values.items()
+        }
         return values | {n: values[n].with_candidates([item.at(time)]) for n, item in self.singles.items()}
 
     def on(self, values: Mapping[str, Any], **settings: Any) -> tuple[Any, Record]:
@@ -62,7 +64,7 @@ class VideoCall:
         """Tell what the frames told, each thing once. The first record that has a fact gives it."""
         own, told = self.context.record, Told()
         tracked = {item.id: item for objects in self.sets.values() for item in objects.candidates}
-        facts = {}
+        facts: dict[object, Fact] = {}
         for record in records:
             told.add(record)
             own.tables, own.words = own.tables or record.tables, own.words or record.words

@@ -1,5 +1,6 @@
 """A module that makes a picture, run on every frame of a video. Frames are made when they are wanted."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -30,9 +31,11 @@ def edit(call: VideoCall) -> Video:
     if call.module.meaning.kind == "crop" and len(subjects):
         spans = shared(spans, united(s for item in subjects if item.track for s in item.track.spans)) or spans
 
+    tracks = {n: {item.id: item.track for item in each.candidates} for n, each in call.sets.items()}
+
     def values_at(time: float) -> dict[str, Any]:
         values = call.values_at(time)
-        return values | {n: _covers(values[n], each, time) for n, each in call.sets.items() if covers}
+        return values | {n: _covers(values[n], tracks[n], time) for n in call.sets if covers}
 
     def frame(number: int) -> Image:
         made: Image = call.on(values_at(float(video.times[number])))[0]
@@ -79,9 +82,8 @@ def _generous(objects: Objects) -> Objects:
     return objects.with_candidates(map(longer, objects.candidates))
 
 
-def _covers(still: Objects, tracked: Objects, time: float) -> Objects:
+def _covers(still: Objects, tracks: Mapping[str, Track | None], time: float) -> Objects:
     """Boxes stand in for outlines, which would flicker, and grow where the object was not seen."""
-    tracks = {item.id: item.track for item in tracked.candidates}
 
     def cover(item: Object) -> Object:
         track = tracks[item.id]
@@ -101,6 +103,6 @@ def _reach(track: Track, time: float) -> Box:
             box |= box.shifted(
                 *np.subtract(box.center, track.box_at(inner).center) * (time - end) / (end - inner)
             )
-    unseen = float(np.abs(track.times - time).min())
+    unseen = float(np.abs(track.times[track.around(time)] - time).min())
     margin = min(unseen * _GROWTH, _MOST_GROWTH) * min(box.width, box.height)
     return box.padded(margin, margin)

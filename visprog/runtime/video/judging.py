@@ -42,6 +42,10 @@ def select(call: VideoCall) -> Objects:
         results.append((_emptied(result, call), record))
     items = [_agreed(item, opinions[item.id]) for item in subjects.candidates if item.id in opinions]
     call.adopt(record for _, record in results)
+    doubts = [doubt for _, record in results for doubt in record.doubts]
+    doubted, last = Counter(doubt.item.id for doubt in doubts), {doubt.item.id: doubt for doubt in doubts}
+    unjudged = (item for item in items if doubted[item.id] >= len(opinions[item.id]))  # in every frame
+    call.context.record.doubts += [replace(last[item.id], item=item) for item in unjudged]
     if apart := sum(item.id not in opinions for item in subjects):
         what = f"never in view together with the {others[0][1].description}"
         call.context.note(f"{apart} of the {len(subjects)} were left out, being {what}.", caveat=True)

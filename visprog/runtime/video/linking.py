@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...values import Image, Object, Track, united
+from ...values import Box, Image, Object, Track, united
 from ...values.video.change import STEADY, Shift
 
 FAINT = 0.1  # a box that scores less is ignored
@@ -26,7 +26,9 @@ _FAINT_GATE = 5.0
 _JOIN_GATE = 7.0
 _UNLIKE = 0.16  # the usual distance between the colours of two sightings of one object
 _SHORTEST = 0.45  # seconds for which a real object is surely seen, at the least
-_TOO_SHORT = 0.3  # the most that a shorter track scores
+_TOO_SHORT = 0.05  # the most that a shorter track scores
+_STILL_POWER = 1.5  # so even odds take a mean score of 0.63
+_MOST_REJECTED = 20
 _EDGE = 0.01  # of the picture
 
 
@@ -61,8 +63,8 @@ _TINTS = (0.25, 0.305, 0.36, 0.42)
 class _Piece:
     """A stretch of one object's track. A row is a time, a box, a score, a clarity and the camera's drift."""
 
-    def __init__(self, first: Object, shot: int) -> None:
-        self.first, self.shot, self.labels = first, shot, Counter[str]()
+    def __init__(self, first: Object, shot: int, frame: Box) -> None:
+        self.first, self.shot, self.frame, self.labels = first, shot, frame, Counter[str]()
         self.data, self.colours = array("d"), np.zeros(300, np.float32)
 
     @property
@@ -84,7 +86,7 @@ class _Piece:
     def pace(self, at_start: bool = False) -> "_Pace":
         rows = np.array(self.data[:600] if at_start else self.data[-600:]).reshape(-1, 10)
         rows = rows if at_start else rows[::-1]
-        return _Pace.of(rows[np.abs(rows[:, 0] - rows[0, 0]) <= _PACE_SECONDS])
+        return _Pace.of(rows[np.abs(rows[:, 0] - rows[0, 0]) <= _PACE_SECONDS], self.frame)
 
 
 @dataclass(frozen=True)
@@ -94,11 +96,12 @@ class _Pace:
     time: float
     centre: np.ndarray
     sides: np.ndarray
+    cut: np.ndarray  # whether the picture's edge cuts off its width, and its height
     speed: np.ndarray
     doubt: float  # of the speed, in its own sizes a second
 
     @classmethod
-    def of(cls, rows: np.ndarray) -> "_Pace":
+    def of(cls, rows: np.ndarray, frame: Box) -> "_Pace":
         """The first row is the end."""
         times, centres = rows[:, 0] - rows[0, 0], (rows[:, 1:3] + rows[:, 3:5]) / 2 - rows[:, 7:9]
         sides = np.maximum(np.median(rows[:3, 3:5] - rows[:3, 1:3], 0), 1.0)
@@ -107,16 +110,23 @@ class _Pace:
         centre = (centres[0] + centres.mean(0) - speed * times.mean()) / 2
         doubt = min(0.05 / math.sqrt(spread @ spread + 1e-9), 3.0) + 0.25
         return cls(
-            rows[0, 0], centre, sides, speed, doubt + 0.2 * math.hypot(*speed) / math.sqrt(sides.prod())
+            rows[0, 0],
+            centre,
+            sides,
+            _cut(rows[0, 1:5], frame),
+            speed,
+            doubt + 0.2 * math.hypot(*speed) / math.sqrt(sides.prod()),
         )
 
-    def cost(self, time: float, centres: np.ndarray, sides: np.ndarray) -> np.ndarray:
+    def cost(self, time: float, centres: np.ndarray, sides: np.ndarray, cut: np.ndarray) -> np.ndarray:
         """How unlikely it is to have each of these centres and sizes at `time`."""
         gap = abs(time - self.time)
+        cut = cut | self.cut
         usual = (self.sides + sides) / 2
+        usual = np.where(cut, np.maximum(usual, usual[..., ::-1] / 2), usual)
         spread = np.hypot(0.16 * usual, self.doubt * gap * np.sqrt(usual.prod(-1, keepdims=True)) * 0.7)
         miss = (centres - self.centre - self.speed * (time - self.time)) / spread
-        growth = np.log(sides / self.sides) / (np.array([0.35, 0.22]) + 0.1 * min(gap, 2))
+        growth = np.log(sides / self.sides) / (np.array([0.35, 0.22]) + 0.1 * min(gap, 2) + cut)
         # A wide guess fits anything, so it must not win over a narrow one that fits too.
         return np.asarray((miss**2).sum(-1) + (growth**2).sum(-1) + np.log(spread / (0.16 * usual)).mean(-1))
 
@@ -124,11 +134,13 @@ class _Pace:
 class Linker:
     """Takes a video's samples in order, and keeps only numbers of them."""
 
-    def __init__(self, image: Image, end: float) -> None:
-        self.image, self.end = image, end
+    def __init__(self, image: Image, end: float, hiding: bool = False) -> None:
+        """When `hiding`, whatever was once doubtful stays so, however briefly it was seen."""
+        self.hiding = hiding
+        self.image, self.end, self.frame = image, end, image.original.box
         self.times: list[float] = []
         self.cuts: list[float] = []
-        self.pieces: list[_Piece] = []
+        self.pieces: dict[_Piece, None] = {}  # an ordered set
         self._live: list[_Piece] = []
         self._drift = np.zeros(3)
 
@@ -138,14 +150,21 @@ class Linker:
             self._live = []
         self._drift += sample.shift or STEADY
         recent = self.times[-1] if self.times else sample.time
-        self._live = [each for each in self._live if each.end >= min(sample.time - _MEMORY, recent)]
+        ended = [each for each in self._live if each.end < min(sample.time - _MEMORY, recent)]
+        for piece in ended:
+            self._live.remove(piece)
+            if not (self.hiding or piece.labels.total() or len(piece.rows) > 2):  # a long video has many such
+                del self.pieces[piece]
         self.times.append(sample.time)
         items, boxes = sample.items, np.reshape([item.box for item in sample.items], (-1, 4))
         centres = (boxes[:, :2] + boxes[:, 2:]) / 2 - self._drift[:2]
         sides, colours = np.maximum(boxes[:, 2:] - boxes[:, :2], 1.0), sample.colours.astype(np.float32)
+        cut = _cut(boxes, self.frame)
         costs = np.zeros((len(self._live), len(items)))
         for row, piece in enumerate(self._live if items else ()):
-            costs[row] = piece.pace().cost(sample.time, centres, sides) + _unlikeness(colours @ piece.look)
+            costs[row] = piece.pace().cost(sample.time, centres, sides, cut) + _unlikeness(
+                colours @ piece.look
+            )
         sure = np.array([item.kept for item in items], bool)
         owners: dict[int, _Piece] = {}
         for columns, gate in ((sure, _GATE), (~sure, _FAINT_GATE)):
@@ -153,13 +172,16 @@ class Linker:
                 owners[column], costs[row] = self._live[row], np.inf
         for n, item in enumerate(items):
             # A faint box on a sure one is a second guess at the same object.
-            if n not in owners and (item.kept or (item.score >= DOUBTFUL and _crowding(item, items) < 0.5)):
-                owners[n] = _Piece(item, len(self.cuts))
-                self.pieces.append(owners[n])
+            if n not in owners and (
+                item.kept or (item.score >= DOUBTFUL and _crowding(item, items) < 0.5 + 0.4 * self.hiding)
+            ):
+                owners[n] = _Piece(item, len(self.cuts), self.frame)
+                self.pieces[owners[n]] = None
                 self._live.append(owners[n])
-            if piece := owners.get(n):
+            if n in owners:
+                piece = owners[n]
                 hidden = _crowding(item, items) * 0.8
-                whole = (1 - hidden) * (0.4 if self._at_edge(np.array(item.box)) else 1.0)
+                whole = (1 - hidden) * (0.4 if cut[n].any() else 1.0)
                 clarity = item.score * math.sqrt(item.box.area) * whole + 1e-6
                 piece.data.extend((sample.time, *item.box, item.score, clarity, *self._drift))
                 piece.colours += colours[n] * item.score * (1 - hidden) ** 2
@@ -168,11 +190,12 @@ class Linker:
     def objects(self) -> list[Object]:
         """An object for each track, numbered in order of appearance. One that is too short is rejected."""
         items = [self._object(piece) for piece in self._joined()]
-        order = sorted(range(len(items)), key=lambda n: not items[n].kept)
-        return [replace(items[n], number=number) for number, n in enumerate(order, 1)]
+        rejected = sorted((item for item in items if not item.kept), key=lambda item: -item.score)
+        items = [item for item in items if item.kept] + rejected[: None if self.hiding else _MOST_REJECTED]
+        return [replace(item, number=number) for number, item in enumerate(items, 1)]
 
     def _joined(self) -> list[_Piece]:
-        pieces, starts = self.pieces, [piece.start for piece in self.pieces]
+        pieces, starts = list(self.pieces), [piece.start for piece in self.pieces]
         heads, links = [piece.pace(at_start=True) for piece in pieces], []
         for n, piece in enumerate(pieces):
             tail = piece.pace()
@@ -201,42 +224,61 @@ class Linker:
         seen = min(early.end - early.start, late.end - late.start)
         if gap > 1 + 10 * seen:  # a glimpse vouches for little
             return math.inf
-        left, came = (self._at_edge(np.array(box)) for box in (early.data[-9:-5], late.data[1:5]))
         cost = (
-            tail.cost(head.time, head.centre, head.sides) + head.cost(tail.time, tail.centre, tail.sides)
+            tail.cost(head.time, head.centre, head.sides, head.cut)
+            + head.cost(tail.time, tail.centre, tail.sides, tail.cut)
         ) / 2
         # What goes out of the picture is gone: the next to come in there is more often another.
-        gone = min(gap, 2.0) * 2 * (left + came)
+        gone = min(gap, 2.0) * 2 * (int(tail.cut.any()) + int(head.cut.any()))
         return float(cost + 1.5 * _unlikeness(early.look @ late.look) + gone + 0.2 * gap)
-
-    def _at_edge(self, box: np.ndarray) -> bool:
-        frame = self.image.original.box
-        margin = _EDGE * max(frame.width, frame.height)
-        return bool((box[:2] < margin).any() or (box[2:] > np.array(frame[2:]) - margin).any())
 
     def _object(self, piece: _Piece) -> Object:
         rows = piece.rows
-        times, scores = rows[:, 0], np.sort(rows[:, 5])[::-1]
-        # A sighting stands for the time up to halfway to the samples on either side.
+        times = rows[:, 0]
         reach = [self._reach(time) for time in times]
         sure = sum(end - start for (start, end), p in zip(reach, rows[:, 5], strict=True) if p > 0.5)
-        score = float(scores[: max(len(scores) // 2, 1)].mean())
+        score = self._chance(rows)
         if sure < min(_SHORTEST, self.end / 2):
             score = min(score, _TOO_SHORT)
         elif sure < min(2 * _SHORTEST, self.end / 2):
             score = min(score, 0.8)
+        if self.hiding:
+            score = max(score, min(float(rows[:, 5].max()), 2 * DOUBTFUL))
         track = Track(times, rows[:, 1:5], rows[:, 6], united(reach, math.inf), rows[:, 7:])
         label = piece.labels.most_common(1)[0][0]
         return replace(piece.first, image=self.image, label=label, score=score, kept=score > 0.5).following(
             track
         )
 
+    def _chance(self, rows: np.ndarray) -> float:
+        """That a track is a real object's.
+
+        One that travels was found afresh in each place, so its better sightings speak for it. For one that
+        stays, the finder only repeats itself, and the frames in which it found nothing speak too.
+        """
+        centres = (rows[:, 1:3] + rows[:, 3:5]) / 2 - rows[:, 7:9]
+        size = np.sqrt((rows[:, 3:5] - rows[:, 1:3]).prod(1)).max()
+        if np.ptp(centres, axis=0).max() > size:
+            chance = float(np.sort(rows[:, 5])[len(rows) // 2 :].mean())
+        else:
+            missed = np.diff([bisect.bisect_left(self.times, time) for time in rows[:, 0]]) - 1
+            flickers = missed[np.diff(rows[:, 0]) <= _MEMORY].sum()  # for longer, something stood before it
+            chance = float(rows[:, 5].sum() / (len(rows) + flickers)) ** _STILL_POWER
+        return chance**2 / (chance**2 + (1 - chance) ** 2)
+
     def _reach(self, time: float) -> tuple[float, float]:
+        """A sighting stands for the time up to halfway to the samples on either side."""
         n = bisect.bisect_left(self.times, time)
         start = time if not n or time in self.cuts else max((self.times[n - 1] + time) / 2, time - 0.1)
         after = self.times[n + 1] if n + 1 < len(self.times) else None
         # Where frames are far apart, as in a screen recording, each stays until the next.
         return start, self.end if after is None else max((time + after) / 2, after - 0.1)
+
+
+def _cut(boxes: np.ndarray, frame: Box) -> np.ndarray:
+    """Whether each box touches the picture's side, and its top or bottom."""
+    margin = _EDGE * max(frame.width, frame.height)
+    return np.asarray((boxes[..., :2] < margin) | (boxes[..., 2:] > np.array(frame[2:]) - margin))
 
 
 def _unlikeness(likeness: np.ndarray) -> np.ndarray:

@@ -45,7 +45,7 @@ def sampled(times: np.ndarray, numbers: list[int], interval: float) -> list[int]
 def search(call: VideoCall) -> Objects:
     """Each object once, with its track."""
     video, context = call.video, call.context
-    linker, told, lost = Linker(video, video.spans[-1][1]), Told(), []
+    linker, told, lost = Linker(video, video.spans[-1][1], context.hiding), Told(), []
     places: list[tuple[float, Object]] = []
     drift, farthest, missed, crowded = np.zeros(3), 0.0, 0.0, 0
     found, sample = Objects(video), Sample(0.0, (), np.zeros(0))

@@ -78,7 +78,7 @@ class Video(Image):
         )
 
     @property
-    def digest(self) -> str:  # type: ignore[override]
+    def digest(self) -> str:
         return self.identity
 
     @property
