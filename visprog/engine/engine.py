@@ -29,6 +29,7 @@ from ..trace import StepRecord, Trace
 from ..trace.pictures import PICTURE_SIZE
 from ..trace.schema import Exchange, Original
 from ..values import Image, ImageSource, Scene, Type
+from ..values.video.footage import is_video
 from ..values.zones import Zones, checked_zones
 from .follow_ups import earlier_exchange
 from .history import Turn, implied_turn, inherited_turn, stored_turns
@@ -79,6 +80,11 @@ class Engine:
     def prepare(self) -> None:
         """Load the planner's model, and have it encode now what it would otherwise encode on first use."""
         self.planner.prepare(self.models.backend(self.models.planning_role))
+
+    def open(self, sources: Sequence[ImageSource | Image]) -> dict[str, Image]:
+        """The inputs of `execute`. Files are opened through the index, so their looks are kept."""
+        check_image_count(len(sources))
+        return open_inputs([each if is_video(each) else self.models.open(each) for each in sources])
 
     def check(self, program: str, images: int | None = None) -> Program:
         """Compile a program's text, or raise ProgramError. No model loads."""
@@ -134,7 +140,7 @@ class Engine:
             raise InputError("The earlier question has no program to follow up on. Ask it again.")
         if earlier and images:
             raise InputError("A follow-up is about the earlier images. Give no others.")
-        inputs, scene = (earlier.images, earlier.scene) if earlier else (open_inputs(images), scene)
+        inputs, scene = (earlier.images, earlier.scene) if earlier else (self.open(images), scene)
         check_scene(scene, inputs)
         clock, results = Clock(self.models), []
         with self.models.remembering():
@@ -178,7 +184,7 @@ class Engine:
         """Run a program's text, with no planner."""
         check_image_count(len(images))
         plan = Plan(self.check(program, len(images)))
-        return self.execute(plan, open_inputs(images), scene=scene, zones=zones, on_step=on_step)
+        return self.execute(plan, self.open(images), scene=scene, zones=zones, on_step=on_step)
 
     def rerun(
         self,
@@ -240,7 +246,7 @@ class Engine:
         text = trace.original.program if trace.original else trace.program
         if not text:
             raise InputError("That run has no program to correct. Ask again, or run a program.")
-        inputs, turns = open_inputs(images), stored_turns(trace)
+        inputs, turns = self.open(images), stored_turns(trace)
         edits = any(turn.program is not None for turn in turns)
         edited_before = trace.program_edited and not edits  # by a release that kept no history
         record = None if edited_before else trace.plan
@@ -282,8 +288,12 @@ class Engine:
         earlier: Execution | None = None,
         overrides: Mapping[str, Any] | None = None,
         on_step: OnStep | None = None,
+        draw: bool = True,
     ) -> Result:
-        """Run a plan on images from `open_inputs`. This is how one plan serves many images."""
+        """Run a plan on images from `open`. This is how one plan serves many images.
+
+        Without `draw`, the trace's pictures stay blank until `Result.draw`, so no pixel need be read.
+        """
         program = plan.program
         if not program.accepts(len(inputs)):
             needed = "one image" if program.accepts(1) else "two images"
@@ -291,7 +301,7 @@ class Engine:
         check_scene(scene, inputs)
         usual = earlier.zones if earlier else checked_zones(self.settings.zones)
         marked = usual if zones is None else checked_zones(zones)
-        clock, recorder = Clock(self.models), Recorder(self.registry, self.picture_size)
+        clock, recorder = Clock(self.models), Recorder(self.registry, self.picture_size if draw else 0)
         for image in inputs.values():
             recorder.image(image)
 
@@ -330,7 +340,7 @@ class Engine:
             "plan": round(plan.seconds, 4),
             "total": round(trace.seconds["total"] + plan.seconds, 4),
         }
-        return Result(trace, self, execution, execution.error)
+        return Result(trace, self, execution, execution.error, shown=recorder.shown)
 
     def _unplanned(self, question: str, inputs: Mapping[str, Image], error: BackendError) -> Result:
         recorder = Recorder(self.registry, self.picture_size)

@@ -66,7 +66,7 @@ class Recorder:
         self.pictures: dict[str, Picture] = {}
         self.masks: dict[str, MaskRecord] = {}
         self.tracked: dict[str, Object] = {}  # by id, each with the longest track that it had
-        self._shown: dict[str, Image] = {}
+        self.shown: dict[str, Image] = {}  # by the name of its picture
 
     def steps(self, execution: Execution) -> list[StepRecord]:
         return [self.step(step, execution) for step in execution.program.steps]
@@ -223,11 +223,11 @@ class Recorder:
 
     def image(self, image: Image) -> ImageValue:
         """A crop refers to the picture that it was cut from; other pixels become a picture of their own."""
-        for name, shown in self._shown.items():
+        for name, shown in self.shown.items():
             if shown is image or (shown.frame == image.frame and _holds(shown, image)):
                 return ImageValue(picture=name, box=_xyxy(image.box))
-        name = image.slot if image.slot not in self._shown else f"{image.slot}-{len(self._shown)}"
-        self._shown[name], self.pictures[name] = image, record_picture(image, self.picture_size)
+        name = image.slot if image.slot not in self.shown else f"{image.slot}-{len(self.shown)}"
+        self.shown[name], self.pictures[name] = image, record_picture(image, self.picture_size)
         return ImageValue(picture=name, box=_xyxy(image.box))
 
     def weakest(self, weakest: Weakest) -> WeakestRecord:
@@ -243,7 +243,7 @@ class Recorder:
 
 
 def _holds(shown: Image, image: Image) -> bool:
-    return (shown if isinstance(shown, Video) else shown.crop(image.box)).digest == image.digest
+    return (shown if isinstance(shown, Video) else shown.crop(image.box)).key == image.key
 
 
 def _xyxy(box: Box) -> Xyxy:

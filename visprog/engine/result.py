@@ -12,6 +12,8 @@ from ..illustrate import add_heat_maps, add_masks
 from ..runtime import Correction, Execution, Interpreter, Models
 from ..storage import write_atomic
 from ..trace import Node, PlainValue, StepRecord, Trace, json_value, save_trace, scene_graph, typed_value
+from ..trace.linked import BLANK
+from ..trace.pictures import record_picture
 from ..trace.typed import json_object
 from ..values import Answers, Image, Images, Objects, Video, plain
 from ..values.convert import meant
@@ -45,6 +47,7 @@ class Result:
     failure: VisprogError | None = None
     origin: "Result | None" = field(default=None, kw_only=True)  # the run before any correction
     turns: tuple[Turn, ...] = field(default=(), kw_only=True)  # the corrections since
+    shown: Mapping[str, Image] = field(default_factory=dict, kw_only=True)  # what each picture is of
     _illustrated: set[object] = field(default_factory=set, init=False)
 
     @property
@@ -158,6 +161,13 @@ class Result:
     def undo(self) -> "Result":
         """The run as it was before the last correction."""
         return self.engine.undo(self)
+
+    def draw(self) -> "Result":
+        """Fill in the pictures that the trace was made without."""
+        for name, image in self.shown.items():
+            if self.trace.pictures[name].data == BLANK:
+                self.trace.pictures[name] = record_picture(image)
+        return self
 
     def illustrate(self, heat_maps: bool = False) -> "Result":
         """Add masks of the cited objects to the trace, and heat maps if asked. Each is made only once."""

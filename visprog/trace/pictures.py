@@ -7,6 +7,7 @@ import numpy as np
 import PIL.Image
 
 from ..values import Image, Mask, Video
+from .linked import BLANK
 from .schema import MaskRecord, Picture, VideoRecord
 
 PICTURE_SIZE = 1024
@@ -22,6 +23,9 @@ def record_picture(image: Image, longest: int = PICTURE_SIZE) -> Picture:
 
 
 def data_uri(image: Image, longest: int) -> str:
+    """With a `longest` of 0 it is blank, and no pixel is read."""
+    if not longest:
+        return BLANK
     picture, buffer = image.thumbnail(longest), io.BytesIO()
     kind = "jpeg" if image.alpha is None else "webp"
     if image.alpha is not None:
