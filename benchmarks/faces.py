@@ -1,55 +1,49 @@
-"""Contact sheets of the faces found in COCO's photos with people, for counting misses and false finds by eye.
+"""How many photos "Blur the faces" holds back, with contact sheets for counting by eye what it left sharp.
 
-python benchmarks/faces.py COCO_DIR OUT_DIR
+python benchmarks/faces.py PHOTO... --out FOLDER
 """
 
 import argparse
-import itertools
 from pathlib import Path
 
 import PIL.Image
 import PIL.ImageDraw
 import PIL.ImageOps
-from coco_data import load_instances
 
-from visprog import Engine, Objects
+from visprog import Engine, Result
 
-_CELL, _COLUMNS, _ROWS = 500, 3, 3
+_CELL, _COLUMNS, _ROWS = 500, 4, 3
 
 
-def marked(faces: Objects) -> PIL.Image.Image:
-    picture = faces.image.pil
-    draw = PIL.ImageDraw.Draw(picture)
-    for face in faces:
-        draw.rectangle(face.box, outline="lime", width=2)
-    draw.text((4, 4), f"{len(faces)} found", "yellow", font_size=22, stroke_width=2, stroke_fill="black")
+def marked(result: Result) -> PIL.Image.Image:
+    """The edited photo. Doubts that were hidden are yellow, and open ones red."""
+    assert result.image
+    picture = result.image.pil
+    for doubt in result.trace.steps[-1].doubts:
+        PIL.ImageDraw.Draw(picture).rectangle(doubt.object.box, outline="yellow" if doubt.hidden else "red")
     return PIL.ImageOps.contain(picture, (_CELL, _CELL))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("coco", type=Path)
-    parser.add_argument("out", type=Path)
+    parser.add_argument("photos", type=Path, nargs="+")
+    parser.add_argument("--out", type=Path, required=True)
     arguments = parser.parse_args()
-    engine, cells, with_people, without = Engine(), [], [], []
-    for path, instances in load_instances(arguments.coco).items():
-        result = engine.run("faces()", path)
+    engine, cells, doubted, held = Engine(), [], 0, 0
+    for path in arguments.photos:
+        result = engine.run("blur(faces())", path)
         if result.failure:
             raise SystemExit(result.error)
-        if any(instance.name == "person" for instance in instances):
-            with_people.append(len(result.value))
-            cells.append(marked(result.value))
-        else:
-            without.append(len(result.value))
+        cells.append(marked(result))
+        doubted += bool(result.trace.steps[-1].doubts)
+        held += bool(result.trace.doubts)
     arguments.out.mkdir(parents=True, exist_ok=True)
-    spots = list(itertools.product(range(_ROWS), range(_COLUMNS)))
-    for number, start in enumerate(range(0, len(cells), len(spots))):
+    for number, start in enumerate(range(0, len(cells), _COLUMNS * _ROWS)):
         sheet = PIL.Image.new("RGB", (_COLUMNS * _CELL, _ROWS * _CELL))
-        for (row, column), cell in zip(spots, cells[start:], strict=False):
-            sheet.paste(cell, (column * _CELL, row * _CELL))
-        sheet.save(arguments.out / f"faces-{number}.jpg", quality=92)
-    print(f"{sum(with_people)} faces in {len(with_people)} photos with people")
-    print(f"{sum(without)} faces in {len(without)} photos without")
+        for n, cell in enumerate(cells[start : start + _COLUMNS * _ROWS]):
+            sheet.paste(cell, (n % _COLUMNS * _CELL, n // _COLUMNS * _CELL))
+        sheet.save(arguments.out / f"faces-{number}.png")
+    print(f"Of {len(cells)} photos, {doubted} had a doubt, and {held} are held back.")
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ from .hiding import to_hide
 from .painting import effects, emojis
 from .painting.canvas import Canvas
 from .painting.captions import captioned, read_colour
-from .painting.shapes import face_cover, solid, with_rim
+from .painting.shapes import face_cover, solid, with_rim, without
 from .perception.outlines import outlined
 from .text.written import is_text
 
@@ -192,7 +192,13 @@ def _shown(objects: Objects, image: Image, context: Context, hiding: bool = Fals
     items = to_hide(objects, image, context) if hiding else [o for o in objects if (o.box & image.box).area]
     if not items:
         context.note(f"No {objects.description} was found, so there was nothing to edit.")
-    return items
+    spared = [item.mask for item in objects.spared if is_text(item) and item.mask and not item.doubt]
+    return [  # a few words may be spared out of a line
+        dataclasses.replace(item, mask=without(item.mask, spared))
+        if spared and is_text(item) and item.mask
+        else item
+        for item in items
+    ]
 
 
 def _edit(

@@ -128,7 +128,7 @@ def find_word(words: str, image: Image = INPUT, *, context: Context) -> Objects:
     return _objects(image, page, written.occurrences(page, _checked(words)), "word", context)
 
 
-@module(replay=True, says={"": "line of text", "*": "{kind}"})
+@module(replay=True, says="piece of text")
 def find_text(kind: str = "", image: Image = INPUT, *, context: Context) -> Objects:
     """The lines of text, or only the text of one kind, such as phone number.
 

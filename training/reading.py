@@ -53,7 +53,7 @@ PRIOR = {
     "tall": 1.0,
     "echo": -3.0,
     "none": 1.0,
-    "unwritten": 3.0,
+    "unwritten": 6.0,
     "unlabelled": 1.0,
 }
 _PULL = 0.25

@@ -60,6 +60,11 @@ def joined(masks: Sequence[Mask]) -> Mask:
     return Mask(window, bitmap_of(masks, window, working_size(window)))
 
 
+def without(mask: Mask, others: Sequence[Mask]) -> Mask:
+    size = working_size(mask.box)
+    return Mask(mask.box, bitmap_of([mask], mask.box, size) & ~bitmap_of(others, mask.box, size))
+
+
 def without_holes(mask: Mask, largest: float = math.inf) -> Mask:
     """With every hole filled that is under `largest` times the mask's own area."""
     import cv2

@@ -30,8 +30,9 @@ _IDLE = re.compile(
     r"an?|and|are|at|be|by|did|do|does|for|from|give|has|have|how|i|in|is|its?|me|much|my|of|on|or|please|s|"
     r"tell|that|the|there|this|to|was|we|were|what|when|where|which|who|with|you"
 )
-_PHRASE = re.compile(r"(?<![^\s:])[^\s\d:]+(?: [^\s\d:]+)*(?![^\s:])")  # words with no digit or colon
-_FAMILIES = {"number": "digits", "code": "digits", "phone": "digits", "card": "digits"}
+_PROSE = r"[^\s\d:]+(?: [^\s\d:]+)*(?![^\s:])"  # words with no digit or colon
+_PHRASES = re.compile(rf"(?<![^\s:]){_PROSE}"), re.compile(rf"^\d{{1,3}}[ -]{_PROSE}$")  # as in "7-Day Store"
+_DIGITS = "digits"
 
 Evidence = dict[str, float]
 
@@ -68,7 +69,7 @@ def gather(
 ) -> tuple[list[Piece | None], list[Evidence]]:
     """The candidates, and the evidence for each. The last is None, for an answer that is not written."""
     formed = pieces(page)
-    phrases = [_trimmed(span) for span in page.spans(_PHRASE) if bare(span.text)]
+    phrases = [_trimmed(span) for form in _PHRASES for span in page.spans(form) if bare(span.text)]
     quoted = [found[0] for answer in answers if (found := page.nearest(answer, _LEAST_LIKENESS))]
     worded = [span for span in map(_trimmed, quoted) if _is_prose(span, formed)]
     candidates = [*formed, *(Piece(span, "words", span.text) for span in dict.fromkeys(phrases + worded))]
@@ -76,28 +77,32 @@ def gather(
     labels = _labels(page, candidates, asked)
     said = _said(candidates, answers, page)
     sums = _arithmetic(candidates, labels)
-    headings = [span for span in phrases if len(bare(span.text)) > 3]
+    titles = [span for span in phrases if len(bare(span.text)) > 3 and not _is_label(span)]
+    headings = sorted({span.row.number for span in titles})[:3]
     usual_height = float(np.median([cell.box.height for row in page.rows for cell in row.cells]))
     evidence = []
     for n, piece in enumerate(candidates):
         own = said[n] | labels[n] | sums.get(n, {})
-        own |= {"certainty": math.log(max(piece.span.score, 0.05)), "named": float(piece.kind in asked)}
+        own |= {
+            "certainty": math.log(max(piece.span.score, 0.05)),
+            "named": float(piece.kind in asked - {"number", "words"}),
+        }
         if piece.kind == "words":
             words = set(WORD.findall(piece.text.casefold()))
-            is_heading = piece.span in headings[:3] and not own["other_label"]
+            is_heading = piece.span in titles and piece.span.row.number in headings and not own["other_label"]
             own |= {
                 "words": 1.0,
                 "fragment": float(piece.span not in phrases),
-                "heading": 1 / (1 + headings.index(piece.span)) if is_heading else 0.0,
+                "heading": 1 / (1 + headings.index(piece.span.row.number)) if is_heading else 0.0,
                 "tall": float(np.clip(math.log(piece.span.box.height / usual_height), -0.5, 0.5)),
-                "echo": len(words & asked) / max(len(words), 1),
+                "echo": max(len(words & asked) / max(len(words), 1), _is_label(piece.span)),
             }
         evidence.append(own)
     unwritten = 1 - max((share_said(each) for each in said), default=0.0)
     unlabelled = float(bool(asked) and not any(each["label"] for each in labels))
     return [*candidates, None], [
         *evidence,
-        {"none": 1.0, "unwritten": max(unwritten, 0.0), "unlabelled": unlabelled},
+        {"none": 1.0, "unwritten": max(unwritten, 0.0) * sum(answers.values()), "unlabelled": unlabelled},
     ]
 
 
@@ -126,6 +131,10 @@ def _trimmed(span: Span) -> Span:
     )
 
 
+def _is_label(span: Span) -> bool:
+    return bool(re.match(r"[ .#)]*:", span.row.text[span.stop :]))
+
+
 def _is_prose(span: Span, formed: Sequence[Piece]) -> bool:
     """A run that holds an amount or a date is never an answer: the value alone is."""
     valued = (piece for piece in formed if piece.kind in ("amount", "date"))
@@ -142,10 +151,10 @@ def _said(candidates: Sequence[Piece], answers: Mapping[str, float], page: Page)
     for answer, probability in answers.items():
         share, key = probability / (sum(answers.values()) or 1), bare(answer)
         values = {_size(value) for _, value in printed_in(answer, page.text)}
-        family = _family(answer)
+        family = _family_of_answer(answer)
         for piece, own in zip(candidates, found, strict=True):
             text, is_value = bare(piece.text), isinstance(piece.text, Printed) and piece.kind != "number"
-            own["kind"] += share * (_FAMILIES.get(piece.kind, piece.kind) == family)
+            own["kind"] += share * (_family(piece) == family)
             likeness = _likeness(key, text)
             if key == text or (is_value and values == {_size(piece.text)}):
                 own["said"] += share
@@ -172,13 +181,18 @@ def _quotes(answer: str, text: str) -> bool:
     )
 
 
-def _family(answer: str) -> str:
-    """What kind of thing the VLM's answer is."""
+def _family(piece: Piece) -> str:
+    """What kind of answer it would be."""
+    if getattr(piece.text, "unit", "") == "%":
+        return "percentage"
+    return _DIGITS if piece.kind in ("number", "code", "phone", "card") else piece.kind
+
+
+def _family_of_answer(answer: str) -> str:
     found = pieces(Page([Reading(answer, Box(0, 0, 1, 1), 1.0)]))
-    kinds = [piece.kind for piece in sorted(found, key=lambda piece: -len(piece.text))]
-    is_prose = len(re.findall(r"[^\W\d_]", answer)) > len(answer) / 2
-    kind = next((kind for kind in kinds if kind not in _FAMILIES or not is_prose), "words")
-    return _FAMILIES.get(kind, kind)
+    families = map(_family, sorted(found, key=lambda piece: -len(piece.text)))
+    is_prose = sum(map(str.isalpha, answer)) > len(answer) / 2
+    return next((family for family in families if family != _DIGITS or not is_prose), "words")
 
 
 def _likeness(a: str, b: str) -> float:
@@ -187,7 +201,7 @@ def _likeness(a: str, b: str) -> float:
 
 
 def _labels(page: Page, candidates: Sequence[Piece], asked: set[str]) -> list[Evidence]:
-    """How much of the question each one's label has, against the best label, and how little else."""
+    """How much of the question each one's label has, against its like's best, and how little else."""
 
     @functools.cache
     def matched(word: str) -> set[str]:
@@ -206,22 +220,28 @@ def _labels(page: Page, candidates: Sequence[Piece], asked: set[str]) -> list[Ev
         own for row in page.rows for own in set().union(*map(matched, WORD.findall(row.text.casefold())))
     )
     rarity = {word: 1 / (1 + 0.2 * math.log(rows[word] or 1)) for word in asked}
-    amounts = Counter(piece.span.row for piece in candidates if piece.kind == "amount")
-    beside = [fit(page.label(piece.span)) for piece in candidates]
+    amounts = Counter(piece.span.row for piece in candidates if _family(piece) == "amount")
+    adjacent = [not re.search(r"\d\w*[^\w%]*$", p.span.row.text[: p.span.start]) for p in candidates]
+    own = [
+        page.label(p.span) if near or p.kind != "words" else ""
+        for p, near in zip(candidates, adjacent, strict=True)
+    ]
+    beside = list(map(fit, own))
     over = [fit(cell.line.text) if (cell := page.above(piece.span)) else (0.0, 0.0) for piece in candidates]
-    best = max((weight for weight, _ in beside + over), default=0.0) or 1.0
+    bests: dict[str, float] = defaultdict(float)
+    for n, piece in enumerate(candidates):
+        bests[_family(piece)] = max(bests[_family(piece)], beside[n][0], 0.0 if own[n] else over[n][0])
     found = []
-    for piece, (weight, exact), (above, exact_above) in zip(candidates, beside, over, strict=True):
-        has_label = bool(page.label(piece.span))
-        between = piece.span.row.text[: piece.span.start]
+    for n, piece in enumerate(candidates):
+        (weight, exact), (above, exact_above), best = beside[n], over[n], bests[_family(piece)] or 1.0
         found.append(
             {
                 "label": weight / best,
                 "exact_label": weight / best * exact,
                 "best_label": float(weight == best),
-                "next_to_label": weight / best * (not re.search(r"\d[^\w%]*$", between)),
-                "label_above": above / best * exact_above * (not has_label),
-                "other_label": float(has_label and not weight),
+                "next_to_label": weight / best * adjacent[n],
+                "label_above": above / best * exact_above * (not own[n]),
+                "other_label": float(bool(own[n]) and not weight),
                 "crowded": float(piece.kind == "amount" and amounts[piece.span.row] > 1),
             }
         )
@@ -240,15 +260,16 @@ def _is_same_word(a: str, b: str) -> bool:
 def _arithmetic(candidates: Sequence[Piece], labels: Sequence[Evidence]) -> dict[int, Evidence]:
     """Whether each amount is what those above it come to, or what those below it leave."""
     amounts = sorted(
-        (piece.span.row.number, piece.span.start, n, round(100 * piece.text.means))
+        (piece.span.row.number, piece.span.start, n, round(100 * float(piece.text.means)))
         for n, piece in enumerate(candidates)
-        if piece.kind == "amount" and isinstance(piece.text, Printed) and piece.text.unit != "%"
+        if _family(piece) == "amount" and isinstance(piece.text, Printed)
     )
     column = {row: cents for row, _, _, cents in amounts}  # the last amount of each row
     running = dict(zip(column, itertools.accumulate(column.values(), initial=0), strict=False))
     best = max((labels[n]["label"] for _, _, n, _ in amounts), default=0.0)
     rivals = [(row, cents) for row, _, n, cents in amounts if best and labels[n]["label"] >= 0.9 * best]
     counts, largest = Counter(cents for *_, cents in amounts), max((abs(c) for _, c in rivals), default=0)
+    most = max(map(abs, counts), default=0)
     found = {}
     for row, _, n, cents in amounts:
         above = [column[r] for r in range(row - _NEARBY, row) if column.get(r)]
@@ -268,7 +289,8 @@ def _arithmetic(candidates: Sequence[Piece], labels: Sequence[Evidence]) -> dict
         }
         footing = (labels[n]["label"] / best if best else 0.0) * bool(cents)
         found[n] = {name: value * footing for name, value in signs.items()} | {
-            "unlabelled_sum": float(not best and bool(cents) and (signs["sum"] or signs["difference"])),
+            "unlabelled_sum": (not best and (signs["sum"] or signs["difference"]))
+            * (abs(cents) / (most or 1)) ** 0.5,
             "largest": footing * min(abs(cents) / largest, 1) if largest else 0.0,
             "amended": footing * any(r > row and 0 < abs(c - cents) <= 10 for r, c in rivals),
         }

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from visprog import Printed, printed, printed_in
 
-from .page import Page, Span
+from .page import Page, Row, Span
 
 _PATTERNS = {
     "email": r"[\w.+-]+ ?@ ?[\w-]+(?:\. ?[\w-]+)*\.[^\W\d_]{2,}",
     "link": r"(?:https?://|www\.)\S+[\w/]|(?<![\w@.-])[\w-]+(?:\.[\w-]+)*\.(?:com|org|net|gov|edu|io)\b[\w./-]*",
-    "time": r"(?:(?<![\d:])|(?<=[./-]\d{4}))[012]?\d:[0-5]\d(?::[0-5]\d)?(?!\d)(?: ?[ap]\.?m\b)?",
+    "time": r"(?<![\d:])[012]?\d:[0-5]\d(?::[0-5]\d)?(?!\d)(?: ?[ap]\.?m\b)?",
     "card": r"(?<![\w+])(?:[\dx*•] ?-?){9,15}\d{4}(?!\d)",
-    "phone": r"(?<![\d.,/])(?:\(?\+ ?)?\(?\d(?:[ ().-]{0,3}\d){6,14}(?![.,:/]?\d)",
+    "phone": r"(?<![\d.,/])(?:\(?\+ ?)?\(?\d(?:[ ().-]{0,3}\d){6,}(?![.,:/]?\d)",
     "code": r"\w+(?:[/-]\w+)*",
 }
 _FORMS = {kind: re.compile(pattern, re.IGNORECASE) for kind, pattern in _PATTERNS.items()}
@@ -29,48 +29,41 @@ class Piece(NamedTuple):
 
 def pieces(page: Page) -> list[Piece]:
     """Every piece with a form. They overlap where the same letters can be taken in two ways."""
-    values = list(_values(page))
-    sure = [piece for piece in values if piece.kind in ("date", "amount")]
-    found = values[:]
+    return [piece for row in page.rows for piece in _in_row(row, page)]
+
+
+def _in_row(row: Row, page: Page) -> list[Piece]:
+    found = list(_values(row, page))
+    # A row of prices is no phone number, though a phone number may have a point in it, as in 555.0102.
+    plain = [p.span for p in found if p.kind == "date" or re.search(r"[.,]\d\d(?!\d)", p.text)]
     for kind, form in _FORMS.items():
-        for span in page.spans(form):
-            rivals = [piece for piece in (found if kind == "code" else sure) if piece.span.row is span.row]
-            if kind == "code":
-                fits = re.search(r"\d", span.text) and not any(_holds(piece, span) for piece in rivals)
-            else:
-                fits = kind not in ("phone", "card") or not any(_spoils(piece, span) for piece in rivals)
-            found += [Piece(span, kind, span.text)] if fits else []
+        spans = row.spans(form, plain if kind in ("phone", "card", "time") else ())
+        if kind == "code":
+            spans = [s for s in spans if re.search(r"\d", s.text) and not any(_holds(p, s) for p in found)]
+        found += [Piece(span, kind, span.text) for span in spans]
     return found
 
 
 def _holds(piece: Piece, code: Span) -> bool:
     if piece.kind in ("date", "amount", "time"):
         return piece.span.overlaps(code)
-    return piece.span.start <= code.start and code.stop <= piece.span.stop and piece.kind != "phone"
+    return piece.span.start <= code.start and code.stop <= piece.span.stop
 
 
-def _spoils(value: Piece, digits: Span) -> bool:
-    """A row of amounts is no phone number, but a phone number may have points in it, as in 555.010.2368."""
-    return value.span.overlaps(digits) and (
-        value.kind == "date" or bool(re.search(r"[.,]\d\d(?![.\d])", value.text))
-    )
-
-
-def _values(page: Page) -> Iterator[Piece]:
+def _values(row: Row, page: Page) -> Iterator[Piece]:
     """A value lies within one line, so that two columns are never joined into one number."""
-    for row in page.rows:
-        for cell in row.cells:
-            for at, value in printed_in(cell.line.text, page.text):
-                span = Span(row, cell.start + at, cell.start + at + len(value))
-                before, after = cell.line.text[:at], cell.line.text[at + len(value) :]
-                if value.is_date:
-                    yield Piece(span, "date", value)
-                elif value.unit or not re.fullmatch(r"\W*\d+\W*", value):
-                    yield Piece(span, "amount", value)
-                    yield from _longer(span, before, page)
-                elif not re.search(r"\w-?$", before) and not re.match(r"-?\w", after):
-                    names = len(value) > _LONGEST_WHOLE or _IDENTIFIER.search(page.label(span))
-                    yield Piece(span, "number", str(value) if names else value)
+    for cell in row.cells:
+        for at, value in printed_in(cell.line.text, page.text):
+            span = Span(row, cell.start + at, cell.start + at + len(value))
+            before, after = cell.line.text[:at], cell.line.text[at + len(value) :]
+            if value.is_date:
+                yield Piece(span, "date", value)
+            elif value.unit or not re.fullmatch(r"\W*\d+\W*", value):
+                yield Piece(span, "amount", value)
+                yield from _longer(span, before, page)
+            elif not re.search(r"\w-?$", before) and not re.match(r"-?\w", after):
+                names = len(value) > _LONGEST_WHOLE or _IDENTIFIER.search(page.label(span))
+                yield Piece(span, "number", str(value) if names else value)
 
 
 def _longer(span: Span, before: str, page: Page) -> Iterator[Piece]:

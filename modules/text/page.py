@@ -1,5 +1,6 @@
 """Lines of text as they lie on a page: in rows that follow the text's own direction, and in spans."""
 
+import bisect
 import difflib
 import itertools
 import math
@@ -42,9 +43,12 @@ class Row:
     cells: tuple[Cell, ...]
     text: str
 
-    def spans(self, pattern: re.Pattern[str] = WORD) -> list["Span"]:
+    def spans(self, pattern: re.Pattern[str] = WORD, without: Sequence["Span"] = ()) -> list["Span"]:
         """Where a pattern matches. No match reaches across a gap between columns."""
-        return [Span(self, *m.span()) for part in self.stretches for m in pattern.finditer(self.text, *part)]
+        text = self.text
+        for span in without:
+            text = text[: span.start] + "\n" * len(span.text) + text[span.stop :]
+        return [Span(self, *m.span()) for part in self.stretches for m in pattern.finditer(text, *part)]
 
     @cached_property
     def stretches(self) -> list[tuple[int, int]]:
@@ -234,10 +238,11 @@ def _in_rows(cells: list[Cell]) -> list[list[Cell]]:
     """The most nearly level lines are joined first, so that a stray one does not take another's place."""
     cells = sorted(cells, key=lambda cell: cell.box.center[1])
     rows = {cell: [cell] for cell in cells}
+    middles = [cell.box.center[1] for cell in cells]
     pairs = [
         (a, b)
         for n, a in enumerate(cells)
-        for b in itertools.takewhile(lambda b, a=a: b.box.center[1] < a.box.y1 + a.box.height, cells[n + 1 :])
+        for b in cells[n + 1 : bisect.bisect(middles, a.box.y1 + a.box.height)]
         if _side_by_side(a.box, b.box)
     ]
     for a, b in sorted(pairs, key=lambda pair: pair[1].box.center[1] - pair[0].box.center[1]):

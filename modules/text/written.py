@@ -34,7 +34,8 @@ _PHONE_LABEL = re.compile(
     r"\b(?:t[eé]l|ph\b|phone|mob|cell|fax|call|hotline|whatsapp|contact)", re.IGNORECASE
 )
 _LOOK_ALIKES = str.maketrans("015i8", "olslb")
-_SURE, _LIKELY, _DOUBTFUL = 0.98, 0.7, 0.3
+_SURE, _LIKELY, _DOUBTFUL = 0.99, 0.7, 0.3
+_LONGEST_PHONE = 15  # digits
 _MARGIN = 0.2  # of a line's height: where a letter ends is known no better
 
 Find = tuple[Sequence[Span], float]
@@ -124,7 +125,8 @@ def _is_really(piece: Piece, page: Page) -> float:
     if piece.kind == "phone":
         if _PHONE_LABEL.search(page.label(piece.span)) or re.match(r"\(?\+|\(\d", piece.text):
             return _SURE
-        return _LIKELY if re.search(r"\d[ .-]\d{2}", piece.text) else _DOUBTFUL
+        is_grouped, digits = re.search(r"\d[ .-]\d{2}", piece.text), sum(map(str.isdigit, piece.text))
+        return _LIKELY if is_grouped and digits <= _LONGEST_PHONE else _DOUBTFUL
     if piece.kind == "card" and not re.search(r"[^\d -]|^\d{4}[ -]", piece.text):
         doubled = (
             sum(divmod(int(d) * (1 + n % 2), 10)) for n, d in enumerate(re.findall(r"\d", piece.text)[::-1])

@@ -1,9 +1,11 @@
+import numpy as np
 import PIL.Image
 import PIL.ImageDraw
 import pytest
 
 from scripted import ScriptedVQA, picture, scripted_engine
 from visprog import Box, Engine, Reading
+from visprog.trace import typed_value
 from visprog_modules.text.page import Page
 
 
@@ -104,6 +106,223 @@ def test_with_no_text_the_picture_is_asked_and_the_answer_says_so():
 def test_a_lone_surrogate_in_the_text_can_be_stored_and_printed(program):
     result = scripted_engine(ocr=Lines("caf\udce9 9"), vqa=Answering({"caf 9": 0.9})).run(program, picture())
     assert result.answer == "caf? 9" and "caf? 9" in result.trace.model_dump_json()
+
+
+def sheet(text, degrees=0):
+    """A reader that sees these rows, in which a bar parts two columns, turned about the picture's middle."""
+    turn, lines = np.exp(1j * np.radians(degrees)), []
+    for n, row in enumerate(text.splitlines()):
+        for column, cell in enumerate(row.split("|")):
+            x, y, width = 330 * column - 220, 20 * n - 100, 8 * len(cell)
+            points = (np.array([0, width, width + 14j, 14j]) + complex(x, y)) * turn + (300 + 300j)
+            corners = np.column_stack([points.real, points.imag])
+            box = Box(*corners.min(0), *corners.max(0))
+            lines.append(Reading("" if "?" in cell else cell, box, 0.99, tuple(corners.ravel())))
+
+    class Reader:
+        def read(self, images):
+            return [lines[::-1] for _ in images]
+
+    return Reader()
+
+
+PAPER = np.random.default_rng(0).integers(100, 255, (600, 600, 3), np.uint8)
+BILL = """Corner Shop
+Tel 020 7946 0018|14/03/2024
+Bread|2.10
+Cheese|6.25
+Subtotal|8.35
+Tax|0.50
+Total|8.85
+Cash|20.00
+Change|11.15"""
+
+
+def on(text, program, said=None, degrees=0):
+    return scripted_engine(ocr=sheet(text, degrees), vqa=Answering(said)).run(program, PAPER)
+
+
+@pytest.mark.parametrize("degrees", [0, 5, -12, 90, 180, 250])
+def test_rows_follow_the_text_however_it_lies(degrees):
+    assert on(BILL, "read(image)", degrees=degrees).answer == BILL.replace("|", " ").replace("\n", " ")
+
+
+@pytest.mark.parametrize(
+    ("written", "said", "value"),
+    [
+        ("-22.50", "22.50", -22.5),
+        ("(22.50)", "22.50", -22.5),
+        ("22.50-", "22.50", -22.5),
+        ("RM 4.40", "4.40", 4.4),
+        ("1.234,50", "1.234,50", 1234.5),
+        ("1 234.50", "1 234.50", 1234.5),
+        (".5 mg", "5 mg", 0.5),
+    ],
+)
+def test_an_amount_is_answered_as_printed_and_has_its_value(written, said, value):
+    result = on(f"Corner Shop\nTotal|{written}", 'read_off(image, "What is the total?")', {said: 0.9})
+    assert (result.answer, result.value, typed_value(result.trace)) == (written, value, value)
+
+
+@pytest.mark.parametrize(
+    "said", [{"8.35 0.50": 0.6}, {"20.00": 0.4, "8.85": 0.1}, {"8.35": 0.4, "8.85": 0.3}]
+)
+def test_the_label_and_the_arithmetic_outweigh_a_wavering_model(said):
+    result = on(BILL, 'read_off(image, "What is the total?")', said)
+    words = result.trace.steps[0].words
+    assert result.answer == "8.85" and [word.text for word in words if word.used] == ["8.85"]
+    assert sum(word.runner_up for word in words) == 1
+
+
+def test_two_values_that_are_not_on_the_page_are_unsure():
+    assert on("Corner Shop", 'read_off(image, "How much?")', {"4.15 0.25": 0.9}).status == "unsure"
+
+
+@pytest.mark.parametrize(
+    ("more", "value", "open_to_doubt"),
+    [
+        ("", "2018-05-04", True),
+        ("\nReturn by|04/19/2018", "2018-04-05", False),
+        ("\nPrinted 5 April 2018", "2018-04-05", False),
+    ],
+)
+def test_a_date_says_when_its_day_and_month_could_be_swapped(more, value, open_to_doubt):
+    result = on(
+        "Date|04/05/2018 18:10" + more, 'read_off(image, "What is the date?")', {"04/05/2018 18:10": 0.9}
+    )
+    assert (result.answer, result.value) == ("04/05/2018", value)
+    assert any("day or the month" in note for note in result.trace.steps[0].caveats) == open_to_doubt
+
+
+DATE, TOTAL = 'read_off(image, "What is the date?")', 'read_off(image, "What is the total?")'
+
+
+@pytest.mark.parametrize(
+    ("program", "value"),
+    [
+        (f'{DATE} < "1 April 2024"', True),
+        (f'{DATE} == "2024-03-14"', True),
+        (f'{DATE} - "2024-03-01"', 13),
+        (f'max([{DATE}, "2024-01-01"])', "2024-03-14"),
+        (f"{TOTAL} + 2.2", 1103.3),
+        (f"{TOTAL} == 1101.1", True),
+        (f"sum([{TOTAL}, {TOTAL}, {TOTAL}])", 3303.3),
+        (f'{{"date": {DATE}, "total": {TOTAL}}}', {"date": "2024-03-14", "total": 1101.1}),
+    ],
+)
+def test_programs_compare_and_add_what_was_read(program, value):
+    vqa = ScriptedVQA()
+    vqa._answer = lambda _, question: {"14/03/2024" if question.endswith("date?") else "1.101,10": 0.9}
+    result = scripted_engine(ocr=sheet("Date|14/03/2024\nTotal|1.101,10 €"), vqa=vqa).run(program, PAPER)
+    assert result.value == typed_value(result.trace) == value, result.error
+
+
+def test_a_comparison_that_turns_on_the_order_of_day_and_month_is_not_sure():
+    result = on("Date|04/05/2018", f'{DATE} > "2018-04-20"', {"04/05/2018": 0.9})
+    assert result.trace.steps[-1].probability <= 0.5
+
+
+def test_a_persons_value_is_typed_too():
+    result = on(BILL, f"{TOTAL}", {"8.85": 0.9})
+    assert result.rerun({result.trace.steps[0].name: "(RM 4.40)"}).value == -4.4
+
+
+@pytest.mark.parametrize(
+    ("text", "words", "found"),
+    [
+        ("WARRANTY: two years", "warranty", True),
+        ("Warranly lasts", "warranty", True),
+        ("T0TAL", "total", True),
+        ("Café open", "cafe", True),
+        ("keep this side\nup please", "side up", True),
+        ("TAXINVOICE", "tax invoice", True),
+        ("保修期两年", "保修", True),
+        ("category", "cat", False),
+        ("house", "horse", False),
+        ("Order 1234568", "1234567", False),
+    ],
+)
+def test_says_tolerates_a_misread_letter_but_not_another_word(text, words, found):
+    assert on(text, f'says(image, "{words}")').value is found
+
+
+CARD = """Call +44 20 7946 0018|ann@example.org
+(555) 010-2368 or 555.010.2369
+Card 4111 1111 1111 1111|12.50 13.75 14.00
+Name: Ann Lee|2024-03-14 18:10"""
+
+
+@pytest.mark.parametrize(
+    ("kind", "texts"),
+    [
+        ("phone numbers", ["+44 20 7946 0018", "(555) 010-2368", "555.010.2369"]),
+        ("email address", ["ann@example.org"]),
+        ("card number", ["4111 1111 1111 1111"]),
+        ("price", ["12.50", "13.75", "14.00"]),
+        ("date", ["2024-03-14"]),
+        ("name", ["Ann Lee"]),
+    ],
+)
+def test_text_is_found_by_its_kind(kind, texts):
+    result = on(CARD, f'[read(x) for x in find_text("{kind}")]', {"ann lee": 0.9}, degrees=8)
+    assert sorted(result.answer.split(", ")) == sorted(texts)
+
+
+def test_a_bar_covers_its_words_along_their_slant_and_no_others():
+    result = on(BILL, 'black_out(find_text("phone number"))', degrees=20)
+    black = (result.image.array == 0).all(-1)
+    for word in result.trace.steps[0].words:
+        x, y = map(round, Box(*word.box).center)
+        assert black[y, x] == (word.text in ("020", "7946", "0018"))
+    assert not result.trace.doubts and "7946" not in result.explanation + "".join(result.notes)
+
+
+def test_a_few_words_can_be_spared_out_of_a_line():
+    result = on("Paid on 14/03/2024 by Ann", 'black_out(find_text() - find_text("date"))')
+    for word in result.trace.steps[0].words:
+        x, y = map(round, Box(*word.box).center)
+        assert result.image.array[y, x].any() == (word.text == "14/03/2024")
+
+
+@pytest.mark.parametrize("program", ["read(image)", 'says(image, "exit")'])
+def test_writing_that_cannot_be_read_is_told_apart_from_none(program):
+    result = on("????", program)
+    assert result.status == "unsure" and "script that the reader lacks" in result.error
+
+
+def test_writing_that_cannot_be_read_is_hidden_as_text_and_is_a_doubt_as_anything_else():
+    assert on("????\nExit", "count(find_text())").answer == "2"
+    assert [d.reason for d in on("????\nExit", 'blur(find_word("Ann"))').trace.doubts] == [
+        "Some writing could not be read."
+    ]
+
+
+def roll(rows, size=26):
+    page = PIL.Image.new("RGB", (420, 40 * len(rows) + 40), "white")
+    for n, (item, price) in enumerate(rows):
+        PIL.ImageDraw.Draw(page).text((20, 20 + 40 * n), item, "black", font_size=size)
+        PIL.ImageDraw.Draw(page).text((400, 20 + 40 * n), price, "black", anchor="ra", font_size=size)
+    return page
+
+
+ROWS = [("BREAD", "2.10"), ("REFUND", "-4.50"), ("TOTAL", "-2.40")]
+
+
+@pytest.mark.models
+@pytest.mark.parametrize(("rows", "degrees"), [(ROWS, 6), (ROWS, 90), (ROWS, 185), (ROWS * 7, 0)])
+def test_the_reader_keeps_each_price_beside_its_item_and_joins_its_pieces(rows, degrees):
+    page = roll(rows).rotate(degrees, PIL.Image.Resampling.BICUBIC, True, fillcolor="white")
+    result = scripted_engine(settings={"cache": False, "options": {"ocr": {"size": 420}}}).run(
+        "read(image)", page
+    )
+    assert result.answer == " ".join(map(" ".join, rows)), result.error
+
+
+@pytest.mark.models
+@pytest.mark.parametrize("edit", ["blur", "pixelate"])
+def test_hidden_text_cannot_be_read_again(edit):
+    result = scripted_engine(settings={"cache": False}).run(f"read({edit}(find_text()))", roll(ROWS))
+    assert not result.answer and result.status != "error"
 
 
 @pytest.mark.models

@@ -43,7 +43,7 @@ class RapidReader:
     def __init__(self, config: BackendConfig) -> None:
         if config.model:
             raise InputError(f"RapidOCR has its models built in, so it cannot load {config.model}.")
-        self._size = int(read_options(config, "ocr", size=Number(1600, 320, 8192))["size"])
+        self._size = int(read_options(config, "ocr", size=Number(1600, 64, 8192))["size"])
         self._finder, self._reader = _session("det"), _session("rec")
         self._alphabet = [
             "",
@@ -65,7 +65,7 @@ class RapidReader:
         closest = min(2.0, math.sqrt(_MOST_PIXELS / image.box.area))
         while zoom < closest and (zoom < _LEAST_ZOOM or _are_small(boxes, zoom)):
             large = [box for box in boxes if min(_sides(box)) * zoom >= _LARGE]
-            zoom = min(zoom * 2, closest)
+            zoom = min(zoom * 2, closest, math.inf if _are_small(boxes, zoom) else _LEAST_ZOOM * 1.2)
             closer = self._find(image, zoom, angle)
             boxes = _united(large, closer, boxes)
             if not large and abs(found := self._direction(image, boxes)) > _LEVEL >= abs(angle):
