@@ -64,6 +64,8 @@ def _fetch(engine: Engine) -> list[str]:
             if role == "matcher":  # its two halves convert apart, each on first use
                 loaded.embed_texts(["a photo"])
                 loaded.embed_images([Image(np.zeros((32, 32, 3), np.uint8))])
+            if role == "open_detector":
+                loaded.look([Image(np.zeros((32, 32, 3), np.uint8))])
         except VisprogError as error:
             log.error("Error: %s", error)
             failures.append(f"{role}: {error}")

@@ -51,7 +51,7 @@ def evaluate(
     ] = None,
     program: Annotated[Path | None, _option(_MODE, "Run this program, and plan none.", "FILE")] = None,
     direct: Annotated[
-        bool, _option(_MODE, "The baseline: ask VQA the whole question.", None, "--direct")
+        bool, _option(_MODE, "The baseline: ask the vqa model alone.", None, "--direct")
     ] = False,
     method: Annotated[str | None, _option(_MODE, "program (the default), direct or clues.", "NAME")] = None,
     votes: Annotated[int, _option(_MODE, "Sample this many programs and take the majority.", "N")] = 1,

@@ -51,7 +51,8 @@ def decode_text(data: bytes | bytearray, name: str) -> str:
         text = data.decode(encoding or "undefined")  # chardet names none for a binary file
     except UnicodeError:
         raise InputError(
-            f"Cannot read {name}: it is not a text file, or it is damaged. Save it as plain text in UTF-8."
+            f"Cannot read {name}: it is not a text file, or it is damaged. "
+            "Save it as plain text in UTF-8, or as CSV if it is a spreadsheet."
         ) from None
     if encoding == "Windows-1252" and not text.isascii():
         log.warning("Read %s as Windows-1252. If letters look wrong, save it as UTF-8.", name)
