@@ -36,7 +36,7 @@ def main(arguments: list[str]) -> int:
         install(set(rest))
         return 0
     if command == "test":
-        install({"test"})
+        install({"test", "torch"})  # the tests hold the default models to torch's results
         os.chdir(ROOT)
         return hand_over("pytest", *rest)
     install(set())

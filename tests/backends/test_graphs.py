@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import tiny_vision as tiny
+from safetensors.numpy import load_file, save_file
 
 from visprog import BackendError, Query
 
@@ -68,10 +69,8 @@ def test_smolvlm_encodes_an_image_once_for_many_questions(monkeypatch):
 
 @pytest.mark.parametrize(("name", "model"), [("blip", tiny.blip), ("transformers", tiny.smolvlm)])
 def test_nan_is_an_error_and_never_an_answer(tmp_path, name, model):
-    from safetensors.torch import load_file, save_file
-
     file = shutil.copytree(tiny.built(model), tmp_path / "model") / "model.safetensors"
-    save_file({key: tensor * np.nan for key, tensor in load_file(file).items()}, file)
+    save_file({key: tensor * np.nan for key, tensor in load_file(file).items()}, file, {"format": "pt"})
     vqa = tiny.load("vqa", name, file.parent, "fp32")
     for ask in (vqa.answer, lambda queries: vqa.choose(queries, ("x", "y"))):
         with pytest.raises(BackendError, match="computed NaN"):

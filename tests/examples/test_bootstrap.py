@@ -13,6 +13,7 @@ dependencies = ["numpy>=2"]
 [project.optional-dependencies]
 raw = ["rawpy"]
 test = []
+torch = []
 yolo = []
 """
 
@@ -41,10 +42,10 @@ def test_it_installs_only_for_a_new_extra_or_a_changed_project(script):
         "install --editable .",
         "visprog ask q",
         "visprog ask q",
-        "install --editable .[test]",
+        "install --editable .[test,torch]",
         "pytest -q",
         "visprog modules",
-        "install --editable .[sam,test]",
+        "install --editable .[sam,test,torch]",
     ]
 
 
@@ -68,7 +69,7 @@ def test_the_desktop_build_of_opencv_is_replaced(script):
 
 
 def test_an_unknown_extra_is_refused(script):
-    with pytest.raises(SystemExit, match="Choose from: raw, test, yolo"):
+    with pytest.raises(SystemExit, match="Choose from: raw, test, torch, yolo"):
         script.main(["install", "yoyo"])
 
 
