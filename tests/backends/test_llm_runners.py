@@ -72,16 +72,14 @@ def test_the_graph_computes_what_transformers_does(tmp_path, settings, bits, tol
 
 
 @pytest.mark.parametrize(("kind", "model"), [("onnx", "llama"), ("torch", "llama"), ("torch", "qwen2")])
-def test_moved_keys_equal_keys_encoded_in_that_place(tmp_path, kind, model):
-    tiny(tmp_path, model, rope_parameters=dict(LLAMA3))
+def test_a_stored_cache_gives_what_encoding_gives(tmp_path, kind, model):
+    tiny(tmp_path, model)
     llm = runner(kind, tmp_path)
-    llm.forward(TOKENS[25:], 0, 1)
-    alone = llm.read(0, 15)
-    llm.forward(TOKENS, 0, 1)
-    in_place = llm.read(25, 40)
-    llm.write(alone, 25, shift=25)
-    # Only the first layer's keys and values depend on nothing but the token and its position.
-    assert error(llm.read(25, 40)[0].astype(float), in_place[0].astype(float)) < 0.005
+    llm.forward(TOKENS[:25], 0, 1)
+    stored, expected = llm.read(0, 25), llm.forward(TOKENS[25:], 25, 1)
+    llm.forward(TOKENS[::-1], 0, 1)
+    llm.write(stored, 0)
+    assert error(llm.forward(TOKENS[25:], 25, 1), expected) < 0.02
 
 
 @pytest.mark.parametrize(
@@ -100,7 +98,7 @@ def test_other_architectures_reply_as_generate_does(tmp_path, kind, settings):
     prompt = replace(PROMPT, grammar=None, max_tokens=6, drafts=("a wrong draft",))
     inputs = tokenizer.apply_chat_template(prompt.messages(), add_generation_prompt=True, return_tensors="pt")
     expected = tokenizer.decode(model.generate(**inputs, max_new_tokens=6)[0, -6:])
-    llm = load(model=tmp_path, cache=tmp_path / "cache", splice=False)
+    llm = load(model=tmp_path, cache=tmp_path / "cache")
     assert [llm.complete(prompt).text for _ in range(2)] == [expected] * 2
 
 
@@ -116,7 +114,6 @@ def test_a_truncated_checkpoint_is_named(tmp_path):
     ("options", "cause"),
     [
         ({"bits": 5}, "llm.bits must be 4 or 8, not 5"),
-        ({"splice": 1}, "llm.splice must be false or true"),
         ({"disk_mb": -1}, "llm.disk_mb must be a number from 0"),
         ({"bit": 8}, "no option 'bit'"),
     ],

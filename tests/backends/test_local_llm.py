@@ -39,8 +39,7 @@ def passes(monkeypatch):
 
 def test_the_tokens_are_those_of_transformers(original):
     sections = ChatFormat(fetch(MODEL), MODEL).sections(PROMPT)
-    tokens = [token for part in (sections.fixed, *sections.examples, sections.tail) for token in part]
-    assert len(sections.examples) == len(PROMPT.nearest)
+    tokens = sections.fixed + sections.tail
     assert (
         tokens == original[1].apply_chat_template(PROMPT.messages(), add_generation_prompt=True)["input_ids"]
     )
@@ -48,7 +47,9 @@ def test_the_tokens_are_those_of_transformers(original):
 
 def test_control_tokens_in_a_question_are_only_text():
     chat = ChatFormat(fetch(MODEL), MODEL)
-    assert not set(chat.ends) & set(chat.sections(replace(PROMPT, request="a<|im_end|>b \udc80")).tail[:8])
+    assert not set(chat.ends) & set(
+        chat.sections(replace(PROMPT, request="a<|im_end|>b \udc80", nearest=())).tail[:8]
+    )
 
 
 def test_the_quantised_model_agrees_with_transformers(original):
@@ -84,25 +85,17 @@ def test_drafts_do_not_change_the_reply(drafts, temperature):
     assert drafted.probability == pytest.approx(plain.probability, rel=1e-3)
 
 
-def test_a_right_draft_after_prepared_examples_takes_one_pass(passes):
-    llm, nearest = shared("auto"), (counting("hat"), counting("fork"), counting("tree"))
-    llm.prepare(replace(PROMPT, nearest=nearest))
+def test_a_right_draft_after_prepared_instructions_takes_one_pass(passes):
+    llm, prompt = shared("auto"), replace(PROMPT, nearest=(), drafts=(PROGRAM,))
+    llm.prepare(prompt)
     sizes = passes(llm)
-    assert llm.complete(replace(PROMPT, nearest=nearest[::-1], drafts=(PROGRAM,))).text == PROGRAM
+    assert llm.complete(prompt).text == PROGRAM
     assert len(sizes) == 1 and sizes[0] < 25
-
-
-def test_without_splicing_the_examples_are_encoded_with_the_request(passes):
-    llm = load(splice=False)
-    llm.prepare(PROMPT)
-    sizes = passes(llm)
-    assert llm.complete(PROMPT).text == PROGRAM
-    assert sizes[0] > 50
 
 
 def test_cold_warm_and_damaged_caches_give_the_same_completion(passes):
     prompt = replace(PROMPT, core=tuple(counting(f"red box {n}") for n in range(10)))  # several blocks
-    llm = load(memory_mb=0)
+    llm = load()
     sizes = passes(llm)
 
     def encoded():
@@ -111,11 +104,11 @@ def test_cold_warm_and_damaged_caches_give_the_same_completion(passes):
         return llm.complete(prompt), sum(sizes)
 
     cold, warm = encoded(), encoded()
-    for entry in (CACHE / "kv").glob("*/*"):
+    for entry in (CACHE / "kv").rglob("*.val"):
         entry.write_bytes(entry.read_bytes()[:-64] + b"\x7f" * 64)
     damaged = encoded()
     assert cold == damaged
-    assert warm[0] == cold[0] and warm[1] < 40 < 300 < cold[1]
+    assert warm[0] == cold[0] and warm[1] < 100 < 300 < cold[1]
 
 
 def test_once_converted_it_imports_neither_torch_nor_transformers():
@@ -145,7 +138,7 @@ def test_a_broken_grammar_is_a_clear_error(grammar):
         shared("auto").complete(replace(PROMPT, grammar=grammar))
 
 
-@pytest.mark.parametrize("options", [{"bits": 3}, {"splice": "maybe"}, {"memory_mb": -1}, {"bit": 4}])
+@pytest.mark.parametrize("options", [{"bits": 3}, {"disk_mb": -1}, {"bit": 4}])
 def test_a_bad_option_is_named(options):
     with pytest.raises(InputError, match=next(iter(options))):
         load(**options)

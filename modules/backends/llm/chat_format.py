@@ -2,7 +2,6 @@
 
 import bisect
 import datetime
-import itertools
 import json
 import re
 from pathlib import Path
@@ -18,15 +17,14 @@ _MARK = "\U0010fffd"  # a private-use character, put before each user message to
 
 
 class Sections(NamedTuple):
-    """A prompt's tokens, in order. Each section ends where the text of the next user message begins."""
+    """A prompt's tokens, in order."""
 
-    fixed: list[int]  # the instructions and the core
-    examples: list[list[int]]
-    tail: list[int]  # the history, the request, and the opening of the reply
+    fixed: list[int]  # the instructions and the core, up to the text of the next user message
+    tail: list[int]  # the nearest examples, the history, the request, and the opening of the reply
 
     @property
     def length(self) -> int:
-        return len(self.fixed) + sum(map(len, self.examples)) + len(self.tail)
+        return len(self.fixed) + len(self.tail)
 
 
 def read_settings(folder: Path, name: str) -> dict[str, Any]:
@@ -83,11 +81,9 @@ class ChatFormat:
         # Tokenised whole and then cut, so that the tokens are the ones that the model was trained on.
         encoding = self.tokenizer.encode("".join(pieces), add_special_tokens=False)
         tokens, stops = encoding.ids, [stop for _, stop in encoding.offsets]
-        turns = range(len(prompt.core), len(prompt.core) + len(prompt.nearest) + 1)
-        cuts = [bisect.bisect_right(stops, sum(map(len, pieces[: turn + 1]))) for turn in turns]
-        cuts = [min(cut, len(tokens) - 1) for cut in cuts]  # the reply needs a pass over at least one
-        examples = [tokens[start:stop] for start, stop in itertools.pairwise(cuts) if start < stop]
-        return Sections(tokens[: cuts[0]], examples, tokens[cuts[-1] :])
+        cut = bisect.bisect_right(stops, sum(map(len, pieces[: len(prompt.core) + 1])))
+        cut = min(cut, len(tokens) - 1)  # the reply needs a pass over at least one
+        return Sections(tokens[:cut], tokens[cut:])
 
     def inert(self, text: str) -> str:
         """Text is only data: a control token spelled out in it must not end its turn."""

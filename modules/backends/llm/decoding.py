@@ -1,17 +1,22 @@
 """Writes a reply under a grammar, checking several guessed tokens in each pass of the model."""
 
 import functools
+import re
+from collections.abc import Collection
 from itertools import accumulate, islice, takewhile
 
 import numpy as np
 from llguidance import LLMatcher, LLTokenizer, grammar_from
 
-from visprog import BackendError, Completion, Prompt
+from visprog import BackendError, Completion, Prompt, singular
 
 from .drafts import Drafts
 from .runner import Runner
 
 _LONGEST_GUESS = 400  # bytes
+_GOOD_REASON = 4.0  # the lead in logits that it takes to end a word otherwise than the request does
+_RIVALS = 12
+_WORD = re.compile("[a-z]+")
 
 
 class Decoder:
@@ -33,6 +38,7 @@ class Decoder:
         limit = min(prompt.max_tokens, self._runner.context - start - len(pending))
         reply: list[int] = []
         probability = 1.0
+        said = _words(" ".join([prompt.request, *(turn.user for turn in prompt.history)]))
 
         def finish(truncated: bool) -> Completion:
             text = self._tokenizer.decode_bytes(reply).replace(b"\xff", b"").decode(errors="replace")
@@ -43,6 +49,8 @@ class Decoder:
             rows = self._runner.forward(pending + guess, start, len(guess) + 1)
             start += len(pending)
             for logits, guessed in zip(rows, [*guess, None], strict=True):
+                if self._fluent:
+                    self._favour_copying(logits, reply, said)
                 token, chance = _choose(logits, matcher, prompt.temperature, random)
                 if self._fluent:
                     chance = float(1 / np.exp(np.minimum(logits - logits[token], 80)).sum())
@@ -61,6 +69,17 @@ class Decoder:
                     break
                 start += 1
             pending = reply[-1:]
+
+    def _favour_copying(self, logits: np.ndarray, reply: list[int], said: Collection[str]) -> None:
+        """A small model copies a word piece by piece, and may turn off into another: "tr-uck", "tr-actor"."""
+        text = self._tokenizer.decode_str(reply).lower()
+        begun = re.search(r"[a-z]+$", text) if text.count('"') % 2 else None
+        endings = [word[len(begun[0]) :] for word in said if word.startswith(begun[0])] if begun else []
+        for token in np.argpartition(-logits, _RIVALS)[:_RIVALS] if endings else ():
+            piece = self._tokenizer.decode_str([int(token)]).lower()
+            letters = match[0] if (match := _WORD.match(piece)) else ""
+            fits = any(e.startswith(letters) for e in endings) if letters == piece else letters in endings
+            logits[token] -= 0 if fits else _GOOD_REASON
 
     def _compile(self, grammar: str) -> LLMatcher:
         try:
@@ -87,6 +106,10 @@ class Decoder:
         guess = forced + tokens
         overhead = cost.several if reply else 0  # the first pass has the request's tokens anyway
         return guess if passes_saved > overhead + cost.token * len(guess) else []
+
+
+def _words(text: str) -> set[str]:
+    return {form for word in _WORD.findall(text.lower()) for form in (word, singular(word))}
 
 
 def _choose(

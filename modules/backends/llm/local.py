@@ -1,13 +1,11 @@
-"""An LLM in this process, decoding under a grammar, with its prompt's examples cached."""
+"""An LLM in this process, decoding under a grammar, with the start of its prompt cached."""
 
-import itertools
 import threading
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from visprog import BackendConfig, BackendError, Completion, DiskCache, Prompt
+from visprog import BackendConfig, BackendError, Completion, DiskCache, Prompt, require
 
 from ..loading.devices import torch_device
 from ..loading.hub import fetch
@@ -26,35 +24,32 @@ class LocalLLM:
             "llm",
             bits=OneOf(8, (4,)),
             block=OneOf(128, (32, 64, 256)),
-            splice=OneOf(True, (False,)),
-            memory_mb=Number(384, 0, 1e6),
             disk_mb=Number(1024, 0, 1e7),
         )
         folder = fetch(config.model)
         self._model = config.model
         self._format = ChatFormat(folder, config.model)
         self.runner = _runner(folder, config, options)
-        self._splice = options["splice"] and self.runner.frequencies is not None
         disk = DiskCache(config.cache_dir / "kv", int(options["disk_mb"] * 2**20))
-        self._cache = PromptCache(self.runner, disk, int(options["memory_mb"] * 2**20))
+        self._cache = PromptCache(self.runner, disk)
         self._decoder = Decoder(self.runner, self._format.definition, self._format.ends)
         self._lock = threading.Lock()  # there is one KV cache
 
     def complete(self, prompt: Prompt) -> Completion:
         sections = self._sections(prompt)
         with self._lock:
-            start, tail = self._cache.place(sections), sections.tail
+            self.runner.reserve(sections.length)
+            self._cache.place(sections.fixed)
+            start, tail = len(sections.fixed), sections.tail
             while len(tail) > PASS_TOKENS:
                 self.runner.forward(tail[:PASS_TOKENS], start, 1)
                 start, tail = start + PASS_TOKENS, tail[PASS_TOKENS:]
             return self._decoder.decode(prompt, tail, start)
 
     def prepare(self, prompt: Prompt) -> None:
-        """Cache the prompt's core and nearest examples, of which there may be any number."""
+        """Encode the prompt's instructions and core now, so that no request waits for them."""
         with self._lock:
-            for index in range(len(prompt.nearest) or 1):  # one by one, as all may not fit in the context
-                one = replace(prompt, nearest=prompt.nearest[index : index + 1])
-                self._cache.prepare(self._sections(one))
+            self._cache.place(self._sections(prompt).fixed)
 
     def _sections(self, prompt: Prompt) -> Sections:
         sections = self._format.sections(prompt)
@@ -63,9 +58,7 @@ class LocalLLM:
                 f"The prompt has {sections.length:,} tokens, but {self._model} takes "
                 f"{self.runner.context:,}. Use fewer examples or modules, or an LLM with a longer context."
             )
-        if self._splice:
-            return sections
-        return Sections(sections.fixed, [], [*itertools.chain(*sections.examples), *sections.tail])
+        return sections
 
 
 def load(config: BackendConfig) -> LocalLLM:
@@ -83,6 +76,7 @@ def _runner(folder: Path, config: BackendConfig, options: Mapping[str, Any]) -> 
             from .onnx_runner import OnnxRunner
 
             return OnnxRunner(folder, shape, config.cache_dir / "llm", options["bits"], options["block"])
+    require("transformers", "torch", f"The model {config.model}")
     from .torch_runner import TorchRunner
 
     return TorchRunner(folder, config)

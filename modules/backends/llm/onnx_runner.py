@@ -10,7 +10,7 @@ from ..loading.conversions import kept
 from ..onnx.llama import write_graph
 from ..onnx.llama_shape import LlamaShape
 from ..onnx.store import session_options
-from .runner import PassCost, fingerprint, rotation
+from .runner import PassCost, fingerprint
 
 _GRAPH_VERSION = 1
 _SPARE = 256  # positions of KV cache beyond those needed, as growing it means copying it
@@ -18,6 +18,7 @@ _SPARE = 256  # positions of KV cache beyond those needed, as growing it means c
 
 class OnnxRunner:
     cost = PassCost(several=0.7, token=0.2)
+    storable = True
 
     def __init__(
         self,
@@ -32,8 +33,6 @@ class OnnxRunner:
         merged = [fingerprint(adapter)] if adapter else []
         self.identity = fingerprint(source, _GRAPH_VERSION, bits, block, *merged)
         self.vocabulary, self.context = shape.vocabulary, shape.context
-        self.frequencies: np.ndarray | None = shape.frequencies
-        self._shape = shape
 
         def write(target: Path) -> None:
             write_graph(source, target, shape, bits, block, adapter)
@@ -82,17 +81,11 @@ class OnnxRunner:
     def read(self, start: int, stop: int) -> np.ndarray:
         return np.stack([layer[:, :, start:stop] for layer in self._layers], dtype=np.float16)
 
-    def write(self, cache: np.ndarray, start: int, shift: int) -> None:
+    def write(self, cache: np.ndarray, start: int) -> None:
         stop = start + cache.shape[3]
         self.reserve(stop)
-        turn = rotation(self._shape.frequencies, shift)
         for layer, stored in zip(self._layers, cache, strict=True):
-            target = layer[:, :, start:stop]
-            target[...] = stored
-            if shift:
-                # One small product per position: BLAS would thread a larger one, and its threads then spin.
-                keys = target[0].swapaxes(0, 1)
-                keys[...] = keys @ turn
+            layer[:, :, start:stop] = stored
 
 
 def _session(path: Path) -> onnxruntime.InferenceSession:

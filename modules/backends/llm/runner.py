@@ -22,8 +22,7 @@ class Runner(Protocol):
     vocabulary: int
     context: int
     cost: PassCost
-    # The rotary frequencies. None where keys cannot be moved by rotation; `read` and `write` go unused then.
-    frequencies: np.ndarray | None
+    storable: bool  # its KV cache has one shape in every layer, and can be read and written in fp16
 
     def reserve(self, length: int) -> None:
         """A hint that the cache is about to grow to this length."""
@@ -34,14 +33,8 @@ class Runner(Protocol):
     def read(self, start: int, stop: int) -> np.ndarray:
         """The cache as fp16, shaped (layers, keys or values, heads, positions, channels)."""
 
-    def write(self, cache: np.ndarray, start: int, shift: int) -> None:
-        """Put what `read` gave at `start`, which is `shift` positions after where it was encoded."""
-
-
-def rotation(frequencies: np.ndarray, shift: int) -> np.ndarray:
-    """The matrix that moves row vectors of keys `shift` positions on."""
-    cos, sin = np.diag(np.cos(shift * frequencies)), np.diag(np.sin(shift * frequencies))
-    return np.block([[cos, sin], [-sin, cos]]).astype(np.float32)
+    def write(self, cache: np.ndarray, start: int) -> None:
+        """Put back what `read` gave."""
 
 
 def fingerprint(folder: Path, *settings: object) -> str:

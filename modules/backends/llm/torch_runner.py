@@ -11,10 +11,9 @@ from transformers import DynamicCache
 from visprog import BackendConfig, BackendError
 
 from ..loading.pretrained import array, load_model
-from .runner import PassCost, fingerprint, rotation
+from .runner import PassCost, fingerprint
 
-# In these, every layer rotates the whole of each key by the same frequencies.
-_MOVABLE_KEYS = ("llama", "mistral", "qwen2", "qwen3")
+_STORABLE = ("llama", "mistral", "qwen2", "qwen3")
 
 
 class TorchRunner:
@@ -28,11 +27,7 @@ class TorchRunner:
         self.vocabulary: int = settings.vocab_size
         self.context: int = getattr(settings, "max_position_embeddings", 2048)
         self.cost = PassCost(several=1, token=0.1) if device == "cpu" else PassCost(several=0, token=0.02)
-        self.frequencies: np.ndarray | None = None
-        if settings.model_type in _MOVABLE_KEYS:
-            rotary = self._model.model.rotary_emb
-            if rotary.rope_type in ("default", "llama3"):
-                self.frequencies = rotary.inv_freq.cpu().double().numpy()
+        self.storable = settings.model_type in _STORABLE
         self._cache = DynamicCache()  # without a configuration it keeps every position, so it can be cut back
         renamed = "cache" in inspect.signature(self._model.forward).parameters  # during transformers 5
         self._arguments = {"cache" if renamed else "past_key_values": self._cache, "use_cache": True}
@@ -53,13 +48,11 @@ class TorchRunner:
         return torch.stack(layers).half().cpu().numpy()
 
     @torch.inference_mode()
-    def write(self, cache: np.ndarray, start: int, shift: int) -> None:
-        assert self.frequencies is not None
+    def write(self, cache: np.ndarray, start: int) -> None:
         self._cut(start)
         device, dtype = self._model.device, self._model.dtype
-        turn = torch.tensor(rotation(self.frequencies, shift), device=device)
         for layer, (keys, values) in enumerate(torch.tensor(cache, device=device)):
-            self._cache.update((keys.float() @ turn)[None].to(dtype), values[None].to(dtype), layer)
+            self._cache.update(keys[None].to(dtype), values[None].to(dtype), layer)
 
     def _cut(self, length: int) -> None:
         for layer in self._cache.layers:  # one by one, as an interrupted pass leaves them uneven

@@ -1,6 +1,5 @@
 """The trained planner: a small LLM with an adapter that knows the language. It always runs on the CPU."""
 
-import itertools
 import math
 import threading
 from dataclasses import replace
@@ -46,8 +45,8 @@ class TrainedPlanner:
         self._lock = threading.Lock()  # there is one KV cache
 
     def complete(self, prompt: Prompt) -> Completion:
-        fixed, examples, tail = self._format.sections(prompt)
-        tokens = [*fixed, *itertools.chain(*examples), *tail]
+        fixed, tail = self._format.sections(prompt)
+        tokens = fixed + tail
         if len(tokens) >= self._runner.context:
             raise BackendError(f"The planner's prompt has {len(tokens):,} tokens. Use shorter examples.")
         with self._lock:
