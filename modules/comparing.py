@@ -19,14 +19,14 @@ def same(attribute: str, objects: Objects, anchor: Object, context: Context) -> 
     return _against(attribute, objects, anchor, context, description, wanted=True)
 
 
-@module(replay=True, says="of another {attribute} than {anchor}")
+@module(replay=True, video="together", says="of another {attribute} than {anchor}")
 def different(attribute: str, objects: Objects, anchor: Object, context: Context) -> Objects:
     """The others that do not share the anchor's attribute."""
     description = f"{objects.description} of another {attribute} than the {anchor.label}"
     return _against(attribute, objects, anchor, context, description, wanted=False)
 
 
-@module(replay=True, says="of {attribute:a} that no other has")
+@module(replay=True, video="together", says="of {attribute:a} that no other has")
 def unique(attribute: str, objects: Objects, context: Context) -> Objects:
     """Those whose value of the attribute no other has."""
     objects = worth_judging(objects, context)
@@ -34,7 +34,7 @@ def unique(attribute: str, objects: Objects, context: Context) -> Objects:
     return _decided(objects, verdicts, f"{objects.description} with a {attribute} of its own")
 
 
-@module(replay=True, says="of {attribute:a} that another has too")
+@module(replay=True, video="together", says="of {attribute:a} that another has too")
 def shared(attribute: str, objects: Objects, context: Context) -> Objects:
     """Those whose value of the attribute another has too."""
     objects = worth_judging(objects, context)
@@ -42,7 +42,7 @@ def shared(attribute: str, objects: Objects, context: Context) -> Objects:
     return _decided(objects, _twinned(attribute, objects, context), description)
 
 
-@module(replay=True, says="larger than")
+@module(replay=True, video="together", says="larger than")
 def larger(objects: Objects, anchor: Object, context: Context) -> Objects:
     """Those larger than the anchor.
 
@@ -53,7 +53,7 @@ def larger(objects: Objects, anchor: Object, context: Context) -> Objects:
     return objects.judged(chances, f"{objects.description} larger than the {anchor.label}")
 
 
-@module(replay=True, says="smaller than")
+@module(replay=True, video="together", says="smaller than")
 def smaller(objects: Objects, anchor: Object, context: Context) -> Objects:
     """Those smaller than the anchor."""
     before = by_size([anchor, *objects.candidates], context, level=True)

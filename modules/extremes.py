@@ -4,14 +4,20 @@ A close call, or a doubtful object that would come before it, lowers its probabi
 """
 
 import math
+from dataclasses import replace
 from typing import Literal
 
-from visprog import Context, Object, Objects, StepError, module
+from visprog import Context, Object, Objects, StepError, Uncertain, module
 
 from .perception.layout import blur, offset, separation
-from .perception.ranking import by_least, from_side, ranked
+from .perception.ranking import Before, by_least, from_side, ranked
 
-Start = Literal["left", "right", "top", "bottom", "front", "back", "largest", "smallest"]
+Start = Literal[
+    "left", "right", "top", "bottom", "front", "back", "largest", "smallest", "tallest", "shortest"
+]
+_SUPERLATIVES = ("largest", "smallest", "tallest", "shortest")
+_WORTH_RANKING = 0.05
+_HEIGHT_BLUR = 0.03  # how exactly the logarithm of a height is known
 
 
 @module(replay=True, says="largest")
@@ -68,7 +74,7 @@ def backmost(objects: Objects, context: Context) -> Objects:
 @module(
     replay=True,
     kind="extreme",
-    says={"*": "{n:th} {noun} from the {start}", "largest": "{n:th} largest", "smallest": "{n:th} smallest"},
+    says={"*": "{n:th} {noun} from the {start}", **{word: f"{{n:th}} {word}" for word in _SUPERLATIVES}},
 )
 def nth(objects: Objects, n: int, start: Start, context: Context) -> Objects:
     """The n-th from that side, or by size.
@@ -79,7 +85,31 @@ def nth(objects: Objects, n: int, start: Start, context: Context) -> Objects:
         raise StepError(
             f"nth() counts from 1, so n cannot be {n}. To count from the end, name the other side."
         )
-    return ranked(objects, from_side(start, objects, context), n) if objects.candidates else objects
+    return ranked(objects, _order(start, objects, context), n) if objects.candidates else objects
+
+
+@module(
+    replay=True,
+    kind="test",
+    says={"*": "among the first {n} from the {start}", **{w: f"among the {{n}} {w}" for w in _SUPERLATIVES}},
+)
+def first(objects: Objects, n: int, start: Start, context: Context) -> Objects:
+    """The first n from that side, or by size.
+
+    With fewer than n objects the result is all of them.
+    """
+    if n < 1:
+        raise StepError(f"first() takes at least one object, so n cannot be {n}.")
+    before, rivals = _order(start, objects, context), objects.plausible(_WORTH_RANKING).candidates
+    order = sorted(objects, key=lambda item: sum(before(other, item) > 0.5 for other in objects))
+
+    def placed(item: Object) -> Object:
+        ahead = (other.score * before(other, item) for other in rivals if other is not item)
+        counts = Uncertain.successes([p for p in ahead if p > 1e-3], 0).distribution
+        chance = sum(p for count, p in counts.items() if count < n)
+        return replace(item, score=item.score * chance, kept=item in order[:n])
+
+    return Objects(objects.image, tuple(map(placed, rivals)), objects.description)
 
 
 @module(replay=True, says="most central")
@@ -109,6 +139,13 @@ def farthest(objects: Objects, anchor: Object, context: Context) -> Objects:
     """The one farthest from the anchor."""
     order = by_least(lambda item: -separation(item, anchor, context), blur(anchor))
     return ranked(_beside(objects, anchor), order)
+
+
+def _order(start: Start, objects: Objects, context: Context) -> Before:
+    if start not in ("tallest", "shortest"):
+        return from_side(start, objects, context)
+    sign = -1 if start == "tallest" else 1
+    return by_least(lambda item: sign * math.log(max(item.box.height, 1)), _HEIGHT_BLUR)
 
 
 def _beside(objects: Objects, anchor: Object) -> Objects:

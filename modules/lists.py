@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from visprog import (
     ALL_INPUTS,
+    Context,
     Image,
     Images,
     Item,
@@ -18,6 +19,8 @@ from visprog import (
     module,
     to_text,
 )
+
+from .naming import contents
 
 
 @module(replay=True, kind="summary", step="list the different values")
@@ -79,23 +82,36 @@ def picture(n: int, images: Images = ALL_INPUTS) -> Image:
     return images[n - 1]
 
 
+@module(replay=True, says="the photos have in common: {value}", step="list what is in every photo")
+def in_common(images: Images = ALL_INPUTS, *, context: Context) -> Items:
+    """The names of the things that are in every photo."""
+    seen = [
+        {item.value.value: item for item in contents(image, context=context) if item.value}
+        for image in images
+    ]
+    shared = [[each[name] for each in seen] for name in seen[0] if all(name in each for each in seen)]
+    return Items.gather(Item(min(sightings, key=lambda item: item.probability).value) for sightings in shared)
+
+
 def _by_frequency(items: Items, extreme: Callable[..., int]) -> Uncertain[Scalar]:
-    """Values that tie share the probability, and the first of them is the answer."""
+    """A tie between texts is the answer. One between numbers or truth values leaves the run unsure."""
     items = _spelt_alike(items)
     if not items.value:
         raise Unsure(f"No {items.description} was found." if items.description else "The list is empty.")
 
-    def winners(values: Sequence[Scalar]) -> list[Scalar]:
+    def winner(values: Sequence[Scalar]) -> Scalar:
         counts = Counter(values)
-        best = extreme(counts.values(), default=0)
-        return [value for value, n in counts.items() if n == best]
+        tied = sorted((v for v, n in counts.items() if n == extreme(counts.values())), key=to_text)
+        return tied[0] if len(tied) == 1 else f"a tie: {' and '.join(map(to_text, tied))}"
 
+    answer = winner(items.value)
+    if answer not in items.value and not isinstance(items.value[0], str):
+        raise Unsure(f"There is {answer}.")
     chances: dict[Scalar, float] = defaultdict(float)
     for reading, p in items.readings():
-        tied = winners(reading)
-        for value in tied:
-            chances[value] += p / len(tied)
-    return Uncertain(max(winners(items.value), key=lambda value: chances[value]), chances)
+        if reading:
+            chances[winner(reading)] += p
+    return Uncertain(answer, chances)
 
 
 def _spelt_alike(items: Items) -> Items:

@@ -6,6 +6,7 @@ Where there is a true scene, a program is right if it gives the right answer on 
 """
 
 import argparse
+import functools
 import json
 import random
 import sys
@@ -19,10 +20,10 @@ from visprog import Box, Engine, Image, InputError, ProgramError, Scene, SceneOb
 from visprog.engine.inputs import open_inputs
 from visprog.evaluation.datasets import Source, read_items
 from visprog.evaluation.datasets.items import sample
-from visprog.planner import Plan, read_examples
+from visprog.planner import Earlier, Plan, read_examples
 from visprog.planner.drafts import drafts
 
-from . import unseen_modules
+from . import unseen_modules, written
 
 Row = dict[str, Any]
 BLANK = Image(np.zeros((320, 480, 3), np.uint8))
@@ -31,6 +32,7 @@ _CLEVR = {
     "clevr-official": "clevr/questions/CLEVR_train_questions.json",
     "clevr-generated": "clevr/questions/generated_questions.json",
 }
+_WRITTEN = ["kinds", *(f"fresh/{path.stem}" for path in sorted(Path(__file__).parent.glob("fresh/*.txt")))]
 
 
 class Bench:
@@ -91,6 +93,13 @@ class Bench:
             engine = next((alone[module] for module in gold.modules if module in alone), together)
             yield _judged(engine, request, lambda plan, gold=gold: plan.program == gold)  # type: ignore[misc]
 
+    def requests(self, name: str) -> Iterator[Row]:
+        """A file of requests with their right programs, in the format that `written` describes."""
+        engine = self.engine()
+        for case in self.half(written.read(Path(__file__).parent / f"{name}.txt", engine)):
+            right = functools.partial(case.is_met_by, engine)
+            yield _judged(engine, case.request, right, case.images, case.earlier)
+
     def statements(self, _: str) -> Iterator[Row]:
         engine = self.engine()
         for item in self.items("jsonl", "vsr/questions.jsonl"):
@@ -117,7 +126,9 @@ class Bench:
             yield _judged(engine, request, None, 2 if "two photos" in request or "two images" in fault else 1)
 
 
-SETS: dict[str, Callable[[Bench, str], Iterator[Row]]] = dict.fromkeys(_CLEVR, Bench.clevr) | {
+SETS: dict[str, Callable[[Bench, str], Iterator[Row]]] = {
+    **dict.fromkeys(_CLEVR, Bench.clevr),
+    **dict.fromkeys(_WRITTEN, Bench.requests),
     "everyday": Bench.everyday,
     "plug-ins-alone": Bench.plug_ins,
     "plug-ins-together": Bench.plug_ins,
@@ -128,9 +139,15 @@ SETS: dict[str, Callable[[Bench, str], Iterator[Row]]] = dict.fromkeys(_CLEVR, B
 }
 
 
-def _judged(engine: Engine, request: str, right: Callable[[Plan], bool] | None, images: int = 1) -> Row:
+def _judged(
+    engine: Engine,
+    request: str,
+    right: Callable[[Plan], bool] | None,
+    images: int = 1,
+    earlier: Earlier | None = None,
+) -> Row:
     try:
-        plan = engine.plan(request, images)
+        plan = engine.planner.plan(request, images, 0, earlier)
     except InputError as error:
         return {"request": request, "program": str(error), "right": False if right else None, "confidence": 0}
     return {
@@ -140,7 +157,8 @@ def _judged(engine: Engine, request: str, right: Callable[[Plan], bool] | None, 
         "probability": plan.probability,
         "confidence": plan.confidence,
         "misfits": plan.misfits,
-        "attempts": len(plan.attempts),
+        "vetoed": bool(plan.misfits and plan.program.edit),
+        "attempts": plan.attempts,
     }
 
 
@@ -191,6 +209,9 @@ def main() -> None:
         wrong = [row for row in rows if row["right"] is False]
         sure = sum(row.get("confidence", 0) > 0.8 for row in wrong)
         judged = f"{len(rows) - len(wrong)} right ({1 - len(wrong) / len(rows):.1%}), {sure} wrong above 0.8"
+        vetoed = [row["right"] for row in rows if row.get("vetoed")]
+        if vetoed:
+            judged += f"; no image for {vetoed.count(True)} right edits and {vetoed.count(False)} wrong ones"
         print(f"{name}: {len(rows)} requests, {'not judged' if rows[0]['right'] is None else judged}")
         sys.stdout.flush()
 

@@ -14,8 +14,8 @@ from visprog.planner.library import FOLLOW_UPS, SHELVES, corpus
 EARLIER = 'those = find("cup")\nevidence = "There is one cup."\n'
 
 
-def faults(examples, images, follow_up=False):
-    matcher = matcher_for(grammar(SIGNATURES.values(), images, follow_up))
+def faults(examples, images):
+    matcher = matcher_for(grammar(SIGNATURES.values(), images))
     for example in examples:
         try:
             compile_program(EARLIER * (images == 1) + example.program, SIGNATURES, images)
@@ -28,7 +28,7 @@ def faults(examples, images, follow_up=False):
 @pytest.mark.parametrize(("images", "shelf"), [*enumerate(SHELVES, 1), (1, FOLLOW_UPS)])
 def test_every_program_of_the_corpus_type_checks_and_can_be_written(images, shelf):
     assert corpus(shelf)
-    assert not list(faults(corpus(shelf), images, shelf == FOLLOW_UPS))
+    assert not list(faults(corpus(shelf), images))
 
 
 def test_the_fixed_examples_and_the_shipped_domain_s_can_be_written(caplog):

@@ -23,12 +23,6 @@ def misfits(request, program, images=1):
         ("Is there a cup that isn't red?", 'exists(find("red cup"))', '"not"'),
         ("Blur the faces and licence plates", "blur(faces())", '"licence", "plates"'),
         ("Pixelate the faces", "cutout(faces())", '"pixelate"'),
-        (
-            "The lamp is beyond the sofa.",
-            'erase(related(find("lamp"), "beyond", find("sofa")))',
-            "gives an image",
-        ),
-        ("How many dogs are there?", 'exists(find("dog"))', "gives a truth value"),
         ("Is there a child on a bicycle?", 'exists(find("child") & find("bicycle"))', "to be two things"),
         ("Are there more cups than cups?", 'count(find("cup")) > count(find("cup"))', "against itself"),
     ],
@@ -104,3 +98,16 @@ def test_a_taught_example_s_wording_may_stand_for_other_words(tmp_path):
     (tmp_path / "mine.txt").write_text('Question: Is the shelf bare?\nProgram: not exists(find("tin"))')
     engine = scripted_engine('not exists(find("tin"))', settings={"examples": [tmp_path / "mine.txt"]})
     assert engine.plan("Is that shelf bare now?").misfits == ()
+
+
+@pytest.mark.parametrize(("again", "status"), [(0.95, "ok"), (0.6, "unsure")])
+def test_a_planner_that_is_sure_overrules_a_word_that_seems_left_out(again, status):
+    replies = (Completion('blur(find("cup"))', probability=p) for p in (0.9, again))
+    result = scripted_engine(*replies).ask("Blur the cups and leave the spoons alone", IMAGE)
+    assert (result.status, result.image is not None) == (status, status == "ok")
+    assert result.trace.plan.confidence < 0.8 and 'leaves out "spoons"' in " ".join(result.notes)
+
+
+def test_no_planner_overrules_a_thing_that_was_never_mentioned():
+    result = scripted_engine(Completion('erase(find("spoon"))', probability=1.0)).ask("Erase the cups", IMAGE)
+    assert (result.status, result.image) == ("unsure", None)

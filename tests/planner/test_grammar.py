@@ -6,7 +6,7 @@ from grammars import END, accepts, matcher_for
 
 from core import SIGNATURES
 from scripted import scripted_engine
-from visprog import INPUT, Engine, Image, Object, Objects, module
+from visprog import INPUT, Engine, Image, Object, Objects, ProgramError, module
 from visprog.language import compile_program
 from visprog.planner.grammar import grammar
 
@@ -68,9 +68,12 @@ def test_whatever_the_grammar_produces_is_well_typed(name, inputs):
     assert len(texts) >= 6
     # The grammar does not know which variables are defined, so all are.
     known |= {"spots": spots.signature, "picture": SIGNATURES["picture"]}
-    variables = "x = spots()\ny = spots()\nthose = spots()\ni = picture(1)"
+    variables = "x = spots()\ny = spots()\nthose = spots()\ni = picture(1)\nevidence = 'none'"
     for each in texts:
-        assert compile_program(f"{variables}\n{each}", known, inputs)
+        try:
+            compile_program(f"{variables}\n{each}", known, inputs)
+        except ProgramError as error:  # nor which picture an edit is made from
+            assert "that edit is lost" in error.problem
 
 
 @pytest.mark.parametrize(
@@ -92,6 +95,9 @@ def test_whatever_the_grammar_produces_is_well_typed(name, inputs):
         ("max(spots(), key=lambda x: needs_objects(x))", True),
         ("sum(imaged(i) for i in images) % 2", True),
         ("all(spots())", False),
+        ("left_edge(image); left_edge(spots()); imaged()", True),
+        ("imaged(); imaged()", False),
+        ('[{"a": needs_objects(x), "b": nothing()} for x in spots()]', True),
     ],
 )
 def test_names_that_start_alike_do_not_shut_out_valid_programs(program, valid):

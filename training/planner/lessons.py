@@ -10,10 +10,10 @@ from visprog import Turn, plural
 from visprog.planner import Example, briefing, load_domain, read_examples
 from visprog.planner.examples import parse_examples
 from visprog.planner.fit import Fit
-from visprog.planner.library import FOLLOW_UPS, SHELVES, corpus, usage
+from visprog.planner.library import FOLLOW_UPS, SHELVES, corpus
 from visprog.planner.retrieval import StructureIndex
+from visprog.planner.usage import Usage
 from visprog.registry import Registry
-from visprog.values import Type
 
 from .variation import is_clause, joined, mistyped, nouns_in, spoiled, swapped
 
@@ -23,8 +23,9 @@ _EASY = re.compile(r"(ask|read_off|choose)\(image|decline")
 _EASY_SHARE = 0.5  # of these programs, what an epoch takes
 # The files that an epoch takes twice.
 _HARD = ("shapes", "contrasts", "short", "clauses", "variety", "naming", "particulars")
-_FOCUSED, _REPLAYED = 1.5, 0.13  # times an epoch, when some files are in focus: theirs, and the others'
-_REPAIRS = 0.1  # of lessons
+_FOCUSED, _REPLAYED = 1.2, 0.13  # times an epoch, when some files are in focus: theirs, and the others'
+_REPAIRS = 0.3  # of lessons, those that end in a mistake and its repair
+_OBJECTIONS = 0.4  # and those that are searched for a right program to which the check objects
 _IN_A_THREAD = 0.25  # of lessons, those whose last requests are asked as follow-ups
 _JOINED_LESSONS = 70
 _ELLIPSES = ("And {}?", "What about {}?", "and the {}?", "How about {}?", "Same for {}.", "Now {}")
@@ -86,7 +87,9 @@ class Course:
         formal = [_plain_nouns(example) for example in parse_examples(domain.examples, domain.name)]
         self.formal = Shelf(formal, StructureIndex(formal, domain))
         self.nouns = nouns_in(corpus(SHELVES[0]))
-        self.fit = Fit(Registry.load().modules, usage())
+        # Knowing half of the corpus, the check errs on the rest as it does on new requests.
+        half = [example for shelf in self.shelves.values() for example in shelf.examples[::2]]
+        self.fit = Fit(Registry.load().modules, Usage(half))
         here = Path(__file__).parent
         self.invented = [module for path in sorted(here.glob("invented_*.txt")) for module in _invented(path)]
         revisions = read_examples(here / "revisions.txt")
@@ -110,14 +113,18 @@ class Course:
         lessons += [self._joined(draw) for _ in range(_JOINED_LESSONS)]
         lessons += [self._revision(*pair, draw) for pair in self.revisions]
         for module in self.invented:
-            lessons += [self._plug_in(module, draw) for taken in self._passes(module.examples[:1], draw, 2) if taken]
+            lessons += [
+                self._plug_in(module, draw) for taken in self._passes(module.examples[:1], draw, 2) if taken
+            ]
         for example in [*self.own] * 3:
             images = next(n for n in self.shelves if example.suits(n))
             lesson = self._lesson(images, self.shelves[images].near(example)[:2], draw)
             lessons.append(Lesson(lesson.heading, [*lesson.turns, Turn(example.question, example.program)]))
         return draw.sample(lessons, len(lessons))
 
-    def _passes(self, examples: Sequence[Example], draw: random.Random, weight: int = 1) -> list[list[Example]]:
+    def _passes(
+        self, examples: Sequence[Example], draw: random.Random, weight: int = 1
+    ) -> list[list[Example]]:
         """The examples that an epoch takes once, those that it takes a second time, and so on."""
 
         def times(example: Example) -> float:
@@ -137,13 +144,22 @@ class Course:
         turns = [self._varied(example, draw) for example in chain]
         if draw.random() < _IN_A_THREAD:
             turns[-2:] = [Turn(briefing.as_follow_up(request), program) for request, program in turns[-2:]]
+        heading = briefing.heading(images)
+        for turn in turns if draw.random() < _OBJECTIONS else ():
+            if again := self._repair(turn):  # the check is mistaken, so the program stands
+                return Lesson(
+                    heading, [*(t for t in turns if t is not turn), turn, Turn(again, turn.assistant)]
+                )
         request, program = turns[-1]
         slip = spoiled(program, self.nouns, draw) if draw.random() < _REPAIRS else None
-        if slip and (found := self.fit.misfits(request, slip, Type.TEXT)):
-            again = briefing.repair(request, " ".join(found), trained=True)
-            turns[-1:] = [Turn(request, slip), Turn(again, program)]
-            return Lesson(briefing.heading(images), turns, wrong=len(turns) - 2)
-        return Lesson(briefing.heading(images), turns)
+        if slip and (again := self._repair(Turn(request, slip))):
+            return Lesson(heading, [*turns[:-1], Turn(request, slip), Turn(again, program)], len(turns) - 1)
+        return Lesson(heading, turns)
+
+    def _repair(self, turn: Turn) -> str:
+        """What the planner would be told of this turn; empty if the check finds nothing."""
+        found = self.fit.misfits(*turn) if '"' in turn.assistant else []
+        return briefing.repair(turn.user, " ".join(found), trained=True) if found else ""
 
     def _joined(self, draw: random.Random) -> Lesson:
         """Requests of two or three edits, each made of the corpus's single ones."""

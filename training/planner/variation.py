@@ -26,7 +26,19 @@ _PURPOSES = (
     "parking dining washing shopping cutting rolling frying watering walking folding sewing ironing filing "
     "fishing sleeping vending loading packing climbing drinking mixing safety traffic potted stuffed"
 )
-_JOINTS = (" and ", " and ", " and ", ", and ", ", then ", " and then ", ", ", "; ", " and also ", ". ", ". Also ")
+_JOINTS = (
+    " and ",
+    " and ",
+    " and ",
+    ", and ",
+    ", then ",
+    " and then ",
+    ", ",
+    "; ",
+    " and also ",
+    ". ",
+    ". Also ",
+)
 _CLAUSE = re.compile(r"(?!(?:Can|Could|Would|If|I|The|Only)\b)[A-Za-z][\w' -]{5,55}\.?")
 _NUMBERS = ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 _GENERIC = {
@@ -104,8 +116,8 @@ def mistyped(example: Example, draw: random.Random) -> Example:
 
 
 def spoiled(program: str, nouns: Sequence[str], draw: random.Random) -> str | None:
-    """The program with a mistake of the planner's own kind: a wrong noun, or a lost adjective or call."""
-    slips = []
+    """With a mistake of the planner's own kind: a wrong noun, or a lost adjective, call or edit."""
+    slips = [program.rpartition("; ")[0]] * 3 if "); " in program else []
     for node in ast.walk(ast.parse(program)):
         text = ast.get_source_segment(program, node) if isinstance(node, ast.expr) else None
         match node:

@@ -13,7 +13,7 @@ from .result import Result
 
 
 def earlier_exchange(result: Result, signatures: Mapping[str, Signature]) -> Earlier | None:
-    """The question, program and evidence of `result`, and the object sets nearest to its answer."""
+    """The question, program and edited picture of `result`, and the object sets nearest to its answer."""
     execution = result.execution
     if execution is None:
         return None
@@ -21,23 +21,40 @@ def earlier_exchange(result: Result, signatures: Mapping[str, Signature]) -> Ear
     sets = dict.fromkeys(format_expression(each, signatures) for each in _subjects(execution))
     those = " | ".join(f"({each})" if " else " in each else each for each in sets)
     question = explained(result.trace).question or "Run this."
-    return Earlier(question, format_expression(program, signatures), those, result.explanation)
+    return Earlier(question, format_expression(program, signatures), those, last_edit(result, signatures))
+
+
+def last_edit(result: Result, signatures: Mapping[str, Signature]) -> str:
+    """The program of the conversation's last edited picture, even if questions have come since."""
+    execution = result.execution
+    edit = execution and execution.steps.get(execution.program.edit or "")
+    if not (execution and edit) or execution.error or execution.chosen_inputs is not None:
+        return ""
+    return format_expression(Program(execution.program.steps, edit.name, edit.type), signatures)
 
 
 def _subjects(execution: Execution) -> Iterator[Program]:
     """A program for each set of objects that the answer is about."""
-    program = execution.program
+    program = replace(execution.program, picture=None)
     pending = [program.result]
     for name in pending:
         step, outcome = program.by_name.get(name), execution.outcomes.get(name)
         if outcome and isinstance(outcome.value, Objects):
-            yield replace(program, result=name)
+            yield replace(program, result=name, type=Type.OBJECTS)
         elif step and name in execution.rounds and (loops := _as_objects(step, execution)):
             for loop in loops:
                 steps = tuple(loop if each is step else each for each in program.steps)
-                yield replace(program, steps=steps, result=name)
+                yield replace(program, steps=steps, result=name, type=Type.OBJECTS)
         elif step:
-            pending += [need for need in (step.needs[:1] if step.body else step.needs) if need not in pending]
+            needs = step.needs[:1] if step.body else step.needs
+            if step.type is Type.IMAGE:  # of several edits, "them" means the objects of the last
+                needs = (
+                    tuple(
+                        n for n in needs if n in program.by_name and program.by_name[n].type is not Type.IMAGE
+                    )
+                    or needs
+                )
+            pending += [need for need in needs if need not in pending]
 
 
 def _as_objects(loop: Step, execution: Execution) -> list[Step]:

@@ -34,8 +34,9 @@ class Turn:
                 sets = [each for each in (outcome.value, outcome.own.value) if isinstance(each, Objects)]
                 known = {item.id for each in sets for item in each.candidates}
                 remove, keep = ([id_ for id_ in ids if id_ in known] for ids in (change.remove, change.keep))
-                changes[step] = replace(change, remove=remove, keep=keep)
-                if lost := len(change.remove) + len(change.keep) - len(remove) - len(keep):
+                merge = [ids for ids in change.merge if known.issuperset(ids)]
+                changes[step] = replace(change, remove=remove, keep=keep, merge=merge)
+                if lost := len({*change.remove, *change.keep}.union(*change.merge) - known):
                     notes.append(
                         f"Of the boxes that a person corrected in {step}, {lost} were not found again."
                     )
@@ -93,6 +94,7 @@ def implied_turn(step: StepRecord, execution: Execution, trace: Trace) -> Turn:
 def _described(change: Any) -> dict[str, Any]:
     if isinstance(change, Correction):
         boxes = {"remove": list(change.remove), "keep": list(change.keep), "add": [*map(tuple, change.add)]}
+        boxes["merge"] = [*map(list, change.merge)]
         return {"action": "boxes", **boxes, "label": change.label, "picture": change.image}
     value = tidy(plain(change))
     return {"action": "value", "value": value if type_of(value) in {*SCALARS, Type.LIST} else None}
@@ -100,7 +102,7 @@ def _described(change: Any) -> dict[str, Any]:
 
 def _change(record: CorrectionRecord) -> Any:
     if record.action == "boxes":
-        return Correction(record.remove, record.keep, record.add, record.label, record.picture)
+        return Correction(record.remove, record.keep, record.add, record.label, record.picture, record.merge)
     if record.value is None:
         raise _not_stored(record.step)
     return record.value

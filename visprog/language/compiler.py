@@ -1,17 +1,19 @@
 """Check a program's names, arguments and types, and flatten it to steps."""
 
 import ast
+import copy
 from collections.abc import Mapping
 
 from ..errors import nearest
 from ..values import SCALARS, Type
+from .chains import EDITED, as_columns, canvases
 from .diagnostics import ProgramError, Source
 from .expressions import FormulaChecker, Typed
 from .loops import LoopChecker
 from .operators import CONSTANT, REDUCERS
 from .parser import parse, parse_formula
 from .signature import ALL_INPUTS, INPUT, REQUIRED, THE, Parameter, Signature, settling_module
-from .steps import IMAGES, INPUTS, Constant, Formula, Program, Ref, input_names
+from .steps import IMAGES, INPUTS, PICTURES, Constant, Formula, Program, Ref, input_names
 
 _PYTHON_HABITS = {"detect": "find", "locate": "find", "vqa": "ask"}
 
@@ -28,13 +30,34 @@ class _Compiler(LoopChecker):
     ) -> None:
         super().__init__(source, body)
         self.signatures, self.images, self.body = signatures, images, body
+        self.edited = ""  # the input that the lines so far have edited
 
     def program(self) -> Program:
-        for statement in self.body:
-            value, kind, node = self.statement(statement)
-        if kind is Type.NONE:
-            raise self.source.error(node, "the last line is the result, and it cannot be None")
-        return Program(self.table.steps, value.name, kind, self.source.text.strip())
+        lines = [(isinstance(statement, ast.Expr), self.statement(statement)) for statement in self.body]
+        (bare, result), picture = lines[-1], None
+        if result.type is Type.NONE:
+            raise self.source.error(result.node, "the last line is the result, and it cannot be None")
+        answers = [line for alone, line in lines if alone and line.type not in (*PICTURES, Type.NONE)]
+        if bare and answers and self.edited:
+            result, picture = answers[-1], self.variables[EDITED][0].name
+        return Program(self.table.steps, result.value.name, result.type, self.source.text.strip(), picture)
+
+    def line(self, node: ast.expr) -> Typed:
+        """A line that is not assigned. If it is an edit, it works on what the edits before it made."""
+        onward = copy.deepcopy(node)
+        names = canvases(onward, self.signatures)
+        inputs = {name.id.lower() for name in names}
+        if continues := inputs == {self.edited}:
+            for name in names:
+                name.id = EDITED
+        result = self.named(self.check(onward if continues else as_columns(node)))
+        if result.type in PICTURES and result.value.name not in (*INPUTS, IMAGES):
+            if self.edited and not continues:
+                problem = "this picture is not made from the one that was edited before, so that edit is lost"
+                raise self.source.error(node, problem, "Name the first, and pass it on: a = blur(faces())")
+            self.edited = min(inputs, default=IMAGES if result.type is Type.IMAGES else INPUTS[0])
+            self.variables[EDITED] = (result.value, result.type)
+        return result
 
     def statement(self, statement: ast.stmt) -> Typed:
         match statement:
@@ -44,7 +67,7 @@ class _Compiler(LoopChecker):
                 self.variables[name] = (result.value, result.type)
                 return result
             case ast.Expr(value=node):
-                return self.named(self.check(node))
+                return self.line(node)
             case ast.Assign():
                 raise self.source.error(statement, "only one plain name can be assigned", "Write NAME = ...")
             case ast.Import() | ast.ImportFrom():
@@ -80,7 +103,17 @@ class _Compiler(LoopChecker):
         if name in self.signatures:
             raise self.source.error(node, f"{name} is a module, not a value", f"Call it: {name}(...)")
         inputs = [n for n in INPUTS if not self.images or n in input_names(self.images)] + [IMAGES]
-        match = nearest(name, [*self.variables, *inputs, *map(str.upper, inputs), "True", "False", "None"])
+        match = nearest(
+            name,
+            [
+                *(v for v in self.variables if v != EDITED),
+                *inputs,
+                *map(str.upper, inputs),
+                "True",
+                "False",
+                "None",
+            ],
+        )
         hint = f"Did you mean {match}?" if match else f'Assign it first, or put text in quotes: "{name}".'
         raise self.source.error(node, f"{name} is not defined", hint)
 
@@ -192,7 +225,7 @@ class _Compiler(LoopChecker):
             return f"Take one with picture(n), or each in turn with [... for i in {text}]."
         if Type.OBJECTS in wanted and given.type is Type.TEXT and isinstance(given.value, Constant):
             return f"Did you mean find({text})?"
-        fitting = [name for name, (_, kind) in self.variables.items() if kind in wanted]
+        fitting = [name for name, (_, kind) in self.variables.items() if kind in wanted and name != EDITED]
         if fitting and isinstance(given.node, ast.Name):
             return f"Did you mean {nearest(given.node.id, fitting) or fitting[-1]}?"
         if Type.OBJECTS in wanted:

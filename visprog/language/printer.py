@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ..limits import MAX_PROGRAM_CHARS
 from ..values import Type
+from .chains import canvas_of, is_optional
 from .diagnostics import ProgramError
 from .operators import COMPARISON, CONSTANT, EACH, IF, LIST, MAX_BY, MIN_BY, OPERATORS, RECORD, REDUCERS
 from .signature import ALL_INPUTS, INPUT, Signature, settling_module
@@ -38,16 +40,21 @@ def format_step(step: Step) -> str:
 def format_steps(program: Program) -> str:
     """The step program, a line a step."""
     lines = [format_step(step) for step in program.steps]
-    if not program.steps or program.steps[-1].name != program.result:
+    if program.picture:
+        lines += [program.picture, program.result]
+    elif not program.steps or program.steps[-1].name != program.result:
         lines.append(program.result)
     return "\n".join(lines)
 
 
 def format_expression(program: Program, signatures: Mapping[str, Signature]) -> str:
-    """The program as one compact expression, as the planner writes it. It gives the same answer."""
+    """The program on one line, as the planner writes it. It gives the same answer and the same edit."""
     printer = _Compact(signatures)
     printer.learn(program.steps)
-    return printer.name(program.result).text
+    lines = [] if program.edit == program.result else [printer.name(program.result).text]
+    if program.edit:
+        lines += printer.edits(program.edit) if program.accepts(1) else [printer.name(program.edit).text]
+    return "; ".join(lines)
 
 
 class _Printer:
@@ -109,6 +116,17 @@ class _Compact(_Printer):
     def __init__(self, signatures: Mapping[str, Signature]) -> None:
         super().__init__()
         self.signatures, self.the = signatures, settling_module(signatures)
+
+    def edits(self, name: str) -> list[str]:
+        """The edits that made a picture, first to last."""
+        step = self.known[name][0] if name in self.known else None
+        canvas = canvas_of(self.signatures.get(step.module)) if step and not step.operator else None
+        if step and canvas and is_optional(canvas):
+            rest = dict(step.arguments)
+            before = rest.pop(canvas.name, None)
+            if isinstance(before, Ref) and before.name in self.known:
+                return [*self.edits(before.name), self.call(replace(step, arguments=(*rest.items(),))).text]
+        return [self.name(name).text]
 
     def call(self, step: Step) -> _Text:
         signature, given = self.signatures[step.module], dict(step.arguments)

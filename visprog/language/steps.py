@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 INPUTS = ("image", "left", "right")
 IMAGES = "images"  # all of the inputs, however many
+PICTURES = (Type.IMAGE, Type.IMAGES)
 
 
 def input_names(images: int) -> tuple[str, ...]:
@@ -115,6 +116,12 @@ class Program:
     result: str  # a step's name, or an input's
     type: Type
     source: str = field(default="", compare=False)
+    picture: str | None = None  # the step of an edit that goes with an answer
+
+    @property
+    def edit(self) -> str | None:
+        """What gives the picture, or pictures, that it makes: the result, or an edit that goes with it."""
+        return self.result if self.type in PICTURES else self.picture
 
     @cached_property
     def by_name(self) -> dict[str, Step]:
@@ -131,7 +138,7 @@ class Program:
 
     @cached_property
     def modules(self) -> frozenset[str]:
-        """The modules that the result depends on."""
+        """The modules that the result or its edit depends on."""
         unused = {step.name for step in self.unused()}
         used = (inner for step in self.steps if step.name not in unused for inner in step.walk())
         return frozenset(step.module for step in used if not step.operator)
@@ -148,8 +155,8 @@ class Program:
         return graph
 
     def unused(self) -> list[Step]:
-        """The steps that the result does not depend on."""
-        used = {self.result}
+        """The steps that neither the result nor its edit depends on."""
+        used = {self.result, self.picture}
         for step in reversed(self.steps):
             if step.name in used:
                 used.update(step.needs)

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..registry import Module
-from ..values import Type
 from ..values.convert import read_number
 from .examples import Example
 from .prompts import prompt_data
@@ -24,15 +23,10 @@ class Fit:
     taught: Sequence[Example] = ()  # shown to the LLM; their wording may stand for other words
     earlier: str = ""  # the question and program before a follow-up
 
-    def misfits(self, request: str, program: str, result: Type) -> list[str]:
-        """`program` is one expression."""
+    def misfits(self, request: str, program: str) -> list[str]:
+        """`program` is on one line."""
         tree = ast.parse(program)
-        found = [
-            *self._invented(request, tree),
-            *self._left_out(request, program),
-            *_wrong_kind(request, result),
-            *self._idle(tree, program),
-        ]
+        found = [*self._invented(request, tree), *self.left_out(request, program), *self._idle(tree, program)]
         return list(dict.fromkeys(found))
 
     def _sought(self, node: ast.AST) -> list[str]:
@@ -52,7 +46,8 @@ class Fit:
         shared = set(stems_of(example.question)) & set(stems_of(request))
         return any(not self.usage.may_go_unsaid(word) for word in shared)
 
-    def _left_out(self, request: str, program: str) -> Iterator[str]:
+    def left_out(self, request: str, program: str) -> Iterator[str]:
+        """The one finding that is often mistaken, since a request has many words that ask for nothing."""
         symbols, written = symbols_in(program), set(stems_of(strings_in(program)))
         written |= set(stems_of(" ".join([*symbols, prompt_data("fit")["idle"]])))
         for example in self.taught:  # the words that it leaves out, the program may too
@@ -89,6 +84,9 @@ class Fit:
     ) -> bool:
         """Whether a word that is in none of the program's strings is not said in another way either."""
         data, usage = prompt_data("fit"), self.usage
+        edits = {s for s in symbols & self.modules.keys() if self.modules[s].meaning.kind == "edit"}
+        if edits & usage.usual_signs(stem(word)):  # as "white" and "except" are said by greying all else
+            return False
         if word in data["negations"].split():
             negators = {*data["negators"], *(usage.usual_signs(stem("without")) & self.modules.keys())}
             rhetorical = before[-1:] == ["or"] or (len(before) == 1 and after[:1] == ["there"])
@@ -132,15 +130,3 @@ def _operands(node: ast.AST) -> list[ast.expr]:
         case ast.BoolOp() | ast.Dict():
             return node.values
     return []
-
-
-def _wrong_kind(request: str, result: Type) -> Iterator[str]:
-    if re.search(r"[.?!:;]\s+\w", request):  # a later sentence may ask for something else
-        return
-    if re.match(r"how many (\w+ ){0,2}(photo|pic|image|shot|frame)", request.lower()):
-        return  # a batch counts the photos for which the program says yes
-    opening = " ".join(_words(request)[:2]) + " "
-    for words, refused in prompt_data("fit")["openings"].items():
-        if opening.startswith(f"{words} ") and result in refused:
-            yield f'The program gives {result.noun}, which does not answer "{words.capitalize()} ...".'
-            return

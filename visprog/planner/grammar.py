@@ -11,10 +11,11 @@ from ..language import ALL_INPUTS, INPUT, REQUIRED, Parameter, Signature, input_
 from ..values import Type
 
 _LONGEST_LIST = 12  # a small model that invents a list may never end it
+_MOST_EDITS = 6
 
 
-def grammar(signatures: Iterable[Signature], images: int, follow_up: bool = False) -> str:
-    """One expression of any type."""
+def grammar(signatures: Iterable[Signature], images: int) -> str:
+    """An answer of any type, edits one after another, or an answer before or after them."""
     usable = [s for s in signatures if s.returns and not any(p.formula for p in s.parameters)]
 
     def calls(kind: Type) -> list[str]:
@@ -28,7 +29,10 @@ def grammar(signatures: Iterable[Signature], images: int, follow_up: bool = Fals
         return item + f' ( ", " {item} )?' * (_LONGEST_LIST - 1)
 
     rules = {
-        "root": ["scalar", "objects", 'image ( " if " logic " else " image )?', "images", "list", "record"],
+        "root": ['answer ( "; " edits )?', 'edits ( "; " answer )?'],
+        "answer": ["scalar", "objects", "list", "record", '"[" row ( object-loop | image-loop ) "]"'],
+        "edits": ["edit" + ' ( "; " edit )?' * (_MOST_EDITS - 1)],
+        "edit": ['image ( " if " logic " else " image )?', "images"],
         "scalar": ['logic ( " if " logic " else " scalar )?'],
         "logic": ['claim ( ( " and " | " or " ) claim )*'],
         "claim": ['"not " claim', 'amount ( " in " list | ( order amount )* )'],
@@ -42,7 +46,7 @@ def grammar(signatures: Iterable[Signature], images: int, follow_up: bool = Fals
             '"(" scalar ")"',
             '( "all(" | "any(" | "sum(" | "max(" | "min(" ) items ")"',
         ],
-        "text": ["string", *calls(Type.TEXT), *['"evidence"'] * follow_up],
+        "text": ["string", *calls(Type.TEXT), '"evidence"'],
         "number": [*calls(Type.NUMBER), '"len(" ( list | objects | images ) ")"'],
         "objects": ['object-term ( ( " | " | " & " | " - " ) object-term )*'],
         "object-term": [
@@ -62,6 +66,8 @@ def grammar(signatures: Iterable[Signature], images: int, follow_up: bool = Fals
         "images": [*calls(Type.IMAGES), '"images"', '"[" image ( image-loop | object-loop ) "]"'],
         "list": [*calls(Type.LIST), f'"[" {several("term")} "]"', '"[" generator "]"'],
         "record": [*calls(Type.RECORD), f'"{{" {several("entry")} "}}"'],
+        "row": [f'"{{" {several("cell")} "}}"'],
+        "cell": ['string ": " scalar'],
         "entry": ['string ": " ( scalar | list )'],
         "items": ["list", "generator"],
         "generator": ["scalar ( object-loop | image-loop )"],

@@ -14,7 +14,6 @@ from ..values import Domain, plural
 from .examples import Example, parse_examples, read_examples
 from .prompts import prompts_folder
 from .retrieval import StructureIndex, TopicIndex
-from .spelling import words_in
 from .usage import Usage
 
 log = logging.getLogger("visprog")
@@ -36,13 +35,6 @@ def corpus(shelf: str) -> list[Example]:
 @functools.cache
 def usage() -> Usage:
     return Usage(example for shelf in (*SHELVES, FOLLOW_UPS) for example in corpus(shelf))
-
-
-@functools.cache
-def written_words() -> set[str]:
-    """The words of the corpus's programs."""
-    programs = (example.program for shelf in (*SHELVES, FOLLOW_UPS) for example in corpus(shelf))
-    return words_in(" ".join(programs))
 
 
 class Library:

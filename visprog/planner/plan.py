@@ -15,7 +15,7 @@ class Earlier:
     question: str
     program: str
     those: str  # an expression for the objects that its answer was about; empty if there were none
-    evidence: str = ""  # its explanation
+    edit: str = ""  # the program of the conversation's last edited picture; empty if there is none
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """From a question to a checked program."""
 
 import json
+import re
 import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import astuple, dataclass, field, replace
@@ -11,17 +12,15 @@ from ..language import Program, ProgramError, compile_program, format_constant, 
 from ..registry import Registry
 from ..registry.roles import LLM, Completion, Prompt, Turn
 from ..storage import DiskCache
-from ..values import Type
 from . import briefing
 from .drafts import drafts
 from .examples import Example
 from .fit import Fit
 from .grammar import grammar
-from .library import EVIDENCE, THOSE, Library, usage, written_words
+from .library import EVIDENCE, FOLLOW_UPS, THOSE, Library, corpus, usage
 from .plan import Earlier, Plan, checked_question
 from .prompts import prompt_data
 from .replies import extract_program
-from .spelling import miscopied, respelled, words_in
 
 REPAIRS = 2
 TRAINED = "planner"  # the role of a model that has learnt the language; any other is told it
@@ -31,14 +30,22 @@ _VOTE_TEMPERATURE = 0.8
 # By attempt: refusing a real question does more harm than answering an idle one.
 _SURE_TO_REFUSE = (0.85, 0.75, 0.0)
 _MISFIT_DOUBT = 0.4  # what a finding that stands leaves of the confidence
+_OVERRULED_DOUBT = 0.8  # and one that the LLM overruled
+_SURE_TO_OVERRULE = 0.85
 _SURE_TO_EDIT = 0.5
+_AFRESH = re.compile(r"^image;", re.MULTILINE)  # how a follow-up says that it leaves the earlier edits out
 
 
 class _Candidate(NamedTuple):
-    notes: tuple[str, ...]
     program: Program
     probability: float | None
-    misfits: tuple[str, ...]
+    misfits: tuple[str, ...] = ()
+    overruled: tuple[str, ...] = ()  # findings that the LLM was told of, and was sure are mistaken
+
+    @property
+    def confidence(self) -> float:
+        doubt = _MISFIT_DOUBT if self.misfits else _OVERRULED_DOUBT if self.overruled else 1.0
+        return doubt * (1.0 if self.probability is None else self.probability)
 
 
 @dataclass(frozen=True)
@@ -61,6 +68,7 @@ class Planner:
             plan = Plan(program, question, source=example.question, notes=(note,), role=self.role)
         else:
             plan = self._written(question, images, sample, earlier)
+        plan = self._continued(plan, earlier.edit, images) if earlier and earlier.edit else plan
         return replace(plan, refusal=self._refusal(plan.program), seconds=time.perf_counter() - started)
 
     def fixed(self, method: str, question: str, images: int, candidates: Sequence[str] = ()) -> Plan:
@@ -100,7 +108,7 @@ class Planner:
             instructions = briefing.instructions(images, (s for s in offered if s.name in self._planned))
 
         def turn(example: Example) -> Turn:
-            follows = trained and earlier and example.names & {THOSE, EVIDENCE}
+            follows = trained and earlier and example in corpus(FOLLOW_UPS)
             return Turn(
                 briefing.as_follow_up(example.question) if follows else example.question, example.program
             )
@@ -111,16 +119,15 @@ class Planner:
             core=() if trained else tuple(map(turn, library.core(images))),
             nearest=tuple(map(turn, reversed(nearest))),
             history=(Turn(earlier.question, earlier.program),) if earlier else (),
-            grammar=grammar((s for s in offered if s.name not in barred), images, earlier is not None),
+            grammar=grammar((s for s in offered if s.name not in barred), images),
             drafts=drafts(question, nearest, library.domain),
             max_tokens=200 + len(question) // 2,
         )
 
     def prepare(self, backend: Any) -> None:
-        """Have an untrained local LLM encode its instructions and the taught examples now."""
+        """Have an untrained local LLM encode its instructions now."""
         for images in (1, 2) if hasattr(backend, "prepare") else ():
-            turns = tuple(Turn(e.question, e.program) for e in self.library.taught(images))
-            backend.prepare(replace(self.prompt("?", images), nearest=turns))
+            backend.prepare(self.prompt("?", images))
 
     @property
     def _planned(self) -> set[str]:
@@ -151,7 +158,7 @@ class Planner:
         for attempt in range(1 + REPAIRS):
             if attempt == len(replies):
                 replies.append(self.llm.complete(prompt))
-            reply = self._respelled(replies[attempt], question, first)
+            reply = replies[attempt]
             try:
                 program = self._program(reply, images, earlier)
             except ProgramError as error:
@@ -163,11 +170,11 @@ class Planner:
                     without = self.prompt(question, images, earlier, barred)
                     prompt = replace(prompt, grammar=without.grammar)
                     continue
-                misfits = self._misfits(question, program, reply, first, images, earlier)
-                repeated = any(program == each.program for each in candidates)
-                candidates.append(_Candidate(reply.notes, program, reply.probability, misfits))
-                problems.append(" ".join(misfits) or None)
-                if not misfits or repeated:
+                before = next((each for each in candidates if each.program == program), None)
+                candidate = self._checked(question, program, reply, before, first, images, earlier)
+                candidates.append(candidate)
+                problems.append(" ".join(candidate.misfits) or None)
+                if not candidate.misfits or before:
                     break
             feedback = briefing.repair(first.request, problems[-1] or "", self.role == TRAINED)
             history = (*prompt.history, Turn(prompt.request, reply.text[:2000] or "(nothing)"))
@@ -193,21 +200,26 @@ class Planner:
             attempts=attempts,
             cached=bool(stored),
             probability=best.probability,
-            notes=tuple(dict.fromkeys((*notes, *best.notes))),
+            notes=(*notes, *(f"{each} Asked again, the planner kept it." for each in best.overruled)),
             misfits=best.misfits,
-            confidence=(1.0 if best.probability is None else best.probability)
-            * (_MISFIT_DOUBT if best.misfits else 1.0),
+            confidence=best.confidence,
             role=self.role,
         )
 
-    def _respelled(self, reply: Completion, question: str, prompt: Prompt) -> Completion:
-        """A larger LLM copies well, and an unfamiliar word of its own may be the right spelling."""
-        if self.role != TRAINED:
-            return reply
-        shown = words_in(" ".join(turn.assistant for turn in (*prompt.nearest, *prompt.history)))
-        slips = miscopied(reply.text, question, written_words() | shown)
-        notes = (f'The planner wrote "{slip}" for the request\'s "{word}".' for slip, word in slips.items())
-        return replace(reply, text=respelled(reply.text, slips), notes=(*reply.notes, *notes))
+    def _continued(self, plan: Plan, edit: str, images: int) -> Plan:
+        """An edit goes on from the last edited picture, whose steps, and so corrections, it takes over."""
+        program = plan.program
+        kinds = {self.registry.modules[name].meaning.kind for name in program.modules}
+        if not (program.edit and kinds & {"edit", "crop"}):
+            return plan
+        if _AFRESH.search(program.source):
+            return replace(plan, notes=(*plan.notes, f"This starts again from the original, without: {edit}"))
+        try:
+            whole = compile_program(f"{edit}\n{program.source}", self.registry.signatures, images)
+        except ProgramError:
+            misfit = "This edit cannot go on from the last edited picture. Ask it as a new question."
+            return replace(plan, misfits=(*plan.misfits, misfit))
+        return replace(plan, program=whole)
 
     def _program(self, reply: Completion, images: int, earlier: Earlier | None) -> Program:
         if reply.truncated:
@@ -215,9 +227,13 @@ class Planner:
 
         def compile_text(text: str) -> Program:
             names = Example("", text).names
-            if earlier and text.strip() == EVIDENCE:
-                text = f"{EVIDENCE} = {format_constant(earlier.evidence)}"
-                return compile_program(text, self.registry.signatures, images)
+            if text.strip() == EVIDENCE:
+                if not earlier:
+                    raise InputError(
+                        "The request asks about an earlier answer, and there is none. Save a run with "
+                        "--trace FILE.json, and follow up on it with --after FILE.json."
+                    )
+                return compile_program(f'{EVIDENCE} = ""', self.registry.signatures, images)
             if THOSE in names and f"{THOSE} =" not in text:
                 if not (earlier and earlier.those):
                     raise InputError(
@@ -232,30 +248,35 @@ class Planner:
 
         return extract_program(reply.text, compile_text)
 
-    def _misfits(
+    def _checked(
         self,
         question: str,
         program: Program,
         reply: Completion,
+        before: _Candidate | None,
         prompt: Prompt,
         images: int,
         earlier: Earlier | None,
-    ) -> tuple[str, ...]:
+    ) -> _Candidate:
+        """`before` is the same program, if the LLM has now written it again in answer to its findings."""
+        probability = before.probability if before else reply.probability
         if self._refusals(program) or not program.modules:
-            return ()
+            return _Candidate(program, probability)
         shown = {turn.user for turn in prompt.nearest}
         taught = [example for example in self.library.taught(images) if example.question in shown]
-        fit = Fit(
-            self.registry.modules, usage(), taught, f"{earlier.question} {earlier.those}" if earlier else ""
-        )
-        found = fit.misfits(question, format_expression(program, self.registry.signatures), program.type)
-        if reply.probability is not None and reply.probability < _SURE_TO_EDIT:
+        context = f"{earlier.question} {earlier.those} {earlier.edit}" if earlier else ""
+        fit = Fit(self.registry.modules, usage(), taught, context)
+        text = format_expression(program, self.registry.signatures)
+        insists = before and (reply.probability or 0) >= _SURE_TO_OVERRULE
+        overruled = tuple(fit.left_out(question, text)) if insists else ()
+        found = [each for each in fit.misfits(question, text) if each not in overruled]
+        if probability is not None and probability < _SURE_TO_EDIT:
             wanted = (name for turn in prompt.nearest[-2:] for name in Example(*turn).names)
             if remedy := next(filter(None, map(self._remedy, wanted)), ""):
                 found.append(remedy)
-            elif program.type in (Type.IMAGE, Type.IMAGES) and self.role == TRAINED:
+            elif program.edit and self.role == TRAINED:
                 found.append("The planner is not sure which edit is meant.")
-        return tuple(found)
+        return _Candidate(program, probability, tuple(found), overruled)
 
     def _remedy(self, name: str) -> str:
         """Why a module cannot run here and what to do about it; empty if it can."""

@@ -19,12 +19,23 @@ from ..values import (
     Type,
     Uncertain,
     combine,
-    to_number,
+    to_text,
     to_truth,
 )
+from ..values.convert import to_rank
 from .records import Record, Round
 from .reducers import chance
 from .rounds import WORTH_A_LOOK, members, weighs_doubt
+
+_NOTHING = "There is nothing to choose from: it is 0 for each."
+
+
+class Tie(Unsure):
+    """No one photo comes first. Where the program asks for words about it, that is the answer."""
+
+    def __init__(self, message: str, answer: str, probability: float) -> None:
+        super().__init__(message)
+        self.answer = Uncertain(answer, {answer: probability})
 
 
 class Reader(Protocol):
@@ -87,7 +98,7 @@ class Loop:
         try:
             value, premise = self.reader.read(each, each.value)
             if self.step.module in (MAX_BY, MIN_BY):
-                value = value.map(to_number)
+                value = value.map(to_rank)
         except (Unsure, StepError) as error:
             if item.kept and isinstance(error, StepError):
                 raise
@@ -159,15 +170,27 @@ class Loop:
         best, key = keyed[0]
         for item, other in keyed:
             best, key = (item, other) if beats(other.value, key.value) else (best, key)
-        ties = sum(other.value == key.value for _, other in keyed)
-        if ties > 1:
-            self._note(f"{ties} are equal, and the first of them is given.")
+        tied = [(item, other) for item, other in keyed if other.value == key.value]
         overtaken = [
-            item.score * chance(combine(beats, other, key)) for item, other in keyed if item is not best
+            i.score * chance(combine(beats, other, key)) for i, other in keyed if other.value != key.value
         ]
-        score = best.score * (1 - max(overtaken, default=0.0)) / ties
-        if isinstance(best.about, Object):
-            return replace(self.over.with_candidates([replace(best.about, score=score)]), incomplete=False)
-        self.assumed *= score
+        standing = 1 - max(overtaken, default=0.0)
+        nothing = beats is operator.gt and all(other.value == 0 for _, other in keyed)
+        if nothing or len(tied) > 1:
+            standing *= min(other.probability for _, other in tied)
+        if isinstance(self.over, Objects):
+            if nothing or len(tied) > 1:
+                self._note(_NOTHING if nothing else f"{len(tied)} are tied, at {to_text(key.value)}.")
+                self.assumed *= standing
+                standing = 1.0
+            about = [(item.about, item.score * standing) for item, _ in tied if not nothing]
+            winners = [replace(each, score=score) for each, score in about if isinstance(each, Object)]
+            return replace(self.over.with_candidates(winners), incomplete=False)
+        if nothing:
+            raise Tie(_NOTHING, "none", standing)
+        if len(tied) > 1:
+            names = " and ".join(item.about.name for item, _ in tied if isinstance(item.about, Image))
+            raise Tie(f"The photos {names} are tied, at {to_text(key.value)}.", f"a tie: {names}", standing)
+        self.assumed *= best.score * standing
         assert best.about is not None
         return best.about

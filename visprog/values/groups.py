@@ -101,6 +101,22 @@ class Answers:
         """That of its least sure answer, so that asking for more does not make each seem less sure."""
         return min((entry.probability for entry in self.entries.values() if entry is not None), default=1.0)
 
+    @property
+    def rows(self) -> list[tuple[Object | Image, dict[str, Uncertain[Any] | None]]] | None:
+        """Each object or image with its answers, if this is a table: lists about the same ones."""
+        columns = {name: entry for name, entry in self.entries.items() if entry is not None}
+        if not columns or not all(isinstance(entry, Items) for entry in columns.values()):
+            return None
+        cells = {n: [i for i in e.candidates if i.kept] for n, e in columns.items() if isinstance(e, Items)}
+        first, *others = ([item.about for item in column] for column in cells.values())
+        if None in first or any(column != first for column in others):
+            return None
+        return [
+            (about, {name: cells[name][n].value if name in cells else None for name in self.entries})
+            for n, about in enumerate(first)
+            if about
+        ]
+
 
 @dataclass(frozen=True, eq=False)
 class Images:
