@@ -170,6 +170,12 @@ def test_roboflow_splits_are_read_together_unless_a_photo_was_left_turned(tmp_pa
             read_labels(path)
 
 
+def test_a_batch_says_that_its_boxes_are_on_the_stored_pixels(tmp_path):
+    file = edited(coco_file(tmp_path, [[CUP]]), lambda data: data["images"][0].update(orientation=3))
+    turned_photo(tmp_path / "images/0.png", 3)
+    assert boxes(checked(read_labels(file))) == [[("cup", (112, 84, 144, 108))]]
+
+
 def test_boxes_are_scaled_clipped_or_left_out_with_a_warning(tmp_path, caplog):
     def spoil(data):
         data["images"][0] |= {"width": 320, "height": 240, "file_name": "C:\\photos\\0.png"}

@@ -6,7 +6,8 @@ audit.record(audit.sample()[0].id, "3")  # or type the truths into out/audit.csv
 print(audit.estimate().sentence)
 """
 
-from .audit import Audit, Drawn
+from .audit import Audit
 from .estimate import Estimate
+from .sample import Drawn
 
 __all__ = ["Audit", "Drawn", "Estimate"]

@@ -1,67 +1,23 @@
-"""The sample of a batch's folder, and its truths.
-
-The seed gives every id a place in one random order, and the sample is that order up to a cut. So a larger
-sample extends a smaller one, and a photo that joins the folder later is as likely to be in it as any other.
-"""
+"""Drawing a sample, giving its truths, and the total that follows."""
 
 import contextlib
-import hashlib
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
-import filelock
-from pydantic import BaseModel, ValidationError
+import numpy as np
 
-from ..batch import Folder
-from ..batch.output.folder import PROGRAM
+from ..batch import Folder, Stale, outdated
 from ..errors import InputError
-from ..storage import read_text, write_atomic
-from ..storage.files import write_error
+from ..storage import write_atomic
 from .estimate import Checked, Estimate
-from .interval import corrected_total
-from .population import Population, read_population
-from .sheet import ANSWER, NOTE, TRUTH, Sheet, parse_truth, read_sheet
+from .interval import corrected_total, missable_share
+from .ledger import FIRST_FORMAT, Design, Ledger
+from .population import Population, columns_of, read_population
+from .sample import Drawn, State
+from .sheet import TRUTH, readings
 
-AUDIT_FORMAT = 1
-SHEET, RECORD, PAGE = "audit.csv", "audit.json", "audit.html"
-_UNFINISHED = "The batch has not finished, so this leaves out the photos that it has not reached. Resume it."
-_FEW = 30
-
-
-class _Record(BaseModel):
-    format: int = AUDIT_FORMAT
-    seed: int
-    column: str | None = None
-    cut: str = ""  # the place of the last item drawn
-    drawn: dict[str, str] = {}  # each id, with the content that its truth is about
-
-    def place(self, item_id: str) -> str:
-        return hashlib.sha256(f"{self.seed} {item_id}".encode(errors="replace")).hexdigest()
-
-
-@dataclass(frozen=True)
-class Drawn:
-    id: str
-    answer: str  # the model's own; empty if it gave none
-    truth: str  # empty until it is given
-
-
-@dataclass(frozen=True)
-class _State:
-    record: _Record
-    population: Population
-    sheet: Sheet
-
-    @property
-    def sample(self) -> list[Drawn]:
-        members = self.population.members
-        return [
-            Drawn(name, members[name].answer, self.sheet.truth(name))
-            for name in self.record.drawn
-            if name in members
-        ]
+SHEET, PAGE = "audit.csv", "audit.html"
 
 
 class Audit:
@@ -71,176 +27,139 @@ class Audit:
 
     @property
     def started(self) -> bool:
-        return (self.folder.path / RECORD).exists()
+        tables = self.folder.database.select("SELECT 1 FROM sqlite_master WHERE name = 'audit'")
+        return bool(tables) or self.folder.file(FIRST_FORMAT).exists()
+
+    def columns(self) -> list[str]:
+        """If the answers are records, the names of which `draw` needs one."""
+        return columns_of(self.folder)
+
+    def refusal(self) -> str | None:
+        """Why this folder has no total to audit, if it has none."""
+        causes = []
+        for column in self.columns() or [None]:
+            try:
+                read_population(self.folder, column)
+                return None
+            except InputError as error:
+                causes.append(str(error))
+        return causes[0]
 
     def draw(self, size: int, *, seed: int | None = None, column: str | None = None) -> list[Drawn]:
         """Draw a sample, or extend it to `size`. `column` is the name to total in a record."""
         if size < 1:
             raise InputError(f"A sample needs at least one item, not {size}. 40 is a fair start.")
-        with self._locked():
-            record = self._record() if self.started else _Record(seed=seed or 0, column=column)
-            if seed not in (None, record.seed) or column not in (None, record.column):
-                raise InputError(
-                    f"The audit of {self.folder.path} began with another --seed or --column. Leave them out, "
-                    f"or move {SHEET} and {RECORD} away to begin again."
-                )
-            return self._state(record, size).sample
+        with self.folder.transaction() as database:
+            ledger = Ledger(database, self.folder.path)
+            old = ledger.design
+            if not old or seed not in (None, old.seed) or column not in (None, old.column):
+                if old and self.sheet_path.exists():
+                    raise InputError(
+                        f"The audit of {self.folder.path} began with another --seed or --column. Leave them "
+                        f"out, or move {SHEET} away to begin again."
+                    )
+                ledger.design, ledger.entries = Design(seed=seed or 0, column=column), {}
+                ledger.save()
+            with self._current(size) as state:
+                return state.sample
 
     def sample(self) -> list[Drawn]:
         """In the order of drawing; empty before the first draw."""
         if not self.started:
             return []
-        with self._locked():
-            return self._state(self._record()).sample
+        with self._current() as state:
+            return state.sample
 
-    def record(self, item_id: str, truth: str) -> None:
-        """Give one item's truth. Empty text takes it back."""
-        with self._locked():
-            state = self._state(self._record())
-            if all(drawn.id != item_id for drawn in state.sample):
-                raise InputError(
-                    f"The item {item_id!r:.200} is not in the sample. Only drawn items take a truth."
+    def record(self, item_id: str, truth: str, *, seen: str | None = None) -> None:
+        """Give one item's truth. Empty text takes it back.
+
+        `seen` is the truth that the person was shown. If someone has given another since, this is refused.
+        """
+        with self._current() as state:
+            if item_id not in state.drawn:
+                raise InputError(f"The item {item_id!r:.200} is not in the sample, so it takes no truth.")
+            entry, truth = state.entries[item_id], state.read(item_id, truth.strip(), None, "")
+            if seen is not None and entry.truth not in (seen, truth):
+                now = f"given as {entry.truth}" if entry.truth else "taken back"
+                raise Stale(
+                    f"The truth of {item_id} was meanwhile {now}, in another tab or in {SHEET}. "
+                    f"Yours ({truth or 'none'}) was not saved. Give it again to replace that."
                 )
-            if truth.strip():
-                _value(Drawn(item_id, "", truth), state.population, "")
-            state.sheet.set(item_id, TRUTH, truth.strip())
-            state.sheet.write(self.sheet_path)
+            entry.replaced = sorted({*entry.replaced, entry.truth} - {truth})
+            entry.truth = truth
+            state.sheet.set(item_id, TRUTH, truth)
 
     def estimate(self) -> Estimate:
         """From the truths up to the first that is missing: skipped items are seldom the easy ones."""
-        with self._locked():
-            state = self._state(self._record())
-        sample, population = state.sample, state.population
-        members = population.members
-        values = {
-            each.id: _value(each, population, f" in {self.sheet_path}") for each in sample if each.truth
-        }
+        with self._current() as state:
+            population, entries, sample = state.population, state.entries, state.sample
+        scope = self._scope(population)
         used = list(itertools.takewhile(lambda each: each.truth, sample))
-        if len(used) < min(2, len(members)):
+        if len(used) < min(2, len(state.order)):
             fix = f"Fill in the truth column of {self.sheet_path}, and save it as CSV."
             cause = f"{sample[len(used)].id} has no truth yet. {fix}" if sample[len(used) :] else None
-            raise InputError(cause or "An interval needs two truths or more. Draw more with --sample 40.")
-        positions = {name: n for n, name in enumerate(members)}
-        answers = [member.value for member in members.values()]
-        truths = {positions[each.id]: values[each.id] for each in used}
+            raise InputError(cause or "A range needs two truths or more. Draw a larger sample.")
+        answers = [entries[name].value for name in state.order]
+        weight = np.array([entries[name].weight for name in state.order])
+        truths = {n: readings(each.truth, population.yes_no, ".")[0] for n, each in enumerate(used)}
+        cut = state.place(state.order[min(len(used), len(answers) - 1)])  # of the first that is not used
         given = [value for value in answers if value is not None]
         errors = [None if (answer := answers[n]) is None else truth - answer for n, truth in truths.items()]
-        unfinished = [_UNFINISHED] if self.folder.job["kept"].get("unfinished") else []
         return Estimate(
-            *corrected_total(answers, truths, population.yes_no),
+            *corrected_total(answers, cut * weight, truths, population.yes_no),
             model_total=sum(given),
-            items=len(members),
+            items=len(answers),
             checked=tuple(Checked(d.id, d.answer, d.truth, e) for d, e in zip(used, errors, strict=True)),
+            missable=missable_share(weight, len(used), weight[len(used) :]),
             yes_no=population.yes_no,
             whole=all(value.is_integer() for value in (*given, *truths.values())),
-            unsure=sum(member.status == "unsure" for member in members.values()),
+            unsure=sum(member.status == "unsure" for member in population.members.values()),
             unanswered=len(answers) - len(given),
-            seed=state.record.seed,
-            question=" · ".join(filter(None, (population.question, state.record.column))) or None,
-            notes=(*unfinished, *_notes(state, len(used))),
+            seed=state.design.seed,
+            even=state.design.even,
+            question=population.question,
+            counted=population.counted,
+            kind=population.kind,
+            scope=scope,
+            notes=tuple(state.notes(len(used))),
         )
+
+    def page(self, estimate: Estimate | None = None) -> str:
+        return (estimate or self.estimate()).page(str(self.folder.spec.root or ""), self.folder.program or "")
 
     def write_page(self, estimate: Estimate) -> Path:
-        program, path = self.folder.path / PROGRAM, self.folder.path / PAGE
-        source = self.folder.job["description"].get("input folder", "")
-        write_atomic(path, estimate.page(source, read_text(program).strip() if program.exists() else ""))
-        return path
-
-    def _record(self) -> _Record:
-        path = self.folder.path / RECORD
-        if not self.started:
-            raise InputError(f"No sample has been drawn. Run: visprog audit {self.folder.path} --sample 40")
-        try:
-            record = _Record.model_validate_json(read_text(path, "audit record"))
-        except ValidationError:
-            raise InputError(
-                f"{path} is damaged. Delete it and draw the same sample again; the truths in {SHEET} "
-                "are kept."
-            ) from None
-        if record.format > AUDIT_FORMAT:
-            raise InputError(
-                f"{path} has format {record.format}; this visprog reads up to {AUDIT_FORMAT}. Upgrade it."
-            )
-        return record
-
-    def _state(self, record: _Record, size: int = 0) -> _State:
-        """Brings the sample up to `size`, and up to date with the folder, writing only what changed."""
-        population, before = read_population(self.folder, record.column), record.model_copy(deep=True)
-        order = sorted((record.place(name), name) for name in population.members)
-        if size:
-            record.cut = max(record.cut, order[:size][-1][0])
-        names = [name for place, name in order if place <= record.cut]
-        sheet, changed = read_sheet(self.sheet_path, {*names, *record.drawn}), False
-        for name in names:
-            member, content = population.members[name], record.drawn.get(name)
-            if content and member.content and content != member.content and sheet.truth(name):
-                earlier = sheet.rows[name].get(NOTE, "")
-                sheet.set(
-                    name,
-                    NOTE,
-                    f"{earlier} The truth was {sheet.truth(name)} before the photo changed.".strip(),
-                )
-                sheet.set(name, TRUTH, "")
-            # Learning changes answers, and a spreadsheet only respells them.
-            shown = sheet.rows.get(name, {}).get(ANSWER) or member.answer
-            outdated = shown != member.answer and parse_truth(shown, population.yes_no) != member.value
-            if name not in sheet.rows or outdated or content not in (None, member.content):
-                sheet.set(name, ANSWER, member.answer)
-                changed = True
-        drawn = record.drawn | {name: population.members[name].content for name in names}
-        record.drawn = {name: drawn[name] for name in sorted(drawn, key=record.place)}
-        if changed:
-            sheet.write(self.sheet_path)
-        if record != before:
-            write_atomic(self.folder.path / RECORD, record.model_dump_json(indent=1) + "\n")
-        return _State(record, population, sheet)
+        write_atomic(self.folder.path / PAGE, self.page(estimate))
+        return self.folder.path / PAGE
 
     @contextlib.contextmanager
-    def _locked(self) -> Iterator[None]:
-        _ = self.folder.job  # before a lock is left in a folder that is not ours
-        lock = filelock.FileLock(self.folder.path / ".audit.lock")
-        try:
-            lock.acquire()
-        except OSError as error:
-            raise write_error(self.folder.path, error) from error
-        try:
-            yield
-        finally:
-            lock.release()
+    def _current(self, size: int = 0) -> Iterator[State]:
+        """The audit, brought up to `size` and up to date with the folder and the sheet, and then saved."""
+        with self.folder.transaction() as database:
+            ledger = Ledger(database, self.folder.path)
+            if not ledger.design:
+                raise InputError(
+                    f"No sample has been drawn. Run: visprog audit {self.folder.path} --sample 40"
+                )
+            population = read_population(self.folder, ledger.design.column)
+            state = State(ledger.design, ledger.entries, population, self.sheet_path, size)
+            yield state
+            if state.sheet.changed:  # before the commit: after a crash, the sheet's truths are read again
+                state.sheet.write(self.sheet_path)
+            if ledger.save():
+                self.folder.delete([PAGE])
 
-
-def _value(drawn: Drawn, population: Population, where: str) -> float:
-    value = parse_truth(drawn.truth, population.yes_no)
-    answers = (member.value or 0 for member in population.members.values())
-    if value is None or (value < 0 and all(answer >= 0 for answer in answers)):
-        wanted = "yes or no" if population.yes_no else "a number" if value is None else "0 or more"
-        raise InputError(f"The truth of {drawn.id}{where} is {drawn.truth!r:.80}. Give {wanted}.")
-    return value
-
-
-def _notes(state: _State, used: int) -> Iterator[str]:
-    sample, members = state.sample, list(state.population.members.values())
-    if waiting := [each.id for each in sample if not each.truth]:
-        yield (
-            f"Items of the sample with no truth yet: {len(waiting):,}, first {waiting[0]}. Only the {used:,} "
-            "drawn before that one are used, since skipping items would bias the total."
-        )
-    if used < min(_FEW, len(members)):
-        yield f"With fewer than {_FEW} truths the interval is rough. Draw more with --sample."
-    if unanswered := sum(member.value is None for member in members):
-        yield (
-            f"Items that failed or have no answer: {unanswered:,}. They are estimated from the truths alone."
-        )
-    if unsure := sum(member.status == "unsure" and member.value is not None for member in members):
-        yield f"Unsure answers: {unsure:,}. They are sampled and corrected like the others."
-    if corrected := sum(member.corrected for member in members):
-        yield (
-            f"Items corrected by hand: {corrected:,}. They were not chosen at random, so count at the "
-            "model's answers."
-        )
-    drawn = {each.id for each in sample}
-    if others := [name for name in state.sheet.rows if name not in drawn and state.sheet.truth(name)]:
-        yield (
-            "Truths left out, for items that were not drawn or have left the folder: "
-            f"{len(others):,}, first {others[0]}."
-        )
+    def _scope(self, population: Population) -> str:
+        """Words that limit a total which may not be the whole input's. A changed input has no total."""
+        behind = outdated(self.folder)
+        if set(behind.gone) >= population.members.keys() and not behind.new:
+            return f"as the {population.kind} were when the batch ran (they are no longer there)"
+        differences = {"changed": behind.changed, "gone": behind.gone}
+        if causes := [f"{len(ids):,} {how} ({min(ids)})" for how, ids in differences.items() if ids]:
+            self.folder.delete([PAGE])
+            raise InputError(
+                f"The {population.kind} are no longer those that the batch answered: {', '.join(causes)}. "
+                "Resume the batch, and audit it again. The truths of the unchanged ones are kept."
+            )
+        if not self.folder.finished:
+            return "so far (the batch has not finished)"
+        return f"so far (leaving out {len(behind.new):,} that the batch has not seen)" if behind.new else ""

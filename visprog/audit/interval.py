@@ -1,7 +1,11 @@
-"""The model's total, corrected by its errors on a random sample, with a 95% interval.
+"""How likely each item is to be drawn, and the total that a sample then gives, with a 95% interval.
 
-The sampled items count at their truths, so only the others are uncertain. A model misses more where there
-is more, so an item's error is taken to grow with its answer: this is the ratio estimator of survey sampling.
+Checked items count at their truths, so only the others are uncertain. An item that was drawn with chance p
+stands for about 1/p - 1 unchecked ones, and the interval comes from drawing those numbers at random many
+times (a Bayesian bootstrap). Rare large errors then give a lopsided interval, as they should. A sample with
+no such error does not show that there is none, so each bound imagines one more checked item that is badly
+wrong in its direction (as Gaffke's bound does). A count's upper bound also leaves room for a crowd that was
+overlooked in as many photos as the sample could miss. benchmarks/audit.py measures the constants' effect.
 """
 
 import math
@@ -10,9 +14,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-_Z = 1.959964
-_GROSS = 2.0  # in standard deviations of the answers
-_MISSES = 0.5  # the rare large errors of a count, which a sample may lack, are things missed
+LEVEL = 0.95
+_DRAWS = 2000
+_BY_SIZE, _FULLEST, _FULLEST_SHARE = 0.75, 0.7, 0.08  # beside a weight of 1 that all items have alike
+_NO_CONFIDENCE, _AT_LEAST = 2.5, 2.0  # how many times likelier these make an item to be drawn
+_INVENTED = 0.3  # the imagined overcount, in mean answers
+_CROWD = 2.0  # an overlooked crowd, in imagined undercounts
 
 
 class Interval(NamedTuple):
@@ -21,68 +28,64 @@ class Interval(NamedTuple):
     high: float
 
 
-def corrected_total(answers: Sequence[float | None], truths: Mapping[int, float], yes_no: bool) -> Interval:
-    """`answers` has None where the model gave none. `truths` is by position, and has two or more, or all."""
+def weights(
+    answers: Sequence[float | None], confidences: Sequence[float], at_least: Sequence[bool], yes_no: bool
+) -> np.ndarray:
+    """Higher where an error is likely or would be large."""
+    doubt = 1 + (_NO_CONFIDENCE - 1) * (1 - np.clip(confidences, 0, 1))
+    if yes_no:
+        return doubt
+    size = np.abs(_filled(answers))
+    ranked = np.sort(size)
+    fuller = 1 - (np.searchsorted(ranked, size) + np.searchsorted(ranked, size, "right")) / 2 / len(size)
+    top = np.exp(-fuller / _FULLEST_SHARE)
+    bulk = 1 + _BY_SIZE * size / (size.mean() or 1) + _FULLEST * top / top.mean()
+    return bulk * doubt * np.where(at_least, _AT_LEAST, 1)
+
+
+def corrected_total(
+    answers: Sequence[float | None], chances: np.ndarray, truths: Mapping[int, float], yes_no: bool
+) -> Interval:
+    """`chances` are every item's of being in the sample, and `truths` are the sample's, by position."""
+    known = float(sum(truths.values()))
     if len(truths) == len(answers):
-        return Interval(*[float(sum(truths.values()))] * 3)
-    model = np.array(answers, float)
-    sampled = np.isin(np.arange(len(model)), list(truths))
-    truth = np.zeros(len(model))
-    truth[list(truths)] = list(truths.values())
-    answered = ~np.isnan(model)
-    if (answered & sampled).sum() < 2:  # too few to learn the model's errors from
-        answered[:] = False
-    whole = all(value.is_integer() for value in (*model[answered], *truth))
-    # The least error worth allowing for when the sample shows none.
-    unit = max(float(whole), 0.1 * float(np.abs([*model[answered], *truth[sampled]]).mean()))
-    total, variance, lean = _answered(model[answered], truth[answered], sampled[answered], unit, yes_no)
-    others = int((~answered & ~sampled).sum())
-    more, more_variance = _unanswered(truth[~answered & sampled], truth[sampled], others, unit)
-    known, t = float(truth.sum()), _student(len(truths) - 1)
-    estimate = known + total + more
-    # A score interval, like Wilson's: were the total further out, the errors would vary more too.
-    shift = t**2 * lean / 2
-    margin = math.sqrt(t**2 * (variance + more_variance) + shift**2)
-    least = known if min((*model[answered], *truth)) >= 0 else -math.inf
-    most = known + int((~sampled).sum()) if yes_no else math.inf
-    return Interval(
-        *(
-            min(max(value, least), most)
-            for value in (estimate, estimate + shift - margin, estimate + shift + margin)
-        )
+        return Interval(known, known, known)
+    model, sampled, truth = _filled(answers), list(truths), np.array(list(truths.values()), float)
+    unseen = np.delete(np.arange(len(model)), sampled)
+    typical = max(np.abs(model).mean(), np.abs(truth).mean() / 2)
+    tail, crowd = (1 - LEVEL) / 2, 0.0
+    sizes = np.abs(model) + (typical or 1)  # a model misses more where there is more
+    if yes_no:
+        sizes, imagined = np.ones(len(model)), (-1.0, 1.0)
+    elif all(float(value).is_integer() for value in (*filter(None, answers), *truth)):
+        imagined = -max(_INVENTED * typical, 1), max(typical + model.std() / 2, 1)
+        crowd = _CROWD * imagined[1] * (1 - tail ** (1 / len(truth))) / sizes[unseen].mean()
+    else:
+        imagined = -typical - model.std(), typical + model.std()
+    errors, seen, chance = truth - model[sampled], sizes[sampled], np.minimum(chances[sampled], 0.999)
+    stands_for, dice = 1 / chance - 1, np.random.default_rng(0)
+    drawn = dice.standard_gamma(1 - chance, (_DRAWS, len(chance))) / chance
+    extra = dice.standard_exponential(_DRAWS) * (stands_for @ seen) / len(seen)
+    lower, upper = (
+        (drawn @ errors + extra * error / sizes[unseen].mean()) / (drawn @ seen + extra) for error in imagined
     )
+    rate = stands_for @ errors / (stands_for @ seen)
+    rates = rate, min(np.quantile(lower, tail), rate), max(np.quantile(upper, 1 - tail), rate + crowd)
+    least = 0 if min(*model, *truth) >= 0 else -math.inf
+    rest = model[unseen].sum() + np.array(rates) * sizes[unseen].sum()
+    return Interval(*(known + rest.clip(least, len(unseen) if yes_no else None)).tolist())
 
 
-def _answered(
-    model: np.ndarray, truth: np.ndarray, sampled: np.ndarray, unit: float, yes_no: bool
-) -> tuple[float, float, float]:
-    """The total of the items that were not sampled, its variance, and how fast that grows with the total."""
-    if sampled.all():
-        return 0.0, 0.0, 0.0
-    sizes = np.ones(len(model)) if yes_no else np.abs(model) + (np.abs(model).mean() or 1)
-    errors, seen, unseen = (truth - model)[sampled], sizes[sampled], sizes[~sampled].sum()
-    rate, reach = errors.sum() / seen.sum(), unseen / seen.sum()
-    rest = errors - rate * seen
-    # Two errors are imagined besides those seen, as a sample with none does not show that there are none.
-    # For a count, so is a gross one, on the scale on which the photos differ: a whole group overlooked.
-    imagined = 2 * unit**2 + (0 if yes_no else (_GROSS * model.std()) ** 2)
-    spread = ((rest**2 / seen).sum() + imagined / sizes.mean()) / (len(seen) - 1)
-    skew = (rest**3).sum() / ((rest**2).sum() + 2 * unit**2 or 1) + (0 if yes_no else _MISSES * unit)
-    return (
-        float(model[~sampled].sum() + rate * unseen),
-        float(spread * unseen * (1 + reach)),
-        float(skew * reach),
-    )
+def missable_share(weights: np.ndarray, checked: int, unchecked: np.ndarray) -> float:
+    """The largest share of all items that `checked` draws would miss whole, one time in twenty.
+
+    The worst case is taken, in which they are the unchecked items that were least likely to be drawn.
+    """
+    missed = (1 - np.cumsum(np.sort(unchecked)) / weights.sum()) ** checked
+    return min(int((missed >= 1 - LEVEL).sum()) + 1, len(unchecked)) / len(weights)
 
 
-def _unanswered(theirs: np.ndarray, everyone: np.ndarray, others: int, unit: float) -> tuple[float, float]:
-    """Items with no answer go by the truths of their own kind or, if none was drawn, by everyone's mean."""
-    alike = theirs if len(theirs) else everyone.mean(keepdims=True)
-    spread = max(alike.var(), everyone.var(ddof=1)) + 2 * unit**2 / len(everyone)
-    return others * float(alike.mean()), float(spread * others * (1 + others / len(alike)))
-
-
-def _student(freedom: int) -> float:
-    """Student's t at 97.5%: exact for one and two degrees of freedom, and by Fisher's series beyond."""
-    series = _Z + (_Z**3 + _Z) / (4 * freedom) + (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / (96 * freedom**2)
-    return {1: 12.706, 2: 4.303}.get(freedom, series + 2.56 / freedom**3)
+def _filled(answers: Sequence[float | None]) -> np.ndarray:
+    """An item with no answer starts from the others' mean, and the sample corrects that too."""
+    given = [answer for answer in answers if answer is not None] or [0.0]
+    return np.nan_to_num(np.array(answers, float), nan=float(np.mean(given)))

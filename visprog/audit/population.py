@@ -1,12 +1,11 @@
 """What an audit totals: the model's own answer for each item of a batch."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from ..batch import Folder, Row
-from ..batch.stamps import content_of
+from ..batch import Folder, StoredItem
 from ..errors import InputError, choices_hint
-from ..values import to_text
+from ..values import plural, to_text
 from ..values.convert import read_number, read_truth
 
 
@@ -14,7 +13,9 @@ from ..values.convert import read_number, read_truth
 class Member:
     answer: str  # empty where the model gave none
     value: float | None  # yes is 1, and no is 0
-    content: str  # a hash of its images, if the row has one
+    confidence: float
+    at_least: bool  # the count is a lower bound
+    content: str  # a hash of its images, if the batch kept one
     status: str
     corrected: bool
 
@@ -24,66 +25,74 @@ class Population:
     members: dict[str, Member]
     yes_no: bool
     question: str | None
+    counted: str  # such as "people"; empty unless the answers are plainly counts of one thing
+    kind: str  # what the items are: "photos" or "frames"
+
+
+def columns_of(folder: Folder) -> list[str]:
+    """The names in the answers, if they are records."""
+    values = (item.own_value for item in folder.items())
+    return sorted({name for value in values if isinstance(value, dict) for name in value})
 
 
 def read_population(folder: Folder, column: str | None) -> Population:
-    """A corrected row counts at its first answer: people correct what they choose to, which is no sample."""
-    if folder.job["kind"] != "batch":
-        raise InputError(
-            f"{folder.path} is an evaluation, which has its truths. Audit a folder of visprog batch."
-        )
-    members, questions, kinds = {}, set(), Counter[str]()
-    names: set[str] = set()
-    frames = False
-    for row in folder.rows():
-        own = row.get("original_value" if "original_answer" in row else "value")
-        answer = row.get("original_answer", row["answer"])
-        if isinstance(own, dict):
-            names |= own.keys()
-            unmet = 0 if all(type(each) is int for each in own.values()) else None  # a tally has no zeros
-            answer = to_text(own.get(column or "", unmet))
-        elif isinstance(own, list) and row.get("result") in ("objects", "images") and "edited" not in row:
-            answer = str(len(own))
-        kind, value = _read(answer or "")
-        kinds[kind] += bool(answer)
-        members[row["id"]] = Member(
-            answer or "", value, _content(row), row["status"], bool(row.get("corrected"))
-        )
-        questions.add(row.get("question"))
-        frames |= "time" in row
-    if len(questions - {None}) > 1:
-        raise InputError(f"The rows of {folder.path} answer different questions. Run one question a folder.")
+    """A corrected item counts at its first answer: people correct what they choose to, which is no sample."""
+    if folder.kind != "batch":
+        raise InputError(f"{folder.path} is an evaluation, which has its truths. Audit a batch instead.")
+    items = [item.changed(objects=[]) for item in folder.items()]
+    questions = {item.question for item in items} - {None}
+    if len(questions) > 1:
+        raise InputError(f"The items of {folder.path} answer different questions. Run one question a folder.")
+    if any(item.is_edit for item in items):
+        raise InputError("Edited pictures have no total. Audit a count or a yes/no question.")
+    names = {name for item in items if isinstance(item.own_value, dict) for name in item.own_value}
     if names and column not in names:
-        raise InputError(
-            "The answers are records. Name the one to total with --column. "
-            f"{choices_hint(column or '', names)}"
-        )
+        hint = choices_hint(column or "", names)
+        raise InputError(f"The answers are records. Name the one to total with --column. {hint}")
     if column and not names:
         raise InputError("--column is for answers that are records, and these are not. Leave it out.")
-    if not kinds.total():
-        raise InputError(f"No item of {folder.path} has an answer. Run visprog batch to its end first.")
-    kind = kinds.most_common(1)[0][0]
-    if kind == "text":
-        example = next(member.answer for member in members.values() if member.answer and member.value is None)
+    answers = [_read(item, column) for item in items]
+    kinds = Counter(kind for answer, kind, _ in answers if answer)
+    if not kinds:
+        raise InputError(f"No item of {folder.path} has an answer. Run the batch to its end first.")
+    usual, frames = kinds.most_common(1)[0][0], any(item.time is not None for item in items)
+    if usual == "text":
+        example = next(answer for answer, kind, _ in answers if answer and kind == usual)
         raise InputError(
             f"Answers such as {example!r:.80} have no total. Audit a count or a yes/no question."
         )
-    if frames and kind == "number":
+    if frames and usual == "number":
         raise InputError(
             "Frames of a video show the same objects again, so have no total. Audit a yes/no question."
         )
-    for name, member in members.items():
-        if member.value is not None and _read(member.answer)[0] != kind:
-            members[name] = replace(member, value=None)
-    return Population(members, kind == "yes/no", next(iter(questions - {None}), None))
+    if len(units := {item.units.get(column or "", "") for item in items} - {""}) > 1:
+        raise InputError(f"Amounts in {', '.join(sorted(units))} have no total. Run a batch for each unit.")
+    members = {
+        item.id: Member(
+            answer,
+            value if kind == usual else None,
+            (item.own_confidence or 0.0) if kind == usual else 0.0,
+            *(item.incomplete, item.content, item.status, item.corrected),
+        )
+        for item, (answer, kind, value) in zip(items, answers, strict=True)
+    }
+    subjects = {item.subject for item in items if item.subject}
+    counted = f"“{column}”" if column else plural(subjects.pop()) if len(subjects) == 1 else ""
+    question = next(iter(questions), None)
+    return Population(members, usual == "yes/no", question, counted, "frames" if frames else "photos")
 
 
-def _read(answer: str) -> tuple[str, float | None]:
+def _read(item: StoredItem, column: str | None) -> tuple[str, str, float | None]:
+    """The answer as text, its kind, and its value."""
+    own, answer = item.own_value, item.own_answer or ""
+    if isinstance(own, dict):
+        unmet = 0 if all(type(each) is int for each in own.values()) else None  # a tally has no zeros
+        answer = to_text(own.get(column or "", unmet))
+    elif isinstance(own, list) and item.result in ("objects", "images"):
+        answer = str(len(own))
+    elif type(own) in (int, float):  # an amount that was read off a picture is answered as printed
+        answer = to_text(own)
     if (truth := read_truth(answer)) is not None:
-        return "yes/no", float(truth)
+        return answer, "yes/no", float(truth)
     number = read_number(answer)
-    return ("text", None) if number is None else ("number", float(number))
-
-
-def _content(row: Row) -> str:
-    return " ".join(map(content_of, row.get("stamps") or ()))
+    return (answer, "text", None) if number is None else (answer, "number", float(number))

@@ -49,5 +49,5 @@ def audit(
         return
     for note in estimate.notes:
         log.warning("%s", note)
-    for line in (f"{estimate.sentence}.", estimate.basis, page):
+    for line in filter(None, (f"{estimate.sentence}.", estimate.basis, estimate.blind_spot, page)):
         show(line)

@@ -4,13 +4,12 @@ from ..concepts import save_concepts
 from .learning import teach
 from .lesson import Lesson
 from .likeness import more_like
-from .rounds import Change, Round, engine_for, last_round, learn, undo_learning
+from .rounds import Change, Round, last_round, learn, undo_learning
 
 __all__ = [
     "Change",
     "Lesson",
     "Round",
-    "engine_for",
     "last_round",
     "learn",
     "more_like",

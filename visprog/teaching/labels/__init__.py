@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ...batch import Folder
-from ...batch.output.folder import JOB
+from ...batch.store.folder import JOB
 from ...errors import InputError, choices_hint
 from ...storage import read_text
 from .coco import read_coco

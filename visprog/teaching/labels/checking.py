@@ -30,7 +30,7 @@ def checked(photos: Sequence[Photo]) -> list[Photo]:
         log.warning("Left out %d of %d photos. %s", len(problems), len(photos), problems[0])
 
     # A tool that ignored the orientation of one photo did so for all, even where the size cannot show it.
-    as_stored = next((photo for photo in sizes if photo.has_stored_size), None)
+    as_stored = next((photo for photo in sizes if photo.as_stored or photo.has_stored_size), None)
     if as_stored:
         log.info(
             "The labels ignore EXIF orientation, as in %s, so their boxes are turned.", as_stored.path.name

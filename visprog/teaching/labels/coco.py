@@ -35,9 +35,8 @@ def read_coco(path: Path, images: Path | None = None) -> list[Photo]:
         for image in data["images"]:
             own = tuple(marks[image["id"]])
             # An export lists the photos that nobody has got to yet just as it lists empty ones.
-            photos.append(
-                Photo(_locate(image["file_name"], folders), own, _size(image), None if own else frozenset())
-            )
+            sought, file = None if own else frozenset[str](), _locate(image["file_name"], folders)
+            photos.append(Photo(file, own, _size(image), sought, as_stored="orientation" in image))
         return _with_true_sizes(photos, studio)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {describe_os_error(error)}.") from error

@@ -32,6 +32,7 @@ class Photo:
     size: tuple[float, float] | None = None  # the width and height that the boxes were drawn on, if known
     sought: frozenset[str] | None = None  # the names that were looked for in it; None for all of them
     time: float | None = None  # of a video's frame
+    as_stored: bool = False  # the labels say that the boxes ignore its EXIF orientation
 
     @property
     def labelled(self) -> bool:
