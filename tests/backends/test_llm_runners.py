@@ -5,16 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
-import transformers
 from small_llm import MODEL, PROMPT, load
 
 from visprog import BackendConfig, BackendError, InputError
 from visprog_modules.backends.llm.local import LocalLLM
 from visprog_modules.backends.llm.onnx_runner import OnnxRunner
-from visprog_modules.backends.llm.torch_runner import TorchRunner
 from visprog_modules.backends.loading.hub import fetch
 from visprog_modules.backends.onnx.llama_shape import llama_shape
+
+torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
 
 TOKENS = list(range(3, 43))
 LLAMA3 = {
@@ -45,6 +44,8 @@ def tiny(folder, kind="llama", **settings):
 
 def runner(kind, folder, bits=8):
     if kind == "torch":
+        from visprog_modules.backends.llm.torch_runner import TorchRunner
+
         return TorchRunner(folder, BackendConfig(str(folder), folder, "cpu"))
     return OnnxRunner(
         folder, llama_shape(json.loads((folder / "config.json").read_text())), folder / "c", bits, 32

@@ -16,8 +16,7 @@ pytestmark = pytest.mark.models
 
 @pytest.fixture(scope="module")
 def original():
-    import transformers
-
+    transformers = pytest.importorskip("transformers")
     folder = fetch(MODEL)
     model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype="float32").requires_grad_(False)
     return model, transformers.AutoTokenizer.from_pretrained(folder)
@@ -79,6 +78,7 @@ def test_the_reply_and_its_probability_are_those_of_generate(original):
     "drafts", [(PROGRAM,), ('count(find("dog")) > 1', "zebras"), ("?!", "", PROGRAM + "x")]
 )
 def test_drafts_do_not_change_the_reply(drafts, temperature):
+    pytest.importorskip("transformers")  # fp32 runs on it
     llm, prompt = shared("fp32"), replace(PROMPT, temperature=temperature)
     plain, drafted = llm.complete(prompt), llm.complete(replace(prompt, drafts=drafts))
     assert drafted.text == plain.text

@@ -85,6 +85,7 @@ class Planner:
             asked = methods["statement"].format(statement=question[0].lower() + question[1:].rstrip("."))
         text = methods["programs"][name].format(
             image=methods["images"][min(images, 3) - 1],
+            request=format_constant(question),
             question=format_constant(asked),
             candidates=format_constant(tuple(candidates)),
         )
@@ -186,7 +187,7 @@ class Planner:
             note = (
                 f"Fallback: the LLM wrote no valid program ({cause}), so the question went directly to VQA."
             )
-            direct = self.fixed("direct", question, images).program
+            direct = self.fixed("fallback", question, images).program
             return Plan(
                 direct, question, "program", first, attempts, True, notes=(*notes, note), role=self.role
             )
