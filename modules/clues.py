@@ -99,8 +99,9 @@ def judge(question: str, candidates: list[str], clues: list[str], context: Conte
     context.tabulate(
         "Scores", [{"candidate": o, "statement": s, "entailment": round(p, 4)} for o, s, p in rows]
     )
-    total = sum(scores) or 1.0
-    return Uncertain.best({option: score / total for option, score in zip(options, scores, strict=True)})
+    # What the clues leave open is shared evenly, so clues that support no candidate give even odds.
+    shares = [(score + max(1 - sum(scores), 0) / len(options)) / max(sum(scores), 1) for score in scores]
+    return Uncertain.best(dict(zip(options, shares, strict=True)))
 
 
 @functools.cache

@@ -82,3 +82,9 @@ def test_the_user_s_candidates_replace_the_model_s():
     ]
     assert QUESTION not in [query.question for query in backends["vqa"].calls]
     assert [table.title for step in result.trace.steps for table in step.tables] == ["Clues", "Scores"]
+
+
+def test_clues_that_support_no_candidate_give_even_odds(monkeypatch):
+    monkeypatch.setattr(Entailment, "entail", lambda self, pairs: [0.002, 0.02])
+    result, _ = ask()
+    assert result.answer == "yes" and result.confidence == pytest.approx(0.51, abs=0.005)
