@@ -5,8 +5,10 @@ from pathlib import Path
 
 from ..engine import Engine
 from ..errors import InputError
+from ..explanations import WHY
 from ..language import format_expression
 from ..planner import Example, append_example, checked_question, read_examples
+from ..planner.library import THOSE
 from .schemas import SavedExample
 from .workbench import KeptRun
 
@@ -27,8 +29,11 @@ class SavedExamples:
             raise InputError(
                 "Only a program that calls a module and runs can be an example. Correct it first."
             )
-        asked = run.result.trace.question
-        if run.follow_up and question in (None, asked):
+        trace, asked = run.result.trace, run.result.trace.question
+        builds_on = trace.earlier and (
+            run.reused or trace.method == WHY or THOSE in execution.program.by_name
+        )
+        if builds_on and question in (None, asked):
             raise InputError(
                 "A follow-up makes sense only after its first question. "
                 "Reword it to stand alone, as in 'How many cups are red?'"
