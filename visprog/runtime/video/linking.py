@@ -29,6 +29,8 @@ _SHORTEST = 0.45  # seconds for which a real object is surely seen, at the least
 _TOO_SHORT = 0.05  # the most that a shorter track scores
 _STILL_POWER = 1.5  # so even odds take a mean score of 0.63
 _MOST_REJECTED = 20
+_TINTS = (0.25, 0.305, 0.36, 0.42)  # shares of red, or of blue, that part five tints
+COLOURS = 2 * 6 * 5 * 5  # two halves, six levels of light, and the tints
 _EDGE = 0.01  # of the picture
 
 
@@ -42,22 +44,18 @@ class Sample:
     shift: Shift | None = STEADY  # of the camera since the sample before; None at a cut
 
 
-def colours_of(item: Object) -> np.ndarray:
-    """A unit vector of the colours in the upper and the lower half of an object's middle."""
-    x0, y0, x1, y1 = item.image.local(
-        item.box.padded(-0.2 * item.box.width, -0.05 * item.box.height)
-    ).pixels()
-    pixels = item.image.array[max(y0, 0) : max(y1, 1), max(x0, 0) : max(x1, 1)]
+def colours_of(image: Image, box: Box) -> np.ndarray:
+    """A unit vector of the colours in the upper and the lower half of a box's middle."""
+    pixels = image.crop(box.padded(-0.2 * box.width, -0.05 * box.height)).array
     pixels = pixels[:: max(len(pixels) // 48, 1), :: max(pixels.shape[1] // 24, 1)].astype(np.float32)
     light = pixels.sum(-1, keepdims=True)
     tint = (pixels + 8) / (light + 24)  # so that near-black, whose hue is noise, counts as grey
     bins = (np.sqrt(light[..., 0] / 766) * 6).astype(int) * 25
     bins += np.digitize(tint[..., 0], _TINTS) * 5 + np.digitize(tint[..., 2], _TINTS)
-    counts = np.concatenate([np.bincount(half.ravel(), minlength=150) for half in np.array_split(bins, 2)])
+    counts = np.concatenate(
+        [np.bincount(half.ravel(), minlength=COLOURS // 2) for half in np.array_split(bins, 2)]
+    )
     return np.sqrt(counts / max(counts.sum(), 1)).astype(np.float16)
-
-
-_TINTS = (0.25, 0.305, 0.36, 0.42)
 
 
 class _Piece:
@@ -65,7 +63,7 @@ class _Piece:
 
     def __init__(self, first: Object, shot: int, frame: Box) -> None:
         self.first, self.shot, self.frame, self.labels = first, shot, frame, Counter[str]()
-        self.data, self.colours = array("d"), np.zeros(300, np.float32)
+        self.data, self.colours = array("d"), np.zeros(COLOURS, np.float32)
 
     @property
     def rows(self) -> np.ndarray:

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,16 +15,16 @@ from ...values.video.footage import progress
 from ..caching.step_cache import StepCache
 from ..records import Record
 from .call import Told, VideoCall
-from .linking import DOUBTFUL, FAINT, Linker, Sample, colours_of
+from .linking import COLOURS, DOUBTFUL, FAINT, Linker, Sample, colours_of
 
 INTERVAL = {"fast": 0.3, "normal": 0.16, "thorough": 0.08}  # the least seconds between samples
 _HIDING_INTERVAL = {"fast": 0.08, "normal": 0.0, "thorough": 0.0}
 _LESSER_EFFORT = {"thorough": "normal"}  # many frames vouch for an object, so each needs less care
 _PART = 10  # seconds whose results are stored together, so that a stopped run resumes there
 _CAMERA_MOVES = 0.03  # of the picture's width, from where it started
-# Under `Context.hiding` a finder also asks dearer models what it may have missed. That is done this often,
-# in seconds: sooner while there is a doubt, or when something that was seen is seen no more.
-_CHECK, _CHECK_IN_DOUBT = 1.0, 0.4
+# Seconds between checks: while a doubt moves or a find has gone, with no doubt, and while a doubt stays put.
+_SOON, _USUALLY, _AT_THE_LATEST = 0.4, 1.0, 3.0
+_SWAY = 0.25  # of its size, by which a doubtful thing may move and still be where it was
 _NEAR = 0.5  # seconds
 
 # What a frame gave: the objects (None: as in the frame before), their colours, and the camera's shift.
@@ -108,43 +108,59 @@ def _frames(call: VideoCall) -> Iterator[tuple[int, Found | None]]:
             cache.put(results, Record(roles=context.record.roles))
 
 
+@dataclass(frozen=True)
+class _Check:
+    """A search under `Context.hiding`, in which a finder also asks dearer models what it may have missed."""
+
+    time: float
+    glance: Glance
+    sure: int
+    doubts: list[Object]
+
+    def holds_for(self, glance: Glance) -> bool:
+        """Whether what was in doubt is still where it was."""
+        sides = [min(item.box.width, item.box.height) for item in self.doubts]
+        return bool(sides) and glance.same_as(self.glance, int(min(sides) * _SWAY))
+
+    def is_due(self, time: float, glance: Glance, sure: int) -> bool:
+        wait = _SOON if self.doubts or sure < self.sure else _USUALLY
+        return time >= self.time + (_AT_THE_LATEST if self.holds_for(glance) else wait) - 1e-3
+
+
 class _Looker:
     """Searches frames in order, except those in which nothing has changed since the last search."""
 
     def __init__(self, call: VideoCall, before: int | None) -> None:
-        self.call, self.before = call, before
-        self.glance: Glance | None = None
-        self.searched: Objects | None = None
-        self.checked = -math.inf  # when a hiding search last looked for what it may have missed
-        self.unchecked = False  # the picture has changed since
-        self.settled = 0.0  # how many it was sure of then; infinite if it had a doubt
+        self.call = call
+        self.check: _Check | None = None
+        self.glance = None if before is None else Glance(call.video.frames(before).array)
+        self.searched: list[Object] | None = None
 
     def look(self, number: int) -> Found | None:
-        call, video, context = self.call, self.call.video, self.call.context
-        if self.glance is None and self.before is not None:
-            self.glance = Glance(video.frames(self.before).array)
+        call, video, context, check = self.call, self.call.video, self.call.context, self.check
         if not video.is_readable(number):
             return None
         time, frame = float(video.times[number]), video.frames(number)
-        glance, earlier = Glance(frame.array), self.glance
-        due = context.hiding and self.unchecked and time >= self.checked + _CHECK
-        if self.searched is not None and earlier and not due and glance.same_as(earlier):
+        glance, earlier, before = Glance(frame.array), self.glance, self.searched or []
+        due = context.hiding and (not check or check.is_due(time, glance, len(before)))
+        unchecked = due and not (check and check.glance is earlier)
+        if self.searched is not None and earlier and not unchecked and glance.same_as(earlier):
             return None, np.zeros(0), STEADY, Record()
-        boxes = [frame.local(item.box) for item in self.searched or ()]
-        shift = glance.shift_from(earlier, boxes) if earlier else STEADY
-        wait = _CHECK if len(self.searched or ()) >= self.settled else _CHECK_IN_DOUBT
-        checks = context.hiding and (time >= self.checked + wait - 1e-3 or shift is None)
+        shift = glance.shift_from(earlier, [frame.local(item.box) for item in before]) if earlier else STEADY
+        checks = due or (context.hiding and shift is None)
         effort = context.effort if context.hiding else _LESSER_EFFORT.get(context.effort, "fast")
         found, record = call.on(call.values_at(time), effort=effort, hiding=checks)
         items = [item for item in found.candidates if item.kept or item.score >= FAINT or item.doubt]
-        self.glance, self.searched, self.unchecked = glance, found, not checks
+        self.glance, self.searched = glance, list(found)
         if checks:
-            doubts = any(item.doubt or item.score >= DOUBTFUL for item in found.rejected)
-            self.checked, self.settled = time, math.inf if doubts else len(found)
-        colours = np.reshape([colours_of(item) for item in items if not item.doubt], (-1, 300))
+            doubts = [item for item in found.rejected if item.doubt or item.score >= DOUBTFUL]
+            self.check = _Check(time, glance, len(found), doubts)
+        elif check and check.holds_for(glance):
+            items += [each for each in check.doubts if all(each.box.iou(item.box) < 0.5 for item in items)]
         light = tuple(replace(item, image=video, mask=None) for item in items)
         found = Objects(video, light, found.description, found.missed, incomplete=found.incomplete)
-        return found, colours, shift, Record(notes=record.notes, caveats=record.caveats)
+        colours = [colours_of(frame, item.box) for item in found.candidates if not item.doubt]
+        return found, np.reshape(colours, (-1, COLOURS)), shift, Record(record.notes, caveats=record.caveats)
 
 
 def _doubtful_places(

@@ -28,13 +28,19 @@ class Glance:
 
         self._smooth = cv2.blur(pixels, (3, 3))
 
-    def same_as(self, earlier: "Glance") -> bool:
-        """Whether nothing changed but noise. The largest difference counts, so a speck that moves is seen."""
+    def same_as(self, earlier: "Glance", slack: int = 0) -> bool:
+        """Whether nothing changed but noise. The largest difference counts, so a speck that moves is seen.
+
+        With `slack`, things may also have swayed by less than that many pixels.
+        """
         import cv2
 
         if self._smooth.shape != earlier._smooth.shape:
             return False
-        return not (cv2.absdiff(self._smooth, earlier._smooth) > earlier._tolerance).any()
+        changed = cv2.absdiff(self._smooth, earlier._smooth) > earlier._tolerance
+        if slack > 1:
+            return not cv2.erode(changed.any(-1).astype(np.uint8), np.ones((slack, slack), np.uint8)).any()
+        return not changed.any()
 
     def shift_from(self, earlier: "Glance", objects: Iterable[Box] = ()) -> Shift | None:
         """How the background moved, away from the `objects` of the earlier frame. None at a cut."""
