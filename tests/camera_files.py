@@ -40,8 +40,9 @@ def video_file(
         stream = container.add_stream(
             codec, rate, options={"crf": "8", "g": "8", **quality, **(tuning or {})}
         )
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = "rgb24" if codec.endswith("rgb") else "yuv420p"
+        coder = stream.codec_context
+        coder.height, coder.width = frames[0].shape[:2]
+        coder.pix_fmt = "rgb24" if codec.endswith("rgb") else "yuv420p"
         if rotation or mirrored:
             stream.set_display_rotation(rotation, hflip=mirrored)
         for stamp, pixels in zip(stamps or range(len(frames)), frames, strict=True):

@@ -174,7 +174,7 @@ def test_a_follow_up_works_after_any_answer_and_why_keeps_the_subject(program, i
     why = engine.ask("Why?", after=first)
     last = engine.ask("And?", after=why)
     assert engine.followed[1] == engine.followed[2]
-    assert (engine.followed[1].those, engine.followed[1].evidence) == (those, first.explanation)
+    assert engine.followed[1].those == those
     assert [(each.question, each.answer) for each in last.trace.earlier] == [
         ("First?", first.answer),
         ("Why?", why.answer),

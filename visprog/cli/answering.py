@@ -14,7 +14,7 @@ from ..errors import InputError, VisprogError
 from ..explanations import WHY
 from ..settings import Settings
 from ..trace import ImagesValue, ImageValue, ObjectsValue, RecordValue, StepRecord, load_trace
-from ..values import Image, Scene, Type, to_text
+from ..values import Image, Scene, to_text
 from .options import SHARED, AsJson, given_flags, with_settings
 from .outputs import Outputs
 from .programs import Originals, ProgramFile, Question, compile_file
@@ -156,7 +156,7 @@ def run(
     with diverting_prints():
         engine = Engine(settings)
         compiled = compile_file(engine, program, len(images))
-        if output and compiled.type not in (Type.IMAGE, Type.IMAGES):
+        if output and not compiled.edit:
             raise InputError(f"The program gives {compiled.type.noun}, not an image to save. Leave out -o.")
         on_step = None if is_quiet() else _show_step
         result = engine.run(compiled.source, *_sources(images), scene=known, on_step=on_step)

@@ -73,7 +73,7 @@ class Outputs:
 
     def _write_image(self, result: Result) -> None:
         images = result.images
-        several = isinstance(result.value, Images)
+        several = isinstance(result.execution.edited if result.execution else result.value, Images)
         if self.image is None:
             if images and not (result.execution and result.execution.chosen_inputs):
                 what = "images. To save them" if several else "an image. To save it"

@@ -28,10 +28,10 @@ from ..settings import Settings
 from ..trace import StepRecord, Trace
 from ..trace.pictures import PICTURE_SIZE
 from ..trace.schema import Exchange, Original
-from ..values import Image, ImageSource, Scene, Type
+from ..values import Image, ImageSource, Scene
 from ..values.video.footage import is_video
 from ..values.zones import Zones, checked_zones
-from .follow_ups import earlier_exchange
+from .follow_ups import earlier_exchange, last_edit
 from .history import Turn, implied_turn, inherited_turn, stored_turns
 from .inputs import check_image_count, check_scene, open_inputs
 from .recorder import Recorder
@@ -167,6 +167,7 @@ class Engine:
         result.trace.seconds = clock.read(sum(each.trace.seconds["plan"] for each in results))
         if after:
             result.trace.inherited = inherited_turn(result.execution).records(0)
+            result.trace.last_edit = last_edit(after, self.registry.signatures)
             result.trace.earlier = [
                 *after.trace.earlier,
                 Exchange(question=after.trace.question, answer=after.answer),
@@ -312,10 +313,7 @@ class Engine:
         changes, notes = (
             plan_overrides(earlier, program, overrides or {}, self.registry) if earlier else ({}, [])
         )
-        if plan.misfits and program.type in (
-            Type.IMAGE,
-            Type.IMAGES,
-        ):  # half an edit may pass for a whole one
+        if plan.misfits and program.edit:  # half an edit may pass for a whole one
             execution = Execution(
                 program, inputs, scene, changes, zones=marked, error=Unsure(" ".join(plan.misfits))
             )
@@ -358,5 +356,5 @@ class Engine:
 def _inherit(new: Trace, old: Trace, notes: Sequence[str]) -> None:
     """What a run keeps of the one that it repeats."""
     new.plan, new.earlier, new.models = old.plan, old.earlier, old.models | new.models
-    new.inherited, new.numbers = old.inherited, numbered(old)
+    new.inherited, new.numbers, new.last_edit = old.inherited, numbered(old), old.last_edit
     new.notes = list(dict.fromkeys([*notes, *new.notes]))

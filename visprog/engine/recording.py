@@ -8,7 +8,7 @@ from ..runtime import Execution, Models, model_records
 from ..trace.schema import Attempt, Message, PlanRecord, Trace
 from ..trace.track_records import record_tracks
 from ..values import Domain
-from .confidence import curve_for
+from .confidence import Curve, curve_for
 from .recorder import Recorder
 
 
@@ -37,7 +37,8 @@ def write_trace(
         error = f"{error}\nIn step {failed.text}"
     result = execution.outcomes.get(execution.program.result)
     answered = result and result.override and result.override.value is not None  # by a person, not the plan
-    confidence, curve = execution.confidence, curve_for(execution, models)
+    confidence = execution.confidence
+    curve = curve_for(execution, models) if plan.method == "program" else Curve()  # it was fitted on those
     return Trace(
         question=plan.question,
         method=plan.method,
@@ -48,6 +49,7 @@ def write_trace(
         notes=list(dict.fromkeys([*plan.notes, *(f"Not understood: {each}" for each in plan.misfits)])),
         program=execution.program.source,
         result=execution.program.result,
+        picture=execution.program.picture,
         steps=steps,
         inputs=inputs,
         plan=plan_record(plan),

@@ -14,7 +14,7 @@ from ..storage import write_atomic
 from ..trace import Node, PlainValue, StepRecord, Trace, json_value, save_trace, scene_graph, typed_value
 from ..trace.linked import BLANK
 from ..trace.pictures import record_picture
-from ..trace.typed import json_object
+from ..trace.typed import json_object, table_rows
 from ..values import Answers, Image, Images, Objects, Video, plain
 from ..values.convert import meant
 from ..values.video.mot import mot_text
@@ -112,16 +112,21 @@ class Result:
         return meant(plain(value))
 
     @property
+    def rows(self) -> list[dict[str, Any]]:
+        """When the result is a table: the answers for each `object` or `image`. Otherwise empty."""
+        return table_rows(self.trace)
+
+    @property
     def image(self) -> Image | None:
-        """The result when it is an image, at full resolution."""
-        return self.value if isinstance(self.value, Image) else None
+        """The picture that the run made, at full resolution."""
+        edited = self.execution and self.execution.edited
+        return edited if isinstance(edited, Image) else None
 
     @property
     def images(self) -> list[Image]:
-        """The result when it is an image or several, at full resolution."""
-        if isinstance(self.value, Images):
-            return list(self.value)
-        return [] if (image := self.image) is None else [image]
+        """The pictures that the run made, at full resolution."""
+        edited = self.execution and self.execution.edited
+        return [edited] if isinstance(edited, Image) else list(edited) if isinstance(edited, Images) else []
 
     @property
     def video(self) -> Video | None:
@@ -150,7 +155,7 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         fields = ("status", "answer", "confidence", "explanation", "program", "steps", "error", "notes")
         released = {name: getattr(self, name) for name in fields}
-        return released | {"value": typed_value(self.trace), "objects": self.objects}
+        return released | {"value": typed_value(self.trace), "objects": self.objects, "rows": self.rows}
 
     def rerun(
         self, overrides: dict[str, Correction | Any] | None = None, program: str | None = None

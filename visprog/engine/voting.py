@@ -52,7 +52,7 @@ def elect(results: list[Result], least_confidence: float) -> Result:
 def _side(result: Result) -> str:
     """Edits and objects are compared by themselves, since their answers in words say too little."""
     if result.images:
-        return " ".join(image.digest for image in result.images)
+        return " ".join([result.answer or "", *(image.digest for image in result.images)])
     if isinstance(result.value, Objects):
         return " ".join(sorted(item.id for item in result.value))
     return canonical(result.answer or "")

@@ -80,20 +80,25 @@ class _Run:
         }
 
     def finish(self) -> None:
+        execution = self.execution
+        for goal in (execution.program.result, execution.program.picture):
+            if goal in execution.steps and goal:
+                self.reach(goal)
+        failed = (name for name, outcome in execution.outcomes.items() if outcome.error is execution.error)
+        execution.failed = next(failed, None) if execution.error else None
+
+    def reach(self, goal: str) -> None:
         execution, gatherer = self.execution, self.runner.gatherer
-        result = execution.program.result
-        while result in execution.steps and not self.runner.has(result) and not execution.error:
-            self.advance(result)
+        while not self.runner.has(goal) and not execution.error:
+            self.advance(goal)
             if gatherer.waiting and not execution.error:
                 step = execution.steps[next(iter(gatherer.waiting))]
                 try:
                     gatherer.flush(self.runner.limited)
                 except StepTimeout as error:
                     self.keep(Outcome(step, self.keys.key[step.name], None, error=error))
-        if not execution.error and result in execution.steps:
-            execution.error = (execution.outcomes.get(result) or execution.unreached[result]).error
-        failed = (name for name, outcome in execution.outcomes.items() if outcome.error is execution.error)
-        execution.failed = next(failed, None) if execution.error else None
+        if not execution.error:
+            execution.error = (execution.outcomes.get(goal) or execution.unreached[goal]).error
 
     def advance(self, goal: str) -> None:
         """Run all that can be run without waiting for a batch. With no recursion, no chain is too long."""

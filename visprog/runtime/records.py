@@ -197,6 +197,11 @@ class Execution:
     def value(self) -> Any:
         return None if self.error else self.value_of(self.program.result)
 
+    @property
+    def edited(self) -> Image | Images | None:
+        """The result when it is a picture or several, or the edit that goes with an answer."""
+        return None if self.error or not self.program.edit else self.value_of(self.program.edit)
+
     def value_of(self, name: str) -> Any:
         if name in self.steps:
             return self.outcomes[name].value
@@ -234,6 +239,19 @@ class Execution:
         return None if self.error else outcome.probability if outcome else 1.0
 
 
+def _row(about: Object | Image, cells: Mapping[str, Uncertain[Any] | None]) -> str:
+    """A row of a table, as in "car (color: red)". A cell that names the object stands for its label."""
+    title = (
+        describe(cells["name"])
+        if "name" in cells
+        else about.name
+        if isinstance(about, Image)
+        else about.label
+    )
+    rest = ", ".join(f"{name}: {describe(cell)}" for name, cell in cells.items() if name != "name")
+    return f"{title} ({rest})" if rest else title
+
+
 def describe(value: Image | Images | Objects | Answers | Uncertain[Any] | None) -> str:
     """A value as an answer."""
     if value is None:
@@ -246,6 +264,8 @@ def describe(value: Image | Images | Objects | Answers | Uncertain[Any] | None) 
         return f"{len(value)} image{'s' * (len(value) != 1)}"
     if isinstance(value, Objects):
         return ", ".join(value.labels) or "none"
+    if isinstance(value, Answers) and (rows := value.rows) is not None:
+        return "; ".join(_row(about, cells) for about, cells in rows) or "none"
     if isinstance(value, Answers):
         entries = [f"{name}: {describe(entry)}" for name, entry in value.entries.items()]
         return ("; " if any("," in entry for entry in entries) else ", ").join(entries) or "none"

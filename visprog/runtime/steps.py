@@ -16,7 +16,7 @@ from .calls import call_module
 from .context import StepContext
 from .gathering import Gatherer, RoundContext
 from .keys import Keys
-from .loops import Loop
+from .loops import Loop, Tie
 from .models.models import Models, NeedsModel
 from .operations import Evaluator
 from .records import Execution, Outcome, Record, Round
@@ -92,9 +92,17 @@ class StepRunner:
                 record = context.record
                 self._assume(step, values, value)
         except VisprogError as error:
-            if not (isinstance(error, Absent) and step.type is Type.TRUTH):
+            if isinstance(error, Absent) and step.type is Type.TRUTH:
+                value, self.premises = evaluator.deny(error), {}
+            elif (
+                isinstance(error, Tie)
+                and step.type is Type.TEXT
+                and step.name == self.execution.program.result
+            ):
+                value, self._inherited = error.answer, None
+                record.notes.append(str(error))
+            else:
                 return Outcome(step, key, None, time.perf_counter() - started, record=record, error=error)
-            value, self.premises = evaluator.deny(error), {}
         if evaluator.absent:
             record.notes.append(f"{evaluator.absent} What is said of it is taken as false.")
         value = value if isinstance(value, Image | Images | Objects | Answers) else Uncertain.of(value)

@@ -331,6 +331,8 @@ class Trace(Model):
     numbers: dict[str, int] = {}  # on the objects' boxes before the last correction, by id
     original: Original | None = None
     earlier: list[Exchange] = []  # what a follow-up follows, oldest first
+    last_edit: str = ""  # the program of the last picture that they edited
+    picture: str | None = None  # the step of an edit that goes with the answer
     result: str | None = None  # the step, or input, whose value is the answer
     steps: list[StepRecord] = []
     inputs: dict[str, ImageValue] = {}

@@ -2,12 +2,41 @@
 
 from typing import Any
 
-from .schema import AnyValue, ImagesValue, ImageValue, ObjectRecord, ObjectsValue, RecordValue, Trace
+from .schema import (
+    AnyValue,
+    ImagesValue,
+    ImageValue,
+    ItemRecord,
+    ObjectRecord,
+    ObjectsValue,
+    RecordValue,
+    Trace,
+)
 
 
 def typed_value(trace: Trace) -> Any:
     """The result: a number, truth value, text, list or dict. None when the run gave no answer."""
     return None if trace.answer is None else json_value(trace.value_of(trace.result))
+
+
+def table_rows(trace: Trace) -> list[dict[str, Any]]:
+    """The rows of a result that is a record of lists, all about the same objects or images."""
+    value = None if trace.answer is None else trace.value_of(trace.result)
+    entries = value.entries if isinstance(value, RecordValue) else {}
+    columns = {name: entry.value.items for name, entry in entries.items() if entry.value}
+    subjects = [[_subject(item, trace) for item in column] for column in columns.values()]
+    if not subjects or not all(subjects[0]) or any(each != subjects[0] for each in subjects):
+        return []
+    return [
+        subject | {name: json_value(columns[name][n].value) if name in columns else None for name in entries}
+        for n, subject in enumerate(subjects[0])
+    ]
+
+
+def _subject(item: ItemRecord, trace: Trace) -> dict[str, Any]:
+    if item.object:
+        return {"object": json_object(item.object)}
+    return {"image": trace.pictures[item.image.picture].name} if item.image else {}
 
 
 def json_value(value: AnyValue | None) -> Any:

@@ -48,9 +48,13 @@ def open_container(path: str) -> tuple[Any, Any]:
             else "it holds no moving picture. Give a video or an image."
         )
     default = av.stream.Disposition.default
-    stream = max(readable, key=lambda s: (s.frames != 1, s.width * s.height, bool(s.disposition & default)))
-    check_size(stream.width or 1, stream.height or 1)
+    stream = max(readable, key=lambda s: (s.frames != 1, math.prod(_size(s)), bool(s.disposition & default)))
+    check_size(*(side or 1 for side in _size(stream)))
     return container, stream
+
+
+def _size(stream: Any) -> tuple[int, int]:
+    return stream.codec_context.width, stream.codec_context.height
 
 
 def _pictures(container: Any) -> list[Any]:
@@ -82,7 +86,7 @@ class Clip:
                 os.path.abspath(path), status.st_size, status.st_mtime_ns, status.st_ino
             )
         self.notes = list(self.timeline.notes)  # what was not read, or not as it stood
-        self._size, self._aspect = (self._stream.width, self._stream.height), self._stream.sample_aspect_ratio
+        self._size, self._aspect = _size(self._stream), self._stream.sample_aspect_ratio
         if (others := len(_pictures(self._container)) - 1) > 0:
             self.notes.append(f"Of its {others + 1} video tracks, only the largest was read.")
 

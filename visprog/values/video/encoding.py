@@ -55,9 +55,9 @@ def write_clip(
             with av.open(str(temporary), "w", options=muxing) as out:
                 rate = Fraction(timeline.rate or 30).limit_denominator(1001)
                 picture: Any = out.add_stream(codec, rate, options=options)
-                picture.width, picture.height = (side + side % 2 for side in size)  # as yuv420p demands
-                picture.pix_fmt, picture.time_base, picture.codec_context.time_base = "yuv420p", _TICK, _TICK
                 coder = picture.codec_context
+                coder.width, coder.height = (side + side % 2 for side in size)  # as yuv420p demands
+                coder.pix_fmt, coder.time_base, picture.time_base = "yuv420p", _TICK, _TICK
                 coder.colorspace = coder.color_primaries = coder.color_trc = coder.color_range = _BT709
                 sound = _Sound(original, out, source, sound_codec, (start, end))
                 lengths: dict[int, int] = {}
@@ -98,13 +98,15 @@ class _Sound:
         self.streams: dict[int, Any] = {}
         self.resamplers: dict[int, Any] = {}
         self.ends: dict[int, float] = {}  # of what each has been given
-        tracks = [track for track in original.streams.audio if track.codec_context and track.rate]
+        tracks = [
+            track for track in original.streams.audio if track.codec_context and track.codec_context.rate
+        ]
         for track in tracks:
             framed = track.codec_context.extradata or track.codec_context.codec.canonical_name == "mp3"
             if framed and track.codec_context.codec.canonical_name in _PLAYS_EVERYWHERE[codec]:
                 self.streams[track.index] = out.add_stream_from_template(track, opaque=True)
             else:
-                layout = "mono" if track.channels == 1 else "stereo"
+                layout = "mono" if track.codec_context.channels == 1 else "stereo"
                 self.streams[track.index] = out.add_stream(codec, _SAMPLE_RATE, layout=layout)
                 self.resamplers[track.index] = None
         self.packets = self._timed(original, tracks)
@@ -150,15 +152,20 @@ class _Sound:
             for frame in packet.decode():
                 kind = frame.format.name, frame.layout.name, frame.rate
                 if not self.resamplers[index] or self.resamplers[index][0] != kind:
-                    self.resamplers[index] = kind, av.AudioResampler("fltp", stream.layout, _SAMPLE_RATE)
+                    self.resamplers[index] = (
+                        kind,
+                        av.AudioResampler("fltp", stream.codec_context.layout, _SAMPLE_RATE),
+                    )
                 frame.pts = None
                 late = round(time * _SAMPLE_RATE - self.ends.get(index, 0))
                 if late < -_SAMPLE_RATE // 20 and packet.pts is not None:
                     return
                 parts = [part.to_ndarray() for part in self.resamplers[index][1].resample(frame)]
-                silence = np.zeros((stream.channels, late * (late > _SAMPLE_RATE // 50)), np.float32)
+                silence = np.zeros(
+                    (stream.codec_context.channels, late * (late > _SAMPLE_RATE // 50)), np.float32
+                )
                 for samples in (each for each in (silence, *parts) if each.size):
-                    sound = av.AudioFrame.from_ndarray(samples, "fltp", stream.layout.name)
+                    sound = av.AudioFrame.from_ndarray(samples, "fltp", stream.codec_context.layout.name)
                     sound.rate, sound.pts = _SAMPLE_RATE, int(self.ends.get(index, 0))
                     self.ends[index] = sound.pts + sound.samples
                     self.out.mux(stream.encode(sound))
