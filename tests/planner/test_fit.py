@@ -2,7 +2,7 @@ import pytest
 
 from core import IMAGE
 from scripted import scripted_engine
-from visprog import Completion, InputError
+from visprog import Completion, InputError, module
 
 
 def misfits(request, program, images=1):
@@ -111,3 +111,12 @@ def test_a_planner_that_is_sure_overrules_a_word_that_seems_left_out(again, stat
 def test_no_planner_overrules_a_thing_that_was_never_mentioned():
     result = scripted_engine(Completion('erase(find("spoon"))', probability=1.0)).ask("Erase the cups", IMAGE)
     assert (result.status, result.image) == ("unsure", None)
+
+
+def test_a_plug_in_that_the_request_names_is_not_passed_over_in_silence():
+    @module
+    def greenery() -> float:
+        """The share of the picture that is plants."""
+
+    engine = scripted_engine('share(find("greenery"))', "greenery()", modules=[greenery])
+    assert engine.plan("How much greenery is there?").program.source == "greenery()"

@@ -1,11 +1,12 @@
 """The details of an answer as a small table: a record's entries, a list's items, or the objects meant."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from ..engine import Result
 from ..trace import ItemRecord, ObjectsValue, PlainValue, RecordValue, Trace
-from ..values import to_text
+from ..values import Scalar, to_text
 
 _MOST_ROWS = 64
 _WIDTH = 100
@@ -16,6 +17,9 @@ def answer_table(result: Result) -> str:
     trace = result.trace
     value = None if trace.answer is None else trace.value_of(trace.result)
     step = trace.by_name.get(trace.result or "")
+    if isinstance(value, RecordValue) and result.rows:
+        cells = [[_title(row, trace), *(_cell(row[name]) for name in value.entries)] for row in result.rows]
+        return _table(["", *value.entries], cells)
     if isinstance(value, RecordValue):
         rows = [[name, _text(e.value), _share(e.probability)] for name, e in value.entries.items()]
         return _table(["", "answer", "confidence"], rows)
@@ -48,6 +52,19 @@ def _where(label: str, box: Sequence[float], picture: str, trace: Trace) -> str:
 
 def _text(value: PlainValue | None) -> str:
     return "unknown" if value is None else to_text(value.value)
+
+
+def _title(row: Mapping[str, Any], trace: Trace) -> str:
+    about = row.get("object")
+    return (
+        _where(about["label"], about["box"], about["image"], trace)
+        if isinstance(about, dict)
+        else row.get("image", "")
+    )
+
+
+def _cell(value: Scalar | None) -> str:
+    return "unknown" if value is None else to_text(value)
 
 
 def _share(probability: float | None) -> str:

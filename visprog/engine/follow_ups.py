@@ -29,7 +29,7 @@ def last_edit(result: Result, signatures: Mapping[str, Signature]) -> str:
     execution = result.execution
     edit = execution and execution.steps.get(execution.program.edit or "")
     if not (execution and edit) or execution.error or execution.chosen_inputs is not None:
-        return ""
+        return result.trace.last_edit
     return format_expression(Program(execution.program.steps, edit.name, edit.type), signatures)
 
 

@@ -22,6 +22,7 @@ class Fit:
     usage: Usage
     taught: Sequence[Example] = ()  # shown to the LLM; their wording may stand for other words
     earlier: str = ""  # the question and program before a follow-up
+    plug_ins: frozenset[str] = frozenset()  # the names of their modules
 
     def misfits(self, request: str, program: str) -> list[str]:
         """`program` is on one line."""
@@ -54,6 +55,9 @@ class Fit:
             written |= set(stems_of(example.question)) - set(stems_of(strings_in(example.program)))
         if symbols & self.modules.keys() - self.usage.symbols.keys():
             return  # a plug-in's module may stand for any words
+        if named := sorted(name for name in self.plug_ins if set(stems_of(name)) <= set(stems_of(request))):
+            yield f'The program leaves out "{named[0]}".'
+            return
         sentences = [_words(sentence) for sentence in re.split(r"(?<=[.?!:;])\s+", request)]
         # A sentence that gave the program nothing is context, or an instruction on the answer's form.
         used = [s for s in sentences if any(self._is_topic(w) and self._is_among(w, written) for w in s)]

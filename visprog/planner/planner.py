@@ -266,7 +266,7 @@ class Planner:
         shown = {turn.user for turn in prompt.nearest}
         taught = [example for example in self.library.taught(images) if example.question in shown]
         context = f"{earlier.question} {earlier.those} {earlier.edit}" if earlier else ""
-        fit = Fit(self.registry.modules, usage(), taught, context)
+        fit = Fit(self.registry.modules, usage(), taught, context, self.library.unfamiliar)
         text = format_expression(program, self.registry.signatures)
         insists = before and (reply.probability or 0) >= _SURE_TO_OVERRULE
         overruled = tuple(fit.left_out(question, text)) if insists else ()
