@@ -27,7 +27,7 @@ _JOIN_GATE = 7.0
 _UNLIKE = 0.16  # the usual distance between the colours of two sightings of one object
 _SHORTEST = 0.45  # seconds for which a real object is surely seen, at the least
 _TOO_SHORT = 0.05  # the most that a shorter track scores
-_STILL_POWER = 1.5  # so even odds take a mean score of 0.63
+_OF_THE_BEST = 0.75  # the share of the best track's score at which another has even odds
 _MOST_REJECTED = 20
 _TINTS = (0.25, 0.305, 0.36, 0.42)  # shares of red, or of blue, that part five tints
 COLOURS = 2 * 6 * 5 * 5  # two halves, six levels of light, and the tints
@@ -187,7 +187,11 @@ class Linker:
 
     def objects(self) -> list[Object]:
         """An object for each track, numbered in order of appearance. One that is too short is rejected."""
-        items = [self._object(piece) for piece in self._joined()]
+        chances = {piece: self._chance(piece.rows) for piece in self._joined()}
+        # A finder's faint errors last from frame to frame, so a track is held against its best one here.
+        bar = max(0.5, _OF_THE_BEST * max(chances.values(), default=0.0))
+        odds = {piece: (p * (1 - bar) / (bar * (1.001 - p))) ** 2 for piece, p in chances.items()}
+        items = [self._object(piece, each / (1 + each)) for piece, each in odds.items()]
         rejected = sorted((item for item in items if not item.kept), key=lambda item: -item.score)
         items = [item for item in items if item.kept] + rejected[: None if self.hiding else _MOST_REJECTED]
         return [replace(item, number=number) for number, item in enumerate(items, 1)]
@@ -230,12 +234,11 @@ class Linker:
         gone = min(gap, 2.0) * 2 * (int(tail.cut.any()) + int(head.cut.any()))
         return float(cost + 1.5 * _unlikeness(early.look @ late.look) + gone + 0.2 * gap)
 
-    def _object(self, piece: _Piece) -> Object:
+    def _object(self, piece: _Piece, score: float) -> Object:
         rows = piece.rows
         times = rows[:, 0]
         reach = [self._reach(time) for time in times]
         sure = sum(end - start for (start, end), p in zip(reach, rows[:, 5], strict=True) if p > 0.5)
-        score = self._chance(rows)
         if sure < min(_SHORTEST, self.end / 2):
             score = min(score, _TOO_SHORT)
         elif sure < min(2 * _SHORTEST, self.end / 2):
@@ -249,7 +252,7 @@ class Linker:
         )
 
     def _chance(self, rows: np.ndarray) -> float:
-        """That a track is a real object's.
+        """The score of a whole track.
 
         One that travels was found afresh in each place, so its better sightings speak for it. For one that
         stays, the finder only repeats itself, and the frames in which it found nothing speak too.
@@ -257,12 +260,10 @@ class Linker:
         centres = (rows[:, 1:3] + rows[:, 3:5]) / 2 - rows[:, 7:9]
         size = np.sqrt((rows[:, 3:5] - rows[:, 1:3]).prod(1)).max()
         if np.ptp(centres, axis=0).max() > size:
-            chance = float(np.sort(rows[:, 5])[len(rows) // 2 :].mean())
-        else:
-            missed = np.diff([bisect.bisect_left(self.times, time) for time in rows[:, 0]]) - 1
-            flickers = missed[np.diff(rows[:, 0]) <= _MEMORY].sum()  # for longer, something stood before it
-            chance = float(rows[:, 5].sum() / (len(rows) + flickers)) ** _STILL_POWER
-        return chance**2 / (chance**2 + (1 - chance) ** 2)
+            return float(np.sort(rows[:, 5])[len(rows) // 2 :].mean())
+        missed = np.diff([bisect.bisect_left(self.times, time) for time in rows[:, 0]]) - 1
+        flickers = missed[np.diff(rows[:, 0]) <= _MEMORY].sum()  # for longer, something stood before it
+        return float(rows[:, 5].sum() / (len(rows) + flickers))
 
     def _reach(self, time: float) -> tuple[float, float]:
         """A sighting stands for the time up to halfway to the samples on either side."""
