@@ -206,3 +206,11 @@ def test_a_value_that_was_set_in_a_loop_is_told_by_its_object():
     result = scripted_engine().run('[query("color", x) for x in find("person")]', picture(CROWD))
     result = result.rerun({result.trace.steps[-1].rounds[1].value.ref: "red"})
     assert result.explanation.endswith("a person set the color of the second person to “red”.")
+
+
+@pytest.mark.parametrize(
+    ("sizes", "words"), [((1, 1, 0), "ties for the most"), ((0, 0, 0), "None of the photos")]
+)
+def test_a_tie_between_photos_is_said(sizes, words):
+    program = 'name(max(images, key=lambda i: count(find("person", i))))'
+    assert words in scripted_engine().run(program, *(picture(CROWD[:n]) for n in sizes)).explanation

@@ -239,6 +239,13 @@ def test_a_list_is_one_step_with_a_crop_beside_each_value(page):
     assert page.locator(".evidence .mark.lit title").text_content().startswith("spoon")
 
 
+def test_a_record_of_lists_is_a_row_for_each_object(page):
+    program = '{"color": [query("color", x) for x in find("cup")], "wide": [width(x) for x in find("cup")]}'
+    show(page, scripted_engine().run(program, picture()))
+    rows = page.locator(".answer tr:has(.picture)").all_inner_texts()
+    assert [row.split() for row in rows] == [["cup", "1", "red", "40"], ["cup", "2", "red", "30"]]
+
+
 def test_chosen_images_come_first_and_many_fit_a_phone(page):
     photos = [picture([]), picture([]), picture(), picture([])]
     page.set_viewport_size({"width": 360, "height": 700})

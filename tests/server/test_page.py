@@ -269,7 +269,7 @@ def test_a_run_can_be_stopped(page, site, visit):
     visit(site)
     ask(page, "Count the cups slowly.")
     click(page, "Stop")
-    expect(page.locator(".run [role=alert]")).to_have_text("Stopped.")
+    expect(page.locator(".run [role=alert]").first).to_have_text("Stopped.")
     site.gate.set()
     ask(page, "How many spoons are there?")
     answered(page, "1")

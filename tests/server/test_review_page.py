@@ -70,7 +70,7 @@ def test_items_are_corrected_accepted_and_taken_back_across_a_reload_and_a_resta
         page.get_by_label("Its true answer").fill("5")
         page.keyboard.press("Enter")
     expect(page.locator("#audit")).to_contain_text("4 of 4")
-    expect(page.locator(".estimate")).to_have_text(Audit(batch).estimate().sentence)
+    expect(page.locator(".estimate strong")).to_have_text(Audit(batch).estimate().sentence)
     assert Audit(batch).estimate().estimate == 20
 
 

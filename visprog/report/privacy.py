@@ -10,8 +10,8 @@ def is_edit(trace: Trace) -> bool:
 
 
 def results(trace: Trace) -> list[ImageValue]:
-    """The pictures that are the answer."""
-    value = trace.value_of(trace.result) if trace.answer is not None else None
+    """The pictures that are the answer, or that go with it."""
+    value = trace.value_of(trace.picture or trace.result) if trace.answer is not None else None
     return value.items if isinstance(value, ImagesValue) else [value] if isinstance(value, ImageValue) else []
 
 

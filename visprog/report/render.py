@@ -14,6 +14,7 @@ import jinja2
 from ..explanations import WHY, explain, explained, filled_in, narrate, reasons, value_text, weakest_link
 from ..explanations.english.spans import clipped, percent
 from ..trace import Trace
+from ..trace.typed import table_rows
 from ..values import to_text
 from . import graphs, rounds, top, tracks
 from .figures import Figures
@@ -85,6 +86,7 @@ def _parts(asked: Trace, live: bool, originals: bool, prefix: str = "") -> dict[
         "plainly": plainly,
         "lines": {line.step: line for line in filled_in(trace)},
         "weakest": weakest_link(trace),
+        "is_table": bool(table_rows(trace)),
         "reused": (),
     }
 

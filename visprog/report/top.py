@@ -26,7 +26,7 @@ class Notice:
 
 def behind(trace: Trace) -> list[StepRecord]:
     """The steps that the answer rests on, nearest first, as far back as the first sets of objects."""
-    names, found = [trace.result or ""], []
+    names, found = [name for name in (trace.result, trace.picture) if name], []
     for name in names:
         if step := trace.by_name.get(name):
             found.append(step)

@@ -16,9 +16,10 @@ from ..engine import Engine
 from ..limits import MAX_QUEUED_REQUESTS, MAX_UPLOAD_MB
 from .addresses import check_token
 from .api import asking_routes, run_routes
+from .auditing import audit_routes
 from .folders import Folders
 from .guard import Guard
-from .learning import audit_routes, learning_routes
+from .learning import learning_routes
 from .refusals import Refusal
 from .review import review_routes
 from .running import FolderJobs, file_routes, running_routes

@@ -120,6 +120,8 @@ class Clauses(NounPhrases):
 
         (name, first), *others = ranked.counts
         things = self.indefinite(first.description, many=True)
+        if not any(count.count for _, count in ranked.counts):
+            return text("none of the photos has any ", things)
         rest = [text(f"{other} has ", amount(count)) for other, count in others[:_MOST_RANKED]]
         rest += [text(f"{number(len(others) - _MOST_RANKED)} more follow")] * (len(others) > _MOST_RANKED)
         tied = any(count.count == first.count for _, count in others)

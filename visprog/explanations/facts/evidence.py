@@ -28,8 +28,12 @@ _MOST_MEMBERS = 4
 
 
 def evidence(reader: Reader) -> list[Statement]:
-    steps = sources(reader, [reader.trace.result])
-    return _all_statements(steps, reader, alone=len(steps) == 1)
+    result = reader.trace.by_name.get(reader.trace.result or "")
+    for step in reader.trace.steps:  # a choice that fails on a tie, which the answer then names
+        if result and step.loop and step.error in result.notes:
+            return _about_loop(step, reader)
+    steps, edits = sources(reader, [reader.trace.result]), sources(reader, [reader.trace.picture])
+    return _all_statements([*steps, *edits], reader, alone=len(steps) == 1)
 
 
 def sources(reader: Reader, names: Iterable[str | None]) -> list[StepRecord]:

@@ -151,7 +151,7 @@ class Job {
           link("results.csv", "Table (CSV)", { download: true }),
           link("index.html", "Gallery", { target: "_blank" }),
           summary.export && link("export.zip", "Export (ZIP)", { download: true, title: summary.export }),
-          this.audit.estimate && link("audit.html", "Audit report", { target: "_blank" }),
+          this.audit.sample.estimate && link("audit.html", "Audit report", { target: "_blank" }),
           summary.held > 0 && el("span.badge.unsure", `${summary.held} held back until you accept them`),
           summary.editable && summary.finished && !progress.running && button("Look for new photos", act("resume"), { class: "quiet", "data-key": "run" }),
         ),

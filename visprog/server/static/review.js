@@ -92,7 +92,7 @@ export class Review {
   }
 
   badge(item) {
-    const truth = this.job.audit.truths[item.id];
+    const truth = this.job.audit.sample.truths[item.id];
     if (this.job.list === "sample") return truth ? ["ok", `truth ${truth}`] : ["unsure", "no truth"];
     if (item.corrected || item.accepted) return item.held ? ["unsure", "held"] : item.corrected ? ["person", "corrected"] : ["ok", "accepted"];
     if (item.held || item.gone) return ["unsure", item.held ? "held" : "gone"];

@@ -166,7 +166,7 @@ export class RunCard {
   buttons() {
     const { trace } = this.run;
     const edits = Number(this.parts.answer.querySelector("[data-edits]")?.dataset.edits ?? 0);
-    const isClip = trace.pictures[trace.steps.find(({ name }) => name === trace.result)?.output?.picture]?.video;
+    const isClip = trace.pictures[trace.steps.find(({ name }) => name === (trace.picture ?? trace.result))?.output?.picture]?.video;
     const save = (part, name) => () => this.perform(() => download(`runs/${this.run.id}/${part}`, name), `Preparing ${name}…`);
     const question = el("input", { required: true, value: trace.question });
     const teach = async () => {
