@@ -10,14 +10,14 @@ from visprog import Absent, Context, Image, Object, Objects, Query, StepError, U
 from . import perception
 from .perception import attribute_values, oracle, worth_judging
 from .perception.crops import apart, squared, with_margin
-from .perception.judging import ALTERNATIVES, attribute_question, merged
-from .perception.matching import logit, logits, softmax
-from .perception.open_vocabulary import chance_present
-from .perception.opinions import weighed_answers, weighed_choice
+from .perception.finding import chance_present
+from .perception.identifying import subject_of
+from .perception.judging import WORTH_A_LOOK, chances_of_yes
+from .perception.matching import logits
+from .perception.opinions import merged, weighed_answers, weighed_choice
 from .perception.vocabulary import is_noun, tidy
+from .perception.weighing import logit, softmax
 
-_WORTH_A_LOOK = 0.15  # a candidate less probable than this is not put to a model
-_DOUBTFUL = 0.6  # an object less probable than this may well be the wrong one
 _PLAINLY_ABSENT = 0.05
 _SUBJECT = re.compile(r"\s*(?:what|where|why|how)(?: \w+)? (?:is|are) the (\w+) \w+ing\b")
 _FINALISTS = 4
@@ -51,16 +51,10 @@ def choose(target: Image | Object, question: str, options: list[str], context: C
 def query(attribute: str, target: Image | Object, context: Context) -> Uncertain[str]:
     """Its color, material, shape, size, kind or any other attribute.
 
-    Of an object that was found only doubtfully, the whole picture is asked too.
+    The VQA model is asked about its crop, and about the whole picture if words can single it out.
     """
     item = target if isinstance(target, Object) else Object(target, target.box, "picture")
     (result,) = attribute_values([item], attribute, context)
-    if item.score < _DOUBTFUL and item.description and not (context.domain or context.scene):
-        trust = item.score / _DOUBTFUL
-        question = attribute_question(attribute, item.description)
-        (overall,) = context.vqa.answer([Query(item.image, question)], ALTERNATIVES)
-        result = merged(result.distribution, overall, weights=(trust, 1 - trust))
-        context.note(f"This may not be the {item.label} meant, so the whole picture was asked too.")
     context.observe(item, attribute, result.value, result.probability)
     return result
 
@@ -77,7 +71,7 @@ def filter_(objects: Objects, phrase: str, context: Context) -> Objects:
 @module(replay=True, kind="match")
 def matches(target: Object, phrase: str, context: Context) -> Uncertain[bool]:
     """Whether the one object fits adjectives or a noun."""
-    (fit,) = perception.matches([target], phrase, context)
+    (fit,) = perception.matches([target], phrase, context, subject_of(target, context))
     return Uncertain.truth(fit)
 
 
@@ -87,13 +81,12 @@ def where(objects: Objects, question: str, context: Context) -> Objects:
 
     The question is put to the VQA model on each object's own crop, with the others of the set greyed out.
     """
-    objects = objects.plausible(_WORTH_A_LOOK)
+    objects = objects.plausible(WORTH_A_LOOK)
     if context.scene:
         phrase = oracle.subject_of(context.scene, question, context)
         return objects.judged(perception.matches(objects.candidates, phrase, context))
     queries = [Query(apart(item, with_margin(item), list(objects)), question) for item in objects.candidates]
-    answers = context.vqa.choose(queries, ("yes", "no"))
-    return replace(objects.judged(answer["yes"] for answer in answers), pooled=True)
+    return replace(objects.judged(chances_of_yes(queries, context)), pooled=True)
 
 
 @module(replay=True, kind="extreme", says="{noun} that best fits {description!r}")
@@ -120,7 +113,7 @@ def pick(objects: Objects, description: str, context: Context) -> Objects:
 def _require_subject(image: Image, question: str, context: Context) -> None:
     """The VQA model names an activity for any animal, there or not. It and the detector must both miss it."""
     named = _SUBJECT.match(question.lower())
-    if not named or not is_noun(subject := tidy(named[1])):
+    if not named or not is_noun(subject := tidy(named[1]), context.detector.vocabulary() or ()):
         return
     presence = chance_present(subject, image, context)
     if presence < _PLAINLY_ABSENT and not len(perception.search(subject, image, context)):
@@ -136,7 +129,7 @@ def _fits(items: list[Object], description: str, context: Context) -> np.ndarray
     scores = logits(views, [description], context, ("{}",)).reshape(2, -1).mean(0)
     finalists = np.argsort(-scores)[:_FINALISTS]
     queries = [Query(with_margin(items[n]), f"Is this {description}?") for n in finalists]
-    opinions = logit(np.array([answer["yes"] for answer in context.vqa.choose(queries, ("yes", "no"))]))
+    opinions = logit(chances_of_yes(queries, context))
     scores[finalists] += opinions - opinions.min()
     return softmax(scores / 2)  # the two models see the same pixels, so their evidence is averaged
 

@@ -1,5 +1,7 @@
 """Finding objects, outlining them and cutting out their part of the picture."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from visprog import INPUT, Context, Image, Object, Objects, Segmenter, module
@@ -28,9 +30,12 @@ def segment(objects: Objects, segmenter: Segmenter) -> Objects:
 
 
 @module(replay=True, kind="crop", says="around")
-def crop(target: Object) -> Image:
-    """The part of the picture around an object."""
-    return with_margin(target)
+def crop(target: Object, image: Image | None = None) -> Image:
+    """The part of the picture around an object.
+
+    With an `image`, such as an edit of that picture, the same part of it.
+    """
+    return with_margin(target if image is None else replace(target, image=image))
 
 
 @module(

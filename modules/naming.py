@@ -11,8 +11,9 @@ from visprog import INPUT, Context, Image, Item, Items, Object, Objects, StepErr
 from .perception import search
 from .perception.crops import squared
 from .perception.identifying import identify
-from .perception.matching import logits, softmax
+from .perception.matching import logits
 from .perception.vocabulary import rival_values, same_meaning, tidy
+from .perception.weighing import softmax
 
 _DETECTOR_EVIDENCE = 4.0  # added to the matcher's logit for the name that an object was found under
 

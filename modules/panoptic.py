@@ -10,8 +10,9 @@ from .find import segment
 from .painting.shapes import bitmap_of, joined, working_size
 from .perception import search
 from .perception.crops import squared
-from .perception.matching import logits, softmax
+from .perception.matching import logits
 from .perception.vocabulary import word_list
+from .perception.weighing import softmax
 
 _MOST_REGIONS = 16
 _LEAST_AREA = 0.005  # of the picture, for a region that is not a found object
@@ -46,15 +47,13 @@ def _unclaimed(image: Image, claimed: list[Mask], context: Context) -> list[Mask
 
 def _named(image: Image, regions: list[Mask], context: Context) -> list[Object]:
     """Stuff has no instances, so its regions are joined by name."""
-    stuff = word_list("background")
-    names = [*stuff, *word_list("contrasts")]
+    names = word_list("background")
     crops = [squared(Object(image, mask.box, mask=mask), grow=1.0, isolate=True) for mask in regions]
-    groups: dict[tuple[str, int], list[tuple[Mask, float]]] = defaultdict(list)
-    for n, (mask, shares) in enumerate(zip(regions, softmax(logits(crops, names, context)), strict=True)):
-        name = names[int(shares.argmax())]
-        groups[name, -1 if name in stuff else n].append((mask, float(shares.max())))
+    groups: dict[str, list[tuple[Mask, float]]] = defaultdict(list)
+    for mask, shares in zip(regions, softmax(logits(crops, names, context)), strict=True):
+        groups[names[int(shares.argmax())]].append((mask, float(shares.max())))
     items = []
-    for (name, _), parts in groups.items():
+    for name, parts in groups.items():
         masks, scores = zip(*parts, strict=True)
         whole, score = joined(masks), np.average(scores, weights=[mask.area for mask in masks])
         items.append(Object(image, whole.box, name, float(score), mask=whole))

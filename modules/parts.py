@@ -2,19 +2,20 @@
 
 from dataclasses import replace
 
-from visprog import Context, Objects, StepError, module, normalise
+from visprog import Context, Objects, StepError, module
 
 from .perception import worth_judging
-from .perception.belongings import possession
-from .perception.vocabulary import tidy, zone_of
+from .perception.belongings import CANNOT_TELL, possession
+from .perception.vocabulary import tidy
 
 
 @module(replay=True, says="with {part:a}")
 def having(objects: Objects, part: str, context: Context) -> Objects:
     """Those that wear, carry or have it.
 
-    The models see only the part of each that matters, such as the head for a hat, with its neighbours greyed
-    out. What the detector knows, or was taught, is found and given to the likeliest owner.
+    The thing is found and given to the likeliest owner, and the VQA model looks at each owner left in doubt.
+    One that is too small or hidden to judge is left out, here and by `lacking`, and the answer is
+    unsure if it depends on that one.
     """
     return _judged(objects, part, context, wanted=True)
 
@@ -26,7 +27,7 @@ def lacking(objects: Objects, part: str, context: Context) -> Objects:
 
 
 def _judged(objects: Objects, part: str, context: Context, wanted: bool) -> Objects:
-    part = normalise(part) if zone_of(normalise(part)) else tidy(part)  # "glasses" are not a glass
+    part = tidy(part)
     if not any(character.isalnum() for character in part):
         raise StepError('There is nothing to look for. Name the part, as in having(find("person"), "hat").')
     objects = worth_judging(objects, context)
@@ -34,7 +35,9 @@ def _judged(objects: Objects, part: str, context: Context, wanted: bool) -> Obje
         context.note(f"No {objects.description} was found, so none was checked for the {part}.", caveat=True)
     chances = possession(objects.candidates, part, context)
     for item, p in zip(objects.candidates, chances, strict=True):
-        if item.kept:
+        if item.kept and p == CANNOT_TELL:
+            context.doubt(item, f"A {item.label} is too small or hidden to be checked for the {part}.")
+        elif item.kept:
             context.observe(item, part, "yes" if p > 0.5 else "no", max(p, 1 - p))
     description = f"{objects.description} {'with' if wanted else 'without'} {part}"
     return replace(objects.judged((p if wanted else 1 - p for p in chances), description), pooled=True)

@@ -1,5 +1,6 @@
 """Which part of the picture objects are in."""
 
+from dataclasses import replace
 from typing import Literal
 
 from visprog import Absent, Context, Object, Objects, Uncertain, module
@@ -38,9 +39,8 @@ def side(target: Object, axis: Literal["horizontal", "vertical"] = "horizontal")
 @module(replay=True, kind="place", says="in the {half} half")
 def on_side(objects: Objects, half: Literal["left", "right", "top", "bottom"]) -> Objects:
     """Those in that half of the picture."""
-    return objects.judged(
-        (_in_half(item, half) for item in objects.candidates), f"{objects.description} at the {half}"
-    )
+    chances = (_in_half(item, half) for item in objects.candidates)
+    return replace(objects.judged(chances, f"{objects.description} at the {half}"), pooled=True)
 
 
 @module(
@@ -58,7 +58,8 @@ def in_part(objects: Objects, part: Part, context: Context) -> Objects:
         chances = [likelihood(sign * margin / blur(item) / 2) for item, margin in margins]
     else:
         chances = [_in_part(item, part) for item in items]
-    return objects.judged(chances, f"{objects.description} {'at' if part == 'edge' else 'in'} the {part}")
+    description = f"{objects.description} {'at' if part == 'edge' else 'in'} the {part}"
+    return replace(objects.judged(chances, description), pooled=True)
 
 
 @module(replay=True, kind="place", says="{value}", step="see where {objects} {is}")

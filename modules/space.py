@@ -7,14 +7,13 @@ import numpy as np
 
 from visprog import Absent, Box, Context, Object, Objects, module
 
+from .perception.judging import WORTH_A_LOOK
 from .perception.layout import likelihood, size, standing_point
 from .perception.outlines import masks_of, share_covered
 from .perception.proposals import obstacles
-from .perception.relations import holds_nearby, read_relation, relation_holds
+from .perception.relations import read_relation, relation_holds
 from .sets import the
 
-_WORTH_A_LOOK = 0.15
-_SEEN = 0.4  # a search gives at most half of the vision model's belief to what it missed
 _MOST_ENDS = 12
 _CORRIDOR = 0.3  # of the distance between two ends: how far off their line an object between them may be
 _COVERED = 0.015  # of an object: less than this under another is only a shared edge
@@ -60,9 +59,12 @@ def behind(objects: Objects, anchor: Object, context: Context) -> Objects:
 
 
 @module(replay=True, says="inside")
-def inside(objects: Objects, anchor: Object, context: Context) -> Objects:
-    """Those within the anchor's box."""
-    return _placed(objects, "inside", anchor, context)
+def inside(objects: Objects, anchor: Objects, context: Context) -> Objects:
+    """Those within the anchor's box.
+
+    Of several anchors, any will do.
+    """
+    return _placed_by_any(objects, "inside", anchor, context)
 
 
 @module(replay=True, says="near")
@@ -71,11 +73,7 @@ def near(objects: Objects, anchor: Objects, context: Context) -> Objects:
 
     The gap between the two boxes is less than half the size of the larger. Of several anchors, any will do.
     """
-    if len(anchor) > 1 or _is_seen_but_not_found(anchor):
-        return related(objects, "near", anchor, context)
-    (one,) = the(anchor, context)
-    found = _placed(objects, "near", one, context)
-    return found.with_candidates(replace(item, score=item.score * one.score) for item in found.candidates)
+    return _placed_by_any(objects, "near", anchor, context)
 
 
 @module(replay=True, says="touching")
@@ -95,13 +93,8 @@ def related(objects: Objects, phrase: str, others: Objects, context: Context) ->
     pair that is close enough. A denial ("not on", "outside", "far from") must hold for all of the others.
     """
     relation = read_relation(phrase)
-    objects, others = objects.plausible(_WORTH_A_LOOK), others.plausible(_WORTH_A_LOOK)
+    objects, others = objects.plausible(WORTH_A_LOOK), others.plausible(WORTH_A_LOOK)
     description = f"{objects.description} {phrase} the {others.description}"
-    if _is_seen_but_not_found(others) and objects.candidates:
-        context.note(f"No {others.description} could be located, so the vision model alone judged this.")
-        nearby = holds_nearby(objects.candidates, relation, others.description, context)
-        judged = objects.judged((1 - p if relation.negated else p for p in nearby), description)
-        return replace(judged, pooled=True)
     pairs = list(itertools.product(objects.candidates, others.candidates))
     chances = np.reshape(
         relation_holds(pairs, relation, context), (len(objects.candidates), len(others.candidates))
@@ -143,7 +136,7 @@ def between(objects: Objects, others: Objects, context: Context) -> Objects:
         f"{objects.description} between the {pairs[0][0].label} and the {pairs[0][1].label}",
     )
     middle = Box(*np.mean([end.box for end in pairs[0]], axis=0))
-    return replace(found, focus=middle)
+    return replace(found, focus=middle, pooled=True)
 
 
 @module(replay=True, says="partly hidden")
@@ -152,7 +145,7 @@ def hidden(objects: Objects, context: Context) -> Objects:
 
     Something nearer the camera cuts into the outline. What is wholly hidden cannot be found.
     """
-    objects = objects.plausible(_WORTH_A_LOOK)
+    objects = objects.plausible(WORTH_A_LOOK)
     everything, in_front = list(obstacles(objects.image, context) | objects), read_relation("in front of")
 
     def chance(item: Object) -> float:
@@ -177,9 +170,12 @@ def hidden(objects: Objects, context: Context) -> Objects:
     return objects.judged(map(chance, objects.candidates), f"partly hidden {objects.description}")
 
 
-def _is_seen_but_not_found(objects: Objects) -> bool:
-    """As with a wall or a counter, which the vision model sees and which no region holds."""
-    return not len(objects) and objects.missed > _SEEN
+def _placed_by_any(objects: Objects, relation: str, anchors: Objects, context: Context) -> Objects:
+    if len(anchors) > 1:
+        return related(objects, relation, anchors, context)
+    (one,) = the(anchors, context)
+    found = _placed(objects, relation, one, context)
+    return found.with_candidates(replace(item, score=item.score * one.score) for item in found.candidates)
 
 
 def _placed(objects: Objects, relation: str, anchor: Object, context: Context) -> Objects:
@@ -190,7 +186,8 @@ def _placed(objects: Objects, relation: str, anchor: Object, context: Context) -
         if p > 0.5 and item.kept:
             context.relate(item, relation, anchor, p)
     found = objects.judged(chances, f"{objects.description} {relation} the {anchor.label}")
-    return replace(found, focus=anchor.box)
+    # A near tie is a doubt about where the anchor is. All share it, so it is not one more chance for each.
+    return replace(found, focus=anchor.box, pooled=True)
 
 
 def _in_corridor(item: Object, first: Object, second: Object, context: Context) -> float:

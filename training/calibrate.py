@@ -1,75 +1,69 @@
-"""Fit the numbers that turn the vision models' scores into probabilities.
+"""Fit the weights that turn the vision models' scores into probabilities.
 
-    python -m training.calibrate boxes ANNOTATIONS IMAGES [--model detector=NAME]
-    python -m training.calibrate helmets ANNOTATIONS IMAGES --worn helmet --bare head
-    python -m training.calibrate likeness ANNOTATIONS IMAGES --phrase pill
+    python -m training.calibrate boxes --labels ANNOTATIONS IMAGES [--model detector=NAME]
+    python -m training.calibrate looks --labels ANNOTATIONS IMAGES ["CLASS=PHRASE" ...] --labels ...
+    python -m training.calibrate covered --labels ANNOTATIONS IMAGES "helmet=hard hat" --bare head
+    python -m training.calibrate judges --questions FORMAT PATH --questions ...
 
-ANNOTATIONS is a COCO file. Only its tuning half is used: the photos at even positions. The result goes into
-the model's file in modules/backends/vision/calibrations. Fit `boxes` before the others, which build on it.
+ANNOTATIONS is a COCO file. "CLASS=PHRASE" seeks only that class, by that phrase, and "*=PHRASE" seeks all as
+one. Only the photos at even positions are used. With `--spare QUESTIONS.jsonl`, the photos that such a file
+holds out are left out instead, of labels and of questions. The weights go into the model's file in
+modules/backends/vision/calibrations. Fit in the order above, as each builds on the last.
 """
 
 import argparse
 import json
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from visprog import Box, Context, Engine, Image, Object, write_atomic
+from visprog import Box, Context, Engine, Image, Object, Objects, VisprogError, canonical, write_atomic
+from visprog.evaluation.datasets import Item, Source, read_items
 from visprog.runtime.context import StepContext
 from visprog_modules.perception import search
-from visprog_modules.perception.calibration import (
-    FORMAT,
-    Boxes,
-    Calibration,
-    Helmets,
-    Likeness,
-    file_of,
-    tables_of,
-)
-from visprog_modules.perception.detected import chance_missed, distinct_boxes, weighed
-from visprog_modules.perception.matching import sigmoid
-from visprog_modules.perception.open_vocabulary import (
-    best_matches,
-    exemplars_of,
-    is_crowd,
-    likeness,
-    of_a_size,
-    same_size,
-)
-from visprog_modules.perception.proposals import proposals
-from visprog_modules.perception.vocabulary import look_alikes
-from visprog_modules.perception.wearing import asked_if_worn, head_box
+from visprog_modules.perception.belongings import covering
+from visprog_modules.perception.boxes import Proposals, detected, distinct_boxes
+from visprog_modules.perception.finding import chance_present, overlooked_evidence
+from visprog_modules.perception.identifying import answers_about, subject_of
+from visprog_modules.perception.judging import DOUBT, asked_if_it_is, matcher_margin
+from visprog_modules.perception.phrases import read_phrase
+from visprog_modules.perception.vocabulary import rival_values
+from visprog_modules.perception.weighing import FORMAT, file_of, logit, tables_of, weigh
 
-from .pattern_search import minimised, surprise
+from .regression import Sample, checked, fit
 
 SAME_IOU = 0.35  # a box that counts an object need not fit it closely
-MOST_CANDIDATES = 40
 SPECK = 0.002  # of the photo: labellers mark smaller things, but a person who counts passes them over
-ABSENT = 0.03  # the weight of a search for a class that is not there: people mostly ask about what is
+ABSENT = 0.07  # the weight of a search for a class that is not there, as few such are asked for
+
+
+Tables = Iterator[tuple[str, str, list[Sample]]]  # a role, a table, and what it is fitted on
 
 
 class Photo(NamedTuple):
     image: Image
+    sought: dict[str, list[Box]]  # the true boxes for each phrase
     boxes: dict[str, list[Box]]  # by class
-    crowds: set[str]  # the classes of which not every instance has a box
 
 
-def tuning_half(annotations: Path, images: Path, limit: int | None, crowded: bool) -> Iterator[Photo]:
-    data = json.loads(annotations.read_text(encoding="utf-8"))
+def labelled(annotations: str, images: str, *renamed: str, spared: set[str]) -> Iterator[Photo]:
+    data = json.loads(Path(annotations).read_text(encoding="utf-8"))
     names = {category["id"]: category["name"] for category in data["categories"]}
-    boxes = Counter(label["image_id"] for label in data["annotations"] if crowded)
-    for record in sorted(data["images"][::2], key=lambda record: -boxes[record["id"]])[:limit]:
-        photo = Photo(Image.open(images / record["file_name"]), {}, set())
-        for label in (label for label in data["annotations"] if label["image_id"] == record["id"]):
+    phrases = [each.split("=")[::-1] for each in renamed] or [[name, name] for name in names.values()]
+    left = [record for record in data["images"] if record["file_name"] not in spared]
+    for record in left if len(left) < len(data["images"]) else left[::2]:
+        boxes: dict[str, list[Box]] = {name: [] for name in ("*", *names.values())}
+        own = [label for label in data["annotations"] if label["image_id"] == record["id"]]
+        for label in own:
             x, y, width, height = label["bbox"]
-            photo.boxes.setdefault(names[label["category_id"]], []).append(Box(x, y, x + width, y + height))
-            if label.get("iscrowd"):
-                photo.crowds.add(names[label["category_id"]])
-        yield photo
+            for name in ("*", names[label["category_id"]]):
+                boxes[name].append(Box(x, y, x + width, y + height))
+        crowds = {names[label["category_id"]] for label in own if label.get("iscrowd")}
+        sought = {phrase: boxes[name] for phrase, name in phrases if name not in crowds}
+        yield Photo(Image.open(Path(images, record["file_name"])), sought, boxes)
 
 
 def are_real(items: Sequence[Object], truth: Sequence[Box]) -> list[bool]:
@@ -83,109 +77,147 @@ def are_real(items: Sequence[Object], truth: Sequence[Box]) -> list[bool]:
     return verdicts
 
 
-def fit_boxes(photos: Sequence[Photo], context: Context) -> tuple[Boxes, int]:
-    """For each box's verdict and each class's count together, as errors in the boxes cancel in a count."""
-    searches = []
+def box_tables(photos: Sequence[Photo], context: Context) -> Tables:
+    boxes, missed = [], []
     for photo in photos:
         (found,) = context.detector.detect([photo.image])
-        for name in (name for name in found.labels if name not in photo.crowds):
-            items, rows = distinct_boxes(found, photo.image, [name], True, look_alikes([name]))
-            truth = photo.boxes.get(name, [])
-            if truth or (items and items[0].score > 0.05):
-                plain = sum(box.area >= SPECK * photo.image.box.area for box in truth)
-                searches.append((rows[:MOST_CANDIDATES], are_real(items, truth)[:MOST_CANDIDATES], plain))
-    evidence = np.zeros((len(searches), MOST_CANDIDATES, 3))
-    real, present = np.zeros((2, len(searches), MOST_CANDIDATES), bool)
-    for n, (rows, verdicts, _) in enumerate(searches):
-        evidence[n, : len(rows)], real[n, : len(rows)], present[n, : len(rows)] = rows, verdicts, True
-    counts = np.minimum([count for *_, count in searches], MOST_CANDIDATES)
-    weights = np.where(counts, 1.0, ABSENT)
-
-    def loss(fit: Boxes) -> float:
-        if min(fit.missed_alone, fit.missed_each) < 0:
-            return np.inf
-        chances = weighed(evidence, fit) * present
-        missed = [chance_missed(kept, fit) for kept in (chances > 0.5).sum(1)]
-        spread = np.eye(1, MOST_CANDIDATES + 2).repeat(len(searches), 0)
-        for p in np.column_stack([missed, chances]).T[..., None]:
-            spread = spread * (1 - p) + np.roll(spread, 1, axis=1) * p
-        right = spread[range(len(searches)), counts]
-        return float((surprise(chances, real).sum(1) / 2 - np.log(right + 0.01)) @ weights)
-
-    return minimised(Boxes, loss), int(present.sum())
+        for name, truth in photo.sought.items():
+            items, evidence = distinct_boxes(found, photo.image, [name])
+            real, weight = are_real(items, truth), 1.0 if truth else ABSENT
+            plain = [box for box in truth if box.area >= SPECK * photo.image.box.area]
+            boxes.append(Sample(evidence, real, weight, name))
+            unboxed = sum(are_real(items, plain)) < len(plain)
+            missed.append(Sample({"found": np.log1p(sum(real))}, [unboxed], weight, name))
+    yield from (("detector", "boxes", boxes), ("detector", "missed", missed))
 
 
-def fit_helmets(photos: Sequence[Photo], context: Context, worn: str, bare: str) -> tuple[Helmets, int]:
-    rows = []
-    for photo in photos:
-        people = list(search("person", photo.image, context))
-        heads = [(box, name == worn) for name in (worn, bare) for box in photo.boxes.get(name, [])]
-        opinions = asked_if_worn(people, "helmet", people, context)
-        for person, opinion in zip(people, opinions, strict=True):
-            own = head_box(person, context)
-            box, wearing = max(heads, key=lambda head: head[0].iou(own))
-            if box.iou(own) > 0.2:
-                rows.append((opinion, wearing))
-    asked, wearing = np.array(rows).T
+def look_tables(photos: Sequence[Photo], context: Context) -> Tables:
+    model, classes = context.backend("open_detector"), context.detector.vocabulary() or ()
+    searches = [
+        (photo, phrase, truth, own)
+        for photo in photos
+        if (look := context.open_detector.look([photo.image])[0])
+        for phrase, truth in photo.sought.items()
+        if (own := Proposals.of(look, photo.image, phrase, context)).items
+    ]
+    present = [(own, are_real(own.items, truth), phrase) for _, phrase, truth, own in searches if truth]
+    yield "open_detector", "instances", [Sample(own.instances(own), real, 1, p) for own, real, p in present]
+    presence = [Sample(own.presence(), [bool(t)], 1.0 if t else ABSENT, p) for _, p, t, own in searches]
+    yield "open_detector", "presence", presence
+    overlooked, verified = [], []
+    for (photo, phrase, _, _), sample in zip(searches, presence, strict=True):
+        chance = float(weigh("presence", sample.evidence, model))
+        if abs(chance - 0.5) < DOUBT["normal"]:
+            evidence = {"seen": logit(chance), "asked": logit(chance_present(phrase, photo.image, context))}
+            verified.append(sample._replace(evidence=evidence))
+        if phrase in classes:
+            (found,) = context.detector.detect([photo.image])
+            own = Objects(
+                photo.image, tuple(detected(found, photo.image, [phrase], context.backend("detector")))
+            )
+            overlooked += [] if len(own) else [sample._replace(evidence=overlooked_evidence(chance, own))]
+    yield from (("open_detector", "overlooked", overlooked), ("open_detector", "verified", verified))
+
+
+def covered_tables(photos: Sequence[Photo], context: Context, bare: str) -> Tables:
+    samples = []
+    for n, photo in enumerate(photos):
+        (look,), people = (
+            context.open_detector.look([photo.image]),
+            list(search("person", photo.image, context)),
+        )
+        for phrase, worn in photo.sought.items():
+            heads = [*worn, *photo.boxes[bare]]
+            for person in people if look and heads else ():
+                top = Box(*[person.box.center[0], person.box.y0] * 2)
+                head = min(heads, key=top.gap)
+                if (
+                    look
+                    and head.gap(top) < head.height / 2
+                    and head.share_inside(person.box.scaled(1.15)) > 0.5
+                ):
+                    evidence = covering(person, phrase, "head", look, context)
+                    samples.append(Sample(evidence, [head in worn], group=str(n)))
     # Both kinds weigh the same, since how many wear it in one archive says nothing about another.
-    weights = np.where(wearing, 0.5 / wearing.mean(), 0.5 / (1 - wearing.mean()))
-    return minimised(
-        Helmets,
-        lambda fit: surprise(sigmoid(fit.bias + fit.slope * asked), wearing) @ weights,
-    ), len(rows)
+    share = float(np.mean([sample.outcomes for sample in samples]))
+    yield (
+        "open_detector",
+        "covered",
+        [s._replace(weight=0.5 / abs(share - (not s.outcomes[0]))) for s in samples],
+    )
 
 
-def fit_likeness(photos: Sequence[Photo], context: Context, phrase: str) -> tuple[Likeness, int]:
-    """Every box of the annotations counts as a `phrase`."""
-    rows = []
-    for photo in photos:
-        items, fits = best_matches(proposals(photo.image, context), phrase, context)
-        if not is_crowd(items, fits):
+def judge_tables(items: Sequence[Item], context: Context, engine: Engine) -> Tables:
+    """From the questions whose program ends by judging one object."""
+    fits, matches, answers = [], [], []
+    for item in items:
+        try:
+            plan = engine.plan(item.question)
+        except VisprogError:
             continue
-        exemplars = exemplars_of(items, fits)
-        more = of_a_size(items[0], photo.image, items, context)
-        items, fits = best_matches([*items, *more], phrase, context)
-        real = are_real(items, [box for boxes in photo.boxes.values() for box in boxes])
-        judged = zip(items, fits, likeness(items, exemplars, context), real, strict=True)
-        rows += [row for item, *row in judged if same_size(item, exemplars[0])][1:]
-    own, alike, real_ones = np.array(rows).T
-    return minimised(
-        Likeness,
-        lambda fit: surprise(sigmoid(fit.bias + fit.slope * own + fit.alike * alike), real_ones).sum(),
-    ), len(rows)
+        last = plan.program.by_name.get(plan.program.result)
+        if not last or last.module not in ("matches", "query", "name") or item.answer is None:
+            continue
+        given = {
+            name: getattr(each, "name", None) or getattr(each, "value", None) for name, each in last.arguments
+        }
+        earlier = replace(plan.program, steps=plan.program.steps[:-1], result=str(given["target"]))
+        run = engine.interpreter.execute(earlier, {"image": Image.open(item.images[0])})
+        if not isinstance(run.value, Objects):
+            continue
+        target, photo = run.value[0], item.images[0]
+        subject, verdicts = subject_of(target, context), []
+        if last.module == "matches":
+            verdicts = [(read_phrase(str(given["phrase"]), None).words.split(), item.answer == "yes")]
+        else:
+            names, evidence = answers_about(target, str(given.get("attribute", "name")), subject, context)
+            right = [canonical(name) == canonical(item.answer) for name in names]
+            answers.append(Sample(evidence, right, group=photo))
+        for words, truth in (each for each in verdicts if each[0]):
+            values = [word for word in words if rival_values(word)]
+            margin = {"matcher": matcher_margin(target, values, context)}
+            fits += [Sample(margin, [truth], group=photo)] if values else []
+            matches.append(
+                Sample(margin | asked_if_it_is(target, words, context, subject), [truth], group=photo)
+            )
+    yield from (("matcher", "fits", fits), ("vqa", "matches", matches), ("vqa", "answers", answers))
 
 
-def store(fit: Calibration, model: str) -> Path:
-    tables = tables_of(model) | {fit.table: asdict(fit)}
-    lines = [f"# For {model}. Written by training/calibrate.py.", f"format = {FORMAT}"]
-    for table, numbers in tables.items():
-        lines += ["", f"[{table}]", *(f"{name} = {number}" for name, number in numbers.items())]
+def store(table: str, weights: dict[str, float], model: str) -> None:
+    lines = [f"# For {model}. Written by training/calibrate.py; see default.toml.", f"format = {FORMAT}"]
+    for title, numbers in (tables_of(model) | {table: weights}).items():
+        lines += ["", f"[{title}]", *(f"{name} = {number}" for name, number in numbers.items())]
     write_atomic(file_of(model), "\n".join([*lines, ""]).encode())
     tables_of.cache_clear()
-    return file_of(model)
 
 
 def main(arguments: Sequence[str] | None = None, engine: Engine | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("what", choices=["boxes", "helmets", "likeness"])
-    parser.add_argument("annotations", type=Path)
-    parser.add_argument("images", type=Path)
+    parser.add_argument("what", choices=["boxes", "looks", "covered", "judges"])
+    parser.add_argument("--labels", action="append", nargs="+", default=[])
+    parser.add_argument("--questions", action="append", nargs=2, default=[], metavar=("FORMAT", "PATH"))
+    parser.add_argument("--spare", action="append", type=Path, default=[], metavar="QUESTIONS.jsonl")
     parser.add_argument("--model", action="append", default=[], metavar="ROLE=NAME")
-    parser.add_argument("--limit", type=int, help="the most photos to use")
-    parser.add_argument("--crowded", action="store_true", help="those with the most boxes first")
-    parser.add_argument("--worn", default="helmet", help="the class of heads in a helmet")
     parser.add_argument("--bare", default="head", help="the class of bare heads")
-    parser.add_argument("--phrase", default="pill", help="what the boxes for likeness show")
     options = parser.parse_args(arguments)
     engine = engine or Engine(models=dict(choice.split("=", 1) for choice in options.model))
     context: Context = StepContext(engine.models, None, None)  # type: ignore[assignment]
-    photos = list(tuning_half(options.annotations, options.images, options.limit, options.crowded))
-    fit, samples = {
-        "boxes": lambda: fit_boxes(photos, context),
-        "helmets": lambda: fit_helmets(photos, context, options.worn, options.bare),
-        "likeness": lambda: fit_likeness(photos, context, options.phrase),
-    }[options.what]()
-    print(f"{fit}, from {samples} boxes in {len(photos)} photos: {store(fit, context.backend(fit.role))}")
+    held = (item for path in options.spare for item in read_items(Source("jsonl", path, half="held-out")))
+    spared = {Path(image).name for item in held for image in item.images}
+    photos = [photo for labels in options.labels for photo in labelled(*labels, spared=spared)]
+    asked = (item for kind, path in options.questions for item in read_items(Source(kind, Path(path))))
+    items = [item for item in asked if Path(item.images[0]).name not in spared]
+    tables = {
+        "boxes": box_tables(photos, context),
+        "looks": look_tables(photos, context),
+        "covered": covered_tables(photos, context, options.bare),
+        "judges": judge_tables(items, context, engine),
+    }[options.what]
+    for role, table, samples in (each for each in tables if each[2]):
+        default = tables_of("default")[table]
+        store(table, weights := fit(samples, default), context.backend(role))
+        verdicts = sum(len(sample.outcomes) for sample in samples)
+        print(f"{table}: {weights}, from {verdicts} verdicts; {checked(samples, default)}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Perception, shared by the modules: from a known scene, a domain's attributes, or the open vocabulary."""
 
 from .finding import search
-from .judging import attribute_values, matches, worth_judging
+from .identifying import attribute_values
+from .judging import matches, worth_judging
 
 __all__ = ["attribute_values", "matches", "search", "worth_judging"]

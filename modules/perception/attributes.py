@@ -11,7 +11,8 @@ from visprog import Attribute, Context, Domain, Object
 
 from .crops import squared
 from .layout import perspective
-from .matching import logits, sigmoid, softmax
+from .matching import logits
+from .weighing import sigmoid, softmax
 
 _MOST_COMBINATIONS = 200
 _SIZE_SHARPNESS = 20.0

@@ -4,58 +4,95 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from visprog import Context, Object, Objects, Query, StepError
+from visprog import Box, Context, Look, Object, Objects, Query, StepError, overlaps
 
 from . import oracle
+from .crops import apart, with_margin
 from .finding import search
-from .matching import logit, sigmoid
+from .judging import DOUBT, chances_of_yes
+from .layout import size
 from .relations import read_relation
 from .taught import find_taught
-from .vocabulary import indefinite, is_colour, read_noun, zone_of
-from .wearing import view_of, wears, zone_box
+from .vocabulary import covers, indefinite, is_colour, place_covered_by, tidy
+from .weighing import Evidence, logit, weigh
+
+CANNOT_TELL = 0.5
 
 _OWNING = ("having", "wearing", "holding")
 _OWNED = ("part of", "worn by", "held by", "on")
-_WITHIN = 0.3  # of a thing's box: this much must lie in its owner's, or in the zone where it is worn
-_UNDETECTED = -1.5  # in log odds: what the model's yes loses when the detector knows the thing and saw none
+_WITHIN = 0.3  # of a thing's box: this much must lie in its owner's
+_UNFOUND = 0.02
+_SMALLEST = 24  # pixels: nothing can be made out on a smaller owner
+_TOP = 0.6  # of a person's size: how far down their box the head may reach
+_UNSEEN = -1.3  # in log odds, less those of a look's threshold: no box scores this much for what is hidden
+_CLEAR = 0.7  # the least probability at which someone counts as wearing what covers them
 
 
-def possession(owners: Sequence[Object], part: str, context: Context) -> list[float]:
+def possession(owners: Sequence[Object], part: str, context: Context) -> np.ndarray:
+    """The probability for each owner. It is CANNOT_TELL for one too small or hidden to judge."""
     if not owners:
-        return []
+        return np.zeros(0)
     if context.scene:
-        return _recorded(owners, part, context)
+        return np.array(_recorded(owners, part, context))
+    images = list({owner.image.frame: owner.image for owner in owners}.values())
+    taught = [found for image in images if (found := find_taught(part, image, context)) is not None]
+    people = all(covers("person", tidy(owner.label)) for owner in owners)
+    if taught:
+        chances = _shared_out(taught, owners)
+    elif people and (place := place_covered_by(part)) and all(context.open_detector.look(images)):
+        return np.array([_covered(owner, part, place, context) for owner in owners])
+    else:
+        chances = _found_or_seen(owners, part, context)
+    too_small = np.array([size(owner) < _SMALLEST for owner in owners])
+    return np.where(too_small & (chances < _CLEAR), CANNOT_TELL, chances)
+
+
+def _covered(person: Object, part: str, place: str, context: Context) -> float:
+    (look,) = context.open_detector.look([person.image])
+    assert look
+    evidence = covering(person, part, place, look, context)
+    chance = float(weigh("covered", evidence, context.backend("open_detector")))
+    seen = max(evidence["best"], evidence["bare"]) > _UNSEEN
+    return chance if chance > _CLEAR or (seen and chance < 0.5) else CANNOT_TELL
+
+
+def covering(person: Object, part: str, place: str, look: Look, context: Context) -> Evidence:
+    """The evidence at the top of a person: for the thing, and for the bare place that it would cover."""
+    box = person.image.local(person.box)
+    top = (Box(box.x0, box.y0, box.x1, box.y0 + _TOP * size(person)) & box).scaled(1.2)
+    within = overlaps(look.xyxy, np.array(top))[1][:, 0] > 0.6
+    thing, bare = (look.logits(vector) for vector in context.open_detector.embed_phrases([part, place]))
+    even, nothing = logit(look.threshold), 4 * _UNSEEN
+    return {
+        "best": (thing[within] - even).max(initial=nothing),
+        "rival": min((thing - look.salience)[within][thing[within].argmax()], 0.0) if within.any() else 0.0,
+        "bare": (bare[within] - even).max(initial=nothing),
+    }
+
+
+def _found_or_seen(owners: Sequence[Object], part: str, context: Context) -> np.ndarray:
+    """A detector often misses what is half hidden by its owner, so the VQA model settles doubts."""
     images = {owner.image.frame: owner.image for owner in owners}.values()
-    taught = [find_taught(part, image, context) for image in images]
-    if all(found is not None for found in taught):
-        return _shared_out([found for found in taught if found is not None], owners, part).tolist()
-    classes = context.detector.vocabulary()
-    if is_colour(part) or (classes is not None and not read_noun(part, classes)):
-        return _looked_for(owners, part, context)
-    chances = _shared_out([search(part, image, context) for image in images], owners, part)
-    empty_handed = np.flatnonzero(chances < 0.5)  # a detector often misses what is half hidden by its owner
-    opinions = np.array(_looked_for(owners, part, context, empty_handed.tolist()))
-    chances[empty_handed] = np.maximum(chances[empty_handed], sigmoid(logit(opinions) + _UNDETECTED))
-    return chances.tolist()
-
-
-def _looked_for(
-    owners: Sequence[Object], part: str, context: Context, among: Sequence[int] | None = None
-) -> list[float]:
-    items = owners if among is None else [owners[n] for n in among]
-    if zone_of(part):
-        return wears(items, part, owners, context)
+    if is_colour(part):  # as in "the man in blue": there is no thing to find
+        chances, question = np.full(len(owners), 0.5), "Is the {} wearing {}?"
+    else:
+        question = "Does the {} have {}?"
+        chances = _shared_out([search(part, image, context) for image in images], owners)
+    doubtful = np.flatnonzero(chances <= 0.5 + DOUBT[context.effort])
+    crowd = [owner for owner in owners if owner.kept]
     queries = [
-        Query(view_of(item, part, owners, context), f"Does the {item.label} have {indefinite(part)}?")
-        for item in items
+        Query(apart(owner, with_margin(owner), crowd), question.format(owner.label, indefinite(part)))
+        for owner in (owners[n] for n in doubtful)
     ]
-    return [answer["yes"] for answer in context.vqa.choose(queries, ("yes", "no"))]
+    evidence = {"found": logit(chances[doubtful]), "asked": logit(chances_of_yes(queries, context))}
+    chances[doubtful] = weigh("owns", evidence, context.backend("vqa"))
+    return chances
 
 
-def _shared_out(found: Sequence[Objects], owners: Sequence[Object], part: str) -> np.ndarray:
+def _shared_out(found: Sequence[Objects], owners: Sequence[Object]) -> np.ndarray:
     """The score of each owner's best find. A thing has one owner: the one on whom it sits best."""
-    chances = np.full(len(owners), 0.01)
-    zones = [zone_box(owner, part).scaled(1.2) for owner in owners]
+    chances = np.full(len(owners), _UNFOUND)
+    zones = [owner.box.scaled(1.2) for owner in owners]
     for thing in (thing for things in found for thing in things.candidates):
         claims = [
             (owner.kept, thing.box.share_inside(zone) + thing.box.iou(zone), n)
@@ -95,5 +132,5 @@ def _recorded(owners: Sequence[Object], part: str, context: Context) -> list[flo
         for owner in owners
     ]
     if not owning and not any(linked):
-        linked = (_shared_out([things], owners, part) > 0.5).tolist()
+        linked = (_shared_out([things], owners) > 0.5).tolist()
     return [float(link if said is None else said) for said, link in zip(stated, linked, strict=True)]

@@ -1,14 +1,45 @@
-"""What an object is called."""
+"""What an object is called, and what its attributes are."""
 
-from visprog import Context, Object, Query, Uncertain
+from collections.abc import Sequence
 
+import numpy as np
+
+from visprog import Context, Object, Query, Uncertain, canonical
+
+from . import oracle
+from .attributes import appearances
 from .crops import with_margin
-from .judging import attribute_values, merged
-from .opinions import weighed_answers
-from .vocabulary import ANYTHING
+from .finding import search
+from .opinions import Answers, merged
+from .proposals import things
+from .vocabulary import ANYTHING, covers, tidy
+from .weighing import Evidence, weigh
 
-_CANDIDATES = 5
-_LABEL, _CROP = 0.2, 0.3  # the weights of two opinions; the whole picture's has the rest
+_ANSWERS = 5  # how many the VQA model gives to a question
+_UNSAID = 0.01  # the probability of one that it did not give
+_PLACED = 4  # a description of this many words says where the object is, as "thing left of the cup" does
+_NAMING = ("kind", "type", "name", "species")
+
+
+def subject_of(item: Object, context: Context) -> str:
+    """Words that tell the object from all others in its picture, or "" if there are none."""
+    if context.scene or context.domain or not item.description:
+        return ""
+    placed = len(item.description.split()) >= _PLACED
+    return item.description if placed or len(search(item.description, item.image, context)) < 2 else ""
+
+
+def attribute_values(items: Sequence[Object], attribute: str, context: Context) -> list[Uncertain[str]]:
+    """The likeliest values of an attribute for each object."""
+    if context.scene:
+        return [Uncertain.of(oracle.attribute(context.scene, item, attribute)) for item in items]
+    if context.domain and (known := context.domain.attribute(attribute)):
+        looks = appearances(items, context.domain, context)
+        return [Uncertain.best(look.values[known.name]) for look in looks]
+    if len(items) == 1 and (subject := subject_of(items[0], context)):
+        return [_weighed(*answers_about(items[0], attribute, subject, context), context)]
+    queries = [Query(with_margin(item), _question(attribute, item.label)) for item in items]
+    return [merged(answers) for answers in context.vqa.answer(queries, _ANSWERS)]
 
 
 def identify(item: Object, context: Context) -> Uncertain[str]:
@@ -16,18 +47,56 @@ def identify(item: Object, context: Context) -> Uncertain[str]:
     if noun := next((attribute.name for attribute in attributes if attribute.noun), None):
         return attribute_values([item], noun, context)[0]
     words = item.description.split()
-    if context.scene or (ANYTHING.isdisjoint(words) and item.label not in ANYTHING):
+    if context.scene or (item.label in words and item.label not in ANYTHING) or not words:
         # Of "the red car or the blue car", the answer is not "car".
-        own = len(words) < 4 and item.description.endswith(f" {item.label}")
+        own = len(words) < _PLACED and item.description.endswith(f" {item.label}")
         return Uncertain.of(item.description if own else item.label)
-    (close,) = context.vqa.answer([Query(with_margin(item), "What is this?")], _CANDIDATES)
-    labelled = {item.label: 1.0} if item.label not in ANYTHING else {}
-    if len(words) < 4:  # nothing says where it is
-        total = _LABEL + _CROP
-        return merged(close, labelled, weights=(_CROP / total, _LABEL / total))
-    question = f"What is {item.description.removeprefix('thing ')}?"
-    overall = weighed_answers(item.image, question, context)
-    context.note(f'The whole picture was asked too: "{question}"')
-    # The more doubtful it is that this is the object meant, the less its own looks count.
-    crop, label = _CROP * item.score, _LABEL * item.score
-    return merged(overall, close, labelled, weights=(1 - crop - label, crop, label))
+    return _weighed(*answers_about(item, "name", subject_of(item, context), context), context)
+
+
+def answers_about(item: Object, attribute: str, subject: str, context: Context) -> tuple[list[str], Evidence]:
+    """What the object's crop, the whole picture and the detectors suggest, with the evidence for each."""
+    naming = attribute.lower() in _NAMING
+    queries = [Query(with_margin(item), _question(attribute, item.label))]
+    queries += [Query(item.image, _question(attribute, subject, whole=True))] if subject else []
+    said = [dict(merged(answers).distribution) for answers in context.vqa.answer(queries, _ANSWERS)]
+    for query, answers in zip(queries, said, strict=True):
+        rows = [{"answer": answer, "probability": round(p, 2)} for answer, p in answers.items()]
+        context.tabulate(
+            f"{'The whole picture' if query.image is item.image else 'Its crop'}: {query.question}", rows
+        )
+    own = [item.label] if attribute == "name" and item.label not in ANYTHING else []
+    names = list({canonical(name): name for name in (*own, *said[0], *said[-1])}.values())
+    shown = {each.label for each in things(item.image, context) if each.kept} if attribute == "name" else ()
+
+    def logarithms(answers: Answers) -> np.ndarray:
+        chances = {canonical(answer): p for answer, p in answers.items()}
+        return np.log([chances.get(canonical(name), 0.0) + _UNSAID for name in names])
+
+    def is_among(labels: Sequence[str]) -> np.ndarray:
+        return np.array(
+            [naming and any(covers(tidy(label), tidy(name)) for label in labels) for name in names]
+        )
+
+    return names, {
+        "close": logarithms(said[0]),
+        "whole": logarithms(said[-1]),
+        "label": is_among(own) * item.score,
+        "shown": is_among(list(shown)) * 1.0,
+    }
+
+
+def _weighed(names: list[str], evidence: Evidence, context: Context) -> Uncertain[str]:
+    chances = weigh("answers", evidence, context.backend("vqa"))
+    return Uncertain.best(dict(zip(names, chances / max(chances.sum(), 1.0), strict=True)))
+
+
+def _question(attribute: str, subject: str, whole: bool = False) -> str:
+    if attribute.lower() not in _NAMING:
+        return f"What {attribute} is the {subject}?"
+    if whole:
+        first, _, place = subject.partition(" ")
+        return f"What is {place}?" if first in ANYTHING and place else f"What kind of {subject} is it?"
+    return (
+        "What is this?" if subject in ANYTHING or attribute == "name" else f"What kind of {subject} is this?"
+    )

@@ -6,7 +6,14 @@ import numpy as np
 
 from visprog import Context, Image
 
+from .weighing import sigmoid, softmax  # noqa: F401
+
 CAPTION = "a photo of a {}."
+
+
+def shares(crops: Sequence[Image], phrases: Sequence[str], context: Context) -> np.ndarray:
+    """For each crop (row), the probability that each phrase (column) is the one that fits it."""
+    return softmax(logits(crops, phrases, context))
 
 
 def logits(
@@ -19,17 +26,3 @@ def logits(
     words = np.array(context.matcher.embed_texts(texts)).reshape(len(phrases), len(captions), -1).mean(1)
     words /= np.linalg.norm(words, axis=1, keepdims=True) + 1e-9
     return np.array(context.matcher.embed_images(list(crops))) @ words.T * context.matcher.logit_scale()
-
-
-def softmax(scores: np.ndarray) -> np.ndarray:
-    weights = np.exp(scores - scores.max(-1, keepdims=True, initial=-np.inf))
-    return weights / weights.sum(-1, keepdims=True)
-
-
-def sigmoid(score: np.ndarray | float) -> np.ndarray:
-    return 0.5 + np.tanh(np.asarray(score) / 2) / 2
-
-
-def logit(probability: np.ndarray | float) -> np.ndarray:
-    p = np.clip(probability, 1e-6, 1 - 1e-6)
-    return np.log(p / (1 - p))

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable
 
-from visprog import VQA, BackendError, Context, Image, Query, canonical
+from visprog import VQA, BackendError, Context, Image, Query, Uncertain, canonical
 
 Answers = dict[str, float]
 
@@ -46,3 +46,13 @@ def mean(first: Answers, other: Answers) -> Answers:
     for answer, probability in (*first.items(), *other.items()):
         total[answer if answer in first else spelling.get(canonical(answer), answer)] += probability / 2
     return dict(sorted(total.items(), key=lambda entry: -entry[1]))
+
+
+def merged(answers: Answers) -> Uncertain[str]:
+    """Answers that mean the same ("2" and "two") count as one, under the likelier spelling."""
+    spelling: dict[str, str] = {}
+    total: Answers = defaultdict(float)
+    for answer, p in answers.items():
+        name = spelling.setdefault(canonical(answer), answer)
+        total[name] = min(total[name] + p, 1.0)
+    return Uncertain.best(total or {"": 0.0})

@@ -1,114 +1,79 @@
 """Everything in an image that might be an object, whatever its class."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
-from visprog import Box, Context, Domain, Image, Object, Objects
+from visprog import Context, Image, Object, Objects
 
 from . import oracle
 from .attributes import appearances
-from .calibration import Boxes, fitted
-from .crops import squared
-from .detected import detected
+from .boxes import detected, named_boxes
 from .layout import tuning
-from .matching import logit, logits, sigmoid, softmax
-from .vocabulary import word_list
+from .weighing import logit, sigmoid
 
-_MOST = 24  # each costs a pass through the matcher
-_MOST_DETECTED = 10
 _SAME_IOU = 0.6
+_FLOOR = 0.05
 _FAIR_MASK = 0.82  # the segmenter's quality at which a region is as likely an object as not
 _MASK_WEIGHT = 25.0
 
 
-def proposals(image: Image, context: Context) -> list[Object]:
-    """The detector's boxes and the segmenter's regions, parts included. Scores are the proposer's own."""
-    items = _boxes(image, context, 0.15)[:_MOST_DETECTED]
-    for item in regions(image, context):
-        if len(items) < _MOST and _is_new(item.box, items):
-            items.append(item)
-    return items
-
-
-def regions(image: Image, context: Context) -> list[Object]:
-    """The segmenter's regions of a size that an object may have, best first."""
-    settings = tuning(context)
-    if settings.things == "detector":
-        return []
-    (found,) = context.segmenter.propose([image])
-    # Of equally good masks the larger come first, since the matcher can make little of a speck.
-    ranked = sorted(found, key=lambda region: -region.score - 0.02 * np.log(region.mask.area))
-    masks = ((region.mask.shifted(*image.offset), region.score) for region in ranked)
-    return [
-        Object(image, mask.box, "thing", score, mask=mask)
-        for mask, score in masks
-        if settings.min_area <= mask.area / image.box.area <= settings.max_area
-    ]
-
-
 def things(image: Image, context: Context) -> list[Object]:
-    """Whole objects, each with the probability that it is one and a name for it."""
+    """Whole objects, each with the probability that it is one and a name for it.
+
+    The segmenter proposes in a domain of its own words, and where the detectors know nothing.
+    """
+    domain, source = context.domain, tuning(context).things
+    items = [] if source == "segmenter" else _detected(image, context)
+    if source != "segmenter" and not (domain and domain.attributes):
+        seen = new_among(seen_things(image, context), [item for item in items if item.kept])
+        items = [*new_among(items, [item for item in seen if item.kept], keep=True), *seen]
+    sure = [item for item in items if item.kept]
+    if source == "detector" or (sure and not (domain and domain.attributes)):
+        return items
     from .regions import wholes  # OpenCV is slow to import, and most commands do not need it
 
-    items = _boxes(image, context, 0.05)
-    if tuning(context).things == "detector":
-        return items
-    sure = [item for item in items if item.kept]
+    small = [item.box for item in sure if item.box.area < image.box.area / 3]
     regions = [
         region
-        for region in wholes(image, context)
-        if _is_new(region.box, items)
-        and not any(
-            region.box.share_inside(item.box) > 0.9 and item.box.area < image.box.area / 3 for item in sure
-        )
+        for region in new_among(wholes(image, context), sure)
+        if not any(region.box.share_inside(box) > 0.9 for box in small)
     ]
-    domain = context.domain
-    return items + (
-        _of_domain(regions, domain, context)
-        if domain and domain.attributes
-        else _named(regions[:_MOST], context)
-    )
-
-
-def obstacles(image: Image, context: Context) -> Objects:
-    """What might stand in front of something. Outside a domain, only detected objects will do."""
-    if context.scene:
-        return oracle.things(image, context.scene)
-    return Objects(image, tuple(things(image, context) if context.domain else _boxes(image, context, 0.5)))
-
-
-def _boxes(image: Image, context: Context, floor: float) -> list[Object]:
-    if tuning(context).things == "segmenter":
-        return []
-    closed = context.detector.vocabulary() is not None
-    (found,) = context.detector.detect([image], () if closed else ("object",))
-    return [
-        item for item in detected(found, image, None, fitted(Boxes, context), closed) if item.score >= floor
-    ]
-
-
-def _is_new(box: Box, items: list[Object]) -> bool:
-    return all(box.iou(item.box) <= _SAME_IOU for item in items)
-
-
-def _of_domain(regions: list[Object], domain: Domain, context: Context) -> list[Object]:
+    if not (domain and domain.attributes):
+        return items + [_verdict(region, "thing", 0.5) for region in regions]
     noun = next((attribute.name for attribute in domain.attributes if attribute.noun), None)
-    return [
+    return items + [
         _verdict(region, look.best(noun) if noun else "thing", look.objectness)
         for region, look in zip(regions, appearances(regions, domain, context), strict=True)
     ]
 
 
-def _named(regions: list[Object], context: Context) -> list[Object]:
-    names = word_list("contrasts")
-    background = (*word_list("background"), *(context.domain.background if context.domain else ()))
-    fits = softmax(logits([squared(region) for region in regions], names + background, context))[
-        :, : len(names)
-    ]
+def seen_things(image: Image, context: Context) -> list[Object]:
+    """What the open detector has an everyday name for."""
+    (look,) = context.open_detector.look([image])
+    return [item for item in named_boxes(look, image) if item.score >= _FLOOR] if look else []
+
+
+def obstacles(image: Image, context: Context) -> Objects:
+    """What might stand in front of something."""
+    if context.scene:
+        return oracle.things(image, context.scene)
+    return Objects(image, tuple(things(image, context) if context.domain else _detected(image, context)))
+
+
+def new_among(items: Sequence[Object], known: Sequence[Object], keep: bool = False) -> list[Object]:
+    """Those that are none of the `known` ones; with `keep`, also all that are kept."""
     return [
-        _verdict(region, names[row.argmax()], row.sum()) for region, row in zip(regions, fits, strict=True)
+        item
+        for item in items
+        if (keep and item.kept) or all(item.box.iou(other.box) <= _SAME_IOU for other in known)
     ]
+
+
+def _detected(image: Image, context: Context) -> list[Object]:
+    closed = context.detector.vocabulary() is not None
+    (found,) = context.detector.detect([image], () if closed else ("object",))
+    items = detected(found, image, None, context.backend("detector"), closed)
+    return [item for item in items if item.score >= _FLOOR]
 
 
 def _verdict(region: Object, label: str, objectness: float) -> Object:

@@ -12,12 +12,11 @@ from visprog import Context, Object, Query, StepError, with_article
 
 from . import oracle
 from .arrangements import ARRANGEMENTS
-from .matching import logit, sigmoid
+from .weighing import logit, sigmoid
 
 _WORTH_ASKING = 0.2  # a pair that geometry finds less probable than this is not put to the model
 _MOST_ASKED = {"fast": 6, "normal": 24, "thorough": 96}
 _SUREST = 3.0  # in log odds: neither judge may silence the other
-_SURROUNDINGS = 3.0  # how much wider than an object the view of its neighbours is
 _NOT = ("not", "isn't", "aren't", "never")
 
 Pair = tuple[Object, Object]
@@ -97,19 +96,6 @@ def relation_holds(pairs: Sequence[Pair], relation: Relation, context: Context) 
     for n in left if relation.judge == "model" else ():
         chances[n] = _WORTH_ASKING
     return chances
-
-
-def holds_nearby(items: Sequence[Object], relation: Relation, anchor: str, context: Context) -> list[float]:
-    """As `relation_holds`, for an anchor that has a name and no box: by the vision model alone."""
-    queries = [
-        Query(
-            item.image.original.crop(item.box.scaled(_SURROUNDINGS)),
-            f"Is the {item.label} {relation.words} {with_article(anchor)}?",
-        )
-        for item in items[: _MOST_ASKED[context.effort]]
-    ]
-    chances = [answer["yes"] for answer in context.vqa.choose(queries, ("yes", "no"))]
-    return chances + [_WORTH_ASKING] * (len(items) - len(chances))
 
 
 def _measured(a: Object, b: Object, relation: Relation, context: Context) -> float:

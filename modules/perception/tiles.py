@@ -3,17 +3,18 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from visprog import Box, Context, Image, Object
+from visprog import Box, Context, Image, Object, Objects
 
 from .layout import size
 
-Look = Callable[[Image], list[Object]]
+Search = Callable[[Image], list[Object]]
 
 _LEVELS = {"fast": 0, "normal": 2, "thorough": 3}
 _OVERLAP = 0.1  # of the view: how far a tile reaches past its quarter
 _SMALLEST_TILE = 96  # pixels
+_LARGE = 1280  # pixels
 _SMALL = 0.07  # of the view's size
 _MANY_SMALL = 10
 _FULL = 24  # a model that reports this many in one view may have stopped short
@@ -21,42 +22,33 @@ _CUT = 0.01  # of a tile: a box this close to its inner border may go on beyond 
 _SAME_IOU, _NESTED = 0.4, 0.8
 
 
-@dataclass(frozen=True)
-class Sweep:
-    items: list[Object]
-    views: int
-    incomplete: bool  # a view was still full when no closer look was allowed
-
-
-def swept(image: Image, look: Look, context: Context) -> Sweep:
+def swept(image: Image, look: Search, context: Context) -> Objects:
     """What `look` finds. An easy picture takes one look, unless the effort is thorough."""
-    sweep = _sweep(image, look, _LEVELS[context.effort], first=True, always=context.effort == "thorough")
-    if sweep.views > 1:
-        context.note(f"The picture was searched in {sweep.views - 1} overlapping parts as well as whole.")
-    if sweep.incomplete:
-        more = "" if context.effort == "thorough" else " --effort thorough looks closer."
-        context.note(f"The picture is too crowded to be sure that all were found.{more}")
-    return replace(sweep, items=[replace(item, image=image) for item in sweep.items])
+    views = []
 
+    def sweep(view: Image, levels: int, always: bool = False) -> tuple[list[Object], bool]:
+        """The objects, and whether a view was still full when no closer look was allowed."""
+        views.append(view)
+        items = look(view)
+        likely = [item for item in items if item.score > 0.3]
+        small = sum(size(item) < _SMALL * math.sqrt(view.box.area) for item in likely)
+        crowded = len(likely) >= _FULL or (view is image and small >= _MANY_SMALL)
+        if not (crowded or always) or not levels or min(view.width, view.height) / 2 < _SMALLEST_TILE:
+            return items, crowded
+        reach = _OVERLAP * view.width, _OVERLAP * view.height
+        tiles = [view.crop(quarter.padded(*reach)) for quarter in _quarters(view.box)]
+        inner = [(tile.box, *sweep(tile, levels - 1)) for tile in tiles]
+        close = [item for box, own, _ in inner for item in own if _is_whole(item.box, box, view.box)]
+        return _merged(close, items, [tile.box for tile in tiles], view.box), any(full for *_, full in inner)
 
-def _sweep(view: Image, look: Look, levels: int, first: bool = False, always: bool = False) -> Sweep:
-    items = look(view)
-    likely = [item for item in items if item.score > 0.3]
-    small = sum(size(item) < _SMALL * math.sqrt(view.box.area) for item in likely)
-    crowded = len(likely) >= _FULL or (first and small >= _MANY_SMALL)
-    if not (crowded or always):
-        return Sweep(items, 1, False)
-    if not levels or min(view.width, view.height) / 2 < _SMALLEST_TILE:
-        return Sweep(items, 1, crowded)
-    close: list[Object] = []
-    views, incomplete, tiles = 1, False, []
-    for quarter in _quarters(view.box):
-        tile = view.crop(quarter.padded(_OVERLAP * view.width, _OVERLAP * view.height))
-        inner = _sweep(tile, look, levels - 1)
-        views, incomplete = views + inner.views, incomplete or inner.incomplete
-        close += [item for item in inner.items if _is_whole(item.box, tile.box, view.box)]
-        tiles.append(tile.box)
-    return Sweep(_merged(close, items, tiles, view.box), views, incomplete)
+    # What a model cannot make out in a shrunken photo can still be read in the photo that is published.
+    always = context.effort == "thorough" or (context.hiding and max(image.width, image.height) > _LARGE)
+    items, incomplete = sweep(image, _LEVELS[context.effort], always)
+    if len(views) > 1:
+        context.note(f"The picture was searched in {len(views) - 1} overlapping parts as well as whole.")
+    if incomplete:
+        context.note("The picture is too crowded to be sure that all were found.")
+    return Objects(image, tuple(replace(item, image=image) for item in items), incomplete=incomplete)
 
 
 def _quarters(box: Box) -> list[Box]:

@@ -1,6 +1,7 @@
 """Reading a noun phrase against a detector's classes."""
 
 import functools
+import itertools
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -41,7 +42,7 @@ def tidy(phrase: str) -> str:
     words = normalise(phrase.replace("_", " ")).split()
     while len(words) > 1 and words[0] in _FILLERS:
         del words[0]
-    return singular(" ".join(words))
+    return " ".join(words) if words and words[-1] in word_list("plurals") else singular(" ".join(words))
 
 
 def same_meaning(phrase: str) -> set[str]:
@@ -53,34 +54,13 @@ def same_meaning(phrase: str) -> set[str]:
 def covers(noun: str, label: str) -> bool:
     """Whether whatever has that label is also a `noun`: a mug is a cup, a man a person, a car a vehicle."""
     names = {label, _standard(label, "synonyms")}
-    names |= {name for name, kinds in _data()["kinds"].items() if label in kinds}
+    names |= {"person"} if label in _table("people") else set()
     return not names.isdisjoint(same_meaning(noun))
 
 
-def zone_of(phrase: str) -> str | None:
-    """Where on a person the thing is worn, if it is a thing that people wear."""
-    if is_colour(phrase):  # "the man in blue"
-        return "body"
-    if is_headwear(phrase):
-        return "head"
-    return next((zone for zone, worn in _table("worn").items() if _ends_in(phrase, worn)), None)
-
-
-def is_headwear(phrase: str) -> bool:
-    return _ends_in(phrase, word_list("headwear")) and not _ends_in(phrase, word_list("lids"))
-
-
-def is_helmet(phrase: str) -> bool:
-    """With no colour or other word that narrows it."""
-    return phrase in word_list("helmets")
-
-
-def is_part_of(phrase: str, owner: str) -> bool:
-    return any(_ends_in(phrase, parts) and covers(name, owner) for name, parts in _table("parts").items())
-
-
-def _ends_in(phrase: str, nouns: Sequence[str]) -> bool:
-    return any(f" {phrase}".endswith(f" {noun}") for noun in nouns)
+def place_covered_by(phrase: str) -> str | None:
+    """The part of a person that the thing hides when it is worn. A narrower phrase, "red hat", has none."""
+    return next((place for place, worn in _table("coverings").items() if phrase in worn), None)
 
 
 def indefinite(phrase: str) -> str:
@@ -109,9 +89,10 @@ def rival_values(word: str) -> tuple[str, ...]:
     return tuple(other for other in values if other != standard_value(word))
 
 
-def is_noun(phrase: str) -> bool:
+def is_noun(phrase: str, classes: Sequence[str]) -> bool:
     """Whether the phrase is a known name for a kind of thing, with perhaps an adjective before it."""
-    known = {*word_list("contrasts"), *_table("groups"), *_data()["kinds"]["person"]}
+    groups = _table("groups")
+    known = {*classes, *groups, *_table("people"), *(name for names in groups.values() for name in names)}
     *before, head = phrase.split()
     return len(before) < 2 and not "".join(before).endswith("ing") and bool(same_meaning(head) & known)
 
@@ -122,43 +103,31 @@ def is_holder(label: str) -> bool:
 
 @dataclass(frozen=True)
 class Noun:
-    """A phrase whose head a closed-set detector knows."""
+    """A phrase, split into what a detector looks for and the words that are judged afterwards."""
 
     head: str
-    classes: tuple[str, ...]
     modifiers: str = ""
+    classes: tuple[str, ...] = ()  # of a closed-set detector; none if it does not know the head
     rivals: tuple[str, ...] = ()  # other kinds of the same class
     group: bool = False  # the head covers classes that have names of their own
 
 
-def read_noun(phrase: str, classes: Sequence[str]) -> Noun | None:
-    """The longest end of `phrase` that names some of `classes`, and the words before it."""
-    known = {tidy(name): name for name in classes}
-    known |= {
-        _standard(name, "synonyms"): own for name, own in known.items() if name not in _table("synonyms")
-    }
+def _is_adjective(word: str) -> bool:
+    return bool(rival_values(word)) or word in (*word_list("sizes"), "and")
+
+
+def read_noun(phrase: str, classes: Sequence[str]) -> Noun:
+    """The head is the longest end of `phrase` that names some of `classes`, or else all but adjectives."""
+    known = {_standard(tidy(name), "synonyms"): name for name in classes}
+    known |= {tidy(name): name for name in classes}
     words = phrase.split()
     for start in range(len(words)):
         head, modifiers = " ".join(words[start:]), " ".join(words[:start])
-        for name in (head, _standard(head, "synonyms")):
-            if name in known:
-                return Noun(head, (known[name],), modifiers)
+        if name := known.get(head) or known.get(_standard(head, "synonyms")):
+            return Noun(head, modifiers, (name,))
         if members := tuple(known[name] for name in _table("groups").get(head, ()) if name in known):
-            return Noun(head, members, modifiers, group=True)
-        for name, kinds in _data()["kinds"].items():
-            if head in kinds and name in known:
-                return Noun(head, (known[name],), modifiers, _split(kinds[head]))
-    return None
-
-
-def contrasts_for(phrase: str) -> list[str]:
-    """What else a region might be. Nothing here names the same thing as the phrase or its head."""
-    words = phrase.split()
-    own = {word for start in range(len(words)) for word in same_meaning(" ".join(words[start:]))}
-    return [word for word in word_list("contrasts") + word_list("background") if word not in own]
-
-
-def look_alikes(classes: Sequence[str]) -> set[str]:
-    return {
-        name for group in _table("look_alikes").values() if set(group) & set(classes) for name in group
-    } - set(classes)
+            return Noun(head, modifiers, members, group=True)
+        if head in _table("people") and "person" in known:
+            return Noun(head, modifiers, (known["person"],), _table("people")[head])
+    adjectives = list(itertools.takewhile(_is_adjective, words[:-1]))
+    return Noun(" ".join(words[len(adjectives) :]), " ".join(adjectives))

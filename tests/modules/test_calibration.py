@@ -1,18 +1,20 @@
 import json
+import shutil
 
 import pytest
 
 from scripted import ScriptedDetector, picture, picture_file, scripted_engine
 from training import calibrate
-from visprog_modules.perception import calibration
+from visprog_modules.perception import weighing
 
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    monkeypatch.setattr(calibration, "FOLDER", tmp_path)
-    calibration.tables_of.cache_clear()
+    shutil.copy(weighing.file_of("default"), tmp_path)
+    monkeypatch.setattr(weighing, "FOLDER", tmp_path)
+    weighing.tables_of.cache_clear()
     yield tmp_path
-    calibration.tables_of.cache_clear()
+    weighing.tables_of.cache_clear()
 
 
 def engine_with(model, score):
@@ -42,8 +44,10 @@ def test_fitting_learns_from_the_tuning_half_that_a_detector_is_too_modest(folde
         "annotations": [{"image_id": n, "category_id": 1, "bbox": [10, 10, 40, 40]} for n in range(12)],
     }
     (folder / "labels.json").write_text(json.dumps(labels))
-    calibrate.main(["boxes", str(folder / "labels.json"), str(folder)], engine_with("my/detector", 0.6))
-    assert calibration.tables_of("my/detector")["boxes"]["bias"] > 0.5
+    calibrate.main(
+        ["boxes", "--labels", str(folder / "labels.json"), str(folder)], engine_with("my/detector", 0.6)
+    )
+    assert weighing.tables_of("my/detector")["boxes"]["bias"] > 0.5
 
 
 def test_a_clear_count_of_six_is_more_likely_right_than_not():

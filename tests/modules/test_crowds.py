@@ -2,7 +2,7 @@
 
 import pytest
 
-from scripted import ScriptedDetector, ScriptedMatcher, ScriptedVQA, picture, scripted_engine
+from scripted import ScriptedDetector, ScriptedOpenDetector, picture, scripted_engine
 from visprog import Detections
 
 
@@ -33,26 +33,14 @@ def test_an_easy_photo_takes_one_look_and_a_large_object_stays_whole(effort, vie
     assert ([tuple(item.box) for item in buses], len(detector.calls)) == ([(20, 90, 280, 200)], views)
 
 
-def test_more_instances_than_the_first_proposals_hold_are_found():
+def test_a_crowd_of_unfamiliar_things_is_counted():
     assert scripted_engine().run('count(find("lantern"))', grid("lantern", 6)).answer == "36"
 
 
-def test_a_hat_is_found_on_its_wearer():
-    class SeesHats(ScriptedVQA):
-        def _answer(self, image, question):
-            return super()._answer(image, question.replace("hat", "lantern"))
+def test_a_large_photo_is_searched_in_tiles_when_something_is_to_be_hidden():
+    def views(program):
+        eyes = ScriptedOpenDetector()
+        scripted_engine(open_detector=eyes).run(program, picture([("lantern", (9, 9, 40, 40))], (1300, 200)))
+        return len(eyes.calls)
 
-    things = [("person", (10, 10, 40, 110)), ("lantern", (18, 12, 32, 22)), ("person", (120, 10, 150, 110))]
-    (hat,) = scripted_engine(vqa=SeesHats()).run('find("hat")', picture(things)).value
-    assert hat.box.x1 < 41 and hat.box.y1 < 30
-
-
-def test_a_part_is_sought_within_its_owner():
-    class SeesWheels(ScriptedMatcher):
-        def embed_texts(self, texts):
-            return super().embed_texts([text.replace("wheel", "pink lantern") for text in texts])
-
-    vqa = ScriptedVQA({"Is there a wheel in the picture?": "yes"})
-    array = picture([("bus", (20, 20, 80, 60)), ("lantern", (25, 45, 35, 55))], (500, 400))
-    wheels = scripted_engine(vqa=vqa, matcher=SeesWheels()).run('find("wheel")', array).value
-    assert [tuple(item.box) for item in wheels] == [(25, 45, 35, 55)]
+    assert (views('count(find("lantern"))'), views('blur(find("lantern"))')) == (1, 5)

@@ -74,7 +74,33 @@ def test_an_open_question_about_an_absent_subject_says_so():
     assert run('ask(image, "What is the dog doing?")', vqa=vqa).status == "ok"
 
 
-def test_the_whole_picture_is_asked_too_about_a_doubtful_object():
-    assert run('query("color", find("dog"))').notes == []
-    result = run('query("color", find("cup"))')
-    assert result.answer == "red" and "the whole picture was asked too" in result.notes[0]
+@pytest.mark.parametrize(
+    ("program", "whole"),
+    [
+        ('query("color", find("dog"))', ["What color is the dog?"]),
+        ('query("color", largest(find("cup")))', []),
+        ('matches(find("dog"), "brown")', ["Is the dog brown?"]),
+        ('[matches(x, "red") for x in find("cup")]', []),
+        ('name(above(find("thing"), find("dog")))', ["What is above the dog?"]),
+    ],
+)
+def test_the_whole_picture_is_asked_too_if_words_can_single_out_the_object(program, whole):
+    vqa = ScriptedVQA()
+    assert run(program, vqa=vqa).status == "ok"
+    assert [query.question for query in vqa.calls if query.image.width == 200] == whole
+
+
+def test_a_room_is_no_name_for_a_thing_that_the_detectors_know():
+    vqa = ScriptedVQA(
+        {
+            "What is this?": {"kitchen": 0.5, "dog": 0.2},
+            "What is below the person?": {"kitchen": 0.4, "dog": 0.3},
+        }
+    )
+    program = 'name(below(find("thing") & find("dog"), leftmost(find("person"))))'
+    assert run(program, vqa=vqa).answer == "dog"
+
+
+def test_a_pair_of_adjectives_is_asked_as_one_question():
+    vqa = ScriptedVQA({"Is the dog brown and white?": "yes"})
+    assert run('matches(find("dog"), "brown white")', vqa=vqa).answer == "yes"

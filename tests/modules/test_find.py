@@ -3,7 +3,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from scripted import CLASSES, ScriptedDetector, ScriptedMatcher, ScriptedVQA, picture, scripted_engine
+from scripted import (
+    CLASSES,
+    ScriptedDetector,
+    ScriptedMatcher,
+    ScriptedOpenDetector,
+    ScriptedVQA,
+    picture,
+    scripted_engine,
+)
 from visprog import Box, Detections, Engine, Image, Mask, Region
 
 YARD = [
@@ -13,7 +21,6 @@ YARD = [
     ("bus", (10, 70, 90, 110)),
     ("lantern", (150, 70, 180, 110)),
 ]
-CUP = "Is there a cup in the picture?"
 PHOTOS = Path(__file__).parents[2] / "examples/photos"
 
 
@@ -45,6 +52,10 @@ class FixedDetector(ScriptedDetector):
         ("lantern", ["lantern"]),
         ("cat", []),
         ("camel", []),
+        ("pink lanterns", ["lantern"]),
+        ("blue lantern", []),
+        ("glasses", []),
+        ("puppy", []),
         ("thing", ["bus", "cup", "cup", "dog", "lantern"]),
         ("yellow thing", ["bus"]),
     ],
@@ -66,10 +77,39 @@ def test_an_absent_noun_is_not_the_nearest_thing_even_when_vqa_is_doubtful():
     assert len(find("camel", vqa=vqa).value) == 0
 
 
+def test_a_photo_is_looked_at_once_and_a_clear_find_needs_no_other_model():
+    eyes = ScriptedOpenDetector()
+    program = 'count(find("lantern")) + count(find("camel")) + count(find("kettle"))'
+    result = scripted_engine(open_detector=eyes).run(program, picture(YARD))
+    assert (result.value, eyes.calls[1:], set(result.trace.models)) == (1, [], {"detector", "open_detector"})
+
+
+@pytest.mark.parametrize(
+    ("effort", "yes", "found"), [("normal", 0.95, 1), ("normal", 0.05, 0), ("fast", 0.05, 1)]
+)
+def test_the_vqa_model_settles_whether_a_doubtful_thing_is_there(effort, yes, found):
+    vqa = ScriptedVQA({"Is there a lantern in the picture?": {"yes": yes, "no": 1 - yes}})
+    result = find("lantern", vqa=vqa, open_detector=ScriptedOpenDetector(-1.9), settings={"effort": effort})
+    assert len(result.value) == found
+    assert len(result.trace.steps[0].tables) == len(vqa.calls) == (effort != "fast")
+
+
+def test_an_open_detector_with_no_look_is_given_the_phrase_and_keeps_its_own_threshold():
+    class Prompted:
+        def look(self, images, whole=False):
+            return [None] * len(images)
+
+        def detect(self, images, phrases=()):
+            boxes = np.array([[5, 5, 50, 50], [90, 5, 140, 50.0]])
+            return [Detections(boxes, np.array([[0.1], [0.01]]), phrases, threshold=0.05)]
+
+    assert find("kayaks", open_detector=Prompted()).value.labels == ["kayak"]
+
+
 def test_what_the_detector_misses_gets_a_second_look_and_a_note():
     result = find("dog", detector=FixedDetector())
     assert [tuple(item.box) for item in result.value] == [(100, 10, 150, 50)]
-    assert result.notes == ["The detector found no dog; the matcher found what is shown."]
+    assert result.notes == ["The detector found no dog. The open detector found what is shown."]
 
 
 def test_duplicate_boxes_count_once():
@@ -123,7 +163,8 @@ def test_things_are_wholes_not_parts_groups_or_shadows():
             ]
             return [[Region(Mask(Box(*box), np.ones((4, 4), bool)), 0.95) for box in boxes]]
 
-    result = scripted_engine(segmenter=Overlapping(), detector=FixedDetector()).run('find("thing")', array)
+    blind = {"detector": FixedDetector(), "open_detector": ScriptedOpenDetector(-9)}
+    result = scripted_engine(segmenter=Overlapping(), **blind).run('find("thing")', array)
     assert sorted(tuple(item.box) for item in result.value) == [(20, 20, 60, 60), (60, 20, 90, 60)]
 
 
@@ -143,6 +184,7 @@ def real():
     [
         ("coffee.jpg", "cup", True),
         ("coffee.jpg", "spoon", True),
+        ("coffee.jpg", "saucer", True),
         ("coffee.jpg", "camel", False),
         ("cat.jpg", "animal", True),
         ("cat.jpg", "lantern", False),
@@ -176,23 +218,3 @@ def test_a_huge_face_is_dropped_only_when_the_matcher_sees_something_else(looks,
             return self.embed_texts([looks] * len(images))
 
     assert len(scripted_engine(faces=Huge(), matcher=Sees()).run("faces()", picture()).value) == found
-
-
-@pytest.mark.parametrize(("counted", "short"), [("1", False), ("6", True)])
-def test_a_count_of_unfamiliar_things_says_when_the_vqa_model_sees_more(counted, short):
-    vqa = ScriptedVQA({"How many lanterns are there?": counted})
-    result = scripted_engine(vqa=vqa).run('count(find("lantern"))', picture(YARD))
-    assert result.value == 1
-    assert ("may have missed some" in result.explanation) == short
-
-
-@pytest.mark.parametrize(("wall", "phrase", "found"), [(0.95, "on", 1), (0.95, "not on", 0), (0.3, "on", 0)])
-def test_the_vqa_model_judges_a_relation_to_what_it_sees_and_no_region_holds(wall, phrase, found):
-    answers = {
-        "Is there a wall in the picture?": {"yes": wall, "no": 1 - wall},
-        "Is the dog on a wall?": "yes",
-    }
-    program = f'related(find("dog"), "{phrase}", find("wall"))'
-    result = scripted_engine(vqa=ScriptedVQA(answers)).run(program, picture(YARD))
-    assert len(result.value) == found
-    assert any("could be located" in note for note in result.notes) == (wall > 0.5)

@@ -1,6 +1,6 @@
 import pytest
 
-from scripted import ScriptedVQA, blobs, picture, scripted_engine
+from scripted import ScriptedOpenDetector, ScriptedVQA, blobs, picture, scripted_engine
 
 # The first person has a lantern on the head, the second one at the feet, and the third a cup.
 CREW = [
@@ -13,15 +13,17 @@ CREW = [
 ]
 
 
-class SeesHats(ScriptedVQA):
-    """Takes a lantern for a hat."""
+class SeesHats(ScriptedOpenDetector):
+    """Takes a lantern for a hat, and a spoon for a bare head."""
 
-    def _answer(self, image, question):
-        return super()._answer(image, question.replace("hat", "lantern"))
+    def embed_phrases(self, phrases):
+        return super().embed_phrases(
+            [{"hat": "lantern", "head": "spoon"}.get(each, each) for each in phrases]
+        )
 
 
 def lefts(program):
-    result = scripted_engine(vqa=SeesHats()).run(program, picture(CREW))
+    result = scripted_engine(open_detector=SeesHats()).run(program, picture(CREW))
     return sorted(item.box.x0 for item in result.value)
 
 
@@ -43,6 +45,36 @@ def test_a_hat_is_sought_on_the_head():
     assert lefts('having(find("person"), "hat")') == [10]
 
 
+HAT, BARE, HEADLESS = (
+    [("person", (x, 10, x + 30, 110)), *[(kind, (x + 8, 12, x + 22, 24))] * bool(kind)]
+    for x, kind in ((10, "lantern"), (70, "spoon"), (130, None))
+)
+
+
+@pytest.mark.parametrize(
+    ("crew", "status", "answer"),
+    [
+        (HAT, "ok", "no"),
+        (HAT + BARE, "ok", "yes"),
+        (HAT + HEADLESS, "unsure", "no"),
+        (HAT + BARE + HEADLESS, "ok", "yes"),
+    ],
+)
+def test_someone_who_cannot_be_judged_makes_the_answer_unsure_if_it_hangs_on_them(crew, status, answer):
+    engine = scripted_engine(open_detector=SeesHats())
+    result = engine.run('exists(lacking(find("person"), "hat"))', picture(crew))
+    assert (result.status, result.answer) == (status, answer)
+    assert len(engine.run('having(find("person"), "hat")', picture(crew)).value) == 1
+
+
+def test_an_owner_of_a_few_pixels_is_not_judged():
+    result = scripted_engine().run('count(lacking(find("dog"), "spoon"))', picture([("dog", (5, 5, 20, 20))]))
+    assert (result.status, result.error) == (
+        "unsure",
+        "A dog is too small or hidden to be checked for the spoon.",
+    )
+
+
 def test_a_neighbour_is_greyed_out():
     vqa = ScriptedVQA()
     things = [("person", (10, 10, 60, 110)), ("dog", (60, 10, 110, 110))]
@@ -60,7 +92,7 @@ def test_a_neighbour_is_greyed_out():
 )
 def test_small_doubts_about_many_accuse_nobody(program):
     crowd = [("person", (x, 10, x + 12, 110)) for x in range(4, 190, 16)]
-    vqa = ScriptedVQA({"Does the person have a lantern?": {"yes": 0.75, "no": 0.25}})
+    vqa = ScriptedVQA({"Does the person have a lantern?": {"yes": 0.9, "no": 0.1}})
     result = scripted_engine(vqa=vqa).run(program, picture(crowd))
     assert result.answer == "no"
     assert 0.6 < result.confidence < 0.8

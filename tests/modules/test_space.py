@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from scripted import picture, scripted_engine
 
@@ -82,3 +84,23 @@ def test_a_depth_model_overrules_height_in_the_picture():
 def test_objects_of_different_images_are_not_related():
     program = 'count(left_of(find("cup", left), find("dog", right)))'
     assert scripted_engine().run(program, picture(ROOM), picture(ROOM)).answer == "0"
+
+
+@given(
+    st.lists(st.integers(-4, 4), min_size=1, max_size=4),
+    st.sampled_from(
+        [
+            'left_of(find("spoon"), find("cup"))',
+            'right_of(find("spoon"), find("cup"))',
+            'on_side(find("spoon"), "left")',
+        ]
+    ),
+    st.sampled_from(["exists({})", "count({})", "count({}) > 0"]),
+)
+@settings(max_examples=40)
+def test_near_ties_never_add_up_to_an_answer_that_the_picture_contradicts(shifts, chosen, question):
+    spoons = [("spoon", (90 + dx, 35 + 20 * n, 110 + dx, 50 + 20 * n)) for n, dx in enumerate(shifts)]
+    result = scripted_engine().run(question.format(chosen), picture([("cup", (85, 5, 115, 30)), *spoons]))
+    truth = sum(dx > 0 if chosen.startswith("right") else dx < 0 for dx in shifts)
+    assert result.value == (truth if question == "count({})" else truth > 0)
+    assert not any(step.reversed for step in result.trace.steps)

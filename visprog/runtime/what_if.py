@@ -53,7 +53,12 @@ def settle(interpreter: Interpreter, execution: Execution) -> Execution:
 def find_weakest(interpreter: Interpreter, execution: Execution) -> Weakest | None:
     if execution.error or not isinstance(execution.value, Uncertain | Objects | Answers | Images):
         return None
-    for reversal in _reversals(interpreter, execution)[: _tries(execution, _WEAKEST_TRIES)]:
+    # What a step could not judge comes first: if the answer hangs on that, the run is unsure.
+    open_ = {(name, d.item.id) for name, each in execution.outcomes.items() for d in each.record.doubts}
+    reversals = sorted(
+        _reversals(interpreter, execution), key=lambda r: not (r.item and (r.step, r.item.id) in open_)
+    )
+    for reversal in reversals[: _tries(execution, _WEAKEST_TRIES)]:
         run = _try(interpreter, execution, [*execution.reversals, reversal])
         if run and run.status != "error" and run.answer != execution.answer:
             return Weakest(reversal, run.answer)
@@ -72,6 +77,8 @@ def _likeliest_runs(interpreter: Interpreter, execution: Execution) -> Iterator[
         offered = set()
         for reversal in _reversals(interpreter, run):
             if not reversal.item or reversal.change == "choose" or reversal.probability <= _CLOSE:
+                continue
+            if run.outcomes[reversal.step].value.pooled:  # its doubts are one doubt, which never adds up
                 continue
             undoes = any(id_ == reversal.item.id and c != reversal.change for (_, id_), c in made.items())
             state = frozenset([*made, (reversal.step, reversal.item.id)])
