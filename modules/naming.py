@@ -46,13 +46,16 @@ def contents(image: Image = INPUT, *, context: Context) -> Items:
 def label(objects: Objects, names: list[str], context: Context) -> Objects:
     """Each with its best name.
 
-    The matcher chooses, and the class that the detector gave an object counts as evidence.
+    The matcher chooses, and the class that the detector gave an object counts as evidence. An object that
+    fits its own class far better than any of the names is labelled "none of these".
     """
     names = _usable(names)
-    fits = _fits(list(objects), names, context)
-    return objects.with_candidates(
-        _named(item, names, fit, context) for item, fit in zip(objects, fits, strict=True)
-    )
+    items = []
+    for item, fit in zip(objects, _fits(list(objects), names, context), strict=True):
+        own = logits([squared(item)], [item.label], context)[0, 0] - _DETECTOR_EVIDENCE
+        options = (names, fit) if fit.max() >= own else ([*names, "none of these"], np.append(fit, own))
+        items.append(_named(item, *options, context))
+    return objects.with_candidates(items)
 
 
 def best_of_each(objects: Objects, names: Sequence[str], context: Context) -> Objects:

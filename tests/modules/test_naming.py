@@ -11,7 +11,11 @@ class Undecided(ScriptedMatcher):
 
 @pytest.mark.parametrize(
     ("names", "labels"),
-    [('["spoon", "dog", "cup"]', ["cup", "cup", "spoon"]), ('["blue", "red"]', ["red", "red", "blue"])],
+    [
+        ('["spoon", "dog", "cup"]', ["cup", "cup", "spoon"]),
+        ('["blue", "red"]', ["red", "red", "blue"]),
+        ('["dog", "spoon"]', ["none of these", "none of these", "spoon"]),
+    ],
 )
 def test_every_object_gets_its_best_name(names, labels):
     result = scripted_engine().run(f'label(find("cup") | find("spoon"), {names})', picture())
