@@ -21,6 +21,7 @@ DOUBTFUL = 0.15  # and one that scores less can only carry a track on
 _MEMORY = 0.7  # seconds for which a track that was not seen is linked from frame to frame
 _LONGEST_GAP = 10.0  # seconds across which pieces are joined
 _PACE_SECONDS = 0.8  # over which an object's speed is measured
+_FASTEST = 6.0  # sizes a second: the doubt about the speed of an object that was seen once
 _GATE = 9.0  # the highest cost of a link; costs are squared errors, in standard deviations
 _FAINT_GATE = 5.0
 _JOIN_GATE = 7.0
@@ -106,7 +107,7 @@ class _Pace:
         spread = times - times.mean()
         speed = spread @ centres / (spread @ spread + 1e-4)
         centre = (centres[0] + centres.mean(0) - speed * times.mean()) / 2
-        doubt = min(0.05 / math.sqrt(spread @ spread + 1e-9), 3.0) + 0.25
+        doubt = min(0.05 / math.sqrt(spread @ spread + 1e-9), _FASTEST) + 0.25
         return cls(
             rows[0, 0],
             centre,
