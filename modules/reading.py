@@ -33,7 +33,7 @@ from visprog import (
 from .hiding import PLACE
 from .perception.crops import with_margin
 from .text import written
-from .text.evidence import Choice, choose, share_said
+from .text.evidence import Choice, choose, is_all_asked, share_said
 from .text.page import Page, Span, bare
 
 _ALTERNATIVES = 3
@@ -41,6 +41,7 @@ _SHOWN = 5  # candidates in the report
 _UNREAD = 0.3  # the weight of an answer that is not among the words
 _MOST_CHARACTERS = 600  # of the text that the model is shown
 _MUCH_UNREAD = 0.15  # of the writing; less is usually a logo, a rule or a bar code
+_SETTLED = 0.9  # by the page alone, so that the VLM is not asked
 _CLOSE_CALL = 0.25
 _UNREADABLE = (
     "could not be read. It is unclear, or in a script that the reader lacks, such as Cyrillic, Arabic or "
@@ -74,8 +75,8 @@ def read(target: Image | Object, context: Context) -> Uncertain[str]:
 def read_off(target: Image | Object, question: str, context: Context) -> Uncertain[str]:
     """The answer, taken from the words, numbers, dates or prices written on it.
 
-    It is given as printed. An amount or a date also has its value, so it can be compared and added. The VLM,
-    the label beside each candidate and the page's own arithmetic choose it.
+    It is given as printed. An amount or a date also has its value, so it can be compared and added. The
+    label beside each candidate and the page's own arithmetic choose it, with the VLM if they leave a doubt.
     """
     view, page = _page(target, context)
     if not page.lines:
@@ -83,11 +84,15 @@ def read_off(target: Image | Object, question: str, context: Context) -> Uncerta
         context.note(f"{cause} the VLM answered from the picture alone.", caveat=True)
         (answers,) = context.vlm.answer([Query(view, question)], _ALTERNATIVES)
         return _own_answer(answers, _UNREAD if page.unread else 1.0)
-    answers = ask_about(view, page, question, context)
-    if canonical(max(answers, key=answers.__getitem__, default="")) in ("yes", "no"):
-        _show(view, page, context)  # a judgement of the text, not a part of it
-        return Uncertain.best(answers)
+    answers: dict[str, float] = {}
     choices = choose(page, question, answers)
+    is_plain = (piece := choices[0].piece) and is_all_asked(question, piece, page)
+    if not is_plain or choices[0].probability < _SETTLED or context.effort == "thorough":
+        answers = ask_about(view, page, question, context)
+        if canonical(max(answers, key=answers.__getitem__, default="")) in ("yes", "no"):
+            _show(view, page, context)  # a judgement of the text, not a part of it
+            return Uncertain.best(answers)
+        choices = choose(page, question, answers)
     best = [(choice.piece, choice.probability) for choice in choices if choice.piece][:_SHOWN]
     context.tabulate("Candidates", [_reasons(choice, page) for choice in choices if choice.piece][:_SHOWN])
     if choices[0].piece is None:

@@ -1,6 +1,6 @@
 """Fits the weights by which read_off chooses among a page's words, and writes them beside its code.
 
-python -m training.reading RECEIPTS/questions.jsonl
+python -m training.reading RECEIPTS/questions.jsonl --photos 3
 
 It learns from the tuning half of those questions, and from the model-labelled ones in reading.toml.
 """
@@ -20,10 +20,10 @@ from visprog import Context, Engine, Image, printed
 from visprog.evaluation.datasets import Source, read_items
 from visprog.runtime.context import StepContext
 from visprog_modules.reading import ask_about
-from visprog_modules.text.evidence import WEIGHTS, gather, identity
+from visprog_modules.text.evidence import WEIGHTS, gather, identity, is_all_asked
 from visprog_modules.text.page import Page
 
-# Where the fit starts, and what it is pulled back to: a hundred questions cannot settle thirty weights alone.
+# Where the fit starts, and what it is pulled back to: so few questions cannot settle thirty weights alone.
 PRIOR = {
     "said": 3.0,
     "sure": 1.0,
@@ -57,10 +57,11 @@ PRIOR = {
     "unlabelled": 1.0,
 }
 _PULL = 0.25
+_DRAWN = "drawn"
 
 
 class Lesson(NamedTuple):
-    source: str
+    source: int
     question: str
     evidence: np.ndarray  # candidates x weights
     right: np.ndarray  # for each candidate
@@ -72,7 +73,7 @@ def drawn(text: str) -> Image:
     for n, row in enumerate(rows):
         for cell, x, anchor in zip(row.split("|"), (30, 650), ("la", "ra"), strict=False):
             PIL.ImageDraw.Draw(page).text((x, 40 + 40 * n), cell, "black", font, anchor)
-    return Image.open(page, rows[0])
+    return Image.open(page, _DRAWN)
 
 
 def questions(file: Path) -> Iterator[tuple[Image, dict[str, str]]]:
@@ -86,22 +87,23 @@ def questions(file: Path) -> Iterator[tuple[Image, dict[str, str]]]:
         yield drawn(page["text"]), page["questions"]
 
 
-def lessons(file: Path, context: Context) -> Iterator[Lesson]:
-    """Where the true answer is no candidate, the right choice is "not among the words"."""
-    for image, answers in questions(file):
+def lessons(file: Path, context: Context, photos: int | None) -> Iterator[Lesson]:
+    """As in read_off, a question that a label accounts for is put to the page alone, and others to the VLM.
+
+    Where the true answer is no candidate, the right choice is "not among the words".
+    """
+    for number, (image, answers) in enumerate(questions(file)):
         page = Page(context.ocr.read([image])[0])
         for question, answer in answers.items():
-            candidates, evidence = gather(page, question, ask_about(image, page, question, context))
+            candidates, evidence = gather(page, question, {})
+            if not any(piece and is_all_asked(question, piece, page) for piece in candidates):
+                if photos is not None and number >= photos and image.name != _DRAWN:
+                    continue
+                candidates, evidence = gather(page, question, ask_about(image, page, question, context))
             truth = identity(printed(answer, page.text))
-            right = np.array(
-                [
-                    bool(piece) and truth in (identity(piece.text), identity(printed(piece.text)))
-                    for piece in candidates
-                ]
-            )
-            right[-1] = not right.any()
+            right = [bool(p and truth in (identity(p.text), identity(printed(p.text)))) for p in candidates]
             rows = [[own.get(name, 0.0) for name in PRIOR] for own in evidence]
-            yield Lesson(image.name, question, np.array(rows), right)
+            yield Lesson(number, question, np.array(rows), np.array([*right[:-1], not any(right)]))
 
 
 def chances(lesson: Lesson, weights: np.ndarray) -> np.ndarray:
@@ -127,8 +129,10 @@ def fit(taught: list[Lesson]) -> np.ndarray:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("questions", type=Path)
+    parser.add_argument("--photos", type=int, help="ask the VLM about only this many photos, to save time")
+    arguments = parser.parse_args()
     context: Context = StepContext(Engine().models, None, None)  # type: ignore[assignment]
-    taught = list(lessons(parser.parse_args().questions, context))
+    taught = list(lessons(arguments.questions, context, arguments.photos))
     right = 0
     for source in dict.fromkeys(lesson.source for lesson in taught):
         others = fit([lesson for lesson in taught if lesson.source != source])

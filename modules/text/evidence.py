@@ -25,6 +25,7 @@ from .page import WORD, Page, Span, bare
 WEIGHTS = Path(__file__).with_name("weights.toml")
 
 _LEAST_LIKENESS = 0.7  # of the VLM's answer to written words, for it to be taken as meaning them
+_GUESSING = 0.1  # answers that are no likelier than this together count for half
 _NEARBY = 6  # rows, within which amounts are expected to add up
 _IDLE = re.compile(
     r"an?|and|are|at|be|by|did|do|does|for|from|give|has|have|how|i|in|is|its?|me|much|my|of|on|or|please|s|"
@@ -32,6 +33,7 @@ _IDLE = re.compile(
 )
 _PROSE = r"[^\s\d:]+(?: [^\s\d:]+)*(?![^\s:])"  # words with no digit or colon
 _PHRASES = re.compile(rf"(?<![^\s:]){_PROSE}"), re.compile(rf"^\d{{1,3}}[ -]{_PROSE}$")  # as in "7-Day Store"
+_YES_OR_NO = re.compile(r"\W*(?:is|are|was|were|do|does|did|has|have)\b", re.IGNORECASE)
 _DIGITS = "digits"
 
 Evidence = dict[str, float]
@@ -73,7 +75,7 @@ def gather(
     quoted = [found[0] for answer in answers if (found := page.nearest(answer, _LEAST_LIKENESS))]
     worded = [span for span in map(_trimmed, quoted) if _is_prose(span, formed)]
     candidates = [*formed, *(Piece(span, "words", span.text) for span in dict.fromkeys(phrases + worded))]
-    asked = {word for word in WORD.findall(question.casefold()) if not _IDLE.fullmatch(word)}
+    asked = _asked(question)
     labels = _labels(page, candidates, asked)
     said = _said(candidates, answers, page)
     sums = _arithmetic(candidates, labels)
@@ -104,6 +106,23 @@ def gather(
         *evidence,
         {"none": 1.0, "unwritten": max(unwritten, 0.0) * sum(answers.values()), "unlabelled": unlabelled},
     ]
+
+
+def is_all_asked(question: str, piece: Piece, page: Page) -> bool:
+    """Whether a value's label and kind leave no word of the question over, so that no model need read it."""
+    if piece.kind == "words" or _YES_OR_NO.match(question):
+        return False
+    known = [piece.kind, *WORD.findall(page.label(piece.span).casefold())]
+    asked = _asked(re.sub(r" on the \w+\W*$", "", question))
+    return bool(asked) and all(any(_is_same_word(own, word) for word in known) for own in asked)
+
+
+def _asked(question: str) -> set[str]:
+    """The words that a label might have. Those for the page itself, as in "this receipt", are not."""
+    words = WORD.findall(
+        re.sub(r"(?<=\w )(?:on|of|in|from|for|\w+ed) (?:this|each) \w+", "", question.casefold())
+    )
+    return {word for word in words if not _IDLE.fullmatch(word)}
 
 
 def share_said(evidence: Evidence) -> float:
@@ -148,13 +167,14 @@ def _is_prose(span: Span, formed: Sequence[Piece]) -> bool:
 def _said(candidates: Sequence[Piece], answers: Mapping[str, float], page: Page) -> list[Evidence]:
     """How far the VLM gave each: as it is, as a part of its answer, or by quoting a part of it."""
     found = [dict.fromkeys(("said", "within", "around", "alike", "kind"), 0.0) for _ in candidates]
+    sureness = sum(answers.values())
     for answer, probability in answers.items():
-        share, key = probability / (sum(answers.values()) or 1), bare(answer)
+        share, key = probability / (sureness + _GUESSING), bare(answer)
         values = {_size(value) for _, value in printed_in(answer, page.text)}
         family = _family_of_answer(answer)
         for piece, own in zip(candidates, found, strict=True):
             text, is_value = bare(piece.text), isinstance(piece.text, Printed) and piece.kind != "number"
-            own["kind"] += share * (_family(piece) == family)
+            own["kind"] += probability / (sureness or 1) * (_family(piece) == family)
             likeness = _likeness(key, text)
             if key == text or (is_value and values == {_size(piece.text)}):
                 own["said"] += share
@@ -164,7 +184,6 @@ def _said(candidates: Sequence[Piece], answers: Mapping[str, float], page: Page)
                 own["around"] += share
             elif likeness >= _LEAST_LIKENESS:
                 own["alike"] += share * likeness
-    sureness = sum(answers.values())
     return [own | {"sure": own["said"] * sureness} for own in found]
 
 

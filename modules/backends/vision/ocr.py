@@ -132,10 +132,12 @@ class RapidReader:
         width = int(np.clip(_HEIGHT * _ratio(box), 16, _LONGEST))
         steps = _run(self._reader, _straightened(image, box, width))
         best, chances = steps.argmax(1), steps.max(1)
-        space = len(self._alphabet) - 1
-        best[(best == 0) & (steps[:, space] > _SPACE)] = space
         starts = np.flatnonzero((best != 0) & (best != np.append(0, best[:-1])))
-        starts = starts[(best[starts] != space) | (np.roll(best[starts], 1) != space)]
+        for a, b in itertools.pairwise(starts):
+            gap = a + steps[a:b, -1].argmax()  # the alphabet ends with the space
+            is_in_word = (self._alphabet[best[a]] + self._alphabet[best[b]]).isalpha()
+            if is_in_word and not best[gap] and steps[gap, -1] > _SPACE:
+                best[gap], starts = len(self._alphabet) - 1, np.sort([*starts, gap])
         letters = [self._alphabet[best[n]] for n in starts]
         written = [n for n, letter in enumerate(letters) if letter.strip()]
         kept = slice(written[0], written[-1] + 1) if written else slice(0)
