@@ -71,11 +71,6 @@ class Models:
         self._holders = 0
         self._locks = [threading.RLock()]  # the last is in force, for copies of this object too
         self._called: list[str] = []  # the role that was called last
-        vqa, vlm = self.choices.get("vqa"), self.choices.get("vlm")
-        own_vlm = "vlm" in self.given or (vlm and (vlm.asked_for or vlm.names_model))
-        self._vqa_is_vlm = not own_vlm and ("vqa" in self.given or bool(vqa and not vqa.backend.default))
-        if self._vqa_is_vlm:
-            self.choices.pop("vlm", None)
 
     @property
     def _lock(self) -> "threading.RLock":
@@ -87,27 +82,22 @@ class Models:
         for role in set(self._called) - self.given.keys():
             self.loaded.pop(role, None)
 
-    def filler(self, role: str) -> str:
-        """The role whose back end does the work: a vqa of the user's choosing serves as the vlm too."""
-        return "vqa" if role == "vlm" and self._vqa_is_vlm else role
-
     def has(self, role: str) -> bool:
-        return self.filler(role) in self.given or self.filler(role) in self.choices
+        return role in self.given or role in self.choices
 
     @cached_property
     def unavailable(self) -> dict[str, str]:
         """Each role that has no back end, or whose back end is not installed, with how to get it."""
         reasons = {role: self._missing(role) for role in ROLES if not self.has(role)}
         for role in ROLES.keys() - reasons.keys():
-            if self.filler(role) not in self.given and not self.choices[self.filler(role)].backend.installed:
-                backend = self.choices[self.filler(role)].backend
+            if role not in self.given and not self.choices[role].backend.installed:
+                backend = self.choices[role].backend
                 fix = f' In the checkout, run: pip install ".[{backend.extra}]"' if backend.extra else ""
                 reasons[role] = f"The {role} needs {backend.package}.{fix}"
         return reasons
 
     def name(self, role: str) -> str:
         """The name of a role's model, or else of its back end."""
-        role = self.filler(role)
         if role in self.given:
             return model if isinstance(model := getattr(self.given[role], "model", ""), str) else ""
         return choice.config.model or choice.backend.name if (choice := self.choices.get(role)) else ""
@@ -123,12 +113,10 @@ class Models:
 
     def lasts(self, role: str) -> bool:
         """Whether another process could tell that it has the same model, and so reuse its results."""
-        role = self.filler(role)
         return role not in self.given and role in self.choices and self.choices[role].weights is not None
 
     def key(self, role: str) -> str:
         """Names everything that a role's results depend on, besides their input."""
-        role = self.filler(role)
         if role not in self._keys:
             parts = self.setup.depends_on("model", [role])
             self._keys[role] = fingerprint(parts) if self.lasts(role) else uuid.uuid4().hex
@@ -162,7 +150,6 @@ class Models:
 
     def backend(self, role: str) -> Any:
         """The back end itself, loaded, with no cache in front of it."""
-        role = self.filler(role)
         with self._lock:
             if role not in self.loaded:
                 if role not in self.choices:
@@ -287,7 +274,7 @@ class Models:
         except VisprogError:
             raise
         except Exception as error:
-            backend = self.loaded.get(self.filler(role)) or self.choices[self.filler(role)].backend.load
+            backend = self.loaded.get(role) or self.choices[role].backend.load
             file = getattr(inspect.getmodule(backend), "__file__", None)
             cause = OUT_OF_MEMORY if is_out_of_memory(error) else describe_failure(error, file)
             kind: type[BackendError] = (
@@ -324,4 +311,4 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 def model_records(models: Models, roles: list[str]) -> dict[str, ModelRecord]:
     """What fills each of `roles`, with no secret in it."""
-    return {role: record for role in roles if (record := models.setup.record(models.filler(role)))}
+    return {role: record for role in roles if (record := models.setup.record(role))}
