@@ -1,7 +1,8 @@
-"""`visprog search`."""
+"""`visprog search` and `visprog index`."""
 
 import contextlib
 import os
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,14 +11,51 @@ import typer
 
 from ..errors import InputError
 from ..settings import Settings
-from ..storage import read_text
+from ..storage import read_text, write_atomic
+from ..values import Box
 from ..values.loading.video import clock
+from .batch import EngineOption, Exclude, Gpus, RayAddress, Where, Workers, cluster_from
 from .failures import SOME_FAILED
-from .options import with_settings
-from .terminal import diverting_prints, harmless, is_quiet, log, show_json
+from .options import with_settings, with_some_settings
+from .terminal import diverting_prints, harmless, is_quiet, log, show, show_json
 
 if TYPE_CHECKING:
     from ..search import Coverage, Hit
+
+Fps = Annotated[float, typer.Option(metavar="N", help="Frames to take from each second of video.")]
+
+
+@with_some_settings("plugins", "domain", "models", "options", "profile", "device", "precision", "quiet")
+def index(
+    inputs: Annotated[
+        list[str], typer.Argument(metavar="INPUT...", help="Folders, files, globs, manifests or -.")
+    ],
+    settings: Settings,
+    text: Annotated[bool, typer.Option("--text", help="Also read the words in each photo.")] = False,
+    exclude: Exclude = None,
+    fps: Fps = 1.0,
+    engine: EngineOption = Where.local,
+    ray_address: RayAddress = None,
+    workers: Workers = None,
+    gpus: Gpus = None,
+) -> None:
+    """Look at every photo now, so that later questions take seconds. The same command resumes."""
+    from ..engine import Engine
+    from ..search import index_photos
+
+    cluster = cluster_from(engine, ray_address, workers, gpus)
+    with diverting_prints():
+        own = Engine(settings)
+        done = index_photos(
+            own, inputs, text=text, exclude=exclude or (), fps=fps, cluster=cluster, progress=not is_quiet()
+        )
+    counts = f"{done.added:,} added, {done.had:,} indexed already, {len(done.failed):,} failed"
+    show(f"{done.total:,} {'photo' if done.total == 1 else 'photos'}: {counts}")
+    log.info(
+        "The index takes %s MB, in %s.", f"{own.models.index.size / 1e6:,.1f}", own.models.index.database.path
+    )
+    if done.failed:
+        raise typer.Exit(SOME_FAILED)
 
 
 @with_settings
@@ -34,8 +72,13 @@ def search(
     null: Annotated[bool, typer.Option("--null", "-0", help="End each path with a zero byte.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each hit.")] = False,
     program: Annotated[Path | None, typer.Option(metavar="FILE", help="Run this, with no planner.")] = None,
-    exclude: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Leave these inputs out.")] = None,
-    fps: Annotated[float, typer.Option(metavar="N", help="Frames to take from each second of video.")] = 1.0,
+    like: Annotated[
+        str | None,
+        typer.Option(metavar="PHOTO[:X0,Y0,X1,Y1]", help="Find more of this object, with no question."),
+    ] = None,
+    report: Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML contact sheet.")] = None,
+    exclude: Exclude = None,
+    fps: Fps = 1.0,
     skim: Annotated[
         float | None,
         typer.Option(metavar="PERCENT", help="Check only the likeliest photos, and estimate what is missed."),
@@ -44,10 +87,15 @@ def search(
     """Print the paths of the photos for which the answer is yes, likeliest first."""
     from ..engine import Engine
     from ..search import Search
+    from ..search.sheet import Sheet
 
     if null and as_json:
         raise InputError("-0 is for plain paths. Leave out -0 or --json.")
-    question, inputs = (None, arguments) if program else (arguments[0], arguments[1:])
+    if report and report.suffix.lower() not in (".html", ".htm"):  # or a photo could be written over
+        raise InputError(
+            f"--report writes a web page, so its name must end in .html, which {report} does not."
+        )
+    question, inputs = (None, arguments) if program or like else (arguments[0], arguments[1:])
     # A bare word such as "dogs" is what to look for, even beside a folder of that name.
     if question and os.path.lexists(question) and not (inputs and question.isalpha()):
         raise InputError(f"{question} is a path. Put a question or description before it, or give --program.")
@@ -57,6 +105,7 @@ def search(
             inputs,
             question=question,
             program=read_text(program, "program") if program else None,
+            like=_example(like) if like else None,
             top=top,
             skim=skim,
             exclude=exclude or (),
@@ -64,16 +113,41 @@ def search(
             once_a_file=not as_json,
             progress=not is_quiet(),
         )
-    with contextlib.closing(iter(job)) as hits:
-        while True:
-            with diverting_prints():
-                hit = next(hits, None)
-            if hit is None:
-                break
-            _print(hit, _as_given(hit.path, inputs), as_json, null)
-    _sum_up(job.coverage)
+    sheet, unsure = Sheet(job), []
+    if report:
+        write_atomic(report, sheet.html())  # so that a path that cannot be written is refused before the work
+    try:
+        with contextlib.closing(job.verdicts()) as verdicts:
+            while True:
+                with diverting_prints():
+                    hit = next((hit for hit in verdicts if hit and hit.verdict != "no"), None)
+                if hit is None:
+                    break
+                path = _as_given(hit.path, inputs)
+                if hit.verdict == "yes":
+                    _print(hit, path, as_json, null)
+                else:
+                    when = "" if hit.time is None else f" at {clock(hit.time)}"
+                    unsure.append(f"{path}{when}: {hit.explanation}")
+                if report:
+                    sheet.add(hit)
+    finally:  # an interrupted search still shows what it found
+        if report:
+            write_atomic(report, sheet.html())
+    _sum_up(job.coverage, unsure)
     if job.coverage.failed:
         raise typer.Exit(SOME_FAILED)
+
+
+def _example(given: str) -> tuple[str, Box | None]:
+    number = r"\s*(-?\d+(?:\.\d*)?|-?\.\d+)\s*"
+    if os.path.lexists(given) or not re.search(r":[\d\s.,-]+$", given):
+        return given, None
+    if not (match := re.fullmatch(f"(.+):{','.join([number] * 4)}", given, re.DOTALL)):
+        raise InputError(
+            f"--like takes four numbers after the photo, as in dog.jpg:40,60,300,280, not {given}."
+        )
+    return match[1], Box(*map(float, match.groups()[1:]))
 
 
 def _as_given(path: Path, inputs: list[str]) -> str:
@@ -85,10 +159,9 @@ def _as_given(path: Path, inputs: list[str]) -> str:
 
 
 def _print(hit: "Hit", path: str, as_json: bool, null: bool) -> None:
-    result = hit.result
     if as_json:
         frame = {} if hit.time is None else {"time": hit.time, "reused": hit.reused}
-        said = {"confidence": result.confidence, "explanation": result.explanation, "notes": result.notes}
+        said = {name: getattr(hit, name) for name in ("confidence", "explanation", "notes", "objects")}
         show_json({"path": path, **frame, **said})
         return
     if hit.time is not None:
@@ -104,16 +177,12 @@ def _print(hit: "Hit", path: str, as_json: bool, null: bool) -> None:
         sys.stdout.buffer.flush()
 
 
-def _sum_up(coverage: "Coverage") -> None:
-    counts = f"{coverage.yes:,} yes, {coverage.no:,} no, "
-    counts += f"{len(coverage.unsure):,} unsure, {len(coverage.failed):,} failed"
-    log.info("Checked %s of %s: %s.", f"{coverage.checked:,}", f"{coverage.total:,}", counts)
+def _sum_up(coverage: "Coverage", unsure: list[str]) -> None:
+    if unsure:
+        log.warning("Unsure, and so not among the hits:\n  %s", "\n  ".join(unsure))
+    log.info("%s", coverage)
     if coverage.reused:
         log.info("Frames that barely changed and reused an answer: %s.", f"{coverage.reused:,}")
-    if coverage.unsure:
-        log.warning(
-            "%s unsure, and so not printed. The first: %s", f"{len(coverage.unsure):,}", coverage.unsure[0]
-        )
     if coverage.recall and coverage.yes:
         log.warning(
             "--skim can miss photos. By a random sample of the rest, it found about %.0f%% of the hits, "

@@ -1,9 +1,10 @@
 """The photos of an archive for which a yes/no program says yes, likeliest first.
 
 for hit in search("photos where someone has no helmet", "site/", top=5):
-    print(hit.path, hit.result.explanation)
+    print(hit.path, hit.confidence, hit.explanation)
 """
 
+from .indexing import Indexed, index_photos
 from .job import Coverage, Hit, Search, search
 
-__all__ = ["Coverage", "Hit", "Search", "search"]
+__all__ = ["Coverage", "Hit", "Indexed", "Search", "index_photos", "search"]

@@ -5,7 +5,8 @@ A cue is phrases joined by and, or and not. It is read off the modules' declared
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -30,6 +31,8 @@ class Cue:
     kind: Literal["shows", "and", "or", "not"]
     parts: tuple["Cue", ...] = ()
     phrase: str = ""
+    sought: bool = False  # the phrase names a thing that the program looks for
+    vector: np.ndarray | None = field(default=None, compare=False)  # an example's, in place of the words
 
     def walk(self) -> Iterator["Cue"]:
         yield self
@@ -39,6 +42,10 @@ class Cue:
     @property
     def phrases(self) -> list[str]:
         return list(dict.fromkeys(cue.phrase for cue in self.walk() if cue.phrase))
+
+    @cached_property
+    def things(self) -> list[str]:
+        return list(dict.fromkeys(cue.phrase for cue in self.walk() if cue.sought))
 
     def __str__(self) -> str:
         parts = [f"({part})" if len(part.parts) > 1 else str(part) for part in self.parts]
@@ -62,9 +69,9 @@ def cue_for(program: Program, modules: Mapping[str, Module], request: str | None
     return cue if reader.negated or not request else _join("and", [cue, _shows(request)])
 
 
-def _shows(phrase: str) -> Cue | None:
+def _shows(phrase: str, sought: bool = False) -> Cue | None:
     phrase = " ".join(phrase.split())
-    return Cue("shows", phrase=phrase) if phrase and not _NEGATION.search(phrase) else None
+    return Cue("shows", phrase=phrase, sought=sought) if phrase and not _NEGATION.search(phrase) else None
 
 
 def _join(kind: Literal["and", "or"], cues: Iterable[Cue | None]) -> Cue | None:
@@ -111,7 +118,7 @@ class _Reader:
         claimed = [self.cue(value, True) for name, value in step.arguments if name not in given]
         if module.meaning.kind in _WORDED and (words := self._words(step)):
             self.negated |= bool(_NEGATION.search(words))
-            claimed.append(_shows(self._described(step, words)))
+            claimed.append(_shows(self._described(step, words), module.meaning.kind == "search"))
         return _join("and", [*presupposed, self._signed(_join("and", claimed), wanted)])
 
     def _words(self, step: Step) -> str:

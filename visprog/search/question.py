@@ -1,7 +1,11 @@
-"""From a request or a program to a plan that says yes or no of one photo."""
+"""What a search is given: its photos, and a request or a program that must say yes or no of each."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
+from ..batch.inputs.sources import find_items
+from ..batch.items import Item
 from ..engine import Engine, Result
 from ..errors import InputError
 from ..language import Program, format_expression
@@ -13,6 +17,22 @@ ASK_YES_OR_NO = (
     'Ask a yes/no question or describe the photos, as in "more than three people"; or use visprog batch.'
 )
 _NEVER_YES_OR_NO = ("attribute", "measure", "place", "summary")
+PATIENCE = 5  # model failures in a row, or first answers that are no yes or no, before the work stops
+
+
+def find_photos(inputs: Sequence[str | Path], exclude: Sequence[str], fps: float) -> list[Item]:
+    """Each photo and frame once, however often it is named."""
+    inputs = [inputs] if isinstance(inputs, str | Path) else inputs
+    items = find_items(inputs, None, exclude=exclude, fps=fps).items
+    if odd := next((item for item in items if len(item.images) != 1), None):
+        raise InputError(f"The row {odd.id} names a pair of images, or none. Give one image a row.")
+    return list({(item.images, item.time): item for item in items}.values())
+
+
+def whole_videos(items: Sequence[Item]) -> list[Item]:
+    """With each video in place of its frames."""
+    whole = (i if i.time is None else Item(i.id.rpartition(" @ ")[0], i.images) for i in items)
+    return list(dict.fromkeys(whole))
 
 
 def plan_search(engine: Engine, question: str | None, program: str | None) -> Plan:
