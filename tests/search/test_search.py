@@ -9,11 +9,12 @@ import pytest
 from camera_files import video_file
 from command_line import visprog, visprog_process
 
-from scripted import picture, picture_file, scripted_engine
-from visprog import BackendError, Engine, InputError
+from scripted import embedded, picture, picture_file, scripted_engine
+from visprog import BackendError, Engine
+from visprog.index import STILL
+from visprog.index.files import hash_of
 from visprog.search import Search, search
-from visprog.search.index import STILL, Index
-from visprog.search.job import index_path
+from visprog.search.embedding import vectors_of
 
 DOG = 'exists(find("dog"))'
 REPLIES = {
@@ -60,7 +61,9 @@ def test_json_and_python_give_the_evidence():
     [line] = visprog("search", "a dog", Path("photos").absolute(), "--json", "--top", 1).out.splitlines()
     [hit] = search("a dog", "photos", top=1)
     assert json.loads(line)["path"] == str(hit.path) and os.path.relpath(hit.path) in DOGS
-    assert json.loads(line)["explanation"] == hit.result.explanation and "dog" in hit.result.explanation
+    assert json.loads(line)["explanation"] == hit.explanation and "dog" in hit.explanation
+    assert json.loads(line)["confidence"] == hit.confidence == hit.result.confidence
+    assert hit.result.trace.pictures["image"].data.startswith("data:image/jpeg")
 
 
 def test_a_pipeline_gets_each_name_exactly():
@@ -84,6 +87,10 @@ def test_a_pipeline_gets_each_name_exactly():
         (["a dog", "fotos"], "no file or folder fotos"),
         (["a dog", "photos", "--top", 0], "1 or more"),
         (["a dog", "photos", "--fps", 0], "above 0"),
+        (["a dog", "photos", "--report", "photos/1.png"], "must end in .html"),
+        (["--like", "photos/1.png:1,2,3", "photos"], "four numbers"),
+        (["--like", "photos/1.png:300,0,400,50", "photos"], "200 by 120"),
+        (["--like", "photos/1.png:150,70,190,110", "photos"], "No object was found"),
     ],
 )
 def test_what_is_no_yes_or_no_is_refused(arguments, cause):
@@ -104,9 +111,60 @@ def test_a_model_that_fails_on_everything_stops_the_search():
         run(engine=engine)
 
 
-def test_an_unsure_yes_is_counted_but_is_no_hit():
-    hits, coverage = run('ask(image, "Is it a dog?")', engine=Engine(min_confidence=0.99))
-    assert (hits, len(coverage.unsure)) == ([], 10)
+def test_unsure_photos_are_listed_apart():
+    ended = visprog(
+        "search", "Is it a dog?", "photos", "--min-confidence", 0.99, "--report", "r.html", "--quiet"
+    )
+    assert ended.out == "" and all(f"photos/{n}.png" in ended.err for n in range(10))
+    hits, unsure = Path("r.html").read_text().split('id="unsure"')
+    assert (hits.count("<img"), unsure.count("<img")) == (0, 10)
+
+
+def test_the_report_has_each_hits_picture_and_sentence_and_keeps_names_as_text():
+    os.rename(DOGS[0], "photos/<b>.png")
+    assert visprog("search", "a dog", "photos", "--report", "r.html").code == 0
+    page = Path("r.html").read_text()
+    assert page.count("<img") == 3 and "&lt;b&gt;.png" in page and "<b>" not in page
+    assert next(search("a dog", "photos")).explanation in page
+
+
+@pytest.mark.parametrize(
+    ("example", "found"), [("photos/7.png", DOGS), ("photos/9.png:98,8,131,42", DOGS), ("bus.png", [])]
+)
+def test_like_finds_more_of_one_object(example, found):
+    picture_file("bus.png", [("bus", (5, 5, 90, 90))])
+    ended = visprog("search", "--like", example, "photos")
+    assert (ended.code, sorted(ended.out.splitlines())) == (0, found)
+
+
+def test_like_leaves_the_callers_engine_as_it_was():
+    engine = Engine()
+    [hit] = Search(engine, "photos", like=(DOGS[0], None), top=1)
+    assert len(hit.objects) == 1 and "like_example" not in engine.registry.modules
+
+
+def test_the_first_hit_does_not_wait_for_the_rest_to_be_embedded(monkeypatch):
+    monkeypatch.setattr("visprog.search.ordering._MOST_EMBEDDED", 4)
+    shutil.copy(DOGS[0], "photos/2.png")
+    hits, coverage = run(top=1)
+    assert (hits, coverage.embedded, coverage.checked) == (["photos/2.png"], 4, 1)
+    hits, coverage = run()
+    assert sorted(hits) == ["photos/2.png", *DOGS] and coverage.checked == 10
+
+
+def test_in_a_large_archive_the_embeddings_choose_whose_looks_are_read(monkeypatch):
+    monkeypatch.setattr("visprog.index.files._SETTLED_SECONDS", -1)
+    visprog("index", "photos")
+    monkeypatch.setattr("visprog.search.ordering._BLOCK", 3)
+    hits, coverage = run(top=2)
+    assert (sorted(hits), coverage.checked) == (DOGS[:2], 2) and sorted(run()[0]) == DOGS
+
+
+def test_looks_that_a_batch_left_need_no_embedding():
+    Path("p.txt").write_text('count(find("cup"))')
+    visprog("batch", "--program", "p.txt", "photos", "--out", "out")
+    hits, coverage = run(top=3)
+    assert (sorted(hits), coverage.embedded, coverage.checked) == (DOGS, 0, 3)
 
 
 def test_the_index_follows_files_that_come_go_move_and_change():
@@ -116,29 +174,23 @@ def test_the_index_follows_files_that_come_go_move_and_change():
     os.utime("photos/2.png", (0, 0))
     picture_file("photos/5.png", [("dog", (5, 5, 90, 90))])
     picture_file("photos/new.png", [("bus", (5, 5, 90, 90))])
-    hits, coverage = run(top=2)
-    assert sorted(hits) == ["photos/5.png", "photos/moved.png"]
-    assert (coverage.embedded, coverage.checked) == (2, 2)
-    with sqlite3.connect(index_path(Engine())) as database:
-        assert database.execute("SELECT count(*) FROM vectors").fetchone() == (10,)
+    hits, coverage = run(top=3)
+    assert sorted(hits) == ["photos/5.png", "photos/9.png", "photos/moved.png"]
+    assert (coverage.embedded, coverage.checked) == (2, 3)
 
 
-def test_a_damaged_index_is_made_again_and_a_newer_one_is_left_alone():
-    run()
-    path = index_path(Engine())
-    path.write_bytes(b"damaged" * 100)
-    assert sorted(run()[0]) == DOGS
-    sqlite3.connect(path).execute("PRAGMA user_version = 2").connection.close()
-    with pytest.raises(InputError, match="has format 2"):
-        run()
-
-
-def test_an_index_of_format_1_opens(tmp_path):
+@pytest.mark.parametrize(("shown", "adopted"), [("red cup", True), ("what another matcher saw", False)])
+def test_an_index_of_format_1_moves_in_if_its_matcher_is_the_same(shown, adopted):
+    path = Engine().settings.cache_dir / "search" / "0123456789abcdef" / "index.sqlite"
+    path.parent.mkdir(parents=True)
     script = (Path(__file__).parent.parent / "fixtures" / "search-index-1.sql").read_text()
-    sqlite3.connect(tmp_path / "index").executescript(script).connection.close()
-    Path("a.jpg").write_bytes(b"a photo")
-    index, key = Index(tmp_path / "index"), (os.path.abspath("a.jpg"), STILL)
-    assert index.similarities([index.current([key], str(tmp_path))[key].id], np.eye(2)).tolist() == [[0, -1]]
+    with sqlite3.connect(path).executescript(script).connection as old:
+        old.execute("INSERT INTO photos VALUES (2, 'a', -1, '', ?, -1)", [hash_of("photos/0.png")])
+        old.execute("INSERT INTO vectors VALUES (2, 0.002, ?)", [np.int8(embedded(shown) * 500).tobytes()])
+    old.close()
+    run(inputs="photos/0.png")
+    moved = vectors_of(Engine().models).get("d4e24d749a4fe2f161af", STILL)
+    assert (moved and moved.vector.tolist(), path.exists()) == (([0, -1], False) if adopted else (None, True))
 
 
 def test_skimming_misses_photos_and_estimates_how_many(monkeypatch):

@@ -81,7 +81,9 @@ class Database:
     def _connection(self) -> sqlite3.Connection | None:
         with self._guarded():
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            connection = sqlite3.connect(self.path, 60, isolation_level="IMMEDIATE", check_same_thread=False)
+            connection = sqlite3.connect(
+                self.path, timeout=60, isolation_level="IMMEDIATE", check_same_thread=False
+            )
             weakref.finalize(self, connection.close)
             (version,) = connection.execute("PRAGMA user_version").fetchone()
             if not version:

@@ -45,7 +45,9 @@ def plan_likeness(engine: Engine, example: Example) -> tuple[Engine, Plan, Cue]:
     registry = engine.registry = copy.copy(engine.registry)
     vars(registry).update({key: copy.copy(table) for key, table in vars(registry).items()})
     registry.add(like_example)
-    engine.interpreter = replace(engine.interpreter, registry=registry)
+    engine.models = copy.copy(engine.models)
+    engine.models.registry = registry
+    engine.interpreter = replace(engine.interpreter, registry=registry, models=engine.models)
     plan = plan_search(engine, None, "like_example(image)")
     question = f"Is there anything like the {name or 'object'} in {photo.name}?"
     return (
