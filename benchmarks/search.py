@@ -1,152 +1,268 @@
-"""The speed of `visprog search`. Times are wall-clock and then CPU, in seconds.
+"""The index and search. Times are processor seconds, compared within one run.
 
-python benchmarks/search.py ordering                      100,000 stored vectors; no model
-python benchmarks/search.py indexing FOLDER               against a bare loop over the matcher
-python benchmarks/search.py hits FOLDER train             the first five hits, against a full batch
-python benchmarks/search.py ranks FOLDER instances.json   where the order puts each labelled class
+python benchmarks/search.py counting FOLDER NOUN    a new noun over indexed photos, against nothing stored
+python benchmarks/search.py rare FOLDER NOUN        a search that decides every indexed photo, likewise
+python benchmarks/search.py indexing FOLDER         against a bare loop over the same models; the disk it takes
+python benchmarks/search.py scale                   the first 20 hits among synthetic looks; no model
+python benchmarks/search.py ranks FOLDER LABELS     mean average precision of the order, and of the matcher's
+python benchmarks/search.py like FOLDER LABELS      --like: fitted on even photos (--fit), measured on odd ones
+
+LABELS is a COCO JSON file. Photos that the index lacks are indexed first, which is not timed.
 """
 
 import argparse
 import contextlib
 import json
+import multiprocessing
 import os
-import statistics
+import resource
 import tempfile
 import time
+import zlib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
-from visprog import Engine, Image, InputError
-from visprog.batch import Folder, run_batch
+import visprog.search
+from visprog import Backend, Box, Detections, Engine, Image, InputError, Look
+from visprog.batch import run_batch
 from visprog.batch.inputs.sources import find_items
-from visprog.search import Search
-from visprog.search.embedding import embed
-from visprog.search.index import STILL, Index
-from visprog.search.job import index_path
+from visprog.index import STILL, Embedding, Index
+from visprog.index.files import stamp_now
+from visprog.index.looks import decoder_of
+from visprog.runtime.caching.codec import pack
+from visprog.runtime.caching.shelves import LOOKS
+from visprog.search import Search, index_photos
+from visprog.search.embedding import vectors_of
+from visprog.search.likeness import example_vector
+from visprog.storage import DiskCache
 
-HITS, WIDTH = 5, 768
+HITS, BOXES, WIDTH = 20, 136, 512
+RARE, NOISE = 500, 0.75  # one synthetic photo in this many has the thing; how poorly the matcher sees it
 
 
 @contextlib.contextmanager
 def timed(name: str) -> Iterator[list[float]]:
-    wall, cpu, seconds = time.perf_counter(), time.process_time(), list[float]()
+    started, seconds = time.process_time(), list[float]()
     yield seconds
-    seconds += [time.perf_counter() - wall, time.process_time() - cpu]
-    print(f"{name}: {seconds[0]:.2f} s, {seconds[1]:.2f} s of CPU", flush=True)
+    seconds.append(time.process_time() - started)
+    print(f"{name}: {seconds[0]:.2f} s", flush=True)
+
+
+def photos_in(folder: str, count: int | None) -> list[str]:
+    return [str(item.images[0]) for item in find_items([folder], None).items if item.time is None][:count]
 
 
 def looking_for(thing: str) -> str:
     return f'exists(find("{thing}"))'
 
 
-def ordering(count: int) -> None:
-    dice = np.random.default_rng(0)
-
-    class RandomMatcher:
-        def embed_texts(self, texts: list[str]) -> list[np.ndarray]:
-            return list(dice.standard_normal((len(texts), WIDTH), np.float32))
-
-    with tempfile.TemporaryDirectory() as folder:
-        engine = Engine(cache_dir=Path(folder, "cache"))
-        engine.models.loaded["matcher"] = (
-            RandomMatcher()
-        )  # under the usual matcher's name, so the index is a file
-        paths = [os.path.join(folder, "photos", str(n // 1000), f"{n}.jpg") for n in range(count)]
-        for path in paths:
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            Path(path).touch()
-        with contextlib.closing(Index(index_path(engine))) as index:
-            index.add(
-                (
-                    (path, STILL),
-                    f"0:{os.stat(path).st_mtime_ns}:{n}",
-                    STILL,
-                    dice.standard_normal(WIDTH, np.float32),
-                )
-                for n, path in enumerate(paths)
-            )
-        with timed(f"Listing {count:,} files"):
-            job = Search(
-                engine, [Path(folder, "photos")], program=f"{looking_for('dog')} and not {looking_for('cat')}"
-            )
-        with timed("Checking each for changes, and ordering"):
-            job.order()
-        print(f"Index: {os.path.getsize(index_path(engine) or '') / count:.0f} bytes a photo")
+def apart(scratch: str, name: str, indexed: bool, **settings: str) -> Engine:
+    """With no result of any earlier question, and with the usual index or an empty one."""
+    engine = Engine(None, **settings)  # type: ignore[arg-type]
+    engine.models.disk = DiskCache(Path(scratch, name), 10**9)
+    engine.models.index = engine.models.index if indexed else Index(Path(scratch, name))
+    return engine
 
 
-def indexing(folder: str, count: int) -> None:
-    items, matcher = find_items([folder], None).items[:count], Engine().models.backend("matcher")
-    items = [item for item in items if item.time is None]
-    matcher.embed_images([Image.open(items[0].images[0])])
-    with timed(f"A bare loop over {len(items)} photos") as bare:
-        for start in range(0, len(items), 16):
-            with contextlib.suppress(InputError):
-                matcher.embed_images([Image.open(item.images[0]) for item in items[start : start + 16]])
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        contextlib.closing(Index(Path(scratch, "index"))) as index,
-        timed("Indexing") as ours,
-    ):
-        list(embed(items, matcher, index))
-    print(f"Indexing runs at {bare[0] / ours[0]:.0%} of the bare loop; by CPU time, {bare[1] / ours[1]:.0%}")
+def speed_up(photos: list[str], noun: str, effort: str, searching: bool, sample: int) -> None:
+    """Loading models is timed too. The run with nothing stored takes a sample, and is scaled up."""
+    index_photos(Engine(), photos, progress=True)
+    seconds = []
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, some in (("Indexed", photos), ("Nothing stored", photos[:: max(len(photos) // sample, 1)])):
+            engine = apart(scratch, name, name == "Indexed", effort=effort)
+            with timed(f"{name}, {len(some)} photos") as total:
+                if searching:
+                    job = Search(engine, some, program=looking_for(noun))
+                    print(f"{len(list(job))} hits. {job.coverage}")
+                else:
+                    out, program = Path(scratch, f"{name} out"), f'count(find("{noun}"))'
+                    run_batch(engine, some, out, program=program, progress=False)
+            print(f"    {total[0] / len(some):.3f} s a photo; loaded: {', '.join(engine.models.loaded)}")
+            seconds.append(total[0] / len(some))
+    print(f"{seconds[1] / seconds[0]:.1f} times as fast")
 
 
-def hits(folder: str, thing: str) -> None:
-    Search(Engine(), [folder], program=looking_for(thing)).order()
-    with timed(f"The first {HITS} hits, models loading included") as first:
-        job = Search(Engine(cache=False), [folder], program=looking_for(thing), top=HITS)
-        found = len(list(job))
-    print(f"{found} hits from {job.coverage.checked} photos verified, of {job.coverage.total}")
-    with tempfile.TemporaryDirectory() as out:
-        with timed("A full batch") as full:
-            run_batch(Engine(cache=False), [folder], out, program=looking_for(thing), progress=False)
-        holders = sum(row["answer"] == "yes" for row in Folder(out).rows())
-    print(f"{full[0] / first[0]:.1f} times sooner, for a thing that the batch finds in {holders} photos")
+def indexing(photos: list[str]) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        engine = apart(scratch, "index", indexed=False)
+        methods = [(role, LOOKS[role]) for role in ("detector", "open_detector")]
+        models = [getattr(engine.models.backend(r), m) for r, m in [*methods, ("matcher", "embed_images")]]
+        for model in models:  # each half of a model loads on first use
+            model([Image.open(photos[0])])
+        with timed(f"A bare loop over {len(photos)} photos") as bare:
+            for image in map(Image.open, photos):
+                for model in models:
+                    model([image])
+        with timed("Indexing") as ours:
+            index_photos(engine, photos)
+        size = engine.models.index.size / len(photos)
+    print(f"{bare[0] / ours[0]:.0%} of the bare loop's speed; {size / 1000:.1f} KB a photo")
 
 
-def ranks(folder: str, labels: Path) -> None:
-    """By the labels, so no detector runs. Photos of the folder that they do not cover count as misses."""
-    data, engine = json.loads(labels.read_text()), Engine()
+class Synthetic:
+    """Every role, for the texts alone: the photos are empty files, so reading a pixel would fail."""
+
+    def vocabulary(self) -> tuple[str, ...]:
+        return ("person",)
+
+    def embed_texts(self, texts: Sequence[str]) -> list[np.ndarray]:
+        dice = (np.random.default_rng(zlib.crc32(text.split()[-1].encode())) for text in texts)
+        return [unit(each.standard_normal(WIDTH, np.float32)) for each in dice]
+
+    embed_phrases = embed_texts
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
+def synthetic_engine(folder: str) -> Engine:
+    roles = ("detector", "open_detector", "matcher")
+    backends = [Backend(role, "synthetic", lambda _: Synthetic()) for role in roles]
+    return Engine(modules=backends, models=dict.fromkeys(roles, "synthetic"), cache_dir=folder, effort="fast")
+
+
+def make_archive(folder: str, count: int) -> None:
+    models, dice = synthetic_engine(folder).models, np.random.default_rng(0)
+    (thing,), ones = Synthetic().embed_texts(["lantern"]), np.ones(BOXES, np.float32)
+    corners = dice.uniform(0, 300, (BOXES, 2)).astype(np.float32)
+    plain = unit(dice.standard_normal((BOXES, WIDTH), np.float32))
+    looks = [
+        pack(
+            Look(np.hstack([corners, corners + 150]), levels, -ones / 2, ones * 12, ("",) * BOXES, -ones, 0.1)
+        )
+        for levels in (np.rint(127 * each).astype(np.int8) for each in (plain, np.vstack([thing, plain[1:]])))
+    ]
+    nothing = pack(Detections(np.zeros((0, 4)), np.zeros((0, 1)), ("person",)))
+    for start in range(0, count, 1000):
+        os.makedirs(part := os.path.join(folder, "photos", str(start)))
+        tables: dict[str, list[tuple[object, ...]]] = defaultdict(list)
+        embeddings = []
+        for n in range(start, min(start + 1000, count)):
+            Path(path := os.path.join(part, f"{n}.jpg")).touch()
+            name, has = dice.bytes(16).hex(), n % min(RARE, count // HITS) == 0
+            tables["files"].append((os.fsencode(path), stamp_now(path), "", name[:20]))
+            tables["photos"].append((name[:20], STILL, decoder_of(path), name, 640, 480, "[]", None))
+            for role, data in (("detector", nothing), ("open_detector", looks[has])):
+                tables["looks"].append((name, "", models.index_key(role), data))
+            vector = dice.standard_normal(WIDTH, np.float32) * NOISE + thing * 2 * has
+            embeddings.append(Embedding(name[:20], STILL, STILL, unit(vector)))
+        models.index.merge(tables)
+        vectors_of(models).add(embeddings)
+
+
+def search_archive(folder: str) -> None:
+    engine, photos = synthetic_engine(folder), [Path(folder, "photos")]
+    with timed("    Listing the files") as listing:
+        find_items(photos, None)
+    with timed(f"    The first {HITS} hits, listing included") as first:
+        job = Search(engine, photos, program=looking_for("lantern"), top=HITS)
+        assert len(list(job)) == HITS
+    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+    print(f"    {first[0] / listing[0]:.1f} times the listing; {memory:.0f} MB at most. {job.coverage}")
+
+
+def scale(counts: Sequence[int]) -> None:
+    for count in counts:
+        print(f"{count:,} photos", flush=True)
+        with tempfile.TemporaryDirectory() as folder:
+            for work, arguments in (
+                (make_archive, (count,)),
+                (search_archive, ()),
+            ):  # each has its own memory
+                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                    pool.submit(work, folder, *arguments).result()  # type: ignore[arg-type]
+
+
+def labelled(folder: str, labels: str) -> tuple[list[str], dict[str, dict[int, Box]]]:
+    """The photos, and for each class the largest box in each photo that has one, by the photo's position."""
+    data = json.loads(Path(labels).read_text())
     names = {each["id"]: each["name"] for each in data["categories"]}
-    files = {each["id"]: each["file_name"] for each in data["images"]}
-    holders = defaultdict(set)
-    for box in data["annotations"]:
-        holders[names[box["category_id"]]].add(files[box["image_id"]])
-    needed, by_chance = [], []
-    for thing, photos in sorted(holders.items()):
-        order = [
-            Path(scene[0].images[0]).name
-            for scene in Search(engine, [folder], program=looking_for(thing)).order()
-        ]
-        places = [n for n, name in enumerate(order, 1) if name in photos]
-        if HITS <= len(places) <= len(order) / 10:
-            needed.append(places[HITS - 1])
-            by_chance.append(HITS * (len(order) + 1) / (len(places) + 1))
-            print(f"{thing}: in {len(places)} of {len(order)} photos; hit {HITS} is photo {needed[-1]}")
+    positions = {each["id"]: n for n, each in enumerate(data["images"])}
+    boxes: dict[str, dict[int, Box]] = defaultdict(dict)
+    for each in sorted(data["annotations"], key=lambda each: each["area"]):
+        x, y, width, height = each["bbox"]
+        boxes[names[each["category_id"]]][positions[each["image_id"]]] = Box(x, y, x + width, y + height)
+    photos = [os.path.abspath(os.path.join(folder, each["file_name"])) for each in data["images"]]
+    index_photos(Engine(), photos, progress=True)
+    return photos, boxes
+
+
+def average_precision(right: Sequence[bool] | np.ndarray) -> float:
+    right = np.asarray(right)
+    return float((np.cumsum(right) / np.arange(1, len(right) + 1))[right].mean())
+
+
+def ranks(folder: str, labels: str) -> None:
+    photos, boxes = labelled(folder, labels)
+    engines = {"With looks": Engine(), "The matcher alone": Engine(cache=False)}  # which reads no looks
+    for name, engine in engines.items():
+        precisions = []
+        for thing, holders in boxes.items():
+            order = Search(engine, photos, program=looking_for(thing)).order()
+            precisions.append(
+                average_precision([photos.index(str(s[0].images[0])) in holders for s in order])
+            )
+        print(f"{name}: {np.mean(precisions):.2f}, over {len(boxes)} classes in {len(photos)} photos")
+
+
+def like(folder: str, labels: str, fit: bool) -> None:
+    """Each example is a class's largest box in a photo, and a hit is another photo of its half with that class."""
+    (photos, boxes), models = labelled(folder, labels), Engine().models
+    images = [models.open(photo) for photo in photos]
+    looks = models.call("open_detector", "look", images)
+    halves: list[list[tuple[np.ndarray, np.ndarray]]] = [[], []]
+    for holders in boxes.values():
+        for n, box in list(holders.items())[:6]:
+            others = [m for m in range(n % 2, len(photos), 2) if m != n]
+            if box.area > images[n].box.area / 100 and holders.keys() & others:
+                with contextlib.suppress(InputError):
+                    vector, _ = example_vector(models, images[n], box)
+                    logits = np.array([looks[m].logits(vector).max() for m in others])
+                    halves[n % 2].append((logits, np.isin(others, list(holders))))
+    file = Path(visprog.search.__file__).with_name("likeness.json")
+    if fit:
+        logits, right = map(np.concatenate, zip(*halves[0], strict=True))
+        inputs, weights = np.stack([logits, np.ones_like(logits)], 1), np.zeros(2)
+        for _ in range(25):  # logistic regression, by Newton's method
+            p = 1 / (1 + np.exp(-inputs @ weights))
+            weights += np.linalg.solve((inputs.T * p * (1 - p)) @ inputs, inputs.T @ (right - p))
+        file.write_text(json.dumps({"slope": round(weights[0], 3), "bias": round(weights[1], 3)}) + "\n")
+    line, (logits, right) = json.loads(file.read_text()), map(np.concatenate, zip(*halves[1], strict=True))
+    hits = line["slope"] * logits + line["bias"] > 0
+    mean = np.mean([average_precision(truth[np.argsort(-scores)]) for scores, truth in halves[1]])
     print(
-        f"Median over {len(needed)} classes: {statistics.median(needed)}; "
-        f"unordered, {statistics.median(by_chance):.0f}"
+        f"{len(halves[1])} examples: mean average precision {mean:.2f}, where chance has {right.mean():.2f}"
     )
+    print(f"{right[hits].mean():.0%} of hits are right, and {hits[right].mean():.0%} of the right are hits")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("figure", choices=["ordering", "indexing", "hits", "ranks"])
+    parser.add_argument("figure", choices=["counting", "rare", "indexing", "scale", "ranks", "like"])
     parser.add_argument("folder", nargs="?")
-    parser.add_argument("subject", nargs="?", help="a thing to look for, or a COCO JSON file")
-    parser.add_argument("--count", type=int, help="photos, for ordering and indexing")
-    options = parser.parse_args()
-    if options.figure == "ordering":
-        ordering(options.count or 100_000)
-    elif options.figure == "indexing":
-        indexing(options.folder, options.count or 200)
-    elif options.figure == "hits":
-        hits(options.folder, options.subject)
+    parser.add_argument("subject", nargs="?", help="a noun, or a COCO JSON file")
+    parser.add_argument("--count", type=int, nargs="+", help="photos; for scale, each size to try")
+    parser.add_argument("--sample", type=int, default=100, help="photos to run with nothing stored")
+    parser.add_argument("--effort", default="normal")
+    parser.add_argument("--fit", action="store_true", help="for like: write likeness.json anew")
+    given = parser.parse_args()
+    if given.figure == "scale":
+        scale(given.count or [1000, 10_000, 100_000])
+    elif given.figure == "ranks":
+        ranks(given.folder, given.subject)
+    elif given.figure == "like":
+        like(given.folder, given.subject, given.fit)
+    elif given.figure == "indexing":
+        indexing(photos_in(given.folder, given.count[0] if given.count else 100))
     else:
-        ranks(options.folder, Path(options.subject))
+        photos = photos_in(given.folder, given.count[0] if given.count else None)
+        speed_up(photos, given.subject, given.effort, given.figure == "rare", given.sample)
 
 
 if __name__ == "__main__":

@@ -108,8 +108,7 @@ class Index:
         content = self.files.content(path, limits.MAX_IMAGE_BYTES if time == STILL else None)
         if content is None:
             return decode()  # which says what is wrong
-        # The suffix tells a raw file from the TIFF that it also is.
-        key = content, time, _decoders() + os.path.splitext(storable(path))[1].lower()
+        key = content, time, decoder_of(path)
         rows = self.database.read(f"SELECT digest, width, height, notes, taken FROM photos {_ONE}", *key)
         if not rows:
             image = decode()
@@ -135,9 +134,13 @@ class Index:
         return undecoded(checked, (width, height), digest, name=name, **details)
 
 
+def decoder_of(path: str) -> str:
+    """Names the code that makes pixels of a file. After it changes, a photo is decoded once more."""
+    return _decoders() + os.path.splitext(storable(path))[1].lower()  # a raw file may also be a TIFF
+
+
 @cache
 def _decoders() -> str:
-    """Names the code that makes pixels of a file. After it changes, a photo is decoded once more."""
     code = b"".join(path.read_bytes() for path in sorted(Path(loading.__file__).parent.glob("*.py")))
     libraries = " ".join(map(version, ("pillow", "pillow-heif", "av")))
     return hashlib.sha256(code + libraries.encode()).hexdigest()[:8]

@@ -22,8 +22,6 @@ from ..values.convert import read_number, read_truth
 _NEGATION = re.compile(r"\b(no|not|none|nobody|nothing|never|neither|without)\b|n['\u2019]t\b", re.IGNORECASE)
 _SLOT = re.compile(r"\{(\w+)[^}]*\}")
 _WORDED = ("search", "match", "test", "question", "fact")  # the kinds whose own words say what is to be seen
-# A similarity this many standard deviations above the archive's mean gives even odds.
-_EVEN, _SLOPE = 1.5, 1.5
 
 
 @dataclass(frozen=True)
@@ -51,12 +49,11 @@ class Cue:
         parts = [f"({part})" if len(part.parts) > 1 else str(part) for part in self.parts]
         return self.phrase or (f"not {parts[0]}" if self.kind == "not" else f" {self.kind} ".join(parts))
 
-    def scores(self, similarities: Mapping[str, np.ndarray]) -> np.ndarray:
-        """For each photo, the logarithm of a rough probability, from its similarity to each phrase."""
+    def scores(self, odds: Mapping[str, np.ndarray]) -> np.ndarray:
+        """For each photo, the logarithm of a rough probability, from the log-odds that it shows each phrase."""
         if self.kind == "shows":
-            values = similarities[self.phrase].astype(np.float64)
-            return -np.logaddexp(0, -_SLOPE * ((values - values.mean()) / (values.std() + 1e-9) - _EVEN))
-        parts = np.array([part.scores(similarities) for part in self.parts])
+            return -np.logaddexp(0, -odds[self.phrase])
+        parts = np.array([part.scores(odds) for part in self.parts])
         if self.kind == "not":
             return np.log(-np.expm1(np.minimum(parts[0], -1e-12)))
         return parts.sum(0) if self.kind == "and" else parts.max(0)

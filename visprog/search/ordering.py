@@ -4,6 +4,7 @@ Photos are surveyed a block at a time, so that the first hits do not wait for th
 ranked by its stored looks and by the matcher's embedding, which is made now if it has neither.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
@@ -20,6 +21,8 @@ from .embedding import Embedder, decoded, path_of, time_of, vectors_of
 
 _BLOCK, _MOST_EMBEDDED = 1000, 16  # either takes about a second
 _UNSEEN = 0.003  # a detector's score for a class of which it reports nothing
+# A similarity this many standard deviations above the archive's mean gives even odds.
+_EVEN, _SLOPE = 1.5, 1.5
 
 
 class Ordering:
@@ -32,7 +35,7 @@ class Ordering:
         self._models, self._items, self._cue, self._fail = models, items, cue, fail
         self._vectors = vectors_of(models)
         self._contents: dict[str, str] = {}
-        # By model and phrase, a number for each item that grows with the chance that the item shows it.
+        # By model and phrase, for each item: a look's log-odds that it shows that, or the matcher's similarity.
         self._evidence: dict[tuple[str, str], np.ndarray] = defaultdict(lambda: np.full(len(items), np.nan))
         self._leaders: dict[tuple[str, float], int] = {}  # the first frame of each scene, by file and time
         self._followers: dict[int, list[Item]] = defaultdict(list)
@@ -100,10 +103,10 @@ class Ordering:
         if things and isinstance(boxes := self._models.stored_look("detector", digest), Detections):
             for thing in set(things).intersection(boxes.labels):
                 best = boxes.scores[:, boxes.labels.index(thing)].max(initial=_UNSEEN)
-                evidence["detector", thing] = np.log(best)
+                evidence["detector", thing] = _logit(min(best, 1 - _UNSEEN))
         if things and isinstance(look := self._models.stored_look("open_detector", digest), Look):
             for thing, vector in zip(things, self._things if len(look.xyxy) else (), strict=False):
-                evidence["open_detector", thing] = look.logits(vector).max()
+                evidence["open_detector", thing] = look.logits(vector).max() - _logit(look.threshold)
         for key, value in evidence.items():
             self._evidence[key][position] = value
         return bool(evidence)
@@ -137,14 +140,18 @@ class Ordering:
             self._evidence["matcher", phrase][positions] = vectors @ text
 
     def _scores(self, positions: Sequence[int] | np.ndarray) -> np.ndarray:
-        """Each model's evidence counts alike, in standard deviations from its mean over these items."""
+        """From the mean log-odds of the models that have seen each item, or the usual odds if none has."""
         totals = {phrase: np.zeros((2, len(positions))) for phrase in self._cue.phrases}
-        for (_, phrase), evidence in self._evidence.items():
-            values = evidence[positions]
-            if (known := ~np.isnan(values)).any():
-                deviations = (values - values[known].mean()) / (values[known].std() + 1e-9)
-                totals[phrase] += np.nan_to_num(deviations), known
-        return self._cue.scores({phrase: total / np.maximum(n, 1) for phrase, (total, n) in totals.items()})
+        for (role, phrase), evidence in self._evidence.items():
+            odds = evidence[positions]
+            if role == "matcher":
+                odds = _SLOPE * ((odds - np.nanmean(evidence)) / (np.nanstd(evidence) + 1e-9) - _EVEN)
+            totals[phrase] += np.nan_to_num(odds), ~np.isnan(odds)
+        usual = -_SLOPE * _EVEN
+        means = {
+            phrase: np.where(n, total / np.maximum(n, 1), usual) for phrase, (total, n) in totals.items()
+        }
+        return self._cue.scores(means)
 
     @cached_property
     def _texts(self) -> dict[str, np.ndarray]:
@@ -156,3 +163,7 @@ class Ordering:
         if self._cue.vector is not None:
             return [self._cue.vector]
         return self._models.call("open_detector", "embed_phrases", self._cue.things)
+
+
+def _logit(probability: float) -> float:
+    return math.log(probability / (1 - probability))
