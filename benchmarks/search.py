@@ -2,10 +2,10 @@
 
 python benchmarks/search.py counting FOLDER NOUN    a new noun over indexed photos, against nothing stored
 python benchmarks/search.py rare FOLDER NOUN        a search that decides every indexed photo, likewise
-python benchmarks/search.py indexing FOLDER         against a bare loop over the same models; the disk it takes
+python benchmarks/search.py indexing FOLDER         against a bare loop over the same models; disk used
 python benchmarks/search.py scale                   the first 20 hits among synthetic looks; no model
 python benchmarks/search.py ranks FOLDER LABELS     mean average precision of the order, and of the matcher's
-python benchmarks/search.py like FOLDER LABELS      --like: fitted on even photos (--fit), measured on odd ones
+python benchmarks/search.py like FOLDER LABELS      --like, on odd photos; --fit fits it on even ones
 
 LABELS is a COCO JSON file. Photos that the index lacks are indexed first, which is not timed.
 """
@@ -212,7 +212,7 @@ def ranks(folder: str, labels: str) -> None:
 
 
 def like(folder: str, labels: str, fit: bool) -> None:
-    """Each example is a class's largest box in a photo, and a hit is another photo of its half with that class."""
+    """An example is a class's largest box in a photo. Right are the others of its half with that class."""
     (photos, boxes), models = labelled(folder, labels), Engine().models
     images = [models.open(photo) for photo in photos]
     looks = models.call("open_detector", "look", images)

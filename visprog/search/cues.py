@@ -50,7 +50,7 @@ class Cue:
         return self.phrase or (f"not {parts[0]}" if self.kind == "not" else f" {self.kind} ".join(parts))
 
     def scores(self, odds: Mapping[str, np.ndarray]) -> np.ndarray:
-        """For each photo, the logarithm of a rough probability, from the log-odds that it shows each phrase."""
+        """For each photo, the logarithm of a rough probability, from the log-odds of each phrase in it."""
         if self.kind == "shows":
             return -np.logaddexp(0, -odds[self.phrase])
         parts = np.array([part.scores(odds) for part in self.parts])

@@ -35,7 +35,7 @@ class Ordering:
         self._models, self._items, self._cue, self._fail = models, items, cue, fail
         self._vectors = vectors_of(models)
         self._contents: dict[str, str] = {}
-        # By model and phrase, for each item: a look's log-odds that it shows that, or the matcher's similarity.
+        # By role and phrase, a number for each item: a look's log-odds, or the matcher's similarity.
         self._evidence: dict[tuple[str, str], np.ndarray] = defaultdict(lambda: np.full(len(items), np.nan))
         self._leaders: dict[tuple[str, float], int] = {}  # the first frame of each scene, by file and time
         self._followers: dict[int, list[Item]] = defaultdict(list)
