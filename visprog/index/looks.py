@@ -32,9 +32,9 @@ class Index:
 
     def open(self, source: ImageSource | Image) -> Image:
         """As `Image.open`, but a file that was seen before is decoded only if its pixels are used."""
-        if not isinstance(source, str | os.PathLike):
+        path = os.fsdecode(source) if isinstance(source, str | os.PathLike) else None
+        if path is None or path.startswith(("/dev/fd/", "/dev/stdin")):  # those can be read only once
             return Image.open(source)
-        path = os.fsdecode(source)
         return self._known(path, STILL, lambda: Image.open(path))
 
     def frame(self, path: str, time: float, decode: Callable[[], Image]) -> Image:

@@ -78,6 +78,7 @@ class Ordering:
             for position, item in enumerate(self._items):
                 if item.time is None:  # frames stay in their order
                     at[self._contents.get(path_of(item)), time_of(item)].append(position)
+            _ = self._texts  # now, since other processes wait for the scan
             for keys, vectors in self._vectors.scan():
                 if found := [(row, n) for row, key in enumerate(keys) for n in at.get(key, ())]:
                     rows, copies = np.transpose(found)
