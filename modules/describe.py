@@ -3,26 +3,20 @@
 import re
 from dataclasses import replace
 
-import numpy as np
-
-from visprog import Absent, Context, Image, Object, Objects, Query, StepError, Uncertain, module
+from visprog import Absent, Context, Image, Object, Objects, StepError, Uncertain, module
 
 from . import perception
-from .perception import attribute_values, oracle, worth_judging
-from .perception.crops import apart, squared, with_margin
+from .perception import attribute_values, worth_judging
+from .perception.crops import view_of
 from .perception.finding import chance_present
 from .perception.identifying import subject_of
-from .perception.judging import WORTH_A_LOOK, chances_of_yes
-from .perception.matching import logits
+from .perception.judging import WORTH_A_LOOK, answers_yes, best_described
 from .perception.opinions import merged, weighed_answers, weighed_choice
 from .perception.vocabulary import is_noun, tidy
-from .perception.weighing import logit, softmax
 
 _PLAINLY_ABSENT = 0.05
 _SUBJECT = re.compile(r"\s*(?:what|where|why|how)(?: \w+)? (?:is|are) the (\w+) \w+ing\b")
-_FINALISTS = 4
 _PROMINENCE = 0.25  # people more often mean a large object than a speck
-_SURROUNDINGS = 1.8  # how much wider than an object the view is in which its neighbours show
 
 
 @module(replay=True, kind="question")
@@ -31,9 +25,9 @@ def ask(target: Image | Object, question: str, context: Context) -> Uncertain[st
 
     When the subject of "What is the cat doing?" is plainly not there, the run says so, and is unsure.
     """
-    if isinstance(target, Image) and not context.scene:
+    if isinstance(target, Image):
         _require_subject(target, question, context)
-    return merged(weighed_answers(_view(target), question, context))
+    return merged(weighed_answers(view_of(target), question, context))
 
 
 @module(replay=True, kind="question")
@@ -42,9 +36,7 @@ def choose(target: Image | Object, question: str, options: list[str], context: C
     if not options:
         raise StepError('There is nothing to choose from. Give the options, as in ["open", "closed"].')
     names = tuple(dict.fromkeys(map(str, options)))
-    if context.scene:
-        return Uncertain.of(_only_option(target, names, context))
-    return Uncertain.best(weighed_choice(_view(target), question, names, context))
+    return Uncertain.best(weighed_choice(target, question, names, context))
 
 
 @module(replay=True, kind="attribute")
@@ -71,7 +63,7 @@ def filter_(objects: Objects, phrase: str, context: Context) -> Objects:
 @module(replay=True, kind="match")
 def matches(target: Object, phrase: str, context: Context) -> Uncertain[bool]:
     """Whether the one object fits adjectives or a noun."""
-    (fit,) = perception.matches([target], phrase, context, subject_of(target, context))
+    (fit,) = perception.matches([target], phrase, context, subject=subject_of(target, context))
     return Uncertain.truth(fit)
 
 
@@ -81,12 +73,7 @@ def where(objects: Objects, question: str, context: Context) -> Objects:
 
     The question is put to the VQA model on each object's own crop, with the others of the set greyed out.
     """
-    objects = objects.plausible(WORTH_A_LOOK)
-    if context.scene:
-        phrase = oracle.subject_of(context.scene, question, context)
-        return objects.judged(perception.matches(objects.candidates, phrase, context))
-    queries = [Query(apart(item, with_margin(item), list(objects)), question) for item in objects.candidates]
-    return replace(objects.judged(chances_of_yes(queries, context)), pooled=True)
+    return answers_yes(objects.plausible(WORTH_A_LOOK), question, context)
 
 
 @module(replay=True, kind="extreme", says="{noun} that best fits {description!r}")
@@ -100,10 +87,7 @@ def pick(objects: Objects, description: str, context: Context) -> Objects:
     items = list(objects)
     if len(items) < 2:
         return objects
-    fits = (
-        _fits_in_scene(items, description, context) if context.scene else _fits(items, description, context)
-    )
-    fits = fits * objects.scores * objects.area**_PROMINENCE
+    fits = best_described(items, description, context) * objects.scores * objects.area**_PROMINENCE
     shares = fits / fits.sum()
     best = int(shares.argmax())
     candidates = (replace(item, score=item.score * shares[n], kept=n == best) for n, item in enumerate(items))
@@ -118,41 +102,3 @@ def _require_subject(image: Image, question: str, context: Context) -> None:
     presence = chance_present(subject, image, context)
     if presence < _PLAINLY_ABSENT and not len(perception.search(subject, image, context)):
         raise Absent(f"No {subject} was found.")
-
-
-def _view(target: Image | Object) -> Image:
-    return target if isinstance(target, Image) else with_margin(target)
-
-
-def _fits(items: list[Object], description: str, context: Context) -> np.ndarray:
-    views = [squared(item, grow) for grow in (1.15, _SURROUNDINGS) for item in items]
-    scores = logits(views, [description], context, ("{}",)).reshape(2, -1).mean(0)
-    finalists = np.argsort(-scores)[:_FINALISTS]
-    queries = [Query(with_margin(items[n]), f"Is this {description}?") for n in finalists]
-    opinions = logit(chances_of_yes(queries, context))
-    scores[finalists] += opinions - opinions.min()
-    return softmax(scores / 2)  # the two models see the same pixels, so their evidence is averaged
-
-
-def _fits_in_scene(items: list[Object], description: str, context: Context) -> np.ndarray:
-    assert context.scene
-    fits = np.array(
-        perception.matches(items, oracle.subject_of(context.scene, description, context), context)
-    )
-    if not fits.any():
-        raise StepError(
-            f"No {items[0].label} of the scene graph fits '{description}'. Describe it otherwise."
-        )
-    return fits
-
-
-def _only_option(target: Image | Object, options: tuple[str, ...], context: Context) -> str:
-    fitting = [
-        o for o in options if isinstance(target, Object) and perception.matches([target], o, context)[0]
-    ]
-    if len(fitting) != 1:
-        raise StepError(
-            f"The scene graph does not decide between {' and '.join(options)}. It can only tell which one is "
-            "an object's label or attribute. Add that to the graph, or run without it."
-        )
-    return fitting[0]

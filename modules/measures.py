@@ -5,7 +5,7 @@ import math
 from visprog import Context, Image, Object, Objects, StepError, module
 
 from .painting.shapes import bitmap_of, solid, working_size
-from .perception.outlines import outlined
+from .perception.outlines import with_outlines
 
 
 @module(replay=True, kind="measure", says="area of {target}", unit="pixels")
@@ -16,7 +16,7 @@ def area(target: Image | Object, context: Context) -> int:
     """
     if isinstance(target, Image):
         return target.width * target.height
-    return round(_with_outlines([target], context)[0].area)
+    return round(with_outlines([target], context)[0].area)
 
 
 @module(replay=True, kind="measure", says="width of {target}", unit="pixels")
@@ -35,7 +35,7 @@ def height(target: Image | Object) -> int:
 def share(objects: Objects, context: Context) -> float:
     """The percentage of the picture that they cover together."""
     frame = objects.image.box
-    masks = [item.mask or solid(item.box) for item in _with_outlines(list(objects), context)]
+    masks = [item.mask or solid(item.box) for item in with_outlines(list(objects), context)]
     return round(100 * float(bitmap_of(masks, frame, working_size(frame)).mean()), 1)
 
 
@@ -48,13 +48,3 @@ def distance(first: Object, second: Object) -> int:
             "between them. Find both in one picture."
         )
     return round(math.dist(first.box.center, second.box.center))
-
-
-def _with_outlines(items: list[Object], context: Context) -> list[Object]:
-    if context.scene:
-        return items
-    items = outlined(items, context.segmenter)
-    for item in items:
-        if item.mask is None:
-            context.note(f"The segmenter found no outline for the {item.label}, so its box stands in.")
-    return items

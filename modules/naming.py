@@ -53,8 +53,8 @@ def label(objects: Objects, names: list[str], context: Context) -> Objects:
     items = []
     for item, fit in zip(objects, _fits(list(objects), names, context), strict=True):
         own = logits([squared(item)], [item.label], context)[0, 0] - _DETECTOR_EVIDENCE
-        options = (names, fit) if fit.max() >= own else ([*names, "none of these"], np.append(fit, own))
-        items.append(_named(item, *options, context))
+        chances = fit if fit.max() >= own else np.append(fit, own)
+        items.append(_named(item, [*names, "none of these"], chances, context))
     return objects.with_candidates(items)
 
 

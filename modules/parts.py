@@ -33,7 +33,7 @@ def _judged(objects: Objects, part: str, context: Context, wanted: bool) -> Obje
     objects = worth_judging(objects, context)
     if not len(objects):
         context.note(f"No {objects.description} was found, so none was checked for the {part}.", caveat=True)
-    chances = possession(objects.candidates, part, context)
+    chances = possession(objects.candidates, part, context) if objects.candidates else ()
     for item, p in zip(objects.candidates, chances, strict=True):
         if item.kept and p == CANNOT_TELL:
             context.doubt(item, f"A {item.label} is too small or hidden to be checked for the {part}.")

@@ -10,7 +10,7 @@ from visprog import Absent, Box, Context, Object, Objects, module
 from .perception.judging import WORTH_A_LOOK
 from .perception.layout import likelihood, size, standing_point
 from .perception.outlines import masks_of, share_covered
-from .perception.proposals import obstacles
+from .perception.proposals import things
 from .perception.relations import read_relation, relation_holds
 from .sets import the
 
@@ -146,7 +146,8 @@ def hidden(objects: Objects, context: Context) -> Objects:
     Something nearer the camera cuts into the outline. What is wholly hidden cannot be found.
     """
     objects = objects.plausible(WORTH_A_LOOK)
-    everything, in_front = list(obstacles(objects.image, context) | objects), read_relation("in front of")
+    everything = list(Objects(objects.image, tuple(things(objects.image, context))) | objects)
+    in_front = read_relation("in front of")
 
     def chance(item: Object) -> float:
         covers = [

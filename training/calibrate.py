@@ -112,10 +112,12 @@ def look_tables(photos: Sequence[Photo], context: Context) -> Tables:
             verified.append(sample._replace(evidence=evidence))
         if phrase in classes:
             (found,) = context.detector.detect([photo.image])
-            own = Objects(
+            closed = Objects(
                 photo.image, tuple(detected(found, photo.image, [phrase], context.backend("detector")))
             )
-            overlooked += [] if len(own) else [sample._replace(evidence=overlooked_evidence(chance, own))]
+            overlooked += (
+                [] if len(closed) else [sample._replace(evidence=overlooked_evidence(chance, closed))]
+            )
     yield from (("open_detector", "overlooked", overlooked), ("open_detector", "verified", verified))
 
 

@@ -4,22 +4,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from visprog import Box, Context, Look, Object, Objects, Query, StepError, overlaps
+from visprog import Box, Context, Look, Object, Objects, Query, overlaps
 
-from . import oracle
 from .crops import apart, with_margin
 from .finding import search
 from .judging import DOUBT, chances_of_yes
 from .layout import size
-from .relations import read_relation
+from .senses import Sense
 from .taught import find_taught
 from .vocabulary import covers, indefinite, is_colour, place_covered_by, tidy
 from .weighing import Evidence, logit, weigh
 
 CANNOT_TELL = 0.5
 
-_OWNING = ("having", "wearing", "holding")
-_OWNED = ("part of", "worn by", "held by", "on")
 _WITHIN = 0.3  # of a thing's box: this much must lie in its owner's
 _UNFOUND = 0.02
 _SMALLEST = 24  # pixels: nothing can be made out on a smaller owner
@@ -28,17 +25,14 @@ _UNSEEN = -1.3  # in log odds, less those of a look's threshold: no box scores t
 _CLEAR = 0.7  # the least probability at which someone counts as wearing what covers them
 
 
+@Sense
 def possession(owners: Sequence[Object], part: str, context: Context) -> np.ndarray:
     """The probability for each owner. It is CANNOT_TELL for one too small or hidden to judge."""
-    if not owners:
-        return np.zeros(0)
-    if context.scene:
-        return np.array(_recorded(owners, part, context))
     images = list({owner.image.frame: owner.image for owner in owners}.values())
     taught = [found for image in images if (found := find_taught(part, image, context)) is not None]
     people = all(covers("person", tidy(owner.label)) for owner in owners)
     if taught:
-        chances = _shared_out(taught, owners)
+        chances = shared_out(taught, owners)
     elif people and (place := place_covered_by(part)) and all(context.open_detector.look(images)):
         return np.array([_covered(owner, part, place, context) for owner in owners])
     else:
@@ -77,8 +71,8 @@ def _found_or_seen(owners: Sequence[Object], part: str, context: Context) -> np.
         chances, question = np.full(len(owners), 0.5), "Is the {} wearing {}?"
     else:
         question = "Does the {} have {}?"
-        chances = _shared_out([search(part, image, context) for image in images], owners)
-    doubtful = np.flatnonzero(chances <= 0.5 + DOUBT[context.effort])
+        chances = shared_out([search(part, image, context) for image in images], owners)
+    doubtful = np.flatnonzero(chances <= 0.5 + DOUBT[context.effort]).tolist()
     crowd = [owner for owner in owners if owner.kept]
     queries = [
         Query(apart(owner, with_margin(owner), crowd), question.format(owner.label, indefinite(part)))
@@ -89,7 +83,7 @@ def _found_or_seen(owners: Sequence[Object], part: str, context: Context) -> np.
     return chances
 
 
-def _shared_out(found: Sequence[Objects], owners: Sequence[Object]) -> np.ndarray:
+def shared_out(found: Sequence[Objects], owners: Sequence[Object]) -> np.ndarray:
     """The score of each owner's best find. A thing has one owner: the one on whom it sits best."""
     chances = np.full(len(owners), _UNFOUND)
     zones = [owner.box.scaled(1.2) for owner in owners]
@@ -105,32 +99,3 @@ def _shared_out(found: Sequence[Objects], owners: Sequence[Object]) -> np.ndarra
             winner = max(claims)[2]
             chances[winner] = max(chances[winner], thing.score)
     return chances
-
-
-def _recorded(owners: Sequence[Object], part: str, context: Context) -> list[float]:
-    """By the owner's attributes, by edges to the thing, or else by where the thing lies."""
-    scene = context.scene
-    assert scene
-    things = search(part, owners[0].image, context)
-    stated = [oracle.has_attribute_for(scene, owner, part) for owner in owners]
-    if (
-        not len(things)
-        and stated == [None] * len(owners)
-        and not oracle.knows(scene, part.split()[-1], context)
-    ):
-        raise StepError(
-            f"The scene graph says nothing of any {part}. Add it as an object or as an attribute, "
-            "or run without the scene graph."
-        )
-    meanings = {name: read_relation(name).name for _, name, _ in scene.relations}
-    owning, owned = ([name for name in meanings if meanings[name] in names] for names in (_OWNING, _OWNED))
-    linked = [
-        any(
-            oracle.joined(scene, owner, owning, thing) or oracle.joined(scene, thing, owned, owner)
-            for thing in things
-        )
-        for owner in owners
-    ]
-    if not owning and not any(linked):
-        linked = (_shared_out([things], owners) > 0.5).tolist()
-    return [float(link if said is None else said) for said, link in zip(stated, linked, strict=True)]

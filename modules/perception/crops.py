@@ -21,6 +21,10 @@ def with_margin(item: Object) -> Image:
     return image.crop(box.padded(margin, margin))
 
 
+def view_of(target: Image | Object) -> Image:
+    return target if isinstance(target, Image) else with_margin(target)
+
+
 def apart(item: Object, view: Image, neighbours: Sequence[Object]) -> Image:
     """A view of the object in which its neighbours are grey, as far as they lie outside its own box."""
     hidden = [other.box & view.box for other in neighbours if other.image.frame == item.image.frame]

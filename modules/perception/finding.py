@@ -6,12 +6,12 @@ import numpy as np
 
 from visprog import Context, Image, Object, Objects, Query, StepError
 
-from . import oracle
 from .boxes import Proposals, detected, scored
 from .judging import DOUBT, WORTH_A_LOOK, chances_of_yes, kind_probabilities, matches
 from .layout import tuning
 from .phrases import read_phrase
 from .proposals import new_among, seen_things, things
+from .senses import Sense
 from .taught import find_taught
 from .tiles import swept
 from .vocabulary import ANYTHING, Noun, covers, indefinite, read_noun, tidy
@@ -22,17 +22,16 @@ def search(phrase: str, image: Image, context: Context) -> Objects:
     phrase = tidy(phrase)
     if not any(character.isalnum() for character in phrase):
         raise StepError('There is nothing to look for. Name it, as in find("cup").')
-    found, modifiers = _candidates(phrase, image, context)
+    found, modifiers = candidates(phrase, image, context)
     if modifiers:
         found = found if context.domain else found.plausible(WORTH_A_LOOK)
         found = found.judged(matches(found.candidates, modifiers, context))
     return found.with_candidates((replace(item, description=phrase) for item in found.candidates), phrase)
 
 
-def _candidates(phrase: str, image: Image, context: Context) -> tuple[Objects, str]:
+@Sense
+def candidates(phrase: str, image: Image, context: Context) -> tuple[Objects, str]:
     """What fits the phrase's noun, and the words that are still to be judged."""
-    if context.scene:
-        return oracle.things(image, context.scene), phrase
     words = phrase.split()
     for start in range(len(words)):
         if (taught := find_taught(" ".join(words[start:]), image, context)) is not None:

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from visprog import Context, Object, Query, Uncertain, canonical
+from visprog import Context, Object, Query, Scalar, Uncertain, canonical
 
-from . import oracle
 from .attributes import appearances
 from .crops import with_margin
 from .finding import search
 from .opinions import Answers, merged
 from .proposals import things
+from .senses import Sense
 from .vocabulary import ANYTHING, covers, tidy
 from .weighing import Evidence, weigh
 
@@ -23,16 +23,15 @@ _NAMING = ("kind", "type", "name", "species")
 
 def subject_of(item: Object, context: Context) -> str:
     """Words that tell the object from all others in its picture, or "" if there are none."""
-    if context.scene or context.domain or not item.description:
+    if context.domain or not item.description:
         return ""
     placed = len(item.description.split()) >= _PLACED
     return item.description if placed or len(search(item.description, item.image, context)) < 2 else ""
 
 
+@Sense
 def attribute_values(items: Sequence[Object], attribute: str, context: Context) -> list[Uncertain[str]]:
     """The likeliest values of an attribute for each object."""
-    if context.scene:
-        return [Uncertain.of(oracle.attribute(context.scene, item, attribute)) for item in items]
     if context.domain and (known := context.domain.attribute(attribute)):
         looks = appearances(items, context.domain, context)
         return [Uncertain.best(look.values[known.name]) for look in looks]
@@ -47,10 +46,16 @@ def identify(item: Object, context: Context) -> Uncertain[str]:
     if noun := next((attribute.name for attribute in attributes if attribute.noun), None):
         return attribute_values([item], noun, context)[0]
     words = item.description.split()
-    if context.scene or (item.label in words and item.label not in ANYTHING) or not words:
+    if (item.label in words and item.label not in ANYTHING) or not words:
         # Of "the red car or the blue car", the answer is not "car".
         own = len(words) < _PLACED and item.description.endswith(f" {item.label}")
         return Uncertain.of(item.description if own else item.label)
+    return unknown_name(item, context)
+
+
+@Sense
+def unknown_name(item: Object, context: Context) -> Uncertain[str]:
+    """Of an object that was not sought by its name."""
     return _weighed(*answers_about(item, "name", subject_of(item, context), context), context)
 
 
@@ -61,7 +66,9 @@ def answers_about(item: Object, attribute: str, subject: str, context: Context) 
     queries += [Query(item.image, _question(attribute, subject, whole=True))] if subject else []
     said = [dict(merged(answers).distribution) for answers in context.vqa.answer(queries, _ANSWERS)]
     for query, answers in zip(queries, said, strict=True):
-        rows = [{"answer": answer, "probability": round(p, 2)} for answer, p in answers.items()]
+        rows: list[dict[str, Scalar]] = [
+            {"answer": answer, "probability": round(p, 2)} for answer, p in answers.items()
+        ]
         context.tabulate(
             f"{'The whole picture' if query.image is item.image else 'Its crop'}: {query.question}", rows
         )

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from visprog import Context, Domain, Object, Objects, Query
 
-from . import oracle
 from .attributes import appearances
-from .crops import squared, with_margin
+from .crops import apart, squared, with_margin
 from .matching import logits, shares
 from .phrases import read_phrase
+from .senses import Sense
 from .taught import match_taught
 from .vocabulary import (
     ANYTHING,
@@ -23,11 +24,13 @@ from .vocabulary import (
     standard_value,
     tidy,
 )
-from .weighing import logit, weigh
+from .weighing import logit, softmax, weigh
 
 WORTH_A_LOOK = 0.15  # a candidate less probable than this is not put to a model
 # The VQA model is asked too when a probability is this near to 0.5.
 DOUBT = {"fast": 0.0, "normal": 0.35, "thorough": 0.49}
+_FINALISTS = 4
+_SURROUNDINGS = 1.8  # how much wider than an object the view is in which its neighbours show
 
 
 def worth_judging(objects: Objects, context: Context) -> Objects:
@@ -35,22 +38,34 @@ def worth_judging(objects: Objects, context: Context) -> Objects:
     return objects if context.domain else objects.plausible(WORTH_A_LOOK)
 
 
-def matches(items: Sequence[Object], phrase: str, context: Context, subject: str = "") -> list[float]:
+@Sense
+def matches(items: Sequence[Object], phrase: str, context: Context, *, subject: str = "") -> list[float]:
     """The probability that each object fits a phrase of adjectives, a noun or both.
 
     `subject` tells a single object from all others, so that the whole picture can be asked about it.
     """
-    if not context.scene and (taught := match_taught(items, tidy(phrase), context, matches)) is not None:
+    if (taught := match_taught(items, tidy(phrase), context, matches)) is not None:
         return taught
-    wanted = read_phrase(phrase, context.domain)
-    fits = np.ones(len(items))
-    if wanted.words:
-        fits *= _fit(items, wanted.words, context, subject)
-    for word in wanted.denied:
-        fits *= 1 - _fit(items, word, context, subject)
-    for choice in wanted.choices:
-        fits *= np.minimum(sum(_fit(items, word, context, subject) for word in choice), 1.0)
-    return fits.tolist()
+    return read_phrase(phrase, context.domain).chances(lambda words: _fit(items, words, context, subject))
+
+
+@Sense
+def answers_yes(objects: Objects, question: str, context: Context) -> Objects:
+    """Each is shown alone, with the others greyed out."""
+    queries = [Query(apart(item, with_margin(item), list(objects)), question) for item in objects.candidates]
+    return replace(objects.judged(chances_of_yes(queries, context)), pooled=True)
+
+
+@Sense
+def best_described(items: Sequence[Object], description: str, context: Context) -> np.ndarray:
+    """The matcher ranks them, alone and in their surroundings, and the VQA model looks at the best few."""
+    views = [squared(item, grow) for grow in (1.15, _SURROUNDINGS) for item in items]
+    scores = logits(views, [description], context, ("{}",)).reshape(2, -1).mean(0)
+    finalists = np.argsort(-scores)[:_FINALISTS]
+    queries = [Query(with_margin(items[n]), f"Is this {description}?") for n in finalists]
+    opinions = logit(chances_of_yes(queries, context))
+    scores[finalists] += opinions - opinions.min()
+    return softmax(scores / 2)  # the two models see the same pixels, so their evidence is averaged
 
 
 def kind_probabilities(
@@ -64,8 +79,6 @@ def chances_of_yes(queries: Sequence[Query], context: Context) -> np.ndarray:
 
 
 def _fit(items: Sequence[Object], phrase: str, context: Context, subject: str) -> np.ndarray:
-    if context.scene:
-        return np.array([oracle.matches(context.scene, item, phrase, context) for item in items])
     named, rest = context.domain.read(phrase) if context.domain else ([], phrase.split())
     fits = np.ones(len(items))
     if context.domain and named and items:

@@ -7,6 +7,8 @@ import numpy as np
 
 from visprog import Context, Image, Object, Perception
 
+from .senses import Sense
+
 _BLUR = 0.008  # of the image's diagonal: how exactly a box's position is known
 _FOCAL_LENGTH = 1.1  # of the picture's width, as for an ordinary lens
 _MIDDLE_GROUND = 0.65  # of the picture's height: where the foreground begins when no depth is known
@@ -44,14 +46,20 @@ def across(item: Object, context: Context) -> float:
     return (item.box.center[0] - item.image.original.width / 2) * perspective(item, context)
 
 
+@Sense
 def nearness(items: Sequence[Object], context: Context) -> list[float]:
     """Larger for an object nearer the camera, and above 0 for one in the foreground."""
-    if context.has("depth") and not context.scene:
+    if context.has("depth"):
         originals = {item.image.frame: item.image.original for item in items}
         maps = dict(zip(originals, context.depth.nearness(list(originals.values())), strict=True))
         return [_in_depth_map(item, maps[item.image.frame]) for item in items]
+    return by_footing(items, _NO_DEPTH, context)
+
+
+def by_footing(items: Sequence[Object], note: str, context: Context) -> list[float]:
+    """Nearness by how low an object stands in the picture."""
     if not context.domain:
-        context.note(_NO_DEPTH if not context.scene else "The object that stands lower counts as nearer.")
+        context.note(note)
     settings = tuning(context)
     middle = _MIDDLE_GROUND if settings.horizon is None else 0.5
     return [

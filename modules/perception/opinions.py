@@ -4,7 +4,10 @@ import math
 from collections import defaultdict
 from collections.abc import Callable
 
-from visprog import VQA, BackendError, Context, Image, Query, Uncertain, canonical
+from visprog import VQA, BackendError, Context, Image, Object, Query, Uncertain, canonical
+
+from .crops import view_of
+from .senses import Sense
 
 Answers = dict[str, float]
 
@@ -19,9 +22,12 @@ def weighed_answers(image: Image, question: str, context: Context) -> Answers:
     return _weighed(lambda model: model.answer([query], _ALTERNATIVES)[0], context)
 
 
-def weighed_choice(image: Image, question: str, options: tuple[str, ...], context: Context) -> Answers:
+@Sense
+def weighed_choice(
+    target: Image | Object, question: str, options: tuple[str, ...], context: Context
+) -> Answers:
     """The probability of each option, best first."""
-    query = Query(image, question)
+    query = Query(view_of(target), question)
     return _weighed(lambda model: model.choose([query], options)[0], context)
 
 

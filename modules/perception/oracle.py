@@ -1,48 +1,182 @@
-"""Answers read from a known scene, in place of the models'."""
+"""Each of perception's senses, answered from a known scene graph in place of the models."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
-from visprog import Context, Image, Object, Objects, Scene, SceneObject, StepError, singular
+import numpy as np
 
+from visprog import Context, Image, Object, Objects, Scene, SceneObject, StepError, Uncertain, singular
+
+from . import (
+    belongings,
+    finding,
+    identifying,
+    judging,
+    layout,
+    opinions,
+    outlines,
+    proposals,
+    ranking,
+    relations,
+)
+from .phrases import read_phrase
+from .ranking import Before
+from .relations import Pair, Relation, read_relation
 from .vocabulary import ANYTHING, covers, standard_value, word_list
 
 _PREFIX = "scene-"
+_EDGES = {"left": "left of", "right": "right of", "front": "in front of", "back": "behind"}
+_OWNING = ("having", "wearing", "holding")
+_OWNED = ("part of", "worn by", "held by", "on")
 
 
-def things(image: Image, scene: Scene) -> Objects:
-    items = (
-        Object(image, known.box, known.label, id=f"{_PREFIX}{n}") for n, known in enumerate(scene.objects)
-    )
-    return Objects(image, tuple(item for item in items if item.box.share_inside(image.box) > 0.25))
+@proposals.things.in_scene
+def _things(scene: Scene, image: Image, context: Context) -> list[Object]:
+    items = (Object(image, own.box, own.label, id=f"{_PREFIX}{n}") for n, own in enumerate(scene.objects))
+    return [item for item in items if item.box.share_inside(image.box) > 0.25]
 
 
-def matches(scene: Scene, item: Object, phrase: str, context: Context) -> float:
-    known = _known(scene, item)
-    named, rest = context.domain.read(phrase) if context.domain else ([], phrase.lower().split())
-    fits = all(known.attributes.get(name) == value for name, value in named) and _fits(known, rest)
-    if fits:
-        for name, value in named:
+@finding.candidates.in_scene
+def _candidates(scene: Scene, phrase: str, image: Image, context: Context) -> tuple[Objects, str]:
+    return Objects(image, tuple(_things(scene, image, context))), phrase
+
+
+@judging.matches.in_scene
+def _matches(
+    scene: Scene, items: Sequence[Object], phrase: str, context: Context, *, subject: str = ""
+) -> list[float]:
+    def fits(item: Object, words: str) -> bool:
+        known = _known(scene, item)
+        named, rest = context.domain.read(words) if context.domain else ([], words.lower().split())
+        agrees = all(known.attributes.get(name) == value for name, value in named) and _fits(known, rest)
+        for name, value in named if agrees else ():
             context.observe(item, name, value, 1.0)
-    return float(fits)
+        return agrees
+
+    wanted = read_phrase(phrase, context.domain)
+    return wanted.chances(lambda words: np.array([fits(item, words) for item in items], float))
 
 
-def attribute(scene: Scene, item: Object, name: str) -> str:
-    value = attribute_if_known(scene, item, name)
-    if value is None:
+@judging.answers_yes.in_scene
+def _answers_yes(scene: Scene, objects: Objects, question: str, context: Context) -> Objects:
+    return objects.judged(_matches(scene, objects.candidates, _asked(scene, question, context), context))
+
+
+@judging.best_described.in_scene
+def _best_described(scene: Scene, items: Sequence[Object], description: str, context: Context) -> np.ndarray:
+    fits = np.array(_matches(scene, items, _asked(scene, description, context), context))
+    if not fits.any():
         raise StepError(
-            f"The scene graph does not give the {name} of the {item.label}. Add it to its attributes."
+            f"No {items[0].label} of the scene graph fits '{description}'. Describe it otherwise."
         )
-    return value
+    return fits
 
 
-def attribute_if_known(scene: Scene, item: Object, name: str) -> str | None:
+@opinions.weighed_choice.in_scene
+def _choice(
+    scene: Scene, target: Image | Object, question: str, options: tuple[str, ...], context: Context
+) -> dict[str, float]:
+    fitting = [o for o in options if isinstance(target, Object) and _matches(scene, [target], o, context)[0]]
+    if len(fitting) != 1:
+        raise StepError(
+            f"The scene graph does not decide between {' and '.join(options)}. It can only tell which one is "
+            "an object's label or attribute. Add that to the graph, or run without it."
+        )
+    return {fitting[0]: 1.0}
+
+
+@identifying.attribute_values.in_scene
+def _values(scene: Scene, items: Sequence[Object], attribute: str, context: Context) -> list[Uncertain[str]]:
+    for item in (item for item in items if _attribute(scene, item, attribute) is None):
+        raise StepError(
+            f"The scene graph does not give the {attribute} of the {item.label}. Add it to its attributes."
+        )
+    return [Uncertain.of(str(_attribute(scene, item, attribute))) for item in items]
+
+
+@identifying.unknown_name.in_scene
+def _name(scene: Scene, item: Object, context: Context) -> Uncertain[str]:
+    return Uncertain.of(item.label)
+
+
+@outlines.with_outlines.in_scene
+def _outlines(scene: Scene, items: Sequence[Object], context: Context) -> list[Object]:
+    return list(items)
+
+
+@layout.nearness.in_scene
+def _nearness(scene: Scene, items: Sequence[Object], context: Context) -> list[float]:
+    return layout.by_footing(items, "The object that stands lower counts as nearer.", context)
+
+
+@ranking.size_ranks.in_scene
+def _size_ranks(scene: Scene, items: Sequence[Object], context: Context) -> list[dict[int, float]]:
+    order, values = ranking.size_order(context), (_attribute(scene, item, "size") for item in items)
+    return [{order.index(value): 1.0} if value in order else {} for value in values]
+
+
+@ranking.stated_first.in_scene
+def _stated_first(scene: Scene, measured: Before, start: str, context: Context) -> Before:
+    def before(a: Object, b: Object) -> float:
+        ahead, behind = (_joined(scene, x, [_EDGES.get(start, start)], y) for x, y in ((a, b), (b, a)))
+        return measured(a, b) if ahead == behind else float(ahead)
+
+    return before
+
+
+@relations.judged_pairs.in_scene
+def _pairs(scene: Scene, pairs: Sequence[Pair], relation: Relation, context: Context) -> list[float]:
+    return [_relation(scene, a, b, relation, context) for a, b in pairs]
+
+
+def _relation(scene: Scene, a: Object, b: Object, relation: Relation, context: Context) -> float:
+    """From the scene graph's edges if it has any of this kind, and otherwise from its boxes."""
+    meant = {name: read_relation(name) for name in {name for _, name, _ in scene.relations}}
+    stated = {name: own for name, own in meant.items() if not own.negated}
+    names = [name for name, own in stated.items() if own.name == relation.name]
+    converses = [name for name, own in stated.items() if own.name == relation.converse]
+    if _joined(scene, a, names, b) or _joined(scene, b, converses, a):
+        return 1.0
+    if names or (converses and (relation.judge == "model" or _joined(scene, a, converses, b))):
+        return 0.0
+    if relation.judge == "model" and relation.words == relation.name:
+        raise StepError(
+            f"The scene graph does not say what is '{relation.name}' what. "
+            "Add edges with that relation, or run without the scene graph."
+        )
+    return relations.measured(a, b, relation, context)
+
+
+@belongings.possession.in_scene
+def _possession(scene: Scene, owners: Sequence[Object], part: str, context: Context) -> np.ndarray:
+    """By the owner's attributes, by edges to the thing, or else by where the thing lies."""
+    things = finding.search(part, owners[0].image, context)
+    stated = [_has_attribute_for(scene, owner, part) for owner in owners]
+    if not len(things) and stated == [None] * len(owners) and not _knows(scene, part.split()[-1], context):
+        raise StepError(
+            f"The scene graph says nothing of any {part}. Add it as an object or as an attribute, "
+            "or run without the scene graph."
+        )
+    meanings = {name: read_relation(name).name for _, name, _ in scene.relations}
+    owning, owned = ([name for name in meanings if meanings[name] in names] for names in (_OWNING, _OWNED))
+    linked = [
+        any(_joined(scene, owner, owning, thing) or _joined(scene, thing, owned, owner) for thing in things)
+        for owner in owners
+    ]
+    if not owning and not any(linked):
+        linked = (belongings.shared_out([things], owners) > 0.5).tolist()
+    return np.array(
+        [link if said is None else said for said, link in zip(stated, linked, strict=True)], float
+    )
+
+
+def _attribute(scene: Scene, item: Object, name: str) -> str | None:
     known = _known(scene, item)
     given = dict.fromkeys(("kind", "type", "name"), known.label) | dict(known.attributes)
     return {_spelled(key): value for key, value in given.items()}.get(_spelled(name))
 
 
-def has_attribute_for(scene: Scene, item: Object, part: str) -> bool | None:
+def _has_attribute_for(scene: Scene, item: Object, part: str) -> bool | None:
     """What its attributes say of the part (hat = "yes", wearing = "red hat"); None if nothing."""
     for name, value in _known(scene, item).attributes.items():
         if covers(part, singular(name.lower().replace("_", " "))):
@@ -52,10 +186,10 @@ def has_attribute_for(scene: Scene, item: Object, part: str) -> bool | None:
     return None
 
 
-def subject_of(scene: Scene, question: str, context: Context) -> str:
+def _asked(scene: Scene, question: str, context: Context) -> str:
     """The words that a yes/no question asks of an object, which must all be words of the graph."""
     words = [word for word in re.findall(r"[\w'-]+", question.lower()) if word not in word_list("asking")]
-    unknown = [word for word in words if word not in ("not", "or") and not knows(scene, word, context)]
+    unknown = [word for word in words if word not in ("not", "or") and not _knows(scene, word, context)]
     if unknown or not words:
         raise StepError(
             f"The scene graph cannot answer '{question}': no object's label or attributes say "
@@ -64,12 +198,12 @@ def subject_of(scene: Scene, question: str, context: Context) -> str:
     return " ".join(words)
 
 
-def knows(scene: Scene, word: str, context: Context) -> bool:
+def _knows(scene: Scene, word: str, context: Context) -> bool:
     in_domain = context.domain is not None and word in context.domain.words
     return in_domain or any(_fits(known, [word]) for known in scene.objects)
 
 
-def joined(scene: Scene, subject: Object, names: Collection[str], other: Object) -> bool:
+def _joined(scene: Scene, subject: Object, names: Collection[str], other: Object) -> bool:
     """Whether an edge with one of the names leads from the subject to the other."""
     return any((_position(subject), name, _position(other)) in scene.relations for name in names)
 

@@ -8,6 +8,7 @@ import numpy as np
 from visprog import Box, Context, Mask, Object, Segmenter
 
 from ..painting.shapes import bitmap_of, oval, without_holes, working_size
+from .senses import Sense
 from .vocabulary import covers, is_holder, tidy
 
 _GRID, _COARSE = 192, 64
@@ -54,8 +55,15 @@ def _turned_inside_out(mask: Mask, box: Box) -> Mask | None:
 
 def masks_of(items: Sequence[Object], context: Context) -> list[Mask]:
     """The oval within its box stands in for an object of a scene graph, or one with no outline."""
-    items = items if context.scene else outlined(items, context.segmenter)
-    return [item.mask or oval(item.box) for item in items]
+    return [item.mask or oval(item.box) for item in with_outlines(items, context)]
+
+
+@Sense
+def with_outlines(items: Sequence[Object], context: Context) -> list[Object]:
+    items = outlined(items, context.segmenter)
+    for item in (item for item in items if item.mask is None):
+        context.note(f"The segmenter found no outline for the {item.label}, so its box stands in.")
+    return items
 
 
 def gap_between(first: Mask, second: Mask) -> float:

@@ -1,6 +1,9 @@
 """The logic within a phrase of adjectives and a noun: "non-metallic", "red or blue", "gold coloured"."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+
+import numpy as np
 
 from visprog import Domain
 
@@ -14,6 +17,15 @@ class Phrase:
     words: str  # all of these must fit
     denied: tuple[str, ...] = ()  # none of these may
     choices: tuple[tuple[str, ...], ...] = ()  # one of each group must
+
+    def chances(self, fit: Callable[[str], np.ndarray]) -> list[float]:
+        """For each object, given how well each fits some plain words."""
+        chances = fit(self.words)
+        for word in self.denied:
+            chances = chances * (1 - fit(word))
+        for choice in self.choices:
+            chances = chances * np.minimum(sum(map(fit, choice)), 1.0)
+        return chances.tolist()
 
     def is_of(self, domain: Domain) -> bool:
         """Whether the domain's own words say all of it."""

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from visprog import Context, Image, Object, Objects
+from visprog import Context, Image, Object
 
-from . import oracle
 from .attributes import appearances
 from .boxes import detected, named_boxes
 from .layout import tuning
+from .senses import Sense
 from .weighing import logit, sigmoid
 
 _SAME_IOU = 0.6
@@ -17,6 +17,7 @@ _FAIR_MASK = 0.82  # the segmenter's quality at which a region is as likely an o
 _MASK_WEIGHT = 25.0
 
 
+@Sense
 def things(image: Image, context: Context) -> list[Object]:
     """Whole objects, each with the probability that it is one and a name for it.
 
@@ -51,13 +52,6 @@ def seen_things(image: Image, context: Context) -> list[Object]:
     """What the open detector has an everyday name for."""
     (look,) = context.open_detector.look([image])
     return [item for item in named_boxes(look, image) if item.score >= _FLOOR] if look else []
-
-
-def obstacles(image: Image, context: Context) -> Objects:
-    """What might stand in front of something."""
-    if context.scene:
-        return oracle.things(image, context.scene)
-    return Objects(image, tuple(things(image, context) if context.domain else _detected(image, context)))
 
 
 def new_among(items: Sequence[Object], known: Sequence[Object], keep: bool = False) -> list[Object]:

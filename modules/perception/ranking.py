@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from visprog import Context, Object, Objects, Uncertain
 
-from . import oracle
 from .attributes import appearances
 from .layout import blur, likelihood, nearness
+from .senses import Sense
 from .vocabulary import word_list
 
 Before = Callable[[Object, Object], float]
@@ -17,7 +17,6 @@ Before = Callable[[Object, Object], float]
 _AREA_BLUR = 0.05  # how exactly the logarithm of an area is known
 _WORTH_RANKING = 0.05
 _MOST_RIVALS = 8
-_EDGES = {"left": "left of", "right": "right of", "front": "in front of", "back": "behind"}
 
 
 def ranked(objects: Objects, before: Before, place: int = 1) -> Objects:
@@ -63,14 +62,13 @@ def from_side(start: str, objects: Objects, context: Context) -> Before:
         values = [item.box.center[start in ("top", "bottom")] for item in items]
     sign = 1 if start in ("left", "top", "front") else -1
     places = {item.id: sign * value for item, value in zip(items, values, strict=True)}
-    scene, edge = context.scene, [_EDGES.get(start, start)]
+    return stated_first(lambda a, b: likelihood((places[b.id] - places[a.id]) / blur(a)), start, context)
 
-    def before(a: Object, b: Object) -> float:
-        if scene and oracle.joined(scene, a, edge, b) != oracle.joined(scene, b, edge, a):
-            return float(oracle.joined(scene, a, edge, b))
-        return likelihood((places[b.id] - places[a.id]) / blur(a))
 
-    return before
+@Sense
+def stated_first(measured: Before, start: str, context: Context) -> Before:
+    """A picture states no order: there is only the one that was measured."""
+    return measured
 
 
 def by_size(items: Sequence[Object], context: Context, level: bool = False) -> Before:
@@ -78,7 +76,7 @@ def by_size(items: Sequence[Object], context: Context, level: bool = False) -> B
 
     Between two of the same size the pixels decide, unless they are to count as `level`.
     """
-    sizes = dict(zip((item.id for item in items), _sizes(items, context), strict=True))
+    sizes = dict(zip((item.id for item in items), size_ranks(items, context), strict=True))
 
     def before(a: Object, b: Object) -> float:
         pixels = likelihood(math.log(max(a.area, 1) / max(b.area, 1)) / _AREA_BLUR)
@@ -94,18 +92,17 @@ def by_size(items: Sequence[Object], context: Context, level: bool = False) -> B
     return before
 
 
-def _sizes(items: Sequence[Object], context: Context) -> list[dict[int, float]]:
+@Sense
+def size_ranks(items: Sequence[Object], context: Context) -> list[dict[int, float]]:
     """The probability of each rank of size for each object; empty where only pixels tell."""
-    attribute = context.domain.attribute("size") if context.domain else None
-    order = word_list("sizes")
-    if attribute and not set(attribute.values) <= set(order):
-        order = tuple(attribute.values)
-    if context.scene:
-        values = [oracle.attribute_if_known(context.scene, item, "size") for item in items]
-        return [{order.index(value): 1.0} if value in order else {} for value in values]
-    if not (attribute and context.domain and items):
+    if not (items and context.domain and (attribute := context.domain.attribute("size"))):
         return [{} for _ in items]
     return [
-        {order.index(value): p for value, p in look.values[attribute.name].items()}
+        {size_order(context).index(value): p for value, p in look.values[attribute.name].items()}
         for look in appearances(items, context.domain, context)
     ]
+
+
+def size_order(context: Context) -> tuple[str, ...]:
+    attribute, order = context.domain and context.domain.attribute("size"), word_list("sizes")
+    return tuple(attribute.values) if attribute and not set(attribute.values) <= set(order) else order

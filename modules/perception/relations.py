@@ -10,13 +10,13 @@ import numpy as np
 
 from visprog import Context, Object, Query, StepError, with_article
 
-from . import oracle
 from .arrangements import ARRANGEMENTS
+from .senses import Sense
 from .weighing import logit, sigmoid
 
 _WORTH_ASKING = 0.2  # a pair that geometry finds less probable than this is not put to the model
 _MOST_ASKED = {"fast": 6, "normal": 24, "thorough": 96}
-_SUREST = 3.0  # in log odds: neither judge may silence the other
+_SUREST = 3.0  # in log odds: geometry and the model are each capped, so that either can outweigh the other
 _NOT = ("not", "isn't", "aren't", "never")
 
 Pair = tuple[Object, Object]
@@ -75,13 +75,17 @@ def read_relation(phrase: str) -> Relation:
 
 def relation_holds(pairs: Sequence[Pair], relation: Relation, context: Context) -> list[float]:
     """The probability for each pair that the relation holds, leaving aside whether it is `negated`."""
-    chances = [0.0] * len(pairs)
     valid = [n for n, (a, b) in enumerate(pairs) if a.image.frame == b.image.frame and not a.is_same(b)]
-    for n in valid:
-        chances[n] = (_recorded if context.scene else _measured)(*pairs[n], relation, context)
-    if context.scene or relation.judge == "geometry":
+    chances = dict(zip(valid, judged_pairs([pairs[n] for n in valid], relation, context), strict=True))
+    return [chances.get(n, 0.0) for n in range(len(pairs))]
+
+
+@Sense
+def judged_pairs(pairs: Sequence[Pair], relation: Relation, context: Context) -> list[float]:
+    chances = [measured(a, b, relation, context) for a, b in pairs]
+    if relation.judge == "geometry":
         return chances
-    worthy = [n for n in valid if chances[n] >= _WORTH_ASKING]
+    worthy = [n for n, chance in enumerate(chances) if chance >= _WORTH_ASKING]
     worthy.sort(key=lambda n: -chances[n] * pairs[n][0].score * pairs[n][1].score)
     asked, left = worthy[: _MOST_ASKED[context.effort]], worthy[_MOST_ASKED[context.effort] :]
     if left:
@@ -98,29 +102,10 @@ def relation_holds(pairs: Sequence[Pair], relation: Relation, context: Context) 
     return chances
 
 
-def _measured(a: Object, b: Object, relation: Relation, context: Context) -> float:
+def measured(a: Object, b: Object, relation: Relation, context: Context) -> float:
     if not relation.test:
         return 1.0
     return ARRANGEMENTS[relation.test](*((b, a) if relation.swap else (a, b)), context)
-
-
-def _recorded(a: Object, b: Object, relation: Relation, context: Context) -> float:
-    """From the scene graph's edges if it has any of this kind, and otherwise from its boxes."""
-    assert context.scene
-    meant = {name: read_relation(name) for name in {name for _, name, _ in context.scene.relations}}
-    stated = {name: own for name, own in meant.items() if not own.negated}
-    names = [name for name, own in stated.items() if own.name == relation.name]
-    converses = [name for name, own in stated.items() if own.name == relation.converse]
-    if oracle.joined(context.scene, a, names, b) or oracle.joined(context.scene, b, converses, a):
-        return 1.0
-    if names or (converses and (relation.judge == "model" or oracle.joined(context.scene, a, converses, b))):
-        return 0.0
-    if relation.judge == "model" and relation.words == relation.name:
-        raise StepError(
-            f"The scene graph does not say what is '{relation.name}' what. "
-            "Add edges with that relation, or run without the scene graph."
-        )
-    return _measured(a, b, relation, context)
 
 
 def _query(a: Object, b: Object, relation: Relation) -> Query:

@@ -34,7 +34,7 @@ class OwlGraph:
         return [part[0] for part in self._image_tower(patches=patches(pixels[None], self._patch))]
 
     def texts(self, texts: Sequence[str]) -> np.ndarray:
-        start, end = map(self._tokenizer.token_to_id, ("<|startoftext|>", "<|endoftext|>"))
+        start, end = (self._tokenizer.token_to_id(f"<|{at}oftext|>") or 0 for at in ("start", "end"))
         rows = [[start, *self._tokenizer.encode(text).ids[: self._length - 2], end] for text in texts]
         tokens = np.zeros((len(rows), max(map(len, rows))), np.int64)  # no token sees the padding after it
         for padded, row in zip(tokens, rows, strict=True):

@@ -83,7 +83,7 @@ class Owl:
         )
 
     def _encode(self, image: Image) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        stretch = np.ones(4, np.float32)
+        stretch: np.ndarray = np.ones(4, np.float32)
         if self._settings.get("do_pad"):  # OWLv2 sees the picture in the top left of a grey square
             picture = bounded(image, self._towers.size, least=1)
             square = PIL.Image.new("RGB", (max(picture.size),) * 2, "gray")
