@@ -61,7 +61,7 @@ class GraphModel:
 
     def read(self, image: Image, request: str) -> Predictor:
         cache = self._encoded(image)
-        self._runner.write(cache, 0, 0)
+        self._runner.write(cache, 0)
         words = self.encode(self._format.inert(request))
         if len(words) > 2 * _KEPT_AT_EACH_END:
             words = words[:_KEPT_AT_EACH_END] + words[-_KEPT_AT_EACH_END:]
