@@ -1,5 +1,7 @@
 """Singular and plural nouns. Only a phrase's last word changes."""
 
+from functools import lru_cache
+
 import inflection
 
 # What the library's rules get wrong among things that photos show.
@@ -42,6 +44,7 @@ _F_PLURALS = ("knives", "wives", "elves", "alves", "olves", "arves")
 _SINGULARS = {many: one for one, many in _PLURALS.items()}
 
 
+@lru_cache(4096)  # the library tries dozens of patterns, and each photo asks about every class
 def singular(phrase: str) -> str:
     head, space, word = phrase.rpartition(" ")
     if word in _SINGULARS or word in _PLURALS or word.endswith(("ss", "us", "a")):
