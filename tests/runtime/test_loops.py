@@ -55,7 +55,7 @@ REDS = '(hue(x) == "red" for x in things("a"))'
         (f"len(distinct({HUES})) == 1", [1] * 12, [RED] * 12, "yes", 0.8),
         (f"distinct({HUES})", [1] * 3, [{"Two": 1}, {"one": 1}, {"2": 1}], "Two, one", 1),
         (f"most_common({HUES})", [1] * 3, [{"blue": 1}, SURE_RED, SURE_RED], "red", 1),
-        (f"most_common({HUES})", [1] * 2, [{"blue": 1}, SURE_RED], "blue", 0.5),  # a tie
+        (f"most_common({HUES})", [1] * 2, [{"blue": 1}, SURE_RED], "a tie: blue and red", 1),
         (f"least_common({HUES})", [1] * 3, [SURE_RED, {"blue": 1}, SURE_RED], "blue", 1),
         (f"tally({HUES})", [1] * 3, [{"blue": 1}, RED, SURE_RED], "red: 2, blue: 1", 0.8),
         (f'"blue" in {HUES}', [1] * 12, [RED] * 12, "no", 0.8),
