@@ -31,6 +31,8 @@ from .perception.crops import with_margin
 Way = Literal["left", "right", "up", "down", "towards", "away", "still", "any"]
 Across = Literal["any", "left", "right", "up", "down", "in", "out"]
 
+_SIDEWAYS = ("left", "right", "up", "down")
+
 # Distances are in the object's own size, so they hold near the camera and far from it.
 _MOVED = 0.5  # less is a detector's jitter, or a person who shifts in a chair
 _CLEAR_OF_EDGE = 0.15  # it has changed sides only once its centre is this far past a line
@@ -57,7 +59,8 @@ def direction(target: Object, context: Context) -> Uncertain[str]:
 @module(
     replay=True,
     video="tracks",
-    says={"any": "moving", "still": "still", "towards": "coming towards the camera", "*": "moving {way}"},
+    says={way: f"moving {way}" for way in _SIDEWAYS}
+    | {"any": "moving", "still": "not moving", "towards": "coming closer", "away": "moving away"},
 )
 def moving(objects: Objects, way: Way = "any", *, context: Context) -> Objects:
     """Those that move that way in a video.
@@ -85,14 +88,24 @@ def duration(target: Object) -> float:
     return round(_track(target).seconds, 1)
 
 
-@module(replay=True, video="tracks", kind="measure", says="time of {objects}")
+@module(
+    replay=True,
+    video="tracks",
+    says="{objects} {is} in view from {value}",
+    step="see when {objects} {is} in view",
+)
 def when(objects: Objects) -> list[str]:
     """The spans of a video in which any is in view."""
     _require_video(objects.image)
     return [span_text(span) for span in united((s for item in objects for s in _track(item).spans), 0.1)]
 
 
-@module(replay=True, video="tracks", kind="measure", says="most of {objects} in view at once")
+@module(
+    replay=True,
+    video="tracks",
+    says="of {objects}, the most in view at once is {value}",
+    step="count the most of {objects} in view at once",
+)
 def at_once(objects: Objects) -> Uncertain[int]:
     """The most that are in view together, in a video."""
     _require_video(objects.image)
@@ -108,7 +121,7 @@ def at_once(objects: Objects) -> Uncertain[int]:
         "any": "crossing the {zone}",
         "in": "entering the {zone}",
         "out": "leaving the {zone}",
-        "*": "crossing the {zone} going {way}",
+        **{way: f"crossing the {{zone}} going {way}" for way in _SIDEWAYS},
     },
 )
 def crossing(objects: Objects, zone: str = "line", way: Across = "any", *, context: Context) -> Objects:

@@ -35,11 +35,9 @@ def video_file(
 ):
     """`frames` are RGB arrays as stored. A player turns them anticlockwise by `rotation` degrees."""
     Path(path).parent.mkdir(parents=True, exist_ok=True)
-    quality = {} if codec.startswith("lib") else {"qmax": "2"}
+    quality = {"crf": "8"} if codec.startswith("lib") else {"qmax": "2"}
     with av.open(str(path), "w", options=options) as container:
-        stream = container.add_stream(
-            codec, rate, options={"crf": "8", "g": "8", **quality, **(tuning or {})}
-        )
+        stream = container.add_stream(codec, rate, options={"g": "8", **quality, **(tuning or {})})
         coder = stream.codec_context
         coder.height, coder.width = frames[0].shape[:2]
         coder.pix_fmt = "rgb24" if codec.endswith("rgb") else "yuv420p"

@@ -6,7 +6,8 @@ from camera_files import video_file
 from clips import RATE, clip_file, walker
 
 from scripted import ScriptedVQA, picture, scripted_engine
-from visprog import Correction, Image, InputError, Objects, load_trace, module
+from visprog import Context, Correction, Image, InputError, Objects, load_trace, module
+from visprog.values.video.change import Glance
 
 ZONES = {"gate": (0.5, 0, 0.5, 1), "yard": (0, 0, 0.3, 0, 0.3, 1, 0, 1)}
 
@@ -78,6 +79,14 @@ def test_a_plug_in_written_for_photos_finds_and_judges_tracks(street):
     assert scripted_engine(modules=[green, low]).run("direction(low(green(image)))", street).answer == "left"
 
 
+def test_what_only_the_full_effort_finds_is_tracked(street):
+    @module
+    def faint(image: Image, context: Context) -> Objects:
+        return Objects.from_boxes(image, [(60, 95, 100, 115)] * (context.effort != "fast"))
+
+    assert scripted_engine(modules=[faint]).run("duration(faint(image))", street).answer == "4"
+
+
 def test_jitter_on_a_line_crosses_nothing(tmp_path):
     shaking = {n: ("person", (89 + 2 * (n // 4 % 2), 40, 109 + 2 * (n // 4 % 2), 70)) for n in range(40)}
     path = clip_file(tmp_path / "a.mkv", shaking)
@@ -106,6 +115,13 @@ def test_frames_in_which_nothing_moves_are_not_searched(tmp_path):
     path = clip_file(tmp_path / "a.mkv", walker("bus", (60, 60), (60, 60), range(40)))
     assert engine.run('duration(find("bus"))', path).answer == "4"
     assert len(engine.models.loaded["detector"].calls) == 1
+
+
+@pytest.mark.parametrize(("moved", "same"), [(0, True), (4, False)])
+def test_noise_is_no_change_but_a_speck_that_moves_is(moved, same):
+    frames = np.random.default_rng(0).normal(120, 4, (2, 720, 1280, 3)).astype(np.uint8)
+    frames[0, 300:303, 500:503] = frames[1, 300:303, 500 + moved : 503 + moved] = 60
+    assert Glance(frames[1]).same_as(Glance(frames[0])) == same
 
 
 def scenery(seed, width=200):

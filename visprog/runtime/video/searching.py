@@ -17,9 +17,10 @@ from ..records import Record
 from .call import Told, VideoCall
 from .linking import COLOURS, DOUBTFUL, FAINT, Linker, Sample, colours_of
 
-INTERVAL = {"fast": 0.3, "normal": 0.16, "thorough": 0.08}  # the least seconds between samples
+INTERVAL = {"fast": 0.3, "normal": 0.19, "thorough": 0.08}  # the least seconds between samples
 _HIDING_INTERVAL = {"fast": 0.08, "normal": 0.0, "thorough": 0.0}
-_LESSER_EFFORT = {"thorough": "normal"}  # many frames vouch for an object, so each needs less care
+_LESSER_EFFORT = {"thorough": "normal"}
+_PROBES = 4
 _PART = 10  # seconds whose results are stored together, so that a stopped run resumes there
 _CAMERA_MOVES = 0.03  # of the picture's width, from where it started
 # Seconds between checks: while a doubt moves or a find has gone, with no doubt, and while a doubt stays put.
@@ -32,7 +33,7 @@ Found = tuple[Objects | None, np.ndarray, Shift | None, Record]
 
 
 def sampled(times: np.ndarray, numbers: list[int], interval: float) -> list[int]:
-    """Of the frames `numbers`: the first, the last, and between them those `interval` seconds apart."""
+    """Of `numbers`, the frames that are `interval` seconds apart, and any that stays on screen that long."""
     chosen = numbers[:1]
     for number in numbers[1:]:
         gap = times[number] - times[chosen[-1]]
@@ -43,13 +44,35 @@ def sampled(times: np.ndarray, numbers: list[int], interval: float) -> list[int]
 
 
 def search(call: VideoCall) -> Objects:
-    """Each object once, with its track."""
+    """Each object once, with its track.
+
+    Many frames vouch for an object, so each is searched with less effort than a photo. If that finds nothing
+    where the full effort finds something, the whole video gets the full effort.
+    """
+    video, context = call.video, call.context
+    effort = context.effort if context.hiding else _LESSER_EFFORT.get(context.effort, "fast")
+    found = _search(call, effort)
+    if len(found) or effort == context.effort:
+        return found
+    numbers = video.numbers
+    likeliest = [video.clip.number_at(item.track.clearest) for item in found.rejected[:2] if item.track]
+    spread = [numbers[(2 * n + 1) * len(numbers) // (2 * _PROBES)] for n in range(_PROBES)]
+    for number in filter(video.is_readable, sorted({*likeliest, *spread})):
+        values = call.values_at(float(video.times[number]))
+        if len(call.on(values)[0]) > len(call.on(values, effort=effort)[0]):
+            context.record.notes.clear()
+            context.record.caveats.clear()
+            return _search(call, context.effort)
+    return found
+
+
+def _search(call: VideoCall, effort: str) -> Objects:
     video, context = call.video, call.context
     linker, told, lost = Linker(video, video.spans[-1][1], context.hiding), Told(), []
     places: list[tuple[float, Object]] = []
     drift, farthest, missed, crowded = np.zeros(3), 0.0, 0.0, 0
     found, sample = Objects(video), Sample(0.0, (), np.zeros(0))
-    for number, result in _frames(call):
+    for number, result in _frames(call, effort):
         if result is None:
             lost.append(number)
             continue
@@ -85,7 +108,7 @@ def search(call: VideoCall) -> Objects:
     )
 
 
-def _frames(call: VideoCall) -> Iterator[tuple[int, Found | None]]:
+def _frames(call: VideoCall, effort: str) -> Iterator[tuple[int, Found | None]]:
     """Each sampled frame's number and what it gave; None for a damaged one."""
     video, context = call.video, call.context
     interval = (_HIDING_INTERVAL if context.hiding else INTERVAL)[context.effort]
@@ -93,10 +116,12 @@ def _frames(call: VideoCall) -> Iterator[tuple[int, Found | None]]:
     before: int | None = None
     shown = progress(numbers, "Searching")
     for part, group in itertools.groupby(shown, lambda number: int(video.times[number] // _PART)):
-        cache = StepCache(call.models, call.module, {**call.values, "part of the video": part}, context)
+        cache = StepCache(
+            call.models, call.module, {**call.values, "part of the video": (part, effort)}, context
+        )
         stored = cache.get()
         results: dict[int, Found | None] = stored[0] if stored else {}
-        looker = _Looker(call, before)
+        looker = _Looker(call, effort, before)
         for number in group:
             if not stored:
                 results[number] = looker.look(number)
@@ -130,8 +155,8 @@ class _Check:
 class _Looker:
     """Searches frames in order, except those in which nothing has changed since the last search."""
 
-    def __init__(self, call: VideoCall, before: int | None) -> None:
-        self.call = call
+    def __init__(self, call: VideoCall, effort: str, before: int | None) -> None:
+        self.call, self.effort = call, effort
         self.check: _Check | None = None
         self.glance = None if before is None else Glance(call.video.frames(before).array)
         self.searched: list[Object] | None = None
@@ -148,8 +173,7 @@ class _Looker:
             return None, np.zeros(0), STEADY, Record()
         shift = glance.shift_from(earlier, [frame.local(item.box) for item in before]) if earlier else STEADY
         checks = due or (context.hiding and shift is None)
-        effort = context.effort if context.hiding else _LESSER_EFFORT.get(context.effort, "fast")
-        found, record = call.on(call.values_at(time), effort=effort, hiding=checks)
+        found, record = call.on(call.values_at(time), effort=self.effort, hiding=checks)
         items = [item for item in found.candidates if item.kept or item.score >= FAINT or item.doubt]
         self.glance, self.searched = glance, list(found)
         if checks:

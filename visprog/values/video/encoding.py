@@ -26,7 +26,7 @@ CODECS = {  # by suffix: the picture's codec and its options, and the sound's if
 }
 _PLAYS_EVERYWHERE = {"aac": ("aac", "mp3"), "libopus": ("opus", "vorbis")}
 _TICK = Fraction(1, 90_000)
-_BT709 = 1  # ITU-T H.273
+_BT709, _LIMITED = 1, 1  # ITU-T H.273
 _SAMPLE_RATE = 48_000
 
 
@@ -50,7 +50,9 @@ def write_clip(
     timeline, start, end = source.timeline, spans[0][0], spans[-1][1]
     ticks = np.round((np.append(timeline.times, timeline.end) - start).clip(0) / float(_TICK)).astype(int)
     muxing = {"movflags": "faststart"} if path.suffix.lower() in (".mp4", ".m4v", ".mov") else {}
-    with atomic_path(path.resolve()) as temporary, open_container(source.path)[0] as original:
+    original, stream = open_container(source.path)
+    given = stream.codec_context
+    with original, atomic_path(path.resolve()) as temporary:
         try:
             with av.open(str(temporary), "w", options=muxing) as out:
                 rate = Fraction(timeline.rate or 30).limit_denominator(1001)
@@ -58,8 +60,12 @@ def write_clip(
                 coder = picture.codec_context
                 coder.width, coder.height = (side + side % 2 for side in size)  # as yuv420p demands
                 coder.pix_fmt, coder.time_base, picture.time_base = "yuv420p", _TICK, _TICK
-                coder.colorspace = coder.color_primaries = coder.color_trc = coder.color_range = _BT709
-                sound = _Sound(original, out, source, sound_codec, (start, end))
+                coder.colorspace, coder.color_range = _BT709, _LIMITED
+                # The pixels' values are the source's, so its word on what they mean holds, HDR too.
+                coder.color_primaries, coder.color_trc = given.color_primaries, given.color_trc
+                sound = _Sound(
+                    original, out, source, sound_codec, (start, end if end < timeline.end else np.inf)
+                )
                 lengths: dict[int, int] = {}
                 for number, pixels in itertools.chain(frames, [(-1, None)]):
                     frame = None if pixels is None else _frame(pixels, size)
@@ -131,7 +137,7 @@ class _Sound:
     def write_until(self, time: float) -> None:
         while self.next and self.next[0] <= time:
             (at, packet), self.next = self.next, next(self.packets, None)
-            if -0.1 < at < self.span[1] - self.span[0] + 1:
+            if -0.1 < at < self.span[1] - self.span[0]:
                 (self._encode if packet.stream.index in self.resamplers else self._copy)(at, packet)
         for index in self.resamplers if time == np.inf else ():
             self.out.mux(self.streams[index].encode(None))
