@@ -8,7 +8,7 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from scripted import PALETTE, picture, scripted_engine
+from scripted import PALETTE, ScriptedVQA, picture, scripted_engine
 from visprog import Box, Context, Image, Objects, Reading, module
 from visprog.cli import main
 from visprog.report.marks import marked_picture
@@ -48,6 +48,16 @@ def test_only_a_request_puts_the_originals_in(program, photos):
     assert not leaks(result.report()) and "555-0199" not in result.report()
     assert not shows_a_cup(marked_picture(result.trace))
     assert leaks(result.report(originals=True))
+
+
+def test_an_earlier_answer_in_the_thread_stays_out_too():
+    programs = {
+        "What number is it?": 'ask(image, "What number is it?")',
+        "Black out the cups.": 'black_out(find("cup"))',
+    }
+    engine = scripted_engine(programs, vqa=ScriptedVQA({"What number is it?": "555-0199"}))
+    edit = engine.ask("Black out the cups.", after=engine.ask("What number is it?", picture()))
+    assert "555-0199" not in edit.report() and "555-0199" in edit.report(originals=True)
 
 
 def test_the_report_command_takes_the_same_choice(tmp_path):

@@ -131,7 +131,7 @@ def test_a_folder_is_asked_stopped_resumed_searched_and_exported_in_the_page(pag
     page.add_init_script("try { sessionStorage['visprog-token'] = 'a-token-for-these-tests' } catch {}")
     visit(site)
     page.get_by_role("link", name="Folders").click()
-    start(page, "Count the cups slowly.", "Ask of every photo")
+    start(page, "Count the cups slowly.", "Ask of each")
     assert site.holding.wait(60)
     with page.expect_response("**/stop"):
         click(page, "Stop")
@@ -150,7 +150,7 @@ def test_a_folder_is_asked_stopped_resumed_searched_and_exported_in_the_page(pag
     start(page, "photos with a spoon", "Search")
     expect(page.locator("#items .name")).to_have_text(["3.png"])
     page.get_by_text("New job").click()
-    start(page, "Blur the cups.", "Ask of every photo")
+    start(page, "Blur the cups.", "Ask of each")
     answered(page, "1 picture")
     assert "Audit" not in page.inner_text("#job") and "200x120" not in page.inner_text("#review-view")
     with zipfile.ZipFile(linked(page, "Export (ZIP)")) as archive:

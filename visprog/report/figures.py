@@ -125,11 +125,13 @@ class Figures:
         value = step.output
         if not isinstance(value, ObjectsValue):
             return []
-        self.colour([item.id for item in value.items])
         edits = (each for each in self.trace.by_name.values() if step.name in (each.name, *each.refs))
         given = self.trace.value_of(step.refs[0]) if step.refs and step.meaning.kind in _TESTS else None
+        doubts = [doubt for each in edits for doubt in each.doubts]
+        colour = self.colour([item.id for item in value.items])
+        self.colours |= {doubt.object.id: colour for doubt in doubts}
         groups = [
-            *(([d.object], "covered" if d.hidden else "doubt") for each in edits for d in each.doubts),
+            *(([doubt.object], "covered" if doubt.hidden else "doubt") for doubt in doubts),
             (value.items, "mark"),
             (step.removed, "removed"),
             (given.items if isinstance(given, ObjectsValue) else [], "dropped"),

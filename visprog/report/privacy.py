@@ -1,6 +1,7 @@
 """What a report of an edit may show. A person who blurs a photo means to hand on only the blurred one."""
 
-from ..trace import ImagesValue, ImageValue, Trace
+from ..explanations import WHY
+from ..trace import ImagesValue, ImageValue, PlainValue, Trace
 from ..trace.linked import BLANK
 
 
@@ -35,6 +36,16 @@ def concealed(trace: Trace) -> Trace:
             picture.data, picture.box = (edited.data, edited.box) if edited else (BLANK, picture.box)
     for step in hidden.by_name.values():
         step.words, step.tables = [], []
+        if (
+            step.meaning.kind == "reading"
+            and isinstance(step.output, PlainValue)
+            and step.name != trace.result
+        ):
+            step.output = PlainValue(type="text", value="…")
+    # An earlier answer in the thread may spell out what is now covered. "Why?" needs only its own run.
+    hidden.earlier = hidden.earlier[-1:] if trace.method == WHY else []
+    if trace.earlier and hidden.plan:
+        hidden.plan.prompt = []
     for track in hidden.tracks.values():
         track.crops = []
     return hidden

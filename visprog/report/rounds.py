@@ -58,7 +58,8 @@ def _row(loop: StepRecord, each: Round, lookup: Lookup, figures: Figures) -> Row
         "not found": made is None or any(step.absent for step in each.steps),
     }
     remark = next((words for words, applies in remarks.items() if applies), "")
-    shown, chance = (clipped(to_text(value.value), 120), chance_of(value)) if value else ("", None)
+    shown = clipped(to_text(value.value), 120) if value else ""
+    chance = chance_of(value) if value and value.distribution else None
     return Row(each, figure, ids, clipped(name, 40), found if value else None, shown, chance, remark)
 
 

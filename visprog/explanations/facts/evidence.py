@@ -263,7 +263,7 @@ def _about_image(step: StepRecord, reader: Reader) -> list[Statement]:
     if not words or step.meaning.kind not in ("crop", "edit"):
         return [_about_undeclared(step, reader, "this image")]
     if sets and not sets[0].objects:
-        return [Count(sets[0], 0)]
+        return [Remark("nothing was found for certain") if step.doubts else Count(sets[0], 0)]
     if step.meaning.kind == "crop":
         return [Remark("this is the part of the picture ", *words, " ", the(reader.target(step)))]
     if sets and words[0] == sets[0] and len(labels := _by_label(sets[0], reader)) > 1:

@@ -4,6 +4,7 @@
 const MOST_ZOOM = 24;
 const SHORTEST_DRAG = 6; // screen pixels; anything less is a click
 const LETTER = 7.2, LINE = 14; // the size of a label's characters
+const GAP = 6; // between labels, so that two numbers do not read as one
 const SCROLLING_MS = 400;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
@@ -122,7 +123,7 @@ class Viewer {
       const open = spots.filter((spot) => !taken.some((other) => meet(other, spot)));
       const free = open.find((spot) => !marks.some((other) => meet(other.box, spot))) ?? open.find((spot) => !marks.some((other) => blocks(other.box, spot)));
       const [x, y] = free ?? spots[0] ?? [left + 3, top + 2];
-      if (free) taken.push(free);
+      if (free) taken.push([x - GAP, y, free[2] + GAP, free[3]]);
       const span = make("span", { className: mark.getAttribute("class"), textContent: mark.dataset.label });
       span.classList.toggle("crowded", !free && spots.length > 0);
       span.dataset.objects = mark.dataset.objects;

@@ -9,7 +9,7 @@ import { Review } from "./review.js";
 
 const POLL_MS = 1000;
 const query = (fields) => new URLSearchParams(Object.entries(fields).filter(([, value]) => value));
-const nameOf = (folder) => folder.split(/[\\/]/).filter((part) => part !== "visprog-runs").slice(-2).join("/");
+const nameOf = (folder) => folder.split(/[\\/]/).filter((part) => part !== "visprog-runs").slice(-2).toReversed().join(" in ");
 
 export class FoldersView {
   constructor() {
@@ -72,6 +72,7 @@ class Job {
     this.summary = null; // null until it has an item
     this.closed = false;
     this.timer = 0;
+    this.reads = 0;
     this.review = new Review(this);
     this.audit = new Audit(this);
     this.learning = new Learning(this);
@@ -94,11 +95,14 @@ class Job {
   }
 
   async read() {
-    this.progress = await this.get("progress");
-    if (!this.progress.done && (this.progress.running || this.progress.error)) return;
-    this.summary = await this.items({});
-    this.review.take(this.summary.items, !this.review.touched);
-    if (this.summary.auditable && !this.progress.running) await this.audit.read();
+    const turn = ++this.reads;
+    const progress = await this.get("progress");
+    // A job that has only just begun, or that failed at once, has no folder to list yet.
+    const summary = await this.items({}).catch((error) => (progress.running || progress.error ? this.summary : Promise.reject(error)));
+    if (turn !== this.reads) return; // a later reading has newer facts
+    [this.progress, this.summary] = [progress, summary];
+    this.review.take(summary?.items ?? [], !this.review.touched);
+    if (summary?.auditable && !progress.running) await this.audit.read();
   }
 
   begin() {

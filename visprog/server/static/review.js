@@ -163,8 +163,7 @@ class OpenItem {
       await job.refresh();
     }
     const { question } = card.run.trace;
-    const unsaid = item.second_look.filter((reason) => !JSON.stringify(card.run.trace.steps).includes(reason));
-    fill(this.about, question !== job.summary.question && el("p.muted", question), unsaid.map((reason) => el("p.notice.unsure", reason)));
+    fill(this.about, question !== job.summary.question && el("p.muted", question), item.second_look.map((reason) => el("p.notice.unsure", reason)));
   }
 
   /** Change the item in the folder, once its corrections have run. `route()` gives nothing to do nothing. */
@@ -179,7 +178,7 @@ class OpenItem {
       [this.version, this.saved, card.changes] = [row.version, card.state, []];
       if (chosen.endsWith("revert")) await this.reopen(post);
       else fill(this.about);
-      await job.refresh();
+      job.refresh();
     }, "Saving…");
   }
 

@@ -98,7 +98,7 @@ class Exchange {
   /** Take the stored run if another tab, or an earlier visit, made it. Returns whether it did. */
   async catchUp() {
     const { run, seen } = (await recall(this.key)) ?? {};
-    if (!run || run.id === this.storedRun) return false;
+    if (!run || [this.storedRun, this.card.run?.id].includes(run.id)) return false;
     this.card.run = { ...run, view: await json("view", { stored: run.trace }) };
     Object.assign(this, { storedRun: run.id, seen });
     return true;
@@ -107,8 +107,8 @@ class Exchange {
   async save() {
     const { key, question, photos, after, seen, card } = this;
     const run = card.run && { ...card.run, view: null };
-    this.storedRun = run?.id;
-    await Promise.all([keep(key, { key, question, photos: keysOf(photos), after: after?.key, seen, run }).catch(notKept), this.thread.save()]);
+    const kept = keep(key, { key, question, photos: keysOf(photos), after: after?.key, seen, run });
+    await Promise.all([kept.then(() => (this.storedRun = run?.id), notKept), this.thread.save()]);
   }
 
   images() {
