@@ -15,9 +15,9 @@ _ASKING = re.compile(
 
 @module(planned=False, replay=True, kind="question")
 def ask_directly(target: Image, question: str, context: Context) -> Uncertain[str]:
-    """The VQA model's own answer. Of a statement, it is asked whether that is true."""
+    """The VQA model's own answer. A statement gets a question mark, and must get yes or no."""
     if _ASKING.search(question):
         (answers,) = context.vqa.answer([Query(target, question)], _ALTERNATIVES)
     else:
-        (answers,) = context.vqa.choose([Query(target, f"Is this true? {question}")], ("yes", "no"))
+        (answers,) = context.vqa.choose([Query(target, f"{question.rstrip('. ')}?")], ("yes", "no"))
     return Uncertain.best(answers or {"": 0.0})

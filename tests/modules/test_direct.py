@@ -9,7 +9,7 @@ from scripted import ScriptedVQA, picture, scripted_engine
         ("What is the zebra doing?", "What is the zebra doing?"),
         ("what is on the table", "what is on the table"),
         ("Return the part number.", "Return the part number."),
-        ("The cup is red.", "Is this true? The cup is red."),
+        ("The cup is red.", "The cup is red?"),
     ],
 )
 def test_one_model_is_asked_once_however_doubtful_it_is(request_, asked):
