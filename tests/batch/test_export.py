@@ -212,3 +212,8 @@ def test_a_plan_that_misfits_is_said_first_and_writes_no_image(job, caplog):
     tally = run_batch(engine, ["photos"], "out", question="Erase the cups and plates.", export="public")
     assert (tally.unsure, exported(), os.path.exists("out/images")) == (3, [], False)
     assert Folder("out").summary()["misfits"] == ['Nothing stands for "plates".']
+
+
+def test_an_answer_with_an_edit_gives_a_total_and_an_export(job):
+    ended = job.program(f'count(find("cup")); {ERASE}', "photos", "--export", "public")
+    assert "6 cups in 3 photos" in ended.out and [cups(f"public/{name}") for name in exported()] == [0] * 3

@@ -188,3 +188,10 @@ def test_half_a_character_in_a_modules_note_stops_nothing(job):
 
     tally = run_batch(scripted_engine(modules=[scrawl]), ["photos"], "out", program="scrawl(image)")
     assert tally.ok == 3 and Folder("out").trace("1.png").answer == "a?"
+
+
+def test_a_second_batch_decodes_no_photo(job, monkeypatch):
+    job.count("photos")
+    monkeypatch.setattr(PIL.PngImagePlugin.PngImageFile, "load_prepare", lambda _: 1 / 0)
+    assert job.program('exists(find("cup"))', "photos", out="second").code == 0
+    assert Folder("second").trace("2.png").pictures == Folder("out").trace("2.png").pictures

@@ -8,7 +8,6 @@ from .engines import describe_engine, engine_for
 from .items import Inputs, Item, Panel, Row, Task
 from .job import run_batch
 from .output.gallery import write_gallery
-from .output.records import PICTURE_SIZE, small_pictures
 from .review import Review, reopen
 from .runner import Tally, open_job, run_items
 from .store.folder import Folder, Stale
@@ -17,7 +16,6 @@ from .store.spec import Spec
 from .upkeep import outdated
 
 __all__ = [
-    "PICTURE_SIZE",
     "Cluster",
     "Folder",
     "Inputs",
@@ -37,6 +35,5 @@ __all__ = [
     "reopen",
     "run_batch",
     "run_items",
-    "small_pictures",
     "write_gallery",
 ]

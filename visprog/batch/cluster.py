@@ -22,7 +22,7 @@ from ..settings import Settings
 from .crashes import watchdog
 from .engines import whole_path
 from .items import Item
-from .output.records import PICTURE_SIZE, Record
+from .output.records import Record
 from .plans import StoredPlan
 from .task import ProgramTask
 from .worker import crash_record, work
@@ -148,9 +148,7 @@ class _Actor:
         outcomes = []
         try:
             if self.task is None:
-                engine = Engine(self.settings)
-                engine.picture_size = PICTURE_SIZE
-                self.task = ProgramTask(engine, self._plan, self.chunk, self.pictures)
+                self.task = ProgramTask(Engine(self.settings), self._plan, self.chunk, self.pictures)
             items = pickle.loads(batch["items"][0])
             again = self.wait(self.attempts.begin.remote(int(batch["start"][0])))
             with watchdog(self.task.engine, items) as progress:

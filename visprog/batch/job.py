@@ -22,10 +22,9 @@ from .inputs.selection import spelled_path
 from .inputs.sources import FPS, as_path, check_fps, input_root, sampled
 from .items import Item, Row
 from .output.export import check_export, choose_export, export_folder, prune_export
-from .output.records import small_pictures
 from .output.sentences import listed
 from .output.tables import write_outputs
-from .plans import EDIT_TYPES, Plans, StoredPlan
+from .plans import Plans, StoredPlan
 from .runner import OnItem, Tally, open_job, run_items
 from .store.folder import PLANS, PROGRAM, Folder
 from .store.spec import UNNAMED, JobSettings, Per, Spec, rebased, refusal
@@ -118,7 +117,7 @@ def run_batch(
         description = check_same(folder, description, engine)
         if not before.token and before.export and folder.finished and not patterns:
             refuse_unrecorded_exclusions(folder, items)
-    with small_pictures(engine), open_job(folder, before):
+    with open_job(folder, before):
         if not begun:
             _forget_plans(folder, before, spec, description)
         _store(folder, engine, spec.model_copy(update={"description": description}), target, program)
@@ -222,7 +221,7 @@ def _planned(folder: Folder, plans: Plans, items: list[Item], exporting: bool) -
     if first and (spec.program or spec.question):
         _show_program(folder, plans(first))
         alone = not any(item.question for item in items)
-        if exporting and alone and engine.check(plans(first).program).type not in EDIT_TYPES:
+        if exporting and alone and not engine.check(plans(first).program).edit:
             raise InputError("--export is for edits, but this program gives no image. Leave it out.")
 
     def by_frame(video: Item) -> bool:

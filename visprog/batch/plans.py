@@ -14,14 +14,11 @@ from ..planner import Plan, checked_question
 from ..runtime import model_records
 from ..storage import read_text
 from ..trace.schema import Model, ModelRecord, PlanRecord
-from ..values import Type
 from .items import Item
 from .store.folder import PLANS, Folder
 from .store.item import file_stem
 
 log = logging.getLogger("visprog")
-
-EDIT_TYPES = (Type.IMAGE, Type.IMAGES)
 
 
 class StoredPlan(Model):
@@ -61,7 +58,7 @@ class Plans:
     def _announced(self, question: str, images: int) -> StoredPlan:
         stored = self._load_or_plan(question, images)
         if stored.misfits:
-            edits = self.engine.check(stored.program, images).type in EDIT_TYPES
+            edits = self.engine.check(stored.program, images).edit
             log.warning(
                 'The program does not cover all of "%s" %s %s Reword it, or give a --program.',
                 question,

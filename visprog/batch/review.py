@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ..engine import Engine, Result
-from ..engine.voting import require_confidence
 from ..errors import InputError, VisprogError
 from ..trace import PlainValue, Trace, load_trace
 from .engines import engine_for
@@ -137,14 +136,6 @@ class Review:
             timer.cancel()
         write_outputs(self.folder)
 
-    def held_to_minimum(self, result: Result) -> Result:
-        """The batch's --min-confidence holds, whatever the reviewing engine's is."""
-        trace = result.trace.model_copy()
-        if trace.status == "unsure" and trace.answer is not None:
-            trace.status, trace.error = "ok", None
-        require_confidence(trace, self.folder.spec.description.get("minimum confidence", 0))
-        return replace(result, trace=trace)
-
     @contextlib.contextmanager
     def _changing(self, item: StoredItem) -> Iterator[None]:
         with self.folder.transaction() as database:
@@ -180,7 +171,7 @@ class Review:
             fields |= {"corrected": True, "program_changed": changed} | own | _set_by_hand(trace, item)
         else:
             fields["taken_back"] = item.corrected or item.taken_back
-        record = revised(item, self.held_to_minimum(result), fields)
+        record = revised(item, result, fields)
         stored = own_result(self.folder, item, item.round) if item.corrected else item
         if stored and record.item.hides and not {each.box for each in stored.objects} <= _boxes(first):
             doubts = {"doubts": record.item.doubts + 1, "second_look": [*record.item.second_look, _DIFFERS]}

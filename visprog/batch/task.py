@@ -38,7 +38,7 @@ class ProgramTask(Task):
         finally:
             self._waiting.pop(item, None)
         with lookahead.watching(inputs) as calls:
-            result = self.engine.execute(stored.plan(program), inputs)
+            result = self.engine.execute(stored.plan(program), inputs, draw=False)
         trace = result.trace
         if trace.status != "error" and not any(step.cached for step in trace.steps):
             lookahead.learn(calls)

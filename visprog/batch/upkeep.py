@@ -15,7 +15,8 @@ from .output.coco import orientations
 from .output.export import export_folder, release
 from .output.sentences import listed
 from .stamps import content_of, restamp, same_content
-from .store.folder import RESULTS, Folder
+from .store.database import DATABASE
+from .store.folder import JOB, RESULTS, Folder
 from .store.item import StoredItem, trace_name
 from .store.migration import looks_the_same
 from .store.spec import UNNAMED, Spec, rebased
@@ -69,7 +70,8 @@ def job_sources(folder: Folder, spec: Spec, inputs: Sequence[str], quiet: bool =
 
 def refuse_unrecorded_exclusions(folder: Folder, items: Sequence[Item]) -> None:
     """An older format did not keep --exclude. Files that its last run passed by are a sign of one."""
-    ran, known = os.path.getmtime(folder.file(RESULTS)), {item.id for item in folder.items(gone=True)}
+    ran = max(path.stat().st_mtime for path in map(folder.file, (JOB, RESULTS, DATABASE)) if path.exists())
+    known = {item.id for item in folder.items(gone=True)}
     unknown = (item for item in items if item.id not in known and not item.is_video)
     if left := [
         i.id for i in unknown if any(os.path.isfile(p) and os.path.getmtime(p) < ran for p in i.paths)
@@ -81,14 +83,14 @@ def refuse_unrecorded_exclusions(folder: Folder, items: Sequence[Item]) -> None:
 
 
 def has_moved(folder: Folder, sources: Sources) -> bool:
-    """Whether most of the job's files are in this other folder."""
+    """Whether most of the job's files are in this other folder, or all are gone along with their own."""
     before, here = folder.spec.root, {path for item in sources.items for path in item.paths}
     moved = (_moved(item, before, sources.root) for item in folder.items() if item.status != "error")
     same = [
         all(map(os.path.isfile, item.images)) and _stamps_if_unchanged(folder, item, moved=True) is not None
         for item in islice((item for item in moved if here.issuperset(item.images)), _COMPARED)
     ]
-    return sum(same) > len(same) / 2
+    return sum(same) > len(same) / 2 if same else not os.path.exists(before)
 
 
 def move_inputs(folder: Folder, before: str, root: str) -> None:

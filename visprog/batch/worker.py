@@ -16,12 +16,13 @@ from ..errors import (
     VisprogError,
 )
 from ..registry.registry import describe_failure
+from ..report.privacy import is_edit
 from ..trace import Trace
 from ..values.loading.video import clock
 from .inputs.reading import Reader
 from .items import Inputs, Item, Row, Task
 from .output.coco import orientations
-from .output.records import Record, edited_images, make_record
+from .output.records import Record, make_record
 from .stamps import stamp
 from .store.item import frame_name
 
@@ -102,7 +103,7 @@ def _record(decoded: _Decoded, task: Task, answered: dict[Item, Result]) -> Reco
         result = task.solve(item, inputs)
         if item.time is not None and not decoded.like:
             answered.clear()
-            if isinstance(result, Result) and result.status != "error" and not edited_images(result):
+            if isinstance(result, Result) and result.status != "error" and not result.images:
                 answered[item] = result
         failure = result.failure if isinstance(result, Result) else None
         if not isinstance(failure, BackendError):
@@ -132,7 +133,7 @@ def _finished(
     fields |= {"orientations": orientations(item)} if inputs else {}
     record = make_record(item, result, fields, task.panels(item, trace, inputs), task.pictures)
     stored, files = record.item, dict(record.files)
-    if item.time is not None and inputs and task.pictures and not (stored.reused or stored.is_edit):
+    if item.time is not None and inputs and task.pictures and not (stored.reused or is_edit(trace)):
         files[frame_name(item.id)] = inputs["image"].encode(".jpg")  # for coco.json to name
     return replace(record, files=files, suspect=suspect)
 

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ..batch import Folder, Row, Spec, describe_engine, open_job, run_items, small_pictures, write_gallery
+from ..batch import Folder, Row, Spec, describe_engine, open_job, run_items, write_gallery
 from ..batch.engines import check_same
 from ..batch.store.spec import refusal
 from ..engine import Engine
@@ -64,7 +64,7 @@ def evaluate(
         if before.kind != "eval":
             raise InputError(refusal(folder.path, "command", before.kind, "eval", "Run visprog batch"))
         description = check_same(folder, description, engine)
-    with small_pictures(engine), open_job(folder, before):
+    with open_job(folder, before):
         _prepare_resume(folder, items, Spec(kind="eval", description=description))
         try:
             run_items(folder, [task.runnable(item) for item in by_image(items)], task, progress=progress)

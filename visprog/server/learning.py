@@ -1,18 +1,17 @@
-"""The routes that make more of a person's work: like boxes, learned concepts and an audited total."""
+"""The routes that make more of a person's work: like boxes, and learned concepts."""
 
 import contextlib
 from functools import partial
 
 from fastapi import APIRouter, Request, Response
 
-from ..audit import Audit
 from ..errors import InputError, VisprogError
 from ..teaching import learn, more_like, undo_learning
 from ..trace import ObjectsValue
 from ..values import Box
 from .jobs import queued
 from .review import ChangedAnswer, Learned, batch_at
-from .schemas import Alike, DrawSample, GiveTruth, InBatch, Learn, Sample, Suggestion
+from .schemas import Alike, InBatch, Learn, Suggestion
 from .workbench import KeptRun, Tell, Workbench
 
 _SAME_OBJECT = 0.3  # the overlap of two boxes, as intersection over union
@@ -44,34 +43,6 @@ def learning_routes(bench: Workbench) -> APIRouter:
     return router
 
 
-def audit_routes(bench: Workbench) -> APIRouter:
-    router = APIRouter(prefix="/batches", tags=["Audit"])
-
-    def audit_of(folder: str) -> Audit:
-        return Audit(batch_at(bench, folder))
-
-    @router.get("/audit")
-    def read_audit(folder: str) -> Sample:
-        """The audit's sample, which is empty until one is drawn, and its estimate."""
-        return _sample(audit_of(folder))
-
-    @router.post("/sample")
-    def draw_sample(request: DrawSample) -> Sample:
-        """Draw a random sample, or extend it."""
-        audit = audit_of(request.folder)
-        audit.draw(request.size)
-        return _sample(audit, write=True)
-
-    @router.post("/truth")
-    def give_truth(request: GiveTruth) -> Sample:
-        """Write an item's truth into audit.csv, and bring audit.html up to date."""
-        audit = audit_of(request.folder)
-        audit.record(request.id, request.truth)
-        return _sample(audit, write=True)
-
-    return router
-
-
 def _alike(run: KeptRun, name: str) -> list[Suggestion]:
     trace, execution = run.result.trace, run.result.execution
     found = trace.value_of(name)
@@ -99,14 +70,3 @@ def _learn(bench: Workbench, path: str, tell: Tell) -> Learned:
 
     folder = batch_at(bench, path).review().folder
     return Learned(**learn(folder, bench.engine, progress).to_dict())
-
-
-def _sample(audit: Audit, write: bool = False) -> Sample:
-    truths = {drawn.id: drawn.truth for drawn in audit.sample()}
-    try:
-        estimate = audit.estimate()
-    except InputError as error:
-        return Sample(truths=truths, estimate=None, notes=[str(error)] if any(truths.values()) else [])
-    if write:
-        audit.write_page(estimate)
-    return Sample(truths=truths, estimate=estimate.sentence, notes=list(estimate.notes))

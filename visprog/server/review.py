@@ -189,7 +189,6 @@ def review_routes(bench: Workbench) -> APIRouter:
             listed = sorted((each for each in items.values() if answer in (None, each.answer)), key=urgency)
         summary, learned, deleted = batch.summary(), last_round(batch), deleted_items(batch)
         editable, edit = batch.kind == "batch", any(each.is_edit for each in items.values())
-        totals = [each for each in summary["answers"] if each["type"] == "truth" or "total" in each]
         target = export_folder(batch)
         return Items(
             question=batch.spec.question or batch.program,
@@ -205,7 +204,7 @@ def review_routes(bench: Workbench) -> APIRouter:
             held=sum(bool(each.held) or each.id in deleted for each in items.values()),
             editable=editable,
             learnable=editable and _searches_by_phrase(batch, items.values()),
-            auditable=editable and bool(totals) and not edit,
+            auditable=Audit(batch).refusal() is None,
             learned=Learned(**learned.to_dict()) if learned else None,
             items=[_item(each, deleted) for each in listed[offset : offset + limit]],
         )

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple
 
-from ..batch import Folder, Review, Stale, StoredItem, engine_for, reopen, small_pictures
+from ..batch import Folder, Review, Stale, StoredItem, engine_for, reopen
 from ..batch.engines import round_concepts
 from ..batch.review import own_result, revised
 from ..concepts import Concepts, save_concepts
@@ -131,15 +131,13 @@ def _run_again(
     folder: Folder, items: Sequence[StoredItem], engine: Engine, progress: Progress | None = None
 ) -> Iterator[tuple[StoredItem, StoredItem]]:
     """Each item before and after. One that cannot run, as when its photo is gone, keeps its answer."""
-    taught, review = engine_for(folder, engine), Review(folder)
-    fields = {"round": max(folder.rounds, default=0)}
+    taught, number = engine_for(folder, engine), max(folder.rounds, default=0)
     for n, item in enumerate(items, 1):
         try:
-            with small_pictures(taught):
-                result = review.held_to_minimum(reopen(folder, item.id, taught))
+            result = reopen(folder, item.id, taught)
             if result.status == "error":
                 raise InputError(result.error)
-            record = revised(item, result, fields | {"taken_back": item.taken_back})
+            record = revised(item, result, {"round": number, "taken_back": item.taken_back})
             yield item, folder.replace(item, record.item, record.files)
         except Stale:
             pass

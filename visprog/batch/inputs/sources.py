@@ -65,7 +65,8 @@ def check_fps(fps: float) -> None:
 
 
 def is_there(source: str) -> bool:
-    return is_piped(source) or os.path.lexists(source) or bool(_matches(source))
+    """A manifest counts even when it is missing, since that says nothing about its photos."""
+    return suffix_of(source) in MANIFEST_SUFFIXES or os.path.lexists(source) or bool(_matches(source))
 
 
 def find_files(inputs: Sequence[str], selection: Selection, outputs: Sequence[str | Path]) -> list[Item]:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ...report.outlines import bitmap_of, polygons
+from ...report.privacy import is_edit, results
 from ...trace import ObjectRecord, ObjectsValue, PlainValue, RecordValue, StepRecord, Trace, typed_value
 from ...trace.schema import MaskRecord
 from ...values import Box, to_text
@@ -29,13 +30,6 @@ def nearest_steps(trace: Trace, names: list[str]) -> Iterator[StepRecord]:
         else:
             inner = [ref for each in step.rounds if each.kept for ref in each.value.refs]
             names += [ref for ref in dict.fromkeys(step.refs + inner) if ref not in names]
-
-
-def is_edit(trace: Trace) -> bool:
-    """Whether the result is an image, or several, from a program that edits."""
-    result = trace.value_of(trace.result)
-    edits = any(step.meaning.kind == "edit" for step in trace.by_name.values())
-    return edits and result is not None and result.type in ("image", "images")
 
 
 def found_fields(trace: Trace) -> Row:
@@ -65,7 +59,9 @@ def found_fields(trace: Trace) -> Row:
             for name, value in named.items()
             if isinstance(value, PlainValue) and value.means is not None
         },
-        "edited": len(objects) if is_edit(trace) else None,
+        "edited": len(_found(trace, [trace.picture or trace.result or ""]))
+        if is_edit(trace) and results(trace)
+        else None,
         "hides": trace.hides,
         "doubts": len(trace.doubts),
         "second_look": [reason if n == 1 else f"{reason} ({n} places)" for reason, n in reasons.items()],

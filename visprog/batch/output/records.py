@@ -1,31 +1,31 @@
 """What an item leaves in the folder: its result and its files."""
 
 import base64
-import contextlib
 import io
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 import PIL.Image
 
-from ...engine import Engine, Result
+from ...engine import Result
 from ...explanations import explain
-from ...report import concealed
+from ...report.privacy import concealed, is_edit
+from ...storage import DiskCache
 from ...trace import Trace
 from ...trace.linked import BLANK
 from ...trace.schema import Picture
-from ...values import Image, Images, Video
+from ...values import Image, Video
 from ..items import Item, Panel, Row
 from ..store.folder import Files
 from ..store.item import StoredItem, file_stem, trace_name
-from .found import found_fields, is_edit
+from .found import found_fields
 from .gallery import item_files
 
-PICTURE_SIZE = 512  # thousands of traces should not outweigh their photos
+_PICTURE_SIZE = 512  # thousands of traces should not outweigh their photos
 _PICTURE_QUALITY = 50
 
 
@@ -48,26 +48,14 @@ class Record:
     scratch: _Scratch | None = None
 
 
-@contextlib.contextmanager
-def small_pictures(engine: Engine) -> Iterator[None]:
-    """Within the block, the engine's traces have pictures of the size that a folder stores."""
-    size, engine.picture_size = engine.picture_size, PICTURE_SIZE
-    try:
-        yield
-    finally:
-        engine.picture_size = size
-
-
 def make_record(
     item: Item, result: Result | Trace, fields: Row, panels: Sequence[Panel] = (), pictures: bool = True
 ) -> Record:
     whole = result if isinstance(result, Trace) else result.trace
-    trace = concealed(whole)
-    stored = {name: _stored(picture, pictures) for name, picture in trace.pictures.items()}
-    trace = trace.model_copy(update={"pictures": stored})
+    trace = concealed(whole.model_copy(update={"pictures": _pictures(result, pictures)}))
     files: dict[str, bytes | Path] = dict(item_files(item.id, trace, panels, pictures))
     outputs, slots, scratch = [], list(trace.inputs), None
-    for number, image in enumerate(edited_images(result), 1):
+    for number, image in enumerate(result.images if isinstance(result, Result) else [], 1):
         suffix = _suffix(item, image)
         name = f"images/{file_stem(item.id)}{f'-{number}' if number > 1 else ''}{suffix}"
         if isinstance(image, Video):
@@ -99,25 +87,32 @@ def make_record(
     return Record(StoredItem.model_validate(row | found_fields(whole) | fields), files, scratch=scratch)
 
 
-def edited_images(result: Result | Trace) -> list[Image]:
-    if isinstance(result, Trace):
-        return []
-    if isinstance(result.value, Images) and is_edit(result.trace):
-        return list(result.value)
-    return [result.image] if result.image else []
-
-
-def _stored(picture: Picture, wanted: bool) -> Picture:
-    """As WebP, which takes about half the bytes of the trace's own JPEG."""
+def _pictures(result: Result | Trace, wanted: bool) -> dict[str, Picture]:
+    """Small, and as WebP, which takes about half the bytes of a JPEG."""
+    trace = result if isinstance(result, Trace) else result.trace
     if not wanted:
-        return picture.model_copy(update={"data": BLANK})
-    pixels = PIL.Image.open(io.BytesIO(base64.b64decode(picture.data.partition(",")[2])))
-    if pixels.format != "JPEG" and max(pixels.size) <= PICTURE_SIZE:
-        return picture
-    pixels.thumbnail((PICTURE_SIZE, PICTURE_SIZE))
-    pixels.save(buffer := io.BytesIO(), "webp", quality=_PICTURE_QUALITY, method=2)
-    data = f"data:image/webp;base64,{base64.b64encode(buffer.getvalue()).decode()}"
-    return picture.model_copy(update={"data": data})
+        data = dict.fromkeys(trace.pictures, BLANK)
+    elif isinstance(result, Trace):
+        data = {}
+    else:
+        # Another batch then need not decode the photo. What an edit covers is kept nowhere.
+        models = result.engine.models
+        cache = models.disk if models.caching and not is_edit(trace) else None
+        data = {name: _webp(image, cache) for name, image in result.shown.items()}
+    return {name: p.model_copy(update={"data": data.get(name, p.data)}) for name, p in trace.pictures.items()}
+
+
+def _webp(image: Image, cache: DiskCache | None) -> str:
+    key = f"gallery {image.key}" if cache else ""
+    if not (data := cache and cache.get(key)):
+        picture, buffer = image.thumbnail(_PICTURE_SIZE), io.BytesIO()
+        if image.alpha is not None:
+            picture.putalpha(PIL.Image.fromarray(image.alpha).resize(picture.size))
+        picture.save(buffer, "webp", quality=_PICTURE_QUALITY, method=2)
+        data = buffer.getvalue()
+        if cache:
+            cache.put(key, data)
+    return f"data:image/webp;base64,{base64.b64encode(data).decode()}"
 
 
 def _suffix(item: Item, edited: Image) -> str:

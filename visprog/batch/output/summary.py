@@ -98,7 +98,7 @@ def _result(item: StoredItem) -> tuple[str, Any]:
     """What there is to add up in an item. One of format 1 has only its answer's text."""
     if item.answer is None:
         return "none", None
-    if item.is_edit:
+    if item.is_edit and item.result in (None, "image", "images"):  # an edit may also go with an answer
         return "edit", (len(item.objects) if item.edited is None else item.edited) if item.output else None
     if item.result in ("objects", "images"):
         return "number", len(item.value)

@@ -187,12 +187,6 @@ class Folder:
             self.file(JOB), json.dumps({"format": FOLDER_FORMAT, "kind": spec.kind} | fields, indent=1)
         )
 
-    @property
-    def job(self) -> Row:
-        spec = self.spec
-        description = spec.description | {"input folder": spec.root, "question": spec.question}
-        return {"kind": spec.kind, "description": description, "kept": {"unfinished": not self.finished}}
-
     def keep(self, name: str, value: Any) -> None:
         with self.transaction():
             self.database.keep(name, value)

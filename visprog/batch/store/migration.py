@@ -59,13 +59,12 @@ def migrate(job: Row, file: Locate, database: Database) -> None:
         own = {}
         if job["kind"] == "batch":
             own = {name: description.pop(name, None) for name in ("question", "program")}
-        seconds = sorted(times)
         spec = Spec(
             kind=job["kind"],
             root=description.pop("input folder", ""),
             inputs=kept.get("inputs", [UNNAMED]),
-            fps=round(1 / seconds[1], 3) if len(seconds) > 1 else None,
-            per="frame" if seconds else None,
+            fps=_rate(times),
+            per="frame" if times else None,
             pictures=pictures,
             export=kept.get("export"),
             keep_metadata=bool(kept.get("keep metadata")),
@@ -102,6 +101,13 @@ def looks_the_same(item: StoredItem, trace_file: Path, moved: bool) -> bool:
         if np.abs(first - second).max() > _SAME_LEVELS:
             return False
     return True
+
+
+def _rate(times: set[float]) -> float | None:
+    """The shortest --fps that gives these frames, whose times are rounded to milliseconds."""
+    steps, last = len(times) - 1, max(times, default=0)
+    rates = [float(f"{steps / last:.{digits}g}") for digits in range(1, 9)] if steps > 0 else []
+    return next((rate for rate in rates if abs(steps / rate - last) < 0.001), None)
 
 
 def _with_rounds(item: StoredItem, rounds: list[int], file: Locate, database: Database) -> StoredItem:

@@ -1,3 +1,0 @@
-from ..store.folder import JOB, PROGRAM, is_output_folder
-
-__all__ = ["JOB", "PROGRAM", "is_output_folder"]
