@@ -46,6 +46,7 @@ def found_fields(trace: Trace) -> Row:
     sets = [step.output for step in nearest_steps(trace, [trace.result or ""])]
     entries = result.entries if isinstance(result, RecordValue) else {}
     named = {"": result} | {name: entry.value for name, entry in entries.items()}
+    edited = _found(trace, [trace.picture or trace.result or ""])
     reasons = Counter(doubt.reason for doubt in trace.doubts)
     return {
         "value": typed_value(trace),
@@ -59,9 +60,7 @@ def found_fields(trace: Trace) -> Row:
             for name, value in named.items()
             if isinstance(value, PlainValue) and value.means is not None
         },
-        "edited": len(_found(trace, [trace.picture or trace.result or ""]))
-        if is_edit(trace) and results(trace)
-        else None,
+        "edited": len(edited) if is_edit(trace) and results(trace) else None,
         "hides": trace.hides,
         "doubts": len(trace.doubts),
         "second_look": [reason if n == 1 else f"{reason} ({n} places)" for reason, n in reasons.items()],
