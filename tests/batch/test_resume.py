@@ -127,6 +127,7 @@ def test_a_resume_leaves_an_edited_program_file_alone(job):
 def test_a_job_that_finished_no_item_gives_way_to_another(job):
     ended = job.count("photos", "--model", "detector=broken")
     assert ended.code == 1 and "The detector could not load" in ended.err
+    assert "The detector could not load" in job.run().err
     assert job.count("photos").code == 0
     assert job.answers() == job.photos(3)
 

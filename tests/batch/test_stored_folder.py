@@ -1,5 +1,6 @@
 """Folders of every format must go on opening. Add a fixture for a new format, and keep these."""
 
+import contextlib
 import csv
 import json
 import os
@@ -11,9 +12,10 @@ from colour_features import ColourFeatures
 from faces_of_people import Faces
 
 from scripted import picture_file, scripted_engine
-from visprog import Image, InputError, load_trace
+from visprog import Engine, Image, InputError, load_trace
 from visprog.audit import Audit
-from visprog.batch import Folder, Review, run_batch
+from visprog.batch import Folder, Review, describe_engine, engine_for, run_batch
+from visprog.batch.engines import check_same
 from visprog.batch.output.tables import write_outputs
 from visprog.teaching import last_round, undo_learning
 
@@ -144,6 +146,14 @@ def test_the_export_of_format_2_loses_its_doubtful_photos_and_gains_no_excluded_
         Path("public/three.png").read_bytes()
         == Path("blur", Folder("blur").item("three.png").output).read_bytes()
     )
+
+
+@pytest.mark.parametrize(("given", "difference"), [({}, None), ({"effort": "fast"}, "a different")])
+def test_a_job_on_the_default_models_of_format_2_is_still_the_same_job(tmp_path, given, difference):
+    shutil.copy(V1.with_name("v2") / "batch-defaults.json", tmp_path / "job.json")
+    engine = engine_for(Folder(tmp_path), Engine(**given), given=given)
+    with pytest.raises(InputError, match=difference) if difference else contextlib.nullcontext():
+        assert "open_detector model" in check_same(Folder(tmp_path), describe_engine(engine), engine)
 
 
 @pytest.mark.browser

@@ -11,7 +11,7 @@ import os
 import re
 import weakref
 from collections.abc import Collection, Iterable
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 
 from cachetools import LRUCache
@@ -83,10 +83,8 @@ def learned_digests(folder: Folder) -> set[str | None]:
 
 def changed_settings(settings: Settings) -> list[str]:
     """In Python, those that are not at their defaults count as given."""
-    usual = Settings()
-    return [
-        each.name for each in fields(settings) if getattr(settings, each.name) != getattr(usual, each.name)
-    ]
+    usual = vars(Settings())
+    return [name for name, value in vars(settings).items() if value != usual[name]]
 
 
 def describe_engine(engine: Engine, roles: Iterable[str] = ROLES) -> Row:
@@ -100,16 +98,12 @@ def check_same(folder: Folder, description: Row, engine: Engine) -> Row:
     """Refuse an engine that would give other results than the job's, or else give the description to keep."""
     learned, before = learned_digests(folder), folder.spec.description
     then, now = (_untaught(each, learned) for each in (before, description))
-    settings = engine.settings
-    # The plans are stored, and a role that came with an upgrade had nothing to do before.
-    new, chosen = (
-        {role for role in ROLES if f"{role} model" not in then},
-        {*settings.models, *settings.options},
-    )
+    new = {role for role in ROLES if f"{role} model" not in then}
     retired = {role for role in ROLES.keys() - new if then[f"{role} model"].get("backend") in _RETIRED}
-    free = ({"planner"} | new | retired) - chosen | (
-        set() if folder.spec.token or folder.kind == "eval" else new
-    )
+    # The plans are stored, and a role that came with an upgrade had nothing to do before.
+    free = {"planner", *new, *retired} - {*engine.settings.models, *engine.settings.options}
+    if folder.kind == "batch" and not folder.spec.token:  # an older format did not keep which were chosen
+        free |= new
     if name := first_difference(then, now, free):
         fix = "Give what it had then, or leave that option out,"
         raise InputError(refusal(folder.path, name, then.get(name), now.get(name), fix))

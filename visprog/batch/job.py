@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from ..engine import Engine
-from ..errors import BackendError, InputError, VisprogError
+from ..errors import InputError, VisprogError
 from ..language import format_step
 from ..planner import checked_question
 from .cluster import Cluster, work_on_ray
@@ -27,7 +27,7 @@ from .output.tables import write_outputs
 from .plans import Plans, StoredPlan
 from .runner import OnItem, Tally, open_job, run_items
 from .store.folder import PLANS, PROGRAM, Folder
-from .store.spec import UNNAMED, JobSettings, Per, Spec, rebased, refusal
+from .store.spec import UNNAMED, Per, Spec, rebased, refusal
 from .task import ProgramTask
 from .upkeep import compare, has_moved, job_sources, move_inputs, refresh, refuse_unrecorded_exclusions
 
@@ -80,7 +80,9 @@ def run_batch(
     begun = folder.begun
     if before and before.kind != "batch" and begun:
         raise InputError(refusal(folder.path, "command", before.kind, "batch", "Run visprog eval"))
-    if before:
+    # What was asked may be why a job failed before its first item, so a whole new command replaces that.
+    afresh = bool(before and not begun and named and folder.database.fact("failed"))
+    if before and not afresh:
         given = flags if flags is not None else changed_settings(engine.settings) if named else ()
         engine = engine_for(folder, engine, given=given, own_plugins=flags is not None)
     check_fps(FPS if fps is None else fps)
@@ -95,7 +97,7 @@ def run_batch(
         "keep_metadata": keep_metadata,
     }
     asked = {name: value for name, value in asked.items() if value is not None}
-    spec = _merged(folder, before, asked, begun, prune)
+    spec = _resumed(folder, before, asked, prune) if before and begun else _started(before, asked, afresh)
     spec, named = _with_inputs(spec, named, begun)
     if target:
         check_export(folder, target)
@@ -118,9 +120,10 @@ def run_batch(
         if not before.token and before.export and folder.finished and not patterns:
             refuse_unrecorded_exclusions(folder, items)
     with open_job(folder, before):
-        if not begun:
-            _forget_plans(folder, before, spec, description)
-        _store(folder, engine, spec.model_copy(update={"description": description}), target, program)
+        spec = spec.model_copy(update={"description": description})
+        if before and not begun and _planned_from(before) != _planned_from(spec):
+            _forget_plans(folder)
+        _store(folder, engine, spec, target, program)
         plans = Plans(engine, folder, spec.question, program)
         try:
             items = _planned(folder, plans, items, exporting=bool(target))
@@ -138,23 +141,27 @@ def run_batch(
             tally = run_items(folder, items, worker, progress=progress, on_item=on_item)
         except (VisprogError, KeyboardInterrupt, SystemExit) as error:  # Ray turns SIGTERM into the last
             with contextlib.suppress(VisprogError):  # the first fault is the one to report
-                _after_fault(folder, error)
+                folder.keep("failed", isinstance(error, VisprogError))
+                if folder.begun:
+                    write_outputs(folder)
             raise
         folder.keep("unfinished", tally.stopped)
         write_outputs(folder)
     return tally
 
 
-def _merged(folder: Folder, before: Spec | None, asked: Row, begun: bool, prune: bool) -> Spec:
-    """What is left off keeps its value. A job that finished no item gives way to what is asked."""
-    if before is None or before.kind != "batch":
+def _started(before: Spec | None, asked: Row, afresh: bool) -> Spec:
+    """A job that finished no item gives way to what is asked. Its exclusions stay, even for another task."""
+    if before is None:
         return Spec(**asked)
-    if not begun:
-        task = {name: asked.get(name) for name in ("question", "program")}
-        other = any(task.values()) and task != {"question": before.question, "program": before.program}
-        return before.model_copy(
-            update=(task | {"export": None, "keep_metadata": False} if other else {}) | asked
-        )
+    task = asked.get("question"), asked.get("program")
+    if afresh or before.kind != "batch" or (any(task) and task != (before.question, before.program)):
+        before = Spec(exclude=before.exclude)
+    return before.model_copy(update=asked)
+
+
+def _resumed(folder: Folder, before: Spec, asked: Row, prune: bool) -> Spec:
+    """What is left off keeps its value."""
     free = {"fps"} if before.fps is None else set()
     if not any(item.time is not None or item.source.is_video for item in folder.items(gone=True)):
         free |= {"fps", "per"}
@@ -187,8 +194,7 @@ def _with_inputs(spec: Spec, named: list[str], begun: bool) -> tuple[Spec, list[
     names = {UNNAMED if is_piped(each) else os.path.abspath(each).removeprefix(root) for each in named}
     # An exclusion that was written as a path moves with the folder.
     exclude = {
-        p: rebased(whole, spec.root, root) if whole and spec.root else whole
-        for p, whole in spec.exclude.items()
+        p: rebased(whole, spec.root, root) if whole and begun else whole for p, whole in spec.exclude.items()
     }
     inputs = tuple(sorted(names.union(spec.inputs if begun else ())))
     return spec.model_copy(update={"root": root, "inputs": inputs, "exclude": exclude}), named
@@ -237,26 +243,15 @@ def _planned(folder: Folder, plans: Plans, items: list[Item], exporting: bool) -
     return sampled(items, spec.fps or FPS, by_frame)
 
 
-def _after_fault(folder: Folder, error: BaseException) -> None:
-    """A job that finished no item forgets the likely cause, such as a model that will not load."""
-    if folder.begun:
-        write_outputs(folder)
-    elif isinstance(error, BackendError):
-        folder.set_spec(folder.spec.model_copy(update={"settings": JobSettings(), "description": {}}))
-    elif isinstance(error, InputError):
-        folder.set_spec(folder.spec.model_copy(update={"export": None, "keep_metadata": False}))
+def _planned_from(spec: Spec) -> tuple[object, ...]:
+    return spec.question, spec.program, spec.description
 
 
-def _forget_plans(folder: Folder, before: Spec | None, spec: Spec, description: Row) -> None:
-    if before and (before.question, before.program, before.description) != (
-        spec.question,
-        spec.program,
-        description,
-    ):
-        shutil.rmtree(folder.file(PLANS), ignore_errors=True)
-        if not _program_is_edited(folder):
-            folder.delete([PROGRAM])
-        folder.keep("program", "")
+def _forget_plans(folder: Folder) -> None:
+    shutil.rmtree(folder.file(PLANS), ignore_errors=True)
+    if not _program_is_edited(folder):
+        folder.delete([PROGRAM])
+    folder.keep("program", "")
 
 
 def _prune(folder: Folder) -> None:
@@ -272,11 +267,8 @@ def _steps(engine: Engine, program: str) -> tuple[str, ...]:
 
 def _for_program(engine: Engine, program: str, items: list[Item]) -> list[Item]:
     """The items without their questions."""
-    if (
-        engine.check(program).inputs & {"left", "right"}
-        and all(len(item.images) != 2 for item in items)
-        and items
-    ):
+    sizes = {len(item.images) for item in items}
+    if sizes and 2 not in sizes and engine.check(program).inputs & {"left", "right"}:
         raise InputError("The program is for two images. Give a manifest with the columns left and right.")
     engine.check(program, next((len(item.images) for item in items if item.images), None))
     if any(item.question for item in items):
