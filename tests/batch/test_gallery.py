@@ -104,9 +104,13 @@ def test_names_questions_and_answers_are_shown_and_never_run(job, page):
 
 def test_ten_thousand_items_are_sorted_whole_but_drawn_a_page_at_a_time(job, page):
     job.count("photos/1.png")
-    folder, (row,) = Folder("out"), job.rows()
-    for n in range(1, 10_000):
-        folder.append(row | {"id": f"copy {n}", "answer": str(n % 500), "confidence": 1 - n / 10_000})
+    folder = Folder("out")
+    first = folder.item("1.png")
+    with folder.transaction():
+        for n in range(1, 10_000):
+            folder.database.insert(
+                first.changed(id=f"copy {n}", answer=str(n % 500), confidence=1 - n / 10_000)
+            )
     assert write_gallery(folder, "Many").stat().st_size < 2_000_000
     visit(page)
     page.get_by_label("Order").select_option("least")

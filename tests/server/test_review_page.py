@@ -11,6 +11,7 @@ from scripted import TABLE, picture_file, scripted_engine
 from visprog import Correction
 from visprog.audit import Audit
 from visprog.batch import Folder, Review, run_batch
+from visprog.batch.output import gallery
 from visprog.teaching import finder, network, views
 
 pytestmark = pytest.mark.browser
@@ -140,11 +141,11 @@ def test_a_folder_is_asked_stopped_resumed_searched_and_exported_in_the_page(pag
     click(page, "Resume")
     expect(page.locator(".headline")).to_contain_text("5")
     assert len(linked(page, "Table (CSV)").read_text().splitlines()) == 5
-    with page.expect_popup() as gallery:
+    with page.expect_popup() as popup:
         page.get_by_role("link", name="Gallery").click()
-    gallery.value.get_by_title("3.png").click()
-    expect(gallery.value.frame_locator("#report iframe").locator(".answer")).to_have_text("2")
-    assert gallery.value.evaluate("origin") == "null"  # so a folder from elsewhere cannot use the API
+    popup.value.get_by_title("3.png").click()
+    expect(popup.value.frame_locator("#report iframe").locator(".answer")).to_have_text("2")
+    assert popup.value.evaluate("origin") == "null"  # so a folder from elsewhere cannot use the API
 
     page.get_by_text("New job").click()
     start(page, "photos with a spoon", "Search")
@@ -157,17 +158,18 @@ def test_a_folder_is_asked_stopped_resumed_searched_and_exported_in_the_page(pag
         assert archive.namelist() == [f"{n}.png" for n in range(4)]
 
 
-def test_200_items_are_paged_on_a_phone_and_audited_twice(page, serve, visit, tmp_path):
+def test_200_items_are_paged_on_a_phone_and_audited_twice(page, serve, visit, tmp_path, monkeypatch):
+    monkeypatch.setattr(gallery, "render_report", lambda _: "")  # most of an item's time
     photo = picture_file(tmp_path / "cup.png", [("cup", (2, 2, 12, 12))], (24, 16))
     (tmp_path / "list.csv").write_text("id,image\n" + "".join(f"{n:03},{photo.name}\n" for n in range(200)))
     out, program = tmp_path / "out", 'count(find("cup"))'
     run_batch(
         scripted_engine(), [tmp_path / "list.csv"], out, program=program, progress=False, pictures=False
     )
-    Audit(out).draw(40)
-    with Folder(out).transaction():
-        for drawn in Audit(out).sample():
-            Audit(out).record(drawn.id, "1")
+    audit = Audit(out)
+    audit.draw(40)
+    for drawn in audit.sample():
+        audit.record(drawn.id, "1")
     page.set_viewport_size({"width": 390, "height": 760})
     visit(serve(folders=[tmp_path]))
     page.get_by_role("link", name="Folders").click()
