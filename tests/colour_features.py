@@ -5,7 +5,7 @@ import json
 import cv2
 import numpy as np
 
-from scripted import PALETTE, picture_file
+from scripted import PALETTE, ScriptedOpenDetector, picture_file
 from visprog import Backend
 
 SIZE = (160, 120)
@@ -31,6 +31,19 @@ class ColourFeatures:
         return grids
 
 
+class Blobs(ScriptedOpenDetector):
+    model = "blobs"
+
+
+class Lookless:
+    """An open-vocabulary detector that needs the phrase first."""
+
+    def look(self, images, whole=False):
+        return [None] * len(images)
+
+
+blobs = Backend("open_detector", "blobs", lambda _: Blobs(), model="blobs")
+lookless = Backend("open_detector", "lookless", lambda _: Lookless())
 colours = Backend("features", "colours", lambda _: ColourFeatures(), model="colours")
 
 

@@ -14,7 +14,7 @@ def find_taught(phrase: str, image: Image, context: Context) -> Objects | None:
     if not (kinds := context.concepts.kinds_of(phrase)):
         return None
     _using(kinds, context)
-    return context.concepts.find(phrase, image, context.features)
+    return context.concepts.find(phrase, image, context)
 
 
 def match_taught(items: Sequence[Object], phrase: str, context: Context, judge: Judge) -> list[float] | None:
@@ -31,16 +31,17 @@ def match_taught(items: Sequence[Object], phrase: str, context: Context, judge: 
     if mention is None:
         return None
     _using(concepts.kinds_of(mention.name) or [concepts[mention.name]], context)
-    fits = np.array(concepts.match(mention.name, items, context.features))
+    fits = np.array(concepts.match(mention.name, items, context))
     fits = 1 - fits if mention.denied else fits
     return (fits * judge(items, mention.rest, context) if mention.rest else fits).tolist()
 
 
 def _using(concepts: Sequence[Concept], context: Context) -> None:
     for concept in concepts:
-        if concept.features != (model := context.backend("features")):
+        role = concept.finder.role if concept.finder else "features"
+        if concept.features != (model := context.backend(role)):
             raise StepError(
-                f'"{concept.name}" was taught on the features of {concept.features or "another model"}, '
-                f"not {model or 'this one'}. Choose that model with --model features=..., or teach it again."
+                f'"{concept.name}" was taught on {concept.features or "another model"}, not '
+                f"{model or 'this one'}. Choose that model with --model {role}=..., or teach it again."
             )
         context.note(concept.origin, caveat=True)

@@ -1,5 +1,5 @@
 import pytest
-from colour_features import ColourFeatures
+from colour_features import Blobs, ColourFeatures
 
 from scripted import scripted_engine
 from visprog.teaching import finder, network, views
@@ -19,5 +19,5 @@ def brief_training():
 @pytest.fixture
 def engine_with():
     return lambda *files: scripted_engine(
-        settings={"concepts": list(map(str, files))}, features=ColourFeatures()
+        settings={"concepts": list(map(str, files))}, features=ColourFeatures(), open_detector=Blobs()
     )

@@ -11,8 +11,8 @@ from colour_features import SIZE, coco_file
 from scripted import blobs, picture, picture_file
 from visprog import Box, InputError
 from visprog.teaching.labels import read_labels
-from visprog.teaching.labels.checking import checked
 from visprog.teaching.labels.naming import renamed, with_properties
+from visprog.teaching.labels.photos import checked
 
 CUP = ("cup", (16, 12, 48, 36))
 SPOON = ("spoon", (100, 60, 120, 90))

@@ -4,18 +4,20 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import safetensors.numpy
-from colour_features import SIZE, ColourFeatures, coco_file, scatter
+from colour_features import SIZE, Blobs, ColourFeatures, Lookless, coco_file, scatter
 from command_line import visprog
 
-from scripted import picture, picture_file, scripted_engine
+from scripted import ScriptedOpenDetector, picture, picture_file, scripted_engine
 from visprog import Box, Image, InputError
 from visprog.concepts import load_concepts, save_concepts
-from visprog.teaching import more_like, teach
+from visprog.teaching import finder, more_like, teach
 from visprog.teaching.network import Samples, _gradients, train
+from visprog.teaching.views import Tools
 
 STORED = Path(__file__).parent / "format1.concepts"
 NAMES = {"lantern": "full_pod", "bus": "empty_pod"}  # no scripted model knows these
@@ -32,22 +34,24 @@ def mark_ripe(file):
     return file
 
 
-@pytest.fixture(scope="module")
-def taught(tmp_path_factory):
-    """The command's output, and its file."""
+@pytest.fixture(scope="module", params=["blobs", "lookless"])
+def taught(tmp_path_factory, request):
+    """The command's output, and its file: with a head on looks, and with networks on a grid."""
     folder = tmp_path_factory.mktemp("archive")
     labels = mark_ripe(coco_file(folder, SCENES, lambda kind, *_: NAMES.get(kind)))
     picture_file(folder / "images/new.png", NEW, SIZE)
     plugin, out = Path(__file__).parents[1] / "colour_features.py", folder / "pods.concepts"
-    ended = visprog("teach", labels, "--out", out, "--plugin", plugin, "--model", "features=colours")
+    models = ("--model", "features=colours", "--model", f"open_detector={request.param}")
+    ended = visprog("teach", labels, "--out", out, "--plugin", plugin, *models)
     assert ended.code == 0, ended.err
     return ended, out
 
 
 def test_teaching_ends_with_held_out_figures_and_what_to_label_next(taught):
     ended, file = taught
-    assert '"full pod" was taught from 18 examples in 6 photos. Held out: miscount 0%' in ended.out
-    assert "balanced accuracy 100%" in ended.out and "new.png" in ended.out
+    assert '"full pod" was taught from 18 examples in 6 photos. Tested on photos that it had not' in ended.out
+    assert "found 18 of the 18 and made 0 false finds; its counts were off by 0%" in ended.out
+    assert "told yes from no 100% of the time" in ended.out and "new.png" in ended.out
     assert "Learning" in ended.err and "occluded" not in ended.out + ended.err
     concepts = load_concepts([file])
     assert (concepts.objects, concepts.properties) == (["empty pod", "full pod"], ["ripe"])
@@ -79,16 +83,76 @@ def test_the_boxes_fit_and_the_trace_says_that_they_were_taught(taught, engine_w
     assert result.trace.steps[0].caveats == ['"full pod" was taught from 18 examples in 6 photos']
 
 
-def test_a_crop_gives_boxes_in_the_original(taught):
+def test_a_crop_gives_boxes_in_the_original(taught, engine_with):
     box = Box(*NEW[0][1])
-    found = load_concepts([taught[1]]).find("full pod", PHOTO.crop(box.padded(12, 12)), ColourFeatures())
+    found = load_concepts([taught[1]]).find("full pod", PHOTO.crop(box.padded(12, 12)), Tools(engine_with()))
     assert max(item.box.iou(box) for item in found) > 0.5
 
 
-def test_a_file_of_format_1_still_works(engine_with):
-    engine = engine_with(STORED)
+@pytest.mark.parametrize("file", [STORED, STORED.with_name("format2.concepts")])
+def test_a_file_of_every_format_still_works(engine_with, file):
+    engine = engine_with(file)
     assert engine.run('count(find("full pod"))', PHOTO).answer == "5"
     assert engine.run('count(find("ripe pod"))', PHOTO).answer == "3"
+
+
+def pods(folder, scenes):
+    return coco_file(folder, scenes, lambda kind, *_: kind == "lantern" and "pod")
+
+
+def test_three_photos_teach_a_head_that_needs_only_looks(tmp_path):
+    lesson = teach(pods(tmp_path, SCENES[:3]), scripted_engine(features=object()))
+    save_concepts(lesson.concepts, tmp_path / "a")
+    look = ScriptedOpenDetector().look([PHOTO])
+    stored = SimpleNamespace(open_detector=SimpleNamespace(look=lambda images: look))
+    blank = Image(np.zeros_like(PHOTO.array))
+    assert len(load_concepts([tmp_path / "a"]).find("pod", blank, stored)) == 5
+
+
+class Undiscerning(ScriptedOpenDetector):
+    """It sees only the dogs."""
+
+    def _look(self, found):
+        return super()._look([(kind, mask) for kind, mask in found if kind == "dog"])
+
+
+@pytest.mark.parametrize(
+    ("detector", "photos", "role"),
+    [
+        (ScriptedOpenDetector, 6, "open_detector"),
+        (Undiscerning, 6, "features"),
+        (Undiscerning, 4, "features"),
+    ],
+)
+def test_the_learner_that_does_better_on_held_out_photos_is_kept(tmp_path, detector, photos, role):
+    engine = scripted_engine(features=ColourFeatures(), open_detector=detector())
+    lesson = teach(pods(tmp_path, SCENES[:photos]), engine, suggest=False)
+    assert lesson.concepts[0].finder.role == role and lesson.figures["pod"]["f1"] > 0.9
+
+
+def test_a_photo_is_scored_by_a_setting_that_it_and_its_copies_had_no_part_in(
+    tmp_path, engine_with, monkeypatch
+):
+    file = pods(tmp_path, SCENES[:4])
+    for n, name in enumerate(["a.rf.1.png", "a.rf.2.png"]):
+        (tmp_path / f"images/{n}.png").rename(tmp_path / "images" / name)
+        file.write_text(file.read_text().replace(f'"{n}.png"', f'"{name}"'))
+    scored = []
+
+    class Spy(finder.Setting):
+        @classmethod
+        def of(cls, own, trials):
+            setting = super().of(own, trials)
+            setting.set_on = {trial.view.photo for trial in trials}
+            return setting
+
+        def tallies(self, trials):
+            scored.append((self.set_on, {trial.view.photo for trial in trials}))
+            return super().tallies(trials)
+
+    monkeypatch.setattr(finder, "Setting", Spy)
+    teach(file, engine_with())
+    assert sorted(sorted(tested) for set_on, tested in scored if not set_on & tested) == [[0, 1], [2], [3]]
 
 
 def test_other_features_than_it_was_taught_on_are_refused():
@@ -131,15 +195,19 @@ def test_too_few_examples_say_how_many_are_needed(tmp_path, engine_with, scenes,
         teach(coco_file(tmp_path, scenes, lambda kind, *_: kind == "lantern" and kind), engine_with())
 
 
+@pytest.mark.parametrize("detector", [Blobs, Lookless])
 def test_unlabelled_and_partly_labelled_photos_do_not_teach_that_objects_are_background(
-    tmp_path, engine_with, caplog
+    tmp_path, engine_with, caplog, detector
 ):
     crowded = [scatter(["lantern"] * 10, n) for n in range(4)]
 
     def name(kind, photo, n):
         return kind == "lantern" and (photo < 6 or (photo, n) == (6, 0)) and "pod"
 
-    lesson = teach(coco_file(tmp_path, SCENES + crowded, name), engine_with())
+    lesson = teach(
+        coco_file(tmp_path, SCENES + crowded, name),
+        scripted_engine(features=ColourFeatures(), open_detector=detector()),
+    )
     assert "6.png seems partly labelled" in caplog.text
     assert {path.name for path in lesson.label_next} == {"7.png", "8.png", "9.png"}
     save_concepts(lesson.concepts, tmp_path / "a")
@@ -152,9 +220,9 @@ def test_more_like_one_box_finds_the_others_of_its_kind(engine_with):
     assert len(found) == len(others) and all(max(map(box.iou, found)) > 0.4 for box in others)
 
 
-@pytest.mark.parametrize("boxes", [[], [[500, 500, 600, 600]], [[1, 2]]])
+@pytest.mark.parametrize("boxes", [[], [[500, 500, 600, 600]], [[1, 2]], [[0, 0, 1, 1]]])
 def test_more_like_needs_a_box_on_the_photo(engine_with, boxes):
-    with pytest.raises(InputError, match="Draw a box"):
+    with pytest.raises(InputError, match="Draw"):
         more_like(PHOTO, boxes, engine_with())
 
 
@@ -180,7 +248,7 @@ def test_the_gradients_are_those_of_the_loss(monkeypatch):
 
 
 @pytest.mark.models
-def test_the_default_features_find_more_copies_of_a_thing_without_torch():
+def test_the_default_detector_finds_more_copies_of_a_thing_without_torch():
     script = """if True:
         import sys, numpy as np, visprog
         from visprog.teaching import more_like

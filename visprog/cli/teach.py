@@ -60,7 +60,7 @@ def teach(
     with diverting_prints(), progress_bar(not is_quiet(), delay=0.1, unit="step") as bar:
 
         def progress(stage: str, done: int, total: int) -> None:
-            if bar.desc != stage:
+            if not done:
                 bar.set_description_str(stage, refresh=False)
                 bar.reset(total)
             bar.update(done - bar.n)

@@ -2,48 +2,68 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from ..values import Box, Image, Object, Objects
+from ..values import Box, Image, Object
 from . import grids
-from .heads import Classifier, Layout, Network, search, sigmoid
+from .heads import Classifier, Layout, Network, search, search_look, sigmoid
 
 _FEWEST_CELLS = 6
 _CROP_CELLS, _CROP_GROWTH = 8, 1.15
-_ITSELF, _OVERLAPPING = 0.999, 0.3  # IoUs
 NEAR_MISS = 0.03  # a less probable candidate is dropped
 
 
-class Patches(Protocol):
-    """The features role, as far as concepts need it."""
+class Seeing(Protocol):
+    """The roles that concepts are taught on, as a module's context has them."""
 
-    def patches(self, images: Sequence[Image], cells: int) -> list[np.ndarray]: ...
+    features: Any
+    open_detector: Any
 
 
 @dataclass(frozen=True, eq=False)
-class Finder:
-    """Finds objects of about one size, and tells which of its kinds each is."""
+class LookFinder:
+    """Scores the boxes of an open-vocabulary detector's look, which needs no pixels once it is stored."""
 
+    role: ClassVar = "open_detector"
+    overlap: float  # the IoU up to which two boxes can be neighbours
+    odds: np.ndarray  # a slope and an offset, from the head's log odds to true ones
+    kinds: Classifier  # a logit for each kind
+
+    def __call__(self, image: Image, models: Seeing) -> tuple[list[Box], np.ndarray]:
+        """Boxes in the original, and boxes x kinds as probabilities."""
+        boxes, log_odds, kinds = search_look(self.kinds, models.open_detector.look([image])[0], self.overlap)
+        chances = sigmoid(log_odds * self.odds[0] + self.odds[1])[:, None] * kinds
+        return [Box(*box).shifted(*image.offset) for box in boxes.tolist()], chances
+
+
+@dataclass(frozen=True, eq=False)
+class GridFinder:
+    """Searches a grid of features for objects of about one size, and tells which of its kinds each is."""
+
+    role: ClassVar = "features"
     cells: int  # along a photo's longer side
     layout: Layout
     centre: np.ndarray  # the features, less this, times `axes`, are what the networks read
     axes: np.ndarray
     networks: tuple[Network, ...]
-    odds: np.ndarray  # a slope and an offset, from the networks' log odds to true ones
+    odds: np.ndarray
     kinds: Classifier
 
-    def __call__(self, image: Image, features: Patches) -> tuple[list[Box], np.ndarray]:
-        """Boxes in the original, and boxes x kinds as probabilities. A crop keeps its photo's scale."""
+    def __call__(self, image: Image, models: Seeing) -> tuple[list[Box], np.ndarray]:
+        """As a LookFinder does. A crop keeps its photo's scale."""
         share = max(image.width, image.height) / max(image.original.width, image.original.height)
-        (raw,) = features.patches([image], max(round(self.cells * share), _FEWEST_CELLS))
+        (raw,) = models.features.patches([image], max(round(self.cells * share), _FEWEST_CELLS))
         grid = (raw.astype(np.float32) - self.centre) @ self.axes
         boxes, log_odds = search(self.networks, grid, self.layout)
         real = sigmoid(log_odds * self.odds[0] + self.odds[1])
         chances = real[:, None] * self.kinds(grids.appearance(grid, boxes))
         pixels = boxes / grids.extent(grid) * ([image.width, image.height] * 2)
         return [Box(*box).shifted(*image.offset) for box in pixels.tolist()], chances
+
+
+Finder = LookFinder | GridFinder
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,43 +86,14 @@ class Concept:
         return f'"{self.name}" was taught from {self.examples} examples in {photos}'
 
 
-def find(concepts: Sequence[Concept], image: Image, features: Patches) -> Objects:
-    """The objects that are any of `concepts`, which share a finder."""
-    finder, kinds = concepts[0].finder, {concept.kind: concept for concept in concepts}
-    assert finder
-    boxes, chances = finder(image, features)
-    scores, kept = verdicts(chances, list(kinds), min(concept.threshold for concept in concepts))
-    names = [kinds[max(kinds, key=row.__getitem__)].name for row in chances]
-    items = (Object(image, *fields) for fields in zip(boxes, names, scores, kept, strict=True))
-    missed = 1 - (1 - min(concept.unseen for concept in concepts)) ** max(int(kept.sum()), 1)
-    return Objects(image, tuple(items), concepts[0].name, min(missed, 0.9)).plausible(NEAR_MISS)
-
-
-def coincide(concepts: Sequence[Concept], items: Sequence[Object], features: Patches) -> list[float]:
-    """The probability that each object, however it was found, is any of `concepts`."""
-    finder, kinds = concepts[0].finder, [concept.kind for concept in concepts]
-    assert finder
-    found = {image: finder(image, features) for image in dict.fromkeys(item.image for item in items)}
-    fits = []
-    for item in items:
-        boxes, chances = found[item.image]
-        ious = np.array([item.box.iou(box) for box in boxes])
-        if ious.max(initial=0) > _ITSELF:  # so its own score has the doubt that it is real
-            own = chances[ious.argmax()]
-            fits.append(float(own[kinds].sum() / max(own.sum(), 1e-9)))
-        else:
-            fits.append(float(chances[ious > _OVERLAPPING][:, kinds].sum(1).max(initial=0)))
-    return fits
-
-
 def verdicts(chances: np.ndarray, kinds: Sequence[int], threshold: float) -> tuple[np.ndarray, np.ndarray]:
     """Each box's probability of being one of `kinds`, and whether it is kept. No box is kept as two kinds."""
     scores = chances[:, kinds].sum(1)
     return scores, (scores >= threshold) & np.isin(chances.argmax(1), kinds)
 
 
-def looks(items: Sequence[Object], features: Patches) -> np.ndarray:
+def appearances(items: Sequence[Object], models: Seeing) -> np.ndarray:
     """A row for each object, from its own crop, so that it does not depend on the object's size."""
-    crops = features.patches([item.crop(_CROP_GROWTH) for item in items], _CROP_CELLS)
+    crops = models.features.patches([item.crop(_CROP_GROWTH) for item in items], _CROP_CELLS)
     wholes = (grids.extent(crop)[None] * np.array([0, 0, 1, 1], np.float32) for crop in crops)
     return np.vstack([grids.appearance(c.astype(np.float32), w) for c, w in zip(crops, wholes, strict=True)])

@@ -13,11 +13,11 @@ import safetensors.numpy
 from ..errors import InputError, describe_os_error
 from ..storage import write_atomic
 from . import grids
-from .concept import Concept, Finder
+from .concept import Concept, Finder, GridFinder, LookFinder
 from .heads import Classifier, Layout, Network
 from .names import Concepts
 
-CONCEPTS_FORMAT = 1
+CONCEPTS_FORMAT = 2  # format 1 had only finders on a grid
 _KEY = "visprog concepts"
 _MOST_CELLS = 256
 _SHARES = ("threshold", "unseen")
@@ -30,9 +30,11 @@ def save_concepts(concepts: Sequence[Concept], path: str | Path) -> None:
     arrays: dict[str, np.ndarray] = {}
     records = []
     for n, finder in enumerate(finders):
-        own = {"centre": finder.centre, "axes": finder.axes, "odds": finder.odds}
-        own |= {"shapes": finder.layout.shapes, "overlap": np.array([finder.layout.overlap])}
-        own |= dict(zip(Network._fields, map(np.stack, zip(*finder.networks, strict=True)), strict=True))
+        overlap = finder.overlap if isinstance(finder, LookFinder) else finder.layout.overlap
+        own = {"odds": finder.odds, "overlap": np.array([overlap])}
+        if isinstance(finder, GridFinder):
+            own |= {"centre": finder.centre, "axes": finder.axes, "shapes": finder.layout.shapes}
+            own |= dict(zip(Network._fields, map(np.stack, zip(*finder.networks, strict=True)), strict=True))
         arrays |= {f"finder.{n}.{name}": array for name, array in (own | vars(finder.kinds)).items()}
     for n, concept in enumerate(concepts):
         record = {name: getattr(concept, name) for name in ("name", "examples", "photos", "features")}
@@ -42,7 +44,8 @@ def save_concepts(concepts: Sequence[Concept], path: str | Path) -> None:
         else:
             arrays |= {f"judge.{n}.{name}": array for name, array in vars(concept.judge).items()}
         records.append(record)
-    description = {"format": CONCEPTS_FORMAT, "concepts": records, "cells": [each.cells for each in finders]}
+    cells = [each.cells if isinstance(each, GridFinder) else None for each in finders]
+    description = {"format": CONCEPTS_FORMAT, "concepts": records, "cells": cells}
     halved = {name: np.ascontiguousarray(array, np.float16) for name, array in arrays.items()}
     write_atomic(path, safetensors.numpy.save(halved, {_KEY: json.dumps(description)}))
 
@@ -82,17 +85,21 @@ def _under(prefix: str, arrays: Arrays) -> Arrays:
     return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
 
 
-def _finder(cells: int, arrays: Arrays) -> Finder:
-    networks = tuple(map(Network._make, zip(*(arrays[name] for name in Network._fields), strict=True)))
-    kinds = Classifier(arrays["weights"], arrays["bias"])
-    if not 1 <= cells <= _MOST_CELLS or arrays["shapes"].shape[1] != 2 or arrays["odds"].shape != (2,):
+def _finder(cells: int | None, arrays: Arrays) -> Finder:
+    kinds, overlap = Classifier(arrays["weights"], arrays["bias"]), arrays["overlap"].clip(0.1, 0.8).item()
+    if arrays["odds"].shape != (2,) or kinds.weights.shape[1:] != kinds.bias.shape:
+        raise ValueError("the arrays do not fit together")
+    if cells is None:
+        return LookFinder(overlap, arrays["odds"], kinds)
+    if not 1 <= cells <= _MOST_CELLS or arrays["shapes"].shape[1] != 2:
         raise ValueError("a size is out of range")
-    layout = Layout(arrays["shapes"], float(arrays["overlap"].clip(0.1, 0.8).item()))
+    networks = tuple(map(Network._make, zip(*(arrays[name] for name in Network._fields), strict=True)))
+    layout = Layout(arrays["shapes"], overlap)
     # One cell is put through it, so that arrays which do not fit together are refused here.
     grid, box = (arrays["centre"] @ arrays["axes"])[None, None], np.array([[0, 0, 1, 1]], np.float32)
     networks[0](grid @ networks[0].mix, box)
     kinds(grids.appearance(grid, box))
-    return Finder(int(cells), layout, arrays["centre"], arrays["axes"], networks, arrays["odds"], kinds)
+    return GridFinder(int(cells), layout, arrays["centre"], arrays["axes"], networks, arrays["odds"], kinds)
 
 
 def _concept(record: Mapping[str, Any], finders: Sequence[Finder], judge: Arrays) -> Concept:

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from ..values.geometry import overlaps, suppress
+
 # Where a box is read along each axis, in its own widths from its centre. The outer two see its surroundings.
 AROUND = np.array([-0.7, -0.22, 0.22, 0.7], np.float32)
 _WITHIN = np.array([-0.36, -0.12, 0.12, 0.36], np.float32)
-USUAL_OVERLAP = 0.35  # the IoU from which two boxes are taken for one object
 
 
 def sizes(boxes: np.ndarray) -> np.ndarray:
@@ -16,23 +17,8 @@ def centres(boxes: np.ndarray) -> np.ndarray:
     return (boxes[:, :2] + boxes[:, 2:]) / 2
 
 
-def areas(boxes: np.ndarray) -> np.ndarray:
-    return sizes(boxes).prod(1)
-
-
 def boxes_at(middles: np.ndarray, extents: np.ndarray) -> np.ndarray:
     return np.hstack([middles - extents / 2, middles + extents / 2]).astype(np.float32)
-
-
-def intersections(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    width = np.minimum(a[:, None, 2], b[:, 2]) - np.maximum(a[:, None, 0], b[:, 0])
-    height = np.minimum(a[:, None, 3], b[:, 3]) - np.maximum(a[:, None, 1], b[:, 1])
-    return np.maximum(width, 0) * np.maximum(height, 0)
-
-
-def ious(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    shared = intersections(a, b)
-    return shared / np.maximum(areas(a)[:, None] + areas(b) - shared, 1e-9)
 
 
 def extent(grid: np.ndarray) -> np.ndarray:
@@ -78,21 +64,13 @@ def appearance(grid: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     return np.hstack([part.mean((1, 2)) for part in (points, points[:, :2], points[:, 1:3, 1:3])])
 
 
-def distinct(
-    boxes: np.ndarray, scores: np.ndarray, overlap: float = USUAL_OVERLAP
-) -> tuple[np.ndarray, np.ndarray]:
-    """The best box of each cluster, best first, moved to the mean of those that agree with it."""
-    order = np.argsort(-scores, kind="stable")
-    boxes, scores = boxes[order], scores[order]
-    area, waiting, kept, merged = areas(boxes), np.arange(len(boxes)), [], []
+def distinct(boxes: np.ndarray, scores: np.ndarray, overlap: float) -> tuple[np.ndarray, np.ndarray]:
+    """The position of each cluster's best box, best first, and the mean of the boxes that agree with it."""
+    kept = suppress(boxes, scores, overlap)
+    within = overlaps(boxes[kept], boxes[kept])[1]
     nested = 2 * overlap / (1 + overlap) + 0.18  # of the smaller box: a little more than equal ones share
-    while len(waiting):
-        best = waiting[0]
-        shared = intersections(boxes[[best]], boxes[waiting])[0]
-        iou = shared / np.maximum(area[best] + area[waiting] - shared, 1e-9)
-        iou[0] = 1
-        agreeing = waiting[iou > overlap + 0.15]
-        merged.append(np.average(boxes[agreeing], 0, np.exp(scores[agreeing] - scores[best])))
-        kept.append(best)
-        waiting = waiting[(iou < overlap) & (shared < nested * np.minimum(area[best], area[waiting]))]
-    return np.array(merged, np.float32).reshape(-1, 4), scores[kept]
+    kept = kept[np.tril(np.maximum(within, within.T), -1).max(1, initial=0) < nested]
+    lead = scores - scores[kept, None]
+    agreeing = (overlaps(boxes[kept], boxes)[0] > max(overlap + 0.15, 0.5)) & (lead <= 0)
+    weights = agreeing * np.exp(lead.clip(max=0))
+    return kept, (weights @ boxes / weights.sum(1, keepdims=True)).astype(np.float32)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from . import grids
 _PROMISING = -2.5  # in log odds: a window below this is not followed up
 _MOST_WINDOWS = 4000
 _CHUNK = 256  # boxes, whose features then fit in a CPU's cache
+_KINSHIP, _KIN = 4.0, 0.6  # log odds for a unit of likeness to a photo's best boxes, and its neutral value
 MOVE_UNIT = 0.25  # of a box's size, so that the network's five outputs are of one magnitude
 
 
@@ -57,7 +58,8 @@ def search(networks: Sequence[Network], grid: np.ndarray, layout: Layout) -> tup
     outputs = judge(boxes)
     boxes = moved(boxes, outputs)
     solid = grids.sizes(boxes).min(1) > 0.1
-    return grids.distinct(boxes[solid], outputs[solid, 0], layout.overlap)
+    kept, boxes = grids.distinct(boxes[solid], outputs[solid, 0], layout.overlap)
+    return boxes, outputs[solid, 0][kept]
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +72,31 @@ class Classifier:
     def __call__(self, appearances: np.ndarray) -> np.ndarray:
         """Boxes x classes, as probabilities."""
         return softmax(appearances @ self.weights + self.bias)
+
+
+def look_rows(look: Any) -> np.ndarray:
+    """A row for each box of a look, in which the logit of any phrase is linear."""
+    return np.column_stack([look.vectors, look.shift]) * look.scale[:, None]
+
+
+def likeness(vectors: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """How like each box is to those with a high share, apart from what the other boxes have too."""
+    own = vectors - (1 - shares) @ vectors / ((1 - shares).sum() + 1)
+    own /= np.linalg.norm(own, axis=1, keepdims=True) + 1e-6
+    typical = shares**2 @ own
+    return own @ typical / (np.linalg.norm(typical) + 1e-9)
+
+
+def search_look(head: Classifier, look: Any, overlap: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Every candidate in a look, best first: its box, its log odds, and the probability of each kind.
+
+    Things of a kind are more alike within a photo than between photos, so its surest boxes vouch for others.
+    """
+    logits = look_rows(look) @ head.weights + head.bias
+    for kind, chances in enumerate(sigmoid(logits).T):
+        logits[:, kind] += _KINSHIP * (likeness(look.vectors, chances) - _KIN) * chances.max(initial=0)
+    kept, boxes = grids.distinct(look.xyxy, logits.max(1), overlap)
+    return boxes, logits[kept].max(1), softmax(logits[kept])
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:

@@ -4,10 +4,13 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from ..values import Image, Object, Objects
 from ..values.english import singular
-from .concept import Concept, Patches, coincide, find, looks
+from .concept import NEAR_MISS, Concept, Seeing, appearances, verdicts
 
+_ITSELF, _OVERLAPPING = 0.999, 0.3  # IoUs
 _DENIALS = ("not", "non")
 
 
@@ -74,11 +77,33 @@ class Concepts(Mapping[str, Concept]):
                     return Mention(name, denied, " ".join(rest))
         return None
 
-    def find(self, name: str, image: Image, features: Patches) -> Objects:
-        return find(self.kinds_of(name), image, features)
+    def find(self, name: str, image: Image, models: Seeing) -> Objects:
+        concepts = self.kinds_of(name)  # they share a finder
+        finder, kinds = concepts[0].finder, {concept.kind: concept for concept in concepts}
+        assert finder
+        boxes, chances = finder(image, models)
+        scores, kept = verdicts(chances, list(kinds), min(concept.threshold for concept in concepts))
+        names = [kinds[max(kinds, key=row.__getitem__)].name for row in chances]
+        items = (Object(image, *fields) for fields in zip(boxes, names, scores, kept, strict=True))
+        missed = 1 - (1 - min(concept.unseen for concept in concepts)) ** max(int(kept.sum()), 1)
+        return Objects(image, tuple(items), concepts[0].name, min(missed, 0.9)).plausible(NEAR_MISS)
 
-    def match(self, name: str, items: Sequence[Object], features: Patches) -> list[float]:
-        """The probability that each object has the property, or is the object, of that name."""
+    def match(self, name: str, items: Sequence[Object], models: Seeing) -> list[float]:
+        """The probability that each object, however it was found, has that property or is that object."""
         if judge := self[name].judge:
-            return judge(looks(items, features))[:, 1].tolist()
-        return coincide(self.kinds_of(name), items, features)
+            return judge(appearances(items, models))[:, 1].tolist()
+        concepts = self.kinds_of(name)
+        finder, kinds = concepts[0].finder, [concept.kind for concept in concepts]
+        assert finder
+        found = {image: finder(image, models) for image in dict.fromkeys(item.image for item in items)}
+        fits = []
+        for item in items:
+            boxes, chances = found[item.image]
+            ious = np.array([item.box.iou(box) for box in boxes])
+            its_own = item.label in self and self[item.label].finder is finder
+            if its_own and ious.max(initial=0) > _ITSELF:  # so its score has the doubt that it is real
+                own = chances[ious.argmax()]
+                fits.append(float(own[kinds].sum() / max(own.sum(), 1e-9)))
+            else:
+                fits.append(float(chances[ious > _OVERLAPPING][:, kinds].sum(1).max(initial=0)))
+        return fits

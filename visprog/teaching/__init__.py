@@ -1,9 +1,8 @@
 """Learns concepts from a person's boxes. docs/teaching.md describes it."""
 
 from ..concepts import save_concepts
-from .learning import teach
-from .lesson import Lesson
-from .likeness import more_like
+from .learning import Lesson, teach
+from .linear import more_like
 from .rounds import Change, Round, last_round, learn, undo_learning
 
 __all__ = [

@@ -1,17 +1,16 @@
-"""Probabilities, thresholds and figures, from what was found in photos that a network had not seen."""
+"""Probabilities, thresholds and figures, from what was found in photos that a learner had not seen."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ..concepts import grids
-from ..concepts.concept import NEAR_MISS, verdicts
+from ..concepts.concept import NEAR_MISS, Finder, LookFinder, verdicts
 from ..concepts.heads import sigmoid
+from ..values.geometry import overlaps
 from .views import View
 
-IOU = 0.5  # of a reported match
-SAME_OBJECT = 0.3  # a looser box still counts the object
+SAME_OBJECT = 0.3  # the IoU from which a box counts as having found an object
 _THRESHOLDS = np.linspace(0.2, 0.7, 26)
 _PULL = 8.0  # towards a threshold of one half, in objects wrong for each unit of distance
 
@@ -39,24 +38,52 @@ class Tally(NamedTuple):
         return 2 * self.matched / max(self.true + self.found, 1)
 
     @property
-    def miscount(self) -> float:
-        return self.miscounted / max(self.true, 1)
+    def figures(self) -> dict[str, float]:
+        shares = {"miscount": round(self.miscounted / max(self.true, 1), 4), "f1": round(self.f1, 4)}
+        return shares | {"boxed": self.true, "found": self.matched, "false": self.found - self.matched}
+
+    @property
+    def wrong(self) -> float:
+        """Both wrong boxes and wrong counts matter."""
+        return self.miscounted + (self.true + self.found - 2 * self.matched) / 2
 
 
-def hits(found: np.ndarray, true: np.ndarray, least: float) -> np.ndarray:
+class Setting(NamedTuple):
+    """What turns a learner's log odds into verdicts."""
+
+    odds: np.ndarray
+    thresholds: list[float]  # by kind
+
+    @classmethod
+    def of(cls, finder: Finder, trials: Sequence[Trial]) -> "Setting":
+        """A head on looks gives probabilities already, and setting them on a few photos makes them worse."""
+        kinds = range(len(finder.kinds.bias))
+        if isinstance(finder, LookFinder):
+            return cls(finder.odds, [0.5 for _ in kinds])
+        odds = _fit_odds(trials)
+        return cls(odds, [_threshold(trials, odds, kind) for kind in kinds])
+
+    def tallies(self, trials: Sequence[Trial]) -> list[Tally]:
+        return [_tally(trials, self.odds, kind, least) for kind, least in enumerate(self.thresholds)]
+
+    def wrong(self, trials: Sequence[Trial]) -> float:
+        return sum(tally.wrong for tally in self.tallies(trials))
+
+
+def hits(found: np.ndarray, true: np.ndarray) -> np.ndarray:
     """Whether each box, taken in order, is the first on some true box."""
-    overlaps, hit = grids.ious(found, true), np.zeros(len(found), bool)
-    for n in np.flatnonzero(overlaps.max(1, initial=0) >= least):
-        if overlaps[n].max() >= least:
+    ious, hit = overlaps(found, true)[0], np.zeros(len(found), bool)
+    for n in np.flatnonzero(ious.max(1, initial=0) >= SAME_OBJECT):
+        if ious[n].max() >= SAME_OBJECT:
             hit[n] = True
-            overlaps[:, overlaps[n].argmax()] = 0
+            ious[:, ious[n].argmax()] = 0
     return hit
 
 
-def fit_odds(trials: Sequence[Trial]) -> np.ndarray:
+def _fit_odds(trials: Sequence[Trial]) -> np.ndarray:
     """Platt's scaling, drawn gently towards leaving the log odds as they are."""
     log_odds = np.concatenate([trial.log_odds for trial in trials])
-    real = np.concatenate([hits(trial.boxes, trial.view.boxes, SAME_OBJECT) for trial in trials])
+    real = np.concatenate([hits(trial.boxes, trial.view.boxes) for trial in trials])
     x, start = np.stack([log_odds, np.ones_like(log_odds)], 1).astype(float), np.array([1.0, 0.0])
     odds, pull = start, np.diag([2.0, 0.5])
     for _ in range(60):
@@ -66,25 +93,24 @@ def fit_odds(trials: Sequence[Trial]) -> np.ndarray:
     return np.array([max(odds[0], 0.1), odds[1]], np.float32)
 
 
-def tally(trials: Sequence[Trial], odds: np.ndarray, kind: int, threshold: float, iou: float = IOU) -> Tally:
+def _tally(trials: Sequence[Trial], odds: np.ndarray, kind: int, threshold: float) -> Tally:
     rows = []
     for trial in trials:
         found = trial.boxes[verdicts(trial.chances(odds), [kind], threshold)[1]]
         true = trial.view.boxes[trial.view.kinds == kind]
-        rows.append((len(true), len(found), hits(found, true, iou).sum(), abs(len(found) - len(true))))
+        rows.append((len(true), len(found), hits(found, true).sum(), abs(len(found) - len(true))))
     return Tally(*np.sum(rows, 0).tolist())
 
 
 def unseen_share(trials: Sequence[Trial], odds: np.ndarray, kind: int) -> float:
     """Half an object is added, as a few photos cannot show that none is ever missed."""
-    loose = tally(trials, odds, kind, NEAR_MISS, SAME_OBJECT)
+    loose = _tally(trials, odds, kind, NEAR_MISS)
     return round((loose.true - loose.matched + 0.5) / (loose.true + 1), 4)
 
 
-def choose_threshold(trials: Sequence[Trial], odds: np.ndarray, kind: int) -> float:
+def _threshold(trials: Sequence[Trial], odds: np.ndarray, kind: int) -> float:
     """The one with the fewest wrong boxes and the least miscount, smoothed, as the photos are few."""
-    tallies = [tally(trials, odds, kind, threshold, SAME_OBJECT) for threshold in _THRESHOLDS]
-    wrong = np.array([t.miscounted + (t.true + t.found - 2 * t.matched) / 2 for t in tallies])
+    wrong = np.array([_tally(trials, odds, kind, threshold).wrong for threshold in _THRESHOLDS])
     nearness = np.exp(-(((_THRESHOLDS[:, None] - _THRESHOLDS) / 0.06) ** 2))
     smooth = nearness @ wrong / nearness.sum(1) + _PULL * abs(_THRESHOLDS - 0.5)
     return round(float(_THRESHOLDS[smooth.argmin()]), 2)

@@ -1,39 +1,76 @@
-"""From labels to concepts."""
+"""From labels to concepts, and what came of it, as figures and in words."""
 
 import itertools
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
 from ..concepts import Concept, name_key
-from ..concepts.concept import Patches
 from ..engine import Engine
-from ..errors import InputError
-from ..runtime.time_limit import outside_steps
-from ..values import Image
+from ..errors import InputError, choices_hint
 from ..values.loading.loader import IMAGE_SUFFIXES
-from .finder import amount_of_work, learn_finder
-from .labels import half_of, read_labels
-from .labels.checking import checked
+from .calibration import unseen_share
+from .classifier import Example, examples_of, learn_property
+from .finder import learn_finder
+from .labels import read_labels
 from .labels.naming import EVERY_NAME, renamed, with_properties
-from .labels.photos import Photo
-from .lesson import Lesson
-from .properties import Example, examples_of, learn_property
-from .views import relative_sizes
+from .labels.photos import Photo, checked
+from .views import Progress, Tools, relative_sizes
 
 log = logging.getLogger("visprog")
 
-Progress = Callable[[str, int, int], object]  # the stage, how much of it is done, and how much there is
-
 _FEWEST_BOXES, _FEWEST_PHOTOS, _FEWEST_A_SIDE = 4, 2, 3
+_HALVES = ("tuning", "held-out")  # at the even positions, from 0, and at the odd ones
+_FEW = 5  # photos
 _LIKE_SIZE = 2.5
 _LOOKED_AT, _SUGGESTED = 8, 4
+_WEAK_F1, _WEAK_ACCURACY = 0.5, 0.7
+_MANY_NAMES = 6
+
+
+@dataclass
+class Lesson:
+    concepts: list[Concept] = field(default_factory=list)
+    figures: dict[str, dict[str, float]] = field(default_factory=dict)  # by name, from cross-validation
+    label_next: list[Path] = field(default_factory=list)  # unlabelled photos that it is least sure of
+    hardest: list[Path] = field(default_factory=list)  # labelled photos on which it was most wrong
+
+    def to_dict(self) -> dict[str, Any]:
+        concepts = [
+            {"name": c.name, "kind": "object" if c.finder else "property", "examples": c.examples}
+            | {"photos": c.photos, "held_out": self.figures[c.name]}
+            for c in self.concepts
+        ]
+        return {"concepts": concepts} | {
+            name: [*map(str, getattr(self, name))] for name in ("label_next", "hardest")
+        }
+
+    def __str__(self) -> str:
+        lines = [f"{concept.origin}. {_held_out(self.figures[concept.name])}" for concept in self.concepts]
+        if sum(bool(concept.finder) for concept in self.concepts) >= _MANY_NAMES:
+            lines.append("To count all these kinds as one thing, teach them again with --as NAME.")
+        if self.label_next:
+            lines += ["Label these next. Of those it looked at, it is least sure of them:"]
+        elif self.hardest:
+            lines += ["Next, check the boxes of these, where it was most wrong, and label more like them:"]
+        return "\n".join([*lines, *(f"  {path}" for path in self.label_next or self.hardest)])
+
+
+def _held_out(figures: dict[str, float]) -> str:
+    if "f1" in figures:
+        found, boxed, false = (figures[name] for name in ("found", "boxed", "false"))
+        text = f"found {found} of the {boxed} and made {false} false find{'s' * (false != 1)}"
+        text, weak = f"{text}; its counts were off by {figures['miscount']:.0%}", figures["f1"] < _WEAK_F1
+    else:
+        accuracy = figures["balanced_accuracy"]
+        text, weak = f"told yes from no {accuracy:.0%} of the time", accuracy < _WEAK_ACCURACY
+    advice = " That is weak: label more, and see that none was skipped." * weak
+    return f"Tested on photos that it had not learned from, it {text}.{advice}"
 
 
 def teach(
@@ -55,71 +92,50 @@ def teach(
     """
     every = read_labels(Path(labels).expanduser(), images, named=EVERY_NAME not in (names or {}))
     every = [replace(p, sought=None) if with_empty and not p.labelled else p for p in every]
-    photos = [photo for photo in half_of(every, half) if photo.labelled][:limit]
+    if half and half not in _HALVES:
+        raise InputError(f"There is no half '{half}'. {choices_hint(half, _HALVES)}")
+    photos = [photo for photo in (every[_HALVES.index(half) :: 2] if half else every) if photo.labelled][
+        :limit
+    ]
     if not photos:
         raise InputError(f"{labels} has no labelled photo. If the photos are elsewhere, give --images.")
     if skipped := sum(not photo.labelled for photo in every):
         log.info("%d photos have no labels, so nothing is learned from them.", skipped)
     lesson = learn_concepts(with_properties(renamed(photos, names or {}), properties), engine, progress)
-    if suggest:
-        lesson.label_next = _least_sure(lesson, _unlabelled(every), features_of(engine), progress)
+    if suggest and len(photos) > _FEW:  # with fewer, any photo helps, and choosing takes most of the time
+        lesson.label_next = _least_sure(lesson, every, Tools(engine, progress))
     return lesson
 
 
-def features_of(engine: Engine) -> Patches:
-    """Each call has the time that a step has."""
-    models, seconds = engine.models, engine.interpreter.step_timeout
-
-    def patches(images: Sequence[Image], cells: int) -> list[np.ndarray]:
-        call = partial(models.call, "features", "patches", images, cells)
-        return outside_steps("Looking at a photo", seconds, call, models)
-
-    return SimpleNamespace(patches=patches)
-
-
-def learn_concepts(photos: Sequence[Photo], engine: Engine, progress: Progress | None = None) -> Lesson:
-    photos = checked(photos)
+def learn_concepts(
+    photos: Sequence[Photo], engine: Engine, progress: Progress | None = None, quick: bool = False
+) -> Lesson:
+    """When `quick`, or from a few photos, the slower learner is tried only if the quick one does badly."""
+    photos, tools = checked(photos, engine.models), Tools(engine, progress)
     names, properties = _teachable(photos)
-    families = [(family, _sought_in(family[0], photos)) for family in _families(names, photos)]
-    total = sum(amount_of_work(chosen, family) for family, chosen in families)
-    total += sum(len({example[0] for example in examples}) for examples in properties.values())
-    steps = itertools.count()
-
-    def done() -> None:
-        if progress:
-            progress("Learning", next(steps), total)
-
-    done()
-    features, model = features_of(engine), engine.models.name("features")
     lesson, errors = Lesson(), Counter[Path]()
-    for family, chosen in families:
-        learned = learn_finder(chosen, family, features, done)
-        for kind, (name, tally) in enumerate(zip(family, learned.tallies, strict=True)):
-            fitted = learned.finder, kind, learned.thresholds[kind], learned.unseen[kind]
-            boxes, places = _amount(name, chosen)
-            lesson.concepts.append(Concept(name, boxes, places, model, *fitted))
-            lesson.figures[name] = {"miscount": round(tally.miscount, 4), "f1": round(tally.f1, 4)}
-        errors.update({chosen[n].path: wrong for n, wrong in learned.errors.items() if wrong})
-        for n, count in learned.unboxed.items():
-            log.warning(
-                "%s seems partly labelled: about %d more look like the examples. They were neither learned "
-                "from nor scored. Box them, if they are real.",
-                *(chosen[n].path.name, count),
-            )
+    for family in _families(names, photos):
+        chosen = _sought_in(family[0], photos)
+        (finder, trials), setting, tallies = learn_finder(chosen, family, tools, quick or len(chosen) <= _FEW)
+        finder, model = replace(finder, odds=setting.odds), engine.models.name(finder.role)
+        for kind, name in enumerate(family):
+            fitted = finder, kind, setting.thresholds[kind], unseen_share(trials, setting.odds, kind)
+            lesson.concepts.append(Concept(name, *_amount(name, chosen), model, *fitted))
+            lesson.figures[name] = tallies[kind].figures
+        errors.update({chosen[t.view.photo].path: round(2 * setting.wrong([t])) for t in trials})
     for name, examples in properties.items():
-        judge, accuracy = learn_property(examples, photos, features, done)
-        lesson.concepts.append(
-            Concept(name, len(examples), len({e[0] for e in examples}), model, judge=judge)
-        )
+        judge, accuracy = learn_property(examples, photos, tools)
+        amount = len(examples), len({example[0] for example in examples})
+        lesson.concepts.append(Concept(name, *amount, engine.models.name("features"), judge=judge))
         lesson.figures[name] = {"balanced_accuracy": round(accuracy, 4)}
-    lesson.hardest = [path for path, _ in errors.most_common(_SUGGESTED)]
+    lesson.hardest = [path for path, _ in (+errors).most_common(_SUGGESTED)]
     return lesson
 
 
 def _amount(name: str, photos: Sequence[Photo]) -> tuple[int, int]:
     """How many boxes have the name, and in how many photos."""
-    counts = [sum(mark.name == name and not mark.crowd for mark in photo.marks) for photo in photos]
-    return sum(counts), sum(map(bool, counts))
+    sources = [photo.source for photo in photos for m in photo.marks if m.name == name and not m.crowd]
+    return len(sources), len(set(sources))
 
 
 def _teachable(photos: Sequence[Photo]) -> tuple[list[str], dict[str, list[Example]]]:
@@ -179,28 +195,16 @@ def _families(names: Sequence[str], photos: Sequence[Photo]) -> list[list[str]]:
     return [sorted(family) for family in families]
 
 
-def _unlabelled(photos: Sequence[Photo]) -> list[Path]:
-    """Those that the labels list, and any others in the same folders."""
+def _least_sure(lesson: Lesson, photos: Sequence[Photo], tools: Tools) -> list[Path]:
+    """Of a few unlabelled photos: those that the labels list, and any others in the same folders."""
     folders = {photo.path.parent for photo in photos if photo.time is None}
     beside = {f for folder in folders for f in folder.glob("[!.]*") if f.suffix.lower() in IMAGE_SUFFIXES}
-    return sorted(beside - {photo.path for photo in photos if photo.labelled})
-
-
-def _least_sure(
-    lesson: Lesson, paths: Sequence[Path], features: Patches, progress: Progress | None
-) -> list[Path]:
-    finders = dict.fromkeys(concept.finder for concept in lesson.concepts if concept.finder)
-    sample = paths[:: len(paths) // _LOOKED_AT or 1][:_LOOKED_AT] if finders else []
-
-    def doubts() -> Iterator[tuple[float, Path]]:
-        for n, path in enumerate(sample, 1):
-            try:
-                image = Photo(path, ()).open()
-                chances = [finder(image, features)[1] for finder in finders]
-                yield sum(float((each * (1 - each)).sum()) for each in chances), path
-            except InputError as error:
-                log.warning("%s", error)
-            if progress:
-                progress("Choosing photos", n, len(sample))
-
-    return [path for _, path in sorted(doubts(), reverse=True)[:_SUGGESTED]]
+    paths = sorted(beside - {photo.path for photo in photos if photo.labelled})
+    finders, doubts = dict.fromkeys(c.finder for c in lesson.concepts if c.finder), {}
+    for path in tools.steps("Choosing photos", paths[:: len(paths) // _LOOKED_AT or 1][:_LOOKED_AT]):
+        try:
+            chances = [finder(Photo(path, ()).open(tools.models), tools)[1] for finder in finders]
+            doubts[path] = sum(float((each * (1 - each)).sum()) for each in chances)
+        except InputError as error:
+            log.warning("%s", error)
+    return sorted(doubts, key=doubts.__getitem__, reverse=True)[:_SUGGESTED] if finders else []

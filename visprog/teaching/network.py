@@ -7,6 +7,7 @@ import numpy as np
 
 from ..concepts import grids
 from ..concepts.heads import MOVE_UNIT, Layout, Network, search, sigmoid
+from ..values.geometry import overlaps
 from .views import View
 
 _MIXED, _HIDDEN = 32, 96
@@ -49,7 +50,7 @@ def mistakes(network: Network, views: Sequence[View], layout: Layout) -> Samples
     rng, parts, views = np.random.default_rng(1), [], views[:_VIEWS_MINED]
     for view in views:
         boxes, _ = search([network], view.grid, layout)
-        wrong = boxes[grids.ious(boxes, view.boxes).max(1, initial=0) < _NO_FIT + 0.15]
+        wrong = boxes[overlaps(boxes, view.boxes)[0].max(1, initial=0) < _NO_FIT + 0.15]
         boxes = np.repeat(wrong[: _MISTAKEN // len(views) // 3 + 1], 3, 0)
         shaken = boxes + np.tile(grids.sizes(boxes), 2) * rng.normal(0, 0.08, boxes.shape)
         parts.append(_samples(view, shaken.astype(np.float32)))
@@ -57,20 +58,16 @@ def mistakes(network: Network, views: Sequence[View], layout: Layout) -> Samples
 
 
 def _samples(view: View, boxes: np.ndarray) -> Samples:
-    overlaps = grids.ious(boxes, view.boxes)
-    iou = overlaps.max(1, initial=0)
-    known = (iou > _FULL_FIT) | ~is_ignored(boxes, view)
+    ious = overlaps(boxes, view.boxes)[0]
+    iou = ious.max(1, initial=0)
+    known = (iou > _FULL_FIT) | ~view.ignores(boxes)
     boxes, iou = boxes[known], iou[known]
-    true = view.boxes[overlaps[known].argmax(1)] if len(view.boxes) else boxes
+    true = view.boxes[ious[known].argmax(1)] if len(view.boxes) else boxes
     size = grids.sizes(boxes)
     move = np.hstack([(grids.centres(true) - grids.centres(boxes)) / size, np.log(grids.sizes(true) / size)])
     fit = ((iou - _NO_FIT) / (_FULL_FIT - _NO_FIT)).clip(0, 1)
     points = grids.read(view.grid, boxes)
     return Samples(points, fit, move / MOVE_UNIT, iou > _MOVABLE, np.full(len(boxes), view.photo))
-
-
-def is_ignored(boxes: np.ndarray, view: View) -> np.ndarray:
-    return grids.intersections(boxes, view.ignored).max(1, initial=0) > 0.4 * grids.areas(boxes)
 
 
 def train(samples: Samples, rows: np.ndarray, steps: int, seed: int) -> Network:

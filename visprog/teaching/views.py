@@ -1,15 +1,23 @@
-"""Labelled photos as grids of features, at a scale that suits their objects."""
+"""Labelled photos as the models see them: grids of features, at a scale that suits their objects."""
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from types import SimpleNamespace
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ..concepts import grids
-from ..concepts.concept import Patches
+from ..engine import Engine
+from ..runtime.time_limit import outside_steps
 from ..values import Image
+from ..values.geometry import overlaps
 from .labels.photos import Photo
+
+T = TypeVar("T")
+Progress = Callable[[str, int, int], object]  # the stage, how much of it is done, and how much there is
 
 _SMALL_OBJECT_CELLS = 1.9  # the side of an object at the lower quartile of size
 _FEWEST_CELLS, _MOST_CELLS, _CELLS_STEP = 24, 80, 8
@@ -20,16 +28,41 @@ _CHANNELS = 128
 _VIEWS_FOR_AXES, _CELLS_FOR_AXES = 48, 6000
 
 
+class Tools:
+    """An engine's models outside a program, where each call has the time that a step has."""
+
+    def __init__(self, engine: Engine, progress: Progress | None = None) -> None:
+        self.models, self.seconds, self.progress = engine.models, engine.interpreter.step_timeout, progress
+        self.features, self.open_detector = (
+            SimpleNamespace(**{method: partial(self._call, role, method) for method in methods})
+            for role, *methods in (("features", "patches"), ("open_detector", "look", "embed_phrases"))
+        )
+
+    def _call(self, *given: Any) -> Any:
+        return outside_steps(
+            "Looking at a photo", self.seconds, partial(self.models.call, *given), self.models
+        )
+
+    def steps(self, stage: str, things: Sequence[T]) -> Iterator[T]:
+        for n in range(len(things) + 1):
+            if self.progress:
+                self.progress(stage, n, len(things))
+            yield from things[n : n + 1]
+
+
 @dataclass(frozen=True, eq=False)
 class View:
-    """One photo, perhaps mirrored or scaled. Boxes are in cells."""
+    """One photo, perhaps mirrored or scaled. Boxes are in cells, or for a look in pixels."""
 
     photo: int
     plain: bool  # as `find` would see it
-    grid: np.ndarray
+    grid: np.ndarray  # rows x columns x channels, or for a look boxes x channels
     boxes: np.ndarray
     kinds: np.ndarray
     ignored: np.ndarray  # regions that are neither an example nor background
+
+    def ignores(self, boxes: np.ndarray) -> np.ndarray:
+        return overlaps(boxes, self.ignored)[1].max(1, initial=0) > 0.4
 
 
 def relative_sizes(photos: Sequence[Photo], names: Sequence[str]) -> np.ndarray:
@@ -44,7 +77,7 @@ def cells_for(sizes: np.ndarray) -> int:
     return int(np.clip(round(cells / _CELLS_STEP) * _CELLS_STEP, _FEWEST_CELLS, _MOST_CELLS))
 
 
-def plan_views(photos: Sequence[Photo], cells: int) -> list[tuple[int, int, bool]]:
+def _plan(photos: Sequence[Photo], cells: int) -> list[tuple[int, int, bool]]:
     """The photo, cells and mirroring of each view. The plain ones come first, in a seeded order."""
     order = np.random.default_rng(0).permutation(len(photos)).tolist()
     variants = ((1.0, False), *_VARIANTS)
@@ -56,15 +89,18 @@ def plan_views(photos: Sequence[Photo], cells: int) -> list[tuple[int, int, bool
 
 
 def make_views(
-    photos: Sequence[Photo], names: Sequence[str], cells: int, features: Patches, done: Callable[[], object]
+    photos: Sequence[Photo], names: Sequence[str], cells: int, tools: Tools
 ) -> tuple[list[View], np.ndarray, np.ndarray]:
     """The views with few channels, and the centre and axes that reduce the model's features to those."""
 
     def raw() -> Iterator[View]:
-        for number, (n, side, mirrored) in enumerate(plan_views(photos, cells)):
-            (grid,) = features.patches([_open(photos[n], mirrored)], side)
-            done()
-            yield _view(n, number < len(photos), grid, photos[n], names, mirrored)
+        for number, (n, side, mirrored) in enumerate(tools.steps("Reading features", _plan(photos, cells))):
+            image = photos[n].open()
+            image = Image(np.ascontiguousarray(image.array[:, ::-1])) if mirrored else image
+            (grid,) = tools.features.patches([image], side)
+            yield View(
+                n, number < len(photos), grid, *labels_of(photos[n], names, grids.extent(grid), mirrored)
+            )
 
     stream = raw()
     first = list(itertools.islice(stream, _VIEWS_FOR_AXES))  # only these are ever held whole
@@ -73,21 +109,19 @@ def make_views(
     return [replace(v, grid=(v.grid.astype(np.float32) - centre) @ axes) for v in views], centre, axes
 
 
-def _open(photo: Photo, mirrored: bool) -> Image:
-    image = photo.open()
-    return Image(np.ascontiguousarray(image.array[:, ::-1])) if mirrored else image
-
-
-def _view(n: int, plain: bool, grid: np.ndarray, photo: Photo, names: Sequence[str], mirrored: bool) -> View:
+def labels_of(
+    photo: Photo, names: Sequence[str], extent: np.ndarray, mirrored: bool = False
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A view's boxes, kinds and ignored regions."""
     marks = [mark for mark in photo.marks if mark.name in ("", *names)]
     shares = np.array([mark.box for mark in marks], np.float32).reshape(-1, 4) / np.tile(photo.size or (), 2)
     if mirrored:
         shares[:, [0, 2]] = 1 - shares[:, [2, 0]]
-    boxes = (shares * grids.extent(grid)).astype(np.float32)
+    boxes = (shares * extent).astype(np.float32)
     kinds = np.array([-1 if mark.crowd or not mark.name else names.index(mark.name) for mark in marks], int)
     # A box that only has a property may be one of these objects, unless it is one that is boxed already.
-    vague = (kinds < 0) & (grids.ious(boxes, boxes[kinds >= 0]).max(1, initial=0) < 0.6)
-    return View(n, plain, grid, boxes[kinds >= 0], kinds[kinds >= 0], boxes[vague])
+    vague = (kinds < 0) & (overlaps(boxes, boxes[kinds >= 0])[0].max(1, initial=0) < 0.6)
+    return boxes[kinds >= 0], kinds[kinds >= 0], boxes[vague]
 
 
 def _principal_axes(views: Sequence[View]) -> tuple[np.ndarray, np.ndarray]:

@@ -1,22 +1,17 @@
 """Boxes that a person drew, from the files that hold them."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from ...batch import Folder
 from ...batch.store.folder import JOB
-from ...errors import InputError, choices_hint
+from ...errors import InputError
 from ...storage import read_text
 from .coco import read_coco
 from .photos import Photo
 from .reviewed import read_reviewed
 from .yolo import read_yolo
 
-T = TypeVar("T")
-
-_HALVES = ("tuning", "held-out")
 _KINDS = "Give a COCO JSON file, a YOLO folder, or the folder of a batch that a person has reviewed."
 
 
@@ -59,12 +54,3 @@ def _exported(path: Path, images: Path | None, named: bool) -> list[Photo]:
         holds = f"{len(files)} JSON files, such as {files[0].name}" if files else "no labels"
         raise InputError(f"{path} holds {holds}. {_KINDS}")
     return read_coco(files[0], images)
-
-
-def half_of(things: Sequence[T], half: str | None) -> list[T]:
-    """The tuning half is at the even positions, from 0, and the held-out half at the odd ones."""
-    if half is None:
-        return list(things)
-    if half not in _HALVES:
-        raise InputError(f"There is no half '{half}'. {choices_hint(half, _HALVES)}")
-    return list(things[_HALVES.index(half) :: 2])

@@ -1,0 +1,88 @@
+"""The linear head on an open-vocabulary detector's looks, and more objects like a few boxes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..concepts.heads import Classifier, likeness, look_rows, search_look, sigmoid
+from ..engine import Engine
+from ..errors import InputError
+from ..registry.roles import Look
+from ..values import Box, Image
+from ..values.geometry import overlaps
+from .views import Tools
+
+LEAST_OVERLAP = 0.2  # the detector's boxes on two objects seldom overlap more, and those on one object do
+_EXAMPLE, _BACKGROUND = 0.45, 0.3  # the IoUs from which a box is an example, and below which it is none
+# Before any example is fitted, the logit is the name's own, plus this many units from background to examples.
+_TOWARDS_EXAMPLES, _EVEN_LOGIT, _LENIENCE = 6.0, -2.5, 0.7
+_FREEDOM, _NAME_FREEDOM, _BIAS_FREEDOM = 0.3, 0.7, 2.0  # how far each weight is expected to move from there
+_STEPS, _CURVED = 20, 300  # of Newton's method, and the rows whose curvature it heeds
+_MAY_BE_ALIKE, _LEAST_SUGGESTED = 0.3, 0.1
+
+
+def examples_in(look: Look, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which of a look's boxes show one of the objects in `boxes`, and which show none of them."""
+    ious = overlaps(look.xyxy, boxes)[0]
+    nearest = ious.max(1, initial=0)
+    best = (ious >= ious.max(0, initial=_BACKGROUND)).any(1)  # an object's best box counts, if a loose one
+    return best | (nearest >= _EXAMPLE), nearest < _BACKGROUND
+
+
+def fit_head(rows: np.ndarray, yes: np.ndarray, no: np.ndarray, name: np.ndarray) -> np.ndarray:
+    """Weights for `look_rows` and then a bias, by logistic regression drawn towards the name's vector."""
+    rows, target, name = rows[yes | no], yes[yes | no].astype(np.float32), np.append(name, np.float32(1))
+    examples, others = (share @ rows / max(share.sum(), 1) for share in (target, 1 - target))
+    towards = np.append((examples - others)[:-1], 0) * yes.any()
+    towards *= _TOWARDS_EXAMPLES / (towards @ towards + 1e-6)
+    start, bias = name + towards, -_EVEN_LOGIT - examples @ towards
+    by_name = (rows @ name - _EVEN_LOGIT) * _NAME_FREEDOM
+    x = np.column_stack([rows[:, :-1] * _FREEDOM, by_name, np.full(len(rows), _BIAS_FREEDOM, np.float32)])
+    moved = _logistic(x, (rows @ start + bias).astype(np.float32), target)
+    trust = moved[-2] * _NAME_FREEDOM
+    bias += moved[-1] * _BIAS_FREEDOM - trust * _EVEN_LOGIT + _LENIENCE
+    return np.append(start + np.append(moved[:-2] * _FREEDOM, 0) + trust * name, bias).astype(np.float32)
+
+
+def _logistic(x: np.ndarray, offset: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """With a ridge of 1."""
+
+    def loss(weights: np.ndarray) -> float:
+        logits = x @ weights + offset
+        return float((np.logaddexp(0, logits) - target * logits).sum() + weights @ weights / 2)
+
+    weights = np.zeros(x.shape[1], np.float32)
+    for _ in range(_STEPS):
+        p = sigmoid(x @ weights + offset)
+        gradient, most = x.T @ (p - target) + weights, np.argsort(p * (p - 1))[:_CURVED]
+        root = x[most] * np.sqrt(p * (1 - p))[most, None]
+        inner = root @ root.T + np.eye(len(most), dtype=np.float32)
+        step = gradient - root.T @ np.linalg.solve(inner, root @ gradient)
+        if gradient @ step < 0.02:
+            break
+        weights = min((weights - share * step for share in (1, 0.5, 0.2, 0.05)), key=loss)
+    return weights
+
+
+def more_like(image: Image, boxes: Sequence[Sequence[float]], engine: Engine) -> list[tuple[Box, float]]:
+    """Other boxes in the same photo, most alike first. A likeness runs up to 1 and is no probability."""
+    try:
+        given = np.array([image.local(Box(*map(float, box)) & image.box) for box in boxes]).reshape(-1, 4)
+    except (TypeError, ValueError):
+        given = np.zeros((0, 4))
+    if not len(given) or not (given[:, 2:] - given[:, :2] >= 1).all():
+        raise InputError("Draw a box round at least one example. A box is x0, y0, x1, y1, within the photo.")
+    for whole in (False, True):  # the stored look may have left out what the person drew
+        (look,) = Tools(engine).open_detector.look([image], whole)
+        if look and examples_in(look, given)[0].any():
+            break
+    else:
+        raise InputError("The open_detector gives no box like those. Draw one round a clearer example.")
+    yes, no = examples_in(look, given)
+    # What resembles the examples may be one of those sought, so it is not taught as background.
+    no &= likeness(look.vectors, yes * 1.0) < _MAY_BE_ALIKE
+    head = fit_head(look_rows(look), yes, no, np.zeros(look.vectors.shape[1], np.float32))
+    found, log_odds, _ = search_look(Classifier(head[:-1, None], head[-1:]), look, LEAST_OVERLAP)
+    new = (sigmoid(log_odds) >= _LEAST_SUGGESTED) & (overlaps(found, given)[1].max(1) < 0.5)
+    pairs = zip(found[new].tolist(), sigmoid(log_odds[new]).tolist(), strict=True)
+    return [(Box(*box).shifted(*image.offset), score) for box, score in pairs]
