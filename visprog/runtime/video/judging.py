@@ -11,11 +11,11 @@ from ...values import Items, Object, Objects, Track, Type, Uncertain, clock, uni
 from ...values.tracks import Span, shared, within
 from ..records import Record
 from .call import VideoCall
+from .linking import DOUBTFUL
 from .searching import search
 
 _VIEWS = {"fast": 1, "normal": 3, "thorough": 7}  # of each object
 _FRAMES = {"fast": 3, "normal": 5, "thorough": 15}  # of the whole picture
-_WORTH_A_VIEW = 0.15
 _CLEAR = 0.7  # of an object's best clarity
 
 
@@ -161,7 +161,7 @@ def _moments(subjects: Objects, most: int, during: Sequence[Span] | None) -> lis
     chosen: list[float] = []
     for item in subjects.candidates:
         track = _track(item)
-        wanted = most if item.kept else int(item.score >= _WORTH_A_VIEW or bool(item.doubt))
+        wanted = most if item.kept else int(item.score >= DOUBTFUL or bool(item.doubt))
         spans = track.spans if during is None else shared(track.spans, during)
         had = sum(within(spans, time) and track.clarity_at(time) >= _CLEAR for time in chosen)
         chosen += _views(track, most, during)[: max(wanted - had, 0)]

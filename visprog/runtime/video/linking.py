@@ -108,14 +108,13 @@ class _Pace:
         speed = spread @ centres / (spread @ spread + 1e-4)
         centre = (centres[0] + centres.mean(0) - speed * times.mean()) / 2
         doubt = min(0.05 / math.sqrt(spread @ spread + 1e-9), _FASTEST) + 0.25
-        return cls(
-            rows[0, 0],
-            centre,
-            sides,
-            _cut(rows[0, 1:5], frame),
-            speed,
-            doubt + 0.2 * math.hypot(*speed) / math.sqrt(sides.prod()),
-        )
+        doubt += 0.2 * math.hypot(*speed) / math.sqrt(sides.prod())
+        return cls(rows[0, 0], centre, sides, _cut(rows[0, 1:5], frame), speed, doubt)
+
+    @property
+    def passes_edge(self) -> bool:
+        """Whether it is going out or coming in, and does not merely sit at the picture's edge."""
+        return bool((np.abs(self.speed[self.cut]) > 0.1 * math.sqrt(self.sides.prod())).any())
 
     def cost(self, time: float, centres: np.ndarray, sides: np.ndarray, cut: np.ndarray) -> np.ndarray:
         """How unlikely it is to have each of these centres and sizes at `time`."""
@@ -135,8 +134,7 @@ class Linker:
 
     def __init__(self, image: Image, end: float, hiding: bool = False) -> None:
         """When `hiding`, whatever was once doubtful stays so, however briefly it was seen."""
-        self.hiding = hiding
-        self.image, self.end, self.frame = image, end, image.original.box
+        self.image, self.end, self.frame, self.hiding = image, end, image.original.box, hiding
         self.times: list[float] = []
         self.cuts: list[float] = []
         self.pieces: dict[_Piece, None] = {}  # an ordered set
@@ -161,9 +159,8 @@ class Linker:
         cut = _cut(boxes, self.frame)
         costs = np.zeros((len(self._live), len(items)))
         for row, piece in enumerate(self._live if items else ()):
-            costs[row] = piece.pace().cost(sample.time, centres, sides, cut) + _unlikeness(
-                colours @ piece.look
-            )
+            costs[row] = piece.pace().cost(sample.time, centres, sides, cut)
+            costs[row] += _unlikeness(colours @ piece.look)
         sure = np.array([item.kept for item in items], bool)
         owners: dict[int, _Piece] = {}
         for columns, gate in ((sure, _GATE), (~sure, _FAINT_GATE)):
@@ -171,9 +168,8 @@ class Linker:
                 owners[column], costs[row] = self._live[row], np.inf
         for n, item in enumerate(items):
             # A faint box on a sure one is a second guess at the same object.
-            if n not in owners and (
-                item.kept or (item.score >= DOUBTFUL and _crowding(item, items) < 0.5 + 0.4 * self.hiding)
-            ):
+            apart = _crowding(item, items) < (0.9 if self.hiding else 0.5)
+            if n not in owners and (item.kept or (item.score >= DOUBTFUL and apart)):
                 owners[n] = _Piece(item, len(self.cuts), self.frame)
                 self.pieces[owners[n]] = None
                 self._live.append(owners[n])
@@ -202,13 +198,8 @@ class Linker:
         heads, links = [piece.pace(at_start=True) for piece in pieces], []
         for n, piece in enumerate(pieces):
             tail = piece.pace()
-            for m in range(
-                bisect.bisect_right(starts, piece.end), bisect.bisect(starts, piece.end + _LONGEST_GAP)
-            ):
-                if (
-                    pieces[m].shot == piece.shot
-                    and (cost := self._gap_cost(piece, tail, pieces[m], heads[m])) < _JOIN_GATE
-                ):
+            for m in range(bisect.bisect(starts, piece.end), bisect.bisect(starts, piece.end + _LONGEST_GAP)):
+                if (cost := self._gap_cost(piece, tail, pieces[m], heads[m])) < _JOIN_GATE:
                     links.append((cost, n, m))
         after: dict[int, int] = {}
         taken: set[int] = set()
@@ -225,14 +216,14 @@ class Linker:
     def _gap_cost(self, early: _Piece, tail: _Pace, late: _Piece, head: _Pace) -> float:
         gap = head.time - tail.time
         seen = min(early.end - early.start, late.end - late.start)
-        if gap > 1 + 10 * seen:  # a glimpse vouches for little
+        if early.shot != late.shot or gap > 1 + 10 * seen:  # a glimpse vouches for little
             return math.inf
         cost = (
             tail.cost(head.time, head.centre, head.sides, head.cut)
             + head.cost(tail.time, tail.centre, tail.sides, tail.cut)
         ) / 2
         # What goes out of the picture is gone: the next to come in there is more often another.
-        gone = min(gap, 2.0) * 2 * (int(tail.cut.any()) + int(head.cut.any()))
+        gone = min(gap, 2.0) * 2 * (tail.passes_edge + head.passes_edge)
         return float(cost + 1.5 * _unlikeness(early.look @ late.look) + gone + 0.2 * gap)
 
     def _object(self, piece: _Piece, score: float) -> Object:
@@ -248,9 +239,8 @@ class Linker:
             score = max(score, min(float(rows[:, 5].max()), 2 * DOUBTFUL))
         track = Track(times, rows[:, 1:5], rows[:, 6], united(reach, math.inf), rows[:, 7:])
         label = piece.labels.most_common(1)[0][0]
-        return replace(piece.first, image=self.image, label=label, score=score, kept=score > 0.5).following(
-            track
-        )
+        item = replace(piece.first, image=self.image, label=label, score=score, kept=score > 0.5)
+        return item.following(track)
 
     def _chance(self, rows: np.ndarray) -> float:
         """The score of a whole track.
