@@ -5,6 +5,7 @@ import csv
 import json
 import os
 import shutil
+import sqlite3
 from pathlib import Path
 
 import pytest
@@ -154,6 +155,15 @@ def test_a_job_on_the_default_models_of_format_2_is_still_the_same_job(tmp_path,
     engine = engine_for(Folder(tmp_path), Engine(**given), given=given)
     with pytest.raises(InputError, match=difference) if difference else contextlib.nullcontext():
         assert "open_detector model" in check_same(Folder(tmp_path), describe_engine(engine), engine)
+
+
+def test_format_3_opens_whole(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(V1.with_name("v3") / "batch", tmp_path / "here"))
+    with contextlib.closing(sqlite3.connect("blur/job.sqlite")) as database:
+        database.executescript(Path("blur/job.sql").read_text().replace("/FOLDER", os.getcwd()))
+    assert [(item.edited, item.corrected) for item in Folder("blur").items()] == [(1, False), (2, True)]
+    assert Review("blur").revert("2.png")["doubts"] == 1 and os.listdir("public") == ["1.png"]
+    assert Folder("blur").database.select("PRAGMA journal_mode") == [("delete",)]  # as a network drive needs
 
 
 @pytest.mark.browser

@@ -30,7 +30,6 @@ from .store.spec import CONCEPTS, PLANNING, JobSettings, Spec, first_difference,
 
 _COPIED = ("concepts", "examples")  # into the folder, since teaching again writes over such a file
 _PLAIN_URL = re.compile(r"https?://[^/@?#]+(/v1)?/?")  # any other may hold a password
-_RETIRED = ("libfacedetection",)  # back ends of a release that another has since replaced
 _ENGINES_KEPT = 4
 _derived: weakref.WeakKeyDictionary[Engine, LRUCache[str, Engine]] = weakref.WeakKeyDictionary()
 
@@ -99,9 +98,8 @@ def check_same(folder: Folder, description: Row, engine: Engine) -> Row:
     learned, before = learned_digests(folder), folder.spec.description
     then, now = (_untaught(each, learned) for each in (before, description))
     new = {role for role in ROLES if f"{role} model" not in then}
-    retired = {role for role in ROLES.keys() - new if then[f"{role} model"].get("backend") in _RETIRED}
     # The plans are stored, and a role that came with an upgrade had nothing to do before.
-    free = {"planner", *new, *retired} - {*engine.settings.models, *engine.settings.options}
+    free = {"planner", *new} - {*engine.settings.models, *engine.settings.options}
     if folder.kind == "batch" and not folder.spec.token:  # an older format did not keep which were chosen
         free |= new
     if name := first_difference(then, now, free):
