@@ -1,10 +1,11 @@
+import json
 import os
 import resource
 import signal
 from pathlib import Path
 
 import pytest
-from command_line import visprog_process
+from command_line import visprog, visprog_process
 
 from visprog.batch import Folder
 
@@ -140,3 +141,14 @@ def test_the_outputs_are_made_again_from_the_record_and_a_damaged_record_is_name
     job.write("out/job.sqlite", "not a database")
     ended = job.count("photos")
     assert ended.code == 2 and "job.sqlite is damaged" in ended.err
+
+
+def test_an_evaluation_does_not_go_on_once_the_code_has_changed(job, monkeypatch):
+    lines = [
+        {"id": n, "question": "How many cups?", "images": [f"photos/{n}.png"], "answer": n} for n in "12"
+    ]
+    command = ("eval", "jsonl", job.write("q.jsonl", "\n".join(map(json.dumps, lines))), "--out", "out")
+    assert visprog(*command, "--limit", 1).code == 0
+    monkeypatch.setattr("visprog.evaluation.run.package_digest", lambda _: "newer")
+    assert visprog(*command, "--limit", 1).code == 0  # it only writes the summary again
+    assert "code has changed" in visprog(*command).err and len(job.rows()) == 1

@@ -27,7 +27,7 @@ def learning_routes(bench: Workbench) -> APIRouter:
 
     @router.post("/batches/learn", response_model=Learned)
     async def learn_from_review(request: Learn, http: Request) -> Response:
-        """Learn from the corrected and accepted items, and run the others again. It can take minutes."""
+        """Learn from the corrected and accepted items, and run the others again."""
         return await queued(bench, http, request.stream, partial(_learn, bench, request.folder))
 
     @router.post("/batches/unlearn")

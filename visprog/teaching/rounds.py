@@ -47,7 +47,7 @@ def learn(folder: Folder, engine: Engine, progress: Progress | None = None) -> R
     photos = [photo for photo in read_reviewed(folder) if photo.labelled]
     with folder.running():
         lesson = replace(
-            learn_concepts(renamed(photos, {}), engine_for(folder, engine), progress), hardest=[]
+            learn_concepts(renamed(photos, {}), engine_for(folder, engine), progress, quick=True), hardest=[]
         )
         number = 1 + max(
             (int(p.name) for p in folder.file("taught").glob("*") if p.name.isdecimal()), default=0
