@@ -41,7 +41,9 @@ from visprog.search.likeness import example_vector
 from visprog.storage import DiskCache
 
 HITS, BOXES, WIDTH = 20, 136, 512
-RARE, NOISE = 500, 0.75  # one synthetic photo in this many has the thing; how poorly the matcher sees it
+# So many synthetic photos have the thing, and the matcher sees it in them by so many standard deviations:
+# that puts 65% of them in the first tenth of its order, which is about what it does on COCO.
+HOLDERS, SIGNAL = 200, 1.67
 
 
 @contextlib.contextmanager
@@ -145,12 +147,12 @@ def make_archive(folder: str, count: int) -> None:
         embeddings = []
         for n in range(start, min(start + 1000, count)):
             Path(path := os.path.join(part, f"{n}.jpg")).touch()
-            name, has = dice.bytes(16).hex(), n % min(RARE, count // HITS) == 0
+            name, has = dice.bytes(16).hex(), n % (count // HOLDERS) == 0
             tables["files"].append((os.fsencode(path), stamp_now(path), "", name[:20]))
             tables["photos"].append((name[:20], STILL, decoder_of(path), name, 640, 480, "[]", None))
             for role, data in (("detector", nothing), ("open_detector", looks[has])):
                 tables["looks"].append((name, "", models.index_key(role), data))
-            vector = dice.standard_normal(WIDTH, np.float32) * NOISE + thing * 2 * has
+            vector = dice.standard_normal(WIDTH, np.float32) + thing * SIGNAL * has
             embeddings.append(Embedding(name[:20], STILL, STILL, unit(vector)))
         models.index.merge(tables)
         vectors_of(models).add(embeddings)

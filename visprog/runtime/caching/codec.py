@@ -19,6 +19,12 @@ _CLASSES: dict[str, Any] = {
     for cls in (*vars(values).values(), *vars(roles).values(), Doubt, Fact, Record, Table, Word)
     if isinstance(cls, type) and (dataclasses.is_dataclass(cls) or hasattr(cls, "_fields"))
 }
+_FIELDS = {
+    cls: getattr(cls, "_fields", None) or [field.name for field in dataclasses.fields(cls)]
+    for cls in _CLASSES.values()
+    if not issubclass(cls, Image)
+}
+_PLAIN = {str, int, float, bool, type(None)}
 
 
 class Unstorable(Exception):
@@ -68,7 +74,7 @@ def unpack(data: bytes, images: Sequence[Image] = ()) -> Any:
             array = np.frombuffer(body, parts[0], int(np.prod(parts[1])), position).reshape(parts[1])
             position += array.nbytes
             return array
-        items = [decode(part) for part in parts]
+        items = [decode(part) if type(part) is list else part for part in parts]
         if tag in _CLASSES:
             return _CLASSES[tag](*items)
         if tag == "printed":
@@ -84,9 +90,13 @@ def unpack(data: bytes, images: Sequence[Image] = ()) -> Any:
 
 def _encode(value: Any, arrays: list[np.ndarray], refer: Callable[[Image], str]) -> Any:
     def encode(item: Any) -> Any:
+        if (kind := type(item)) in _PLAIN:
+            return item
+        if kind in _FIELDS:
+            return [kind.__name__, *[encode(getattr(item, name)) for name in _FIELDS[kind]]]
         if isinstance(item, Printed):
             return ["printed", str(item), item.means, item.unit, item.or_means]
-        if item is None or isinstance(item, str | int | float):
+        if isinstance(item, str | int | float):
             return item
         if isinstance(item, np.generic):
             return item.item()
@@ -95,12 +105,6 @@ def _encode(value: Any, arrays: list[np.ndarray], refer: Callable[[Image], str])
         if isinstance(item, np.ndarray) and item.dtype != object:
             arrays.append(item)
             return ["array", item.dtype.str, item.shape]
-        name = type(item).__name__
-        if _CLASSES.get(name) is type(item):
-            parts = (
-                item if isinstance(item, tuple) else [getattr(item, f.name) for f in dataclasses.fields(item)]
-            )
-            return [name, *map(encode, parts)]
         if isinstance(item, Mapping):
             return ["dict", *map(encode, item.items())]
         if isinstance(item, list | tuple):
