@@ -35,6 +35,7 @@ from visprog_modules.perception.weighing import FORMAT, file_of, logit, tables_o
 
 from .regression import Sample, checked, fit
 
+FEWEST = 50
 SAME_IOU = 0.35  # a box that counts an object need not fit it closely
 SPECK = 0.002  # of the photo: labellers mark smaller things, but a person who counts passes them over
 ABSENT = 0.07  # the weight of a search for a class that is not there, as few such are asked for
@@ -215,10 +216,12 @@ def main(arguments: Sequence[str] | None = None, engine: Engine | None = None) -
         "covered": covered_tables(photos, context, options.bare),
         "judges": judge_tables(items, context, engine),
     }[options.what]
-    for role, table, samples in (each for each in tables if each[2]):
-        default = tables_of("default")[table]
+    for role, table, samples in tables:
+        default, verdicts = tables_of("default")[table], sum(len(sample.outcomes) for sample in samples)
+        if verdicts < FEWEST:
+            print(f"{table}: only {verdicts} verdicts, so its weights stay as they are")
+            continue
         store(table, weights := fit(samples, default), context.backend(role))
-        verdicts = sum(len(sample.outcomes) for sample in samples)
         print(f"{table}: {weights}, from {verdicts} verdicts; {checked(samples, default)}")
 
 

@@ -39,9 +39,9 @@ def test_a_file_of_format_1_is_read(folder):
 def test_fitting_learns_from_the_tuning_half_that_a_detector_is_too_modest(folder):
     picture_file(folder / "a.png", [("cup", (10, 10, 50, 50))])
     labels = {
-        "images": [{"id": n, "file_name": "a.png" if n % 2 == 0 else "never-opened.png"} for n in range(12)],
+        "images": [{"id": n, "file_name": "a.png" if n % 2 == 0 else "never-opened.png"} for n in range(120)],
         "categories": [{"id": 1, "name": "cup"}],
-        "annotations": [{"image_id": n, "category_id": 1, "bbox": [10, 10, 40, 40]} for n in range(12)],
+        "annotations": [{"image_id": n, "category_id": 1, "bbox": [10, 10, 40, 40]} for n in range(120)],
     }
     (folder / "labels.json").write_text(json.dumps(labels))
     calibrate.main(
