@@ -63,7 +63,7 @@ def test_a_tie_between_photos_or_nothing_to_choose_from_is_the_answer(extreme, n
         f'name({extreme}(images, key=lambda i: count(find("{noun}", i))))', *photos
     )
     assert (result.status, result.answer) == ("ok", answer)
-    assert ("tied" in result.explanation, "nothing to choose" in result.explanation) == (
+    assert ("ties for" in result.explanation, "None of the photos" in result.explanation) == (
         "tie" in answer,
         answer == "none",
     )

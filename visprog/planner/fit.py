@@ -55,8 +55,10 @@ class Fit:
             written |= set(stems_of(example.question)) - set(stems_of(strings_in(example.program)))
         if symbols & self.modules.keys() - self.usage.symbols.keys():
             return  # a plug-in's module may stand for any words
-        if named := sorted(name for name in self.plug_ins if set(stems_of(name)) <= set(stems_of(request))):
-            yield f'The program leaves out "{named[0]}".'
+        if asked_for := sorted(
+            name for name in self.plug_ins if set(stems_of(name)) <= set(stems_of(request))
+        ):
+            yield f'The program leaves out "{asked_for[0]}".'
             return
         sentences = [_words(sentence) for sentence in re.split(r"(?<=[.?!:;])\s+", request)]
         # A sentence that gave the program nothing is context, or an instruction on the answer's form.

@@ -192,5 +192,5 @@ class Loop:
             names = " and ".join(item.about.name for item, _ in tied if isinstance(item.about, Image))
             raise Tie(f"The photos {names} are tied, at {to_text(key.value)}.", f"a tie: {names}", standing)
         self.assumed *= best.score * standing
-        assert best.about is not None
+        assert isinstance(best.about, Image)
         return best.about
