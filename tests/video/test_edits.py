@@ -2,6 +2,7 @@
 
 import json
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import numpy as np
@@ -11,7 +12,7 @@ from clips import RATE, clip_file, frames_of, walker
 from command_line import visprog
 
 from scripted import PALETTE, ScriptedDetector, picture, scripted_engine
-from visprog import Correction, Engine, InputError, Video
+from visprog import Correction, Engine, Image, InputError, Video
 
 COPY = 'tag(find("cat"))'
 
@@ -162,3 +163,14 @@ def test_a_stopped_search_resumes_where_it_was(here):
     seen.clear()
     assert engine.run('count(find("person"))', path).answer == "1"
     assert 0 < seen.count("detect") <= 11
+
+
+@pytest.mark.models
+def test_no_face_is_found_in_a_clip_that_the_default_models_blurred(tmp_path):
+    photo = Image.open(Path(__file__).parents[2] / "examples" / "photos" / "astronaut.jpg").thumbnail(512)
+    frames = [np.asarray(photo.crop((60 + 6 * n, 0, 316 + 6 * n, 256))) for n in range(6)]
+    engine, path = Engine(), video_file(tmp_path / "a.mp4", frames, RATE)
+    assert engine.run("count(faces())", path).answer == "1"
+    engine.run("blur(faces())", path).image.save(tmp_path / "out.mp4")
+    counts = [engine.run("count(faces())", pixels).answer for _, pixels in frames_of(tmp_path / "out.mp4")]
+    assert counts == ["0"] * 6

@@ -29,6 +29,7 @@ _UNLIKE = 0.16  # the usual distance between the colours of two sightings of one
 _SHORTEST = 0.45  # seconds for which a real object is surely seen, at the least
 _TOO_SHORT = 0.05  # the most that a shorter track scores
 _OF_THE_BEST = 0.75  # the share of the best track's score at which another has even odds
+_TRAVELS = 0.7  # of its size
 _MOST_REJECTED = 20
 _TINTS = (0.25, 0.305, 0.36, 0.42)  # shares of red, or of blue, that part five tints
 COLOURS = 2 * 6 * 5 * 5  # two halves, six levels of light, and the tints
@@ -98,6 +99,7 @@ class _Pace:
     cut: np.ndarray  # whether the picture's edge cuts off its width, and its height
     speed: np.ndarray
     doubt: float  # of the speed, in its own sizes a second
+    outward: float  # how fast it goes out over the picture's edge, in the same unit
 
     @classmethod
     def of(cls, rows: np.ndarray, frame: Box) -> "_Pace":
@@ -108,13 +110,10 @@ class _Pace:
         speed = spread @ centres / (spread @ spread + 1e-4)
         centre = (centres[0] + centres.mean(0) - speed * times.mean()) / 2
         doubt = min(0.05 / math.sqrt(spread @ spread + 1e-9), _FASTEST) + 0.25
-        doubt += 0.2 * math.hypot(*speed) / math.sqrt(sides.prod())
-        return cls(rows[0, 0], centre, sides, _cut(rows[0, 1:5], frame), speed, doubt)
-
-    @property
-    def passes_edge(self) -> bool:
-        """Whether it is going out or coming in, and does not merely sit at the picture's edge."""
-        return bool((np.abs(self.speed[self.cut]) > 0.1 * math.sqrt(self.sides.prod())).any())
+        cut, pace = _cut(rows[0, 1:5], frame), speed / math.sqrt(sides.prod())
+        doubt += math.hypot(*pace * np.where(cut, 1.0, 0.2))  # a cut box's centre moves at half the speed
+        outward = pace @ (cut * np.sign(rows[0, 1:3] + rows[0, 3:5] - frame[2:]))
+        return cls(rows[0, 0], centre, sides, cut, speed, doubt, float(outward))
 
     def cost(self, time: float, centres: np.ndarray, sides: np.ndarray, cut: np.ndarray) -> np.ndarray:
         """How unlikely it is to have each of these centres and sizes at `time`."""
@@ -223,7 +222,7 @@ class Linker:
             + head.cost(tail.time, tail.centre, tail.sides, tail.cut)
         ) / 2
         # What goes out of the picture is gone: the next to come in there is more often another.
-        gone = min(gap, 2.0) * 2 * (tail.passes_edge + head.passes_edge)
+        gone = min(gap, 2.0) * 2 * ((tail.outward > 0.1) + (head.outward < -0.1))
         return float(cost + 1.5 * _unlikeness(early.look @ late.look) + gone + 0.2 * gap)
 
     def _object(self, piece: _Piece, score: float) -> Object:
@@ -249,8 +248,8 @@ class Linker:
         stays, the finder only repeats itself, and the frames in which it found nothing speak too.
         """
         centres = (rows[:, 1:3] + rows[:, 3:5]) / 2 - rows[:, 7:9]
-        size = np.sqrt((rows[:, 3:5] - rows[:, 1:3]).prod(1)).max()
-        if np.ptp(centres, axis=0).max() > size:
+        size = np.median(np.sqrt((rows[:, 3:5] - rows[:, 1:3]).prod(1)))
+        if np.ptp(centres, axis=0).max() > _TRAVELS * size:
             return float(np.sort(rows[:, 5])[len(rows) // 2 :].mean())
         missed = np.diff([bisect.bisect_left(self.times, time) for time in rows[:, 0]]) - 1
         flickers = missed[np.diff(rows[:, 0]) <= _MEMORY].sum()  # for longer, something stood before it

@@ -12,7 +12,7 @@ _NOISE = 14  # levels of 255, after smoothing over 3 pixels
 _EDGE_NOISE = 0.2  # of the contrast nearby, since compression is least steady at edges
 _SMALL = 320  # pixels across, for following the background
 _LEAST_POINTS = 16
-_LEAST_CELLS = 5  # of a 3 x 3 grid: the background lies all over the picture, and an object does not
+_BACKGROUND = 0.35  # of the picture: the background is spread over this much, and an object is not
 _LEAST_SHIFT = 0.25  # small pixels
 _UNRELATED = 0.5  # the correlation of two frames, below which they show different scenes
 
@@ -59,8 +59,8 @@ class Glance:
             moved, found, _ = cv2.calcOpticalFlowPyrLK(before, now, points, points.copy(), maxLevel=4)
             matrix, fits = cv2.estimateAffinePartial2D(points, moved, ransacReprojThreshold=1.0)
             agreed = points[(fits & found).ravel() > 0, 0] if matrix is not None else points[:0, 0]
-            cells = np.unique((agreed * 3 // (width, height)), axis=0)
-            if len(agreed) >= max(_LEAST_POINTS, len(points) / 3) and len(cells) >= _LEAST_CELLS:
+            enough = len(agreed) >= max(_LEAST_POINTS, len(points) / 3)
+            if enough and (np.ptp(agreed, axis=0) / (width, height)).prod() >= _BACKGROUND:
                 x, y = matrix @ (width / 2, height / 2, 1) - (width / 2, height / 2)
                 growth = math.log(max(math.hypot(*matrix[0, :2]), 1e-3))
                 moves = math.hypot(x, y, growth * width / 2) >= _LEAST_SHIFT
