@@ -60,7 +60,7 @@ def main() -> None:
     parser.add_argument("results", type=Path, help="a batch's results.jsonl, whose answers are counts")
     parser.add_argument("labels", type=Path, help="COCO JSON with a box for each thing counted")
     parser.add_argument("--sample", type=int, default=40)
-    parser.add_argument("--audits", type=int, default=1000)
+    parser.add_argument("--audits", type=int, default=500)
     options = parser.parse_args()
     labels, sizes = json.loads(options.labels.read_text()), (options.sample, options.audits)
     boxes = Counter(each["image_id"] for each in labels["annotations"] if not each.get("iscrowd"))

@@ -4,7 +4,8 @@
 
 Each archive is a COCO file, a name, the category to count (or all), and the numbers of photos. It is taught
 on the first photos of its tuning half and measured on its held-out half. WORK keeps features and results, so
-the same command resumes, and the seconds shown leave out features that were there already.
+the same command resumes, and the seconds shown leave out features and looks that were there already.
+--draws N also teaches the fewest photos N times over, each time drawn at random from the tuning half.
 """
 
 import argparse
@@ -15,9 +16,15 @@ from pathlib import Path
 
 import numpy as np
 
-from visprog import Engine, Image
+from visprog import Engine, Image, InputError
+from visprog.concepts import Concepts
 from visprog.evaluation import Mode, Source, evaluate
 from visprog.teaching import save_concepts, teach
+from visprog.teaching.calibration import hits
+from visprog.teaching.labels import read_labels
+from visprog.teaching.labels.naming import renamed
+from visprog.teaching.learning import learn_concepts
+from visprog.teaching.views import Tools
 
 COLOURS = ("#0b62a4", "#c2500a", "#2a7d3c", "#7a3fa0")
 LEFT, TOP, WIDTH, HEIGHT = 56, 16, 420, 220
@@ -40,6 +47,32 @@ class KeptFeatures:
         return [np.load(file) for file in files]
 
 
+def loose_f1(concepts: Concepts, engine: Engine, labels: Path, name: str, category: str) -> float:
+    """At IoU 0.3, on the held-out half."""
+    matched = boxes = 0
+    for photo in read_labels(labels)[1::2]:
+        found = np.array([item.box for item in concepts.find(name, photo.open(engine.models), Tools(engine))])
+        true = np.array([mark.box for mark in photo.marks if category in ("all", mark.name)])
+        matched, boxes = matched + hits(found, true).sum(), boxes + len(found) + len(true)
+    return 2 * matched / boxes
+
+
+def draw(work: Path, labels: Path, name: str, category: str, photos: int, draws: int) -> None:
+    engine, dice = Engine(backends={"features": KeptFeatures(work / "features")}), np.random.default_rng(0)
+    tuning, scores = renamed(read_labels(labels)[::2], {"*" if category == "all" else category: name}), []
+    while len(scores) < draws:
+        try:
+            lesson = learn_concepts([tuning[n] for n in dice.choice(len(tuning), photos, False)], engine)
+        except InputError as error:
+            if "too few examples" not in str(error):
+                raise
+            continue
+        scores.append(loose_f1(Concepts(lesson.concepts), engine, labels, name, category))
+    print(
+        f"{name}, {draws} draws of {photos} photos: F1 at IoU 0.3 {np.mean(scores):.3f}", np.round(scores, 2)
+    )
+
+
 def measure(work: Path, labels: Path, name: str, category: str, photos: int) -> Point:
     backends, file = {"features": KeptFeatures(work / "features")}, work / f"{name}-{photos}.concepts"
     if not file.exists():
@@ -52,8 +85,11 @@ def measure(work: Path, labels: Path, name: str, category: str, photos: int) -> 
     source = Source("coco", labels, half="held-out", categories=() if category == "all" else (category,))
     engine, mode = Engine(concepts=[str(file)], backends=backends), Mode(program=f'count(find("{name}"))')
     figures = evaluate(engine, source, work / f"{name}-{photos}", mode, progress=False)["counting"]
+    concepts = engine.models.concepts
     print(
-        f"{name}, {photos} photos: held-out miscount {figures['miscount']:.1%}, F1 {figures['f1']:.2f}",
+        f"{name}, {photos} photos, on {concepts[name].features}: held-out miscount",
+        f"{figures['miscount']:.1%}, F1 {figures['f1']:.2f} at IoU 0.5 and",
+        f"{loose_f1(concepts, engine, labels, name, category):.3f} at 0.3",
         flush=True,
     )
     return photos, figures["miscount"]
@@ -97,7 +133,10 @@ def main() -> None:
     parser.add_argument(
         "--archive", nargs=4, action="append", required=True, metavar=("FILE", "NAME", "CATEGORY", "PHOTOS")
     )
+    parser.add_argument("--draws", type=int, default=0)
     given = parser.parse_args()
+    for labels, name, category, photos in given.archive if given.draws else ():
+        draw(given.work, Path(labels), name, category, min(map(int, photos.split(","))), given.draws)
     curves = {
         name: sorted(measure(given.work, Path(labels), name, category, int(n)) for n in photos.split(","))
         for labels, name, category, photos in given.archive

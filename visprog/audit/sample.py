@@ -92,7 +92,7 @@ class State:
         if typed == entry.truth:
             return
         if typed in entry.replaced:
-            log.warning("%s had an earlier truth of %s. The later one is kept.", path, name)
+            log.warning("%s had an earlier truth of %s. The one from the review page is kept.", path, name)
             sheet.set(name, TRUTH, entry.truth)
             return
         if entry.truth and (entry.replaced or not typed):
