@@ -50,6 +50,8 @@ def explain(trace: Trace) -> Explanation:
 
 def _answered(reader: Reader, clauses: Loops) -> tuple[list[Statement], Text]:
     statements = list(dict.fromkeys(part for whole in evidence(reader) for part in clauses.unfolded(whole)))
+    if not statements and reader.trace.earlier and reader.trace.result == "evidence":  # in trace format 2
+        statements = [Remark("this is what the earlier answer rests on")]
     if not statements:
         untouched = reader.trace.result in reader.trace.inputs
         what = "returns the image as it is" if untouched else f"gives {quoted(reader.trace.answer)}"

@@ -139,15 +139,6 @@ class Learn(InBatch):
     stream: bool = Field(default=False, description="Reply with JSON Lines, with `progress` events.")
 
 
-class DrawSample(InBatch):
-    size: int = Field(default=40, description="A larger sample extends the one before.")
-
-
-class GiveTruth(InBatch):
-    id: str = Field(description="An item of the sample.")
-    truth: Name = Field(description="A number, yes or no. Empty text takes it back.")
-
-
 class Run(BaseModel):
     """A finished run: the fields of `visprog ask --json`, and an id to correct it or follow it up."""
 
@@ -202,16 +193,6 @@ class ServerStatus(BaseModel):
     models: dict[str, str] = Field(description="By role.")
     folders: list[str] = Field(description="The only folders that a request can read.")
     limits: dict[str, int]
-
-
-class Sample(BaseModel):
-    """An audit's random sample."""
-
-    truths: dict[str, str] = Field(
-        description="By id, in the order of drawing. Empty text until it is given."
-    )
-    estimate: str | None = Field(description="The corrected total with its interval, once there is one.")
-    notes: list[str]
 
 
 class Problem(BaseModel):

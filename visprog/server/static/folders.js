@@ -73,6 +73,7 @@ class Job {
     this.closed = false;
     this.timer = 0;
     this.reads = 0;
+    this.problem = el("p.notice.error", { role: "alert" });
     this.review = new Review(this);
     this.audit = new Audit(this);
     this.learning = new Learning(this);
@@ -134,6 +135,7 @@ class Job {
     const [done, total] = progress.running ? [progress.done, progress.total] : [summary?.total ?? 0, summary?.expected ?? 0];
     const link = (name, text, more = {}) => el("a", { href: progress.files + name, "data-key": name, ...more }, text);
     const [headline, ...rest] = summary?.answer ?? [];
+    say(this.problem, progress.error);
     byId("review-welcome").hidden = true;
     byId("job").hidden = false;
     redraw(
@@ -146,7 +148,7 @@ class Job {
           el("span.small.muted", { role: "status" }, total ? `${progress.running ? "" : "Stopped at "}${done.toLocaleString("en")} of ${plural(total, "item")}` : "Starting…"),
           button(progress.running ? "Stop" : "Resume", act(progress.running ? "stop" : "resume"), { "data-key": "run" }),
         ),
-      progress.error && el("p.notice.error", { role: "alert" }, progress.error),
+      this.problem,
       headline && el("p.headline", headline),
       rest.length > 0 && el("p.small.muted.more", rest.join(" ")),
       summary &&
