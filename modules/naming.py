@@ -32,7 +32,7 @@ def name_(target: Image | Object, context: Context) -> Uncertain[str]:
     return result
 
 
-@module(replay=True, says="{image} holds {value}", step="list what is in {image}")
+@module(replay=True, says="{image} holds {value:a}", step="list what is in {image}")
 def contents(image: Image = INPUT, *, context: Context) -> Items:
     """The names of the things in it, the most prominent first."""
     kinds: dict[str, list[Object]] = {}
