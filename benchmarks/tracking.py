@@ -76,7 +76,7 @@ def bytetrack(python: str, video: Video, truth: np.ndarray) -> np.ndarray:
     sets = ((n, engine.run(FIND, video.frames(n)).value) for n in numbers)
     frames = [(n, [(*item.box, item.score) for item in found.candidates]) for n, found in sets]
     runs = []
-    for memory, least in itertools.product((30, 90), (0.5, 0.7)):
+    for memory, least in itertools.product((30, 90), (0.5, 0.7, 0.8, 0.9)):
         options = {
             "frame_rate": len(numbers) / video.duration,
             "lost_track_buffer": memory,

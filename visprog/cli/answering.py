@@ -211,8 +211,10 @@ def _finish(result: Result, outputs: Outputs, as_json: bool, anyway: bool) -> No
         fix = "Look at it with --report FILE.html, or save it with --anyway."
         result.trace.status, result.trace.error = "unsure", f"{_MAY_SHOW} {reasons} {fix}"
     unwritten = outputs.write(result)
+    explained = "" if as_json or is_quiet() or result.status == "error" else result.explanation
     for note in result.notes:
-        log.warning("%s", note)
+        if note not in explained:
+            log.warning("%s", note)
     if as_json:
         overruled = {"status": "error", "error": str(unwritten)} if unwritten else {}
         show_json(result.to_dict() | ({} if result.status == "error" else overruled))

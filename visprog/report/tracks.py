@@ -58,7 +58,10 @@ def zones(trace: Trace, slot: str) -> list[tuple[str, str, tuple[float, float]]]
         for name, points in trace.zones.items()
         if whole and len(points) >= 4
     }
-    return [(name, _points(corners), tuple(corners.mean(0))) for name, corners in shapes.items()]
+    return [
+        (name, _points(corners), tuple(0.8 * corners[0] + 0.2 * corners.mean(0)))
+        for name, corners in shapes.items()
+    ]
 
 
 def row(trace: Trace, item: ObjectRecord) -> Row:
