@@ -8,7 +8,8 @@ from visprog import INPUT, BackendError, Box, Context, Image, Object, Objects, m
 
 from .hiding import DOUBTFUL, PLACE, unclaimed
 from .perception.crops import squared
-from .perception.matching import logits, sigmoid, softmax
+from .perception.matching import logits
+from .perception.weighing import sigmoid, softmax
 
 _FACE = "face"
 _NO_FACE = "A person was found with no face."

@@ -168,10 +168,23 @@ def test_an_amount_is_answered_as_printed_and_has_its_value(written, said, value
     "said", [{"8.35 0.50": 0.6}, {"20.00": 0.4, "8.85": 0.1}, {"8.35": 0.4, "8.85": 0.3}]
 )
 def test_the_label_and_the_arithmetic_outweigh_a_wavering_model(said):
-    result = on(BILL, 'read_off(image, "What is the total?")', said)
+    result = on(BILL, 'read_off(image, "What is the final total?")', said)
     words = result.trace.steps[0].words
     assert result.answer == "8.85" and [word.text for word in words if word.used] == ["8.85"]
     assert sum(word.runner_up for word in words) == 1
+
+
+@pytest.mark.parametrize(
+    ("question", "asked"),
+    [
+        ("What is the total on this receipt?", False),
+        ("What is the date?", False),
+        ("In which currency is the total?", True),
+        ("Is there a total?", True),
+    ],
+)
+def test_the_model_is_spared_only_when_a_label_accounts_for_the_whole_question(question, asked):
+    assert ("vlm" in on(BILL, f'read_off(image, "{question}")', {"no": 0.9}).trace.steps[0].roles) == asked
 
 
 def test_two_values_that_are_not_on_the_page_are_unsure():
