@@ -23,40 +23,43 @@ from visprog_modules.reading import ask_about
 from visprog_modules.text.evidence import WEIGHTS, gather, identity, is_all_asked
 from visprog_modules.text.page import Page
 
-# Where the fit starts, and what it is pulled back to: so few questions cannot settle thirty weights alone.
+# Where the fit starts, and what it is pulled back to, since so few questions cannot settle thirty weights.
+# These were set by reading the tuning half.
 PRIOR = {
     "said": 3.0,
-    "sure": 1.0,
+    "sure": 1.5,
     "within": 2.0,
-    "around": 2.0,
+    "around": 3.0,
     "alike": 2.5,
-    "kind": 4.0,
-    "label": 1.5,
-    "exact_label": 1.5,
-    "best_label": 1.0,
+    "kind": 5.0,
+    "label": 2.0,
+    "exact_label": 2.5,
+    "best_label": 1.5,
     "next_to_label": 0.5,
-    "label_above": 2.0,
-    "other_label": -0.5,
-    "crowded": -1.0,
-    "sum": 1.0,
-    "difference": 1.5,
-    "repeated": 0.5,
-    "part": -1.0,
-    "unlabelled_sum": 1.0,
+    "label_above": 3.0,
+    "other_label": 0.0,
+    "crowded": -2.5,
+    "sum": 0.5,
+    "difference": 2.5,
+    "repeated": 1.0,
+    "part": -1.5,
+    "unlabelled_sum": 2.5,
     "largest": 1.5,
+    "outdone": -2.0,
     "amended": -1.5,
     "certainty": 1.0,
-    "named": 2.0,
-    "words": 0.0,
-    "fragment": -1.0,
-    "heading": 1.5,
-    "tall": 1.0,
+    "named": 3.0,
+    "words": -0.5,
+    "fragment": -1.5,
+    "sentence": -3.0,
+    "heading": 4.0,
+    "tall": 0.5,
     "echo": -3.0,
-    "none": 1.0,
-    "unwritten": 6.0,
+    "none": 3.0,
+    "unwritten": 7.0,
     "unlabelled": 1.0,
 }
-_PULL = 0.25
+_PULL = 1.0
 _DRAWN = "drawn"
 
 

@@ -33,8 +33,10 @@ _IDLE = re.compile(
 )
 _PROSE = r"[^\s\d:]+(?: [^\s\d:]+)*(?![^\s:])"  # words with no digit or colon
 _PHRASES = re.compile(rf"(?<![^\s:]){_PROSE}"), re.compile(rf"^\d{{1,3}}[ -]{_PROSE}$")  # as in "7-Day Store"
+_SENTENCE = re.compile(r"\b(?:to|is|are|with|your?|we|please)\b", re.IGNORECASE)  # so no name or title
 _YES_OR_NO = re.compile(r"\W*(?:is|are|was|were|do|does|did|has|have)\b", re.IGNORECASE)
 _DIGITS = "digits"
+_KINSHIP = {(_DIGITS, "amount"): 0.5, ("amount", _DIGITS): 0.25}  # the VLM drops a unit, or adds one
 
 Evidence = dict[str, float]
 
@@ -77,9 +79,13 @@ def gather(
     candidates = [*formed, *(Piece(span, "words", span.text) for span in dict.fromkeys(phrases + worded))]
     asked = _asked(question)
     labels = _labels(page, candidates, asked)
-    said = _said(candidates, answers, page)
+    said, unwritten = _said(candidates, answers, page)
     sums = _arithmetic(candidates, labels)
-    titles = [span for span in phrases if len(bare(span.text)) > 3 and not _is_label(span)]
+    titles = [
+        span
+        for span in phrases
+        if len(bare(span.text)) > 3 and not _is_label(span) and not _SENTENCE.search(span.text)
+    ]
     headings = sorted({span.row.number for span in titles})[:3]
     usual_height = float(np.median([cell.box.height for row in page.rows for cell in row.cells]))
     evidence = []
@@ -89,28 +95,30 @@ def gather(
             "certainty": math.log(max(piece.span.score, 0.05)),
             "named": float(piece.kind in asked - {"number", "words"}),
         }
+        if not answers:  # with no VLM to say what kind of answer is wanted, the question must
+            own["kind"] = float(is_all_asked(question, piece, page))
         if piece.kind == "words":
             words = set(WORD.findall(piece.text.casefold()))
             is_heading = piece.span in titles and piece.span.row.number in headings and not own["other_label"]
             own |= {
                 "words": 1.0,
                 "fragment": float(piece.span not in phrases),
+                "sentence": float(bool(_SENTENCE.search(piece.text))),
                 "heading": 1 / (1 + headings.index(piece.span.row.number)) if is_heading else 0.0,
                 "tall": float(np.clip(math.log(piece.span.box.height / usual_height), -0.5, 0.5)),
                 "echo": max(len(words & asked) / max(len(words), 1), _is_label(piece.span)),
             }
         evidence.append(own)
-    unwritten = 1 - max((share_said(each) for each in said), default=0.0)
     unlabelled = float(bool(asked) and not any(each["label"] for each in labels))
     return [*candidates, None], [
         *evidence,
-        {"none": 1.0, "unwritten": max(unwritten, 0.0) * sum(answers.values()), "unlabelled": unlabelled},
+        {"none": 1.0, "unwritten": unwritten, "unlabelled": unlabelled},
     ]
 
 
 def is_all_asked(question: str, piece: Piece, page: Page) -> bool:
     """Whether a value's label and kind leave no word of the question over, so that no model need read it."""
-    if piece.kind == "words" or _YES_OR_NO.match(question):
+    if piece.kind not in ("amount", "date") or _YES_OR_NO.match(question):
         return False
     known = [piece.kind, *WORD.findall(page.label(piece.span).casefold())]
     asked = _asked(re.sub(r" on the \w+\W*$", "", question))
@@ -164,17 +172,23 @@ def _is_prose(span: Span, formed: Sequence[Piece]) -> bool:
     )
 
 
-def _said(candidates: Sequence[Piece], answers: Mapping[str, float], page: Page) -> list[Evidence]:
-    """How far the VLM gave each: as it is, as a part of its answer, or by quoting a part of it."""
+def _said(
+    candidates: Sequence[Piece], answers: Mapping[str, float], page: Page
+) -> tuple[list[Evidence], float]:
+    """How far the VLM gave each: as it is, within its answer, or in part. Also how far it gave none."""
     found = [dict.fromkeys(("said", "within", "around", "alike", "kind"), 0.0) for _ in candidates]
-    sureness = sum(answers.values())
+    sureness, unwritten = sum(answers.values()), 0.0
     for answer, probability in answers.items():
         share, key = probability / (sureness + _GUESSING), bare(answer)
         values = {_size(value) for _, value in printed_in(answer, page.text)}
-        family = _family_of_answer(answer)
+        family, before = _family_of_answer(answer), sum(map(share_said, found))
         for piece, own in zip(candidates, found, strict=True):
             text, is_value = bare(piece.text), isinstance(piece.text, Printed) and piece.kind != "number"
-            own["kind"] += probability / (sureness or 1) * (_family(piece) == family)
+            own["kind"] += (
+                probability
+                / (sureness or 1)
+                * _KINSHIP.get((family, _family(piece)), family == _family(piece))
+            )
             likeness = _likeness(key, text)
             if key == text or (is_value and values == {_size(piece.text)}):
                 own["said"] += share
@@ -184,7 +198,8 @@ def _said(candidates: Sequence[Piece], answers: Mapping[str, float], page: Page)
                 own["around"] += share
             elif likeness >= _LEAST_LIKENESS:
                 own["alike"] += share * likeness
-    return [own | {"sure": own["said"] * sureness} for own in found]
+        unwritten += probability * (sum(map(share_said, found)) == before)
+    return [own | {"sure": own["said"] * sureness} for own in found], unwritten
 
 
 def _size(text: str) -> object:
@@ -288,6 +303,9 @@ def _arithmetic(candidates: Sequence[Piece], labels: Sequence[Evidence]) -> dict
     best = max((labels[n]["label"] for _, _, n, _ in amounts), default=0.0)
     rivals = [(row, cents) for row, _, n, cents in amounts if best and labels[n]["label"] >= 0.9 * best]
     counts, largest = Counter(cents for *_, cents in amounts), max((abs(c) for _, c in rivals), default=0)
+    plainest = {
+        cents for *_, n, cents in amounts if labels[n]["exact_label"] == 1 and not labels[n]["crowded"]
+    }
     most = max(map(abs, counts), default=0)
     found = {}
     for row, _, n, cents in amounts:
@@ -311,6 +329,7 @@ def _arithmetic(candidates: Sequence[Piece], labels: Sequence[Evidence]) -> dict
             "unlabelled_sum": (not best and (signs["sum"] or signs["difference"]))
             * (abs(cents) / (most or 1)) ** 0.5,
             "largest": footing * min(abs(cents) / largest, 1) if largest else 0.0,
+            "outdone": footing * (bool(plainest) and all(abs(c - cents) > 10 for c in plainest)),
             "amended": footing * any(r > row and 0 < abs(c - cents) <= 10 for r, c in rivals),
         }
     return found

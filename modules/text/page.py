@@ -173,13 +173,16 @@ def bare(text: str) -> str:
 
 
 def _mended(text: str) -> str:
-    """With zeros where a letter O spoils a number, and without lone surrogates, which cannot be stored."""
+    """Without a letter O or a colon that spoils a value, or lone surrogates, which cannot be stored."""
 
-    def zeroed(word: re.Match[str]) -> str:
-        return mended if isinstance(mended := printed(word[0].replace("O", "0")), Printed) else word[0]
+    def value(word: re.Match[str]) -> str:
+        zeroed = word[0].replace("O", "0")
+        if isinstance(pointed := printed(zeroed.replace(":", ".")), Printed) and pointed.unit:
+            return pointed if not zeroed[0].isdigit() else zeroed  # "5:30h" is a time
+        return zeroed if isinstance(printed(zeroed), Printed) else word[0]
 
     text = text.encode(errors="replace").decode().replace("\N{FULLWIDTH COLON}", ":")
-    return str(re.sub(r"\S*(?:\d[.,/]?O|O[.,/]\d)\S*", zeroed, text))
+    return str(re.sub(r"\S*(?:\d[.,/]?O|O[.,/]\d|\d:\d\d)\S*", value, text))
 
 
 def corners_of(line: Reading) -> np.ndarray:

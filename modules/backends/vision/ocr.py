@@ -32,7 +32,7 @@ _LEVEL = math.radians(3)
 _OBLONG = 1.5  # a box this much longer than high shows which way its text runs
 _HEIGHT, _LONGEST = 48, 4000  # of a line as the reader takes it
 _CLEAR, _LEGIBLE = 0.9, 0.65
-_SPACE = 0.2  # the reader is slow to see a space in tight print, so less than even odds will do
+_SPACE = 0.08  # the reader is slow to see a space in tight print, so less than even odds will do
 _SPARSE = 0.5  # letters for each of a line's heights along it; print has about two
 
 Corners = np.ndarray
