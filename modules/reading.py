@@ -21,6 +21,7 @@ from visprog import (
     Printed,
     Query,
     Reading,
+    Scalar,
     StepError,
     Uncertain,
     Unsure,
@@ -42,6 +43,7 @@ _UNREAD = 0.3  # the weight of an answer that is not among the words
 _MOST_CHARACTERS = 600  # of the text that the model is shown
 _MUCH_UNREAD = 0.15  # of the writing; less is usually a logo, a rule or a bar code
 _SETTLED = 0.9  # by the page alone, so that the VLM is not asked
+_INSISTENT = 0.25  # a less likely answer of the VLM's does not stand against the words
 _CLOSE_CALL = 0.25
 _UNREADABLE = (
     "could not be read. It is unclear, or in a script that the reader lacks, such as Cyrillic, Arabic or "
@@ -82,30 +84,22 @@ def read_off(target: Image | Object, question: str, context: Context) -> Uncerta
     if not page.lines:
         cause = f"The writing {_UNREADABLE} So" if page.unread else "No text was found, so"
         context.note(f"{cause} the VLM answered from the picture alone.", caveat=True)
-        (answers,) = context.vlm.answer([Query(view, question)], _ALTERNATIVES)
-        return _own_answer(answers, _UNREAD if page.unread else 1.0)
-    answers: dict[str, float] = {}
-    choices = choose(page, question, answers)
+        (guesses,) = context.vlm.answer([Query(view, question)], _ALTERNATIVES)
+        return _own_answer(guesses, _UNREAD if page.unread else 1.0)
+    choices = choose(page, question, {})
     is_plain = (piece := choices[0].piece) and is_all_asked(question, piece, page)
-    if not is_plain or choices[0].probability < _SETTLED or context.effort == "thorough":
-        answers = ask_about(view, page, question, context)
-        if canonical(max(answers, key=answers.__getitem__, default="")) in ("yes", "no"):
-            _show(view, page, context)  # a judgement of the text, not a part of it
-            return Uncertain.best(answers)
-        choices = choose(page, question, answers)
-    best = [(choice.piece, choice.probability) for choice in choices if choice.piece][:_SHOWN]
-    context.tabulate("Candidates", [_reasons(choice, page) for choice in choices if choice.piece][:_SHOWN])
-    if choices[0].piece is None:
-        _show(view, page, context, runner_up=[piece.span for piece, _ in best[:1]])
-        context.note("The answer is the VLM's own: it is not among the words that were read.", caveat=True)
-        return _own_answer(answers, _UNREAD * choices[0].probability)
-    _show(view, page, context, [best[0][0].span], [piece.span for piece, _ in best[1:2]])
-    if len(best) > 1 and best[1][1] >= _CLOSE_CALL:
-        context.note(f'It could also be "{best[1][0].text}".', caveat=True)
-    # Some doubt about its letters is left even if it has no rival, unless it is written twice.
-    clear = 1.0 if choices[0].evidence.get("repeated") else math.sqrt(best[0][0].span.score)
-    chances = {piece.text: p for piece, p in best[::-1]}
-    return Uncertain(_dated(best[0][0].text, context), chances).scaled(clear * (1 - page.share_unread))
+    if is_plain and choices[0].probability >= _SETTLED and context.effort != "thorough":
+        return _chosen(choices, view, page, context)
+    answers = ask_about(view, page, question, context)
+    if canonical(max(answers, key=answers.__getitem__, default="")) in ("yes", "no"):
+        _show(view, page, context)  # a judgement of the text, not a part of it
+        return Uncertain.best(answers)
+    choices = choose(page, question, answers)
+    if len(choices) > 1 and choices[0].evidence.get("unwritten", 0.0) < max([_INSISTENT, *answers.values()]):
+        return _chosen(choices, view, page, context)
+    _show(view, page, context)
+    context.note("The answer is the VLM's own: it is not among the words that were read.", caveat=True)
+    return _own_answer(answers, _UNREAD * choices[0].probability)
 
 
 @module(replay=True, says="{target} {value:says|does not say} {words!r}")
@@ -199,6 +193,32 @@ def _show(
     context.words(view, [part for word in words for part in word.parts], parts(used), parts(runner_up))
 
 
+def _chosen(choices: Sequence[Choice], view: Image, page: Page, context: Context) -> Uncertain[str]:
+    """The best of those that are written, with its rivals and the evidence on show."""
+    ranked = [(choice.piece, choice) for choice in choices if choice.piece][:_SHOWN]
+    (piece, best), rivals = ranked[0], ranked[1:2]
+    _show(view, page, context, [piece.span], [rival.span for rival, _ in rivals])
+    rows: list[dict[str, Scalar]] = [
+        {
+            "text": str(each.text),
+            "label": page.label(each.span).strip(" :"),
+            "VLM": round(share_said(choice.evidence), 2),
+            "adds up": "yes" if choice.adds_up else "",
+            "probability": round(choice.probability, 3),
+        }
+        for each, choice in ranked
+    ]
+    context.tabulate("Candidates", rows)
+    if best is not choices[0]:
+        context.note("No words answer it well, so this is a guess.", caveat=True)
+    elif rivals and rivals[0][1].probability >= _CLOSE_CALL:
+        context.note(f'It could also be "{rivals[0][0].text}".', caveat=True)
+    # Even with no rival its letters may be misread, unless the page bears them out.
+    clear = 1.0 if best.adds_up or best.evidence.get("repeated") else math.sqrt(piece.span.score)
+    chances = {each.text: choice.probability for each, choice in ranked[::-1]}
+    return Uncertain(_dated(piece.text, context), chances).scaled(clear * (1 - page.share_unread))
+
+
 def _own_answer(answers: dict[str, float], weight: float) -> Uncertain[str]:
     result = Uncertain.best(answers or {"": 0.0}).scaled(weight).map(printed)
     values = [value for _, value in printed_in(result.value)]
@@ -218,20 +238,6 @@ def _dated(text: str, context: Context) -> str:
             caveat=True,
         )
     return text
-
-
-def _reasons(choice: Choice, page: Page) -> dict[str, str | float]:
-    assert choice.piece
-    evidence = choice.evidence
-    return {
-        "text": str(choice.piece.text),
-        "label": page.label(choice.piece.span).strip(" :"),
-        "VLM": round(share_said(evidence), 2),
-        "adds up": "yes"
-        if any(evidence.get(name) for name in ("sum", "difference", "unlabelled_sum"))
-        else "",
-        "probability": round(choice.probability, 3),
-    }
 
 
 def _checked(words: str) -> str:

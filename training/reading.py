@@ -57,7 +57,7 @@ PRIOR = {
     "echo": -3.0,
     "none": 3.0,
     "unwritten": 7.0,
-    "unlabelled": 1.0,
+    "unlabelled": 2.0,
 }
 _PULL = 1.0
 _DRAWN = "drawn"

@@ -49,6 +49,10 @@ class Choice:
     probability: float
     evidence: Evidence
 
+    @property
+    def adds_up(self) -> bool:
+        return any(self.evidence.get(name) for name in ("sum", "difference", "unlabelled_sum"))
+
 
 def choose(page: Page, question: str, answers: Mapping[str, float]) -> list[Choice]:
     """Best first. `answers` are the VLM's."""
@@ -87,6 +91,7 @@ def gather(
         if len(bare(span.text)) > 3 and not _is_label(span) and not _SENTENCE.search(span.text)
     ]
     headings = sorted({span.row.number for span in titles})[:3]
+    given = {piece.span: own["sure"] for piece, own in zip(candidates, said, strict=True) if own["sure"]}
     usual_height = float(np.median([cell.box.height for row in page.rows for cell in row.cells]))
     evidence = []
     for n, piece in enumerate(candidates):
@@ -99,12 +104,15 @@ def gather(
             own["kind"] = float(is_all_asked(question, piece, page))
         if piece.kind == "words":
             words = set(WORD.findall(piece.text.casefold()))
+            elsewhere = max((p for span, p in given.items() if not span.overlaps(piece.span)), default=0.0)
             is_heading = piece.span in titles and piece.span.row.number in headings and not own["other_label"]
             own |= {
                 "words": 1.0,
                 "fragment": float(piece.span not in phrases),
                 "sentence": float(bool(_SENTENCE.search(piece.text))),
-                "heading": 1 / (1 + headings.index(piece.span.row.number)) if is_heading else 0.0,
+                "heading": (1 - elsewhere) / (1 + headings.index(piece.span.row.number))
+                if is_heading
+                else 0.0,
                 "tall": float(np.clip(math.log(piece.span.box.height / usual_height), -0.5, 0.5)),
                 "echo": max(len(words & asked) / max(len(words), 1), _is_label(piece.span)),
             }

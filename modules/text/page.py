@@ -149,7 +149,10 @@ class Page:
 
     def label(self, span: Span) -> str:
         """The words before it in its row, back to the value before those."""
-        before = re.sub(r"[\d.,]+ ?%", "", span.row.text[: span.start])
+        text = span.row.text[: span.start]
+        # In "Name: Ann Lee   Due: 4 May", a column with a colon of its own starts a new label.
+        start = max((a for a, b in span.row.stretches if re.search(r"[^\W\d_]\W*:", text[a:b])), default=0)
+        before = re.sub(r"[\d.,]+ ?%", "", text[start:])
         return next((part for part in re.split(r"\d", before)[::-1] if re.search(r"[^\W\d_]{2}", part)), "")
 
     def excerpt(self, question: str, most: int) -> str:
