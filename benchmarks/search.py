@@ -71,22 +71,23 @@ def apart(scratch: str, name: str, indexed: bool, **settings: str) -> Engine:
 
 
 def speed_up(photos: list[str], noun: str, effort: str, searching: bool, sample: int) -> None:
-    """Loading models is timed too. The run with nothing stored takes a sample, and is scaled up."""
+    """The first photo is timed apart, since it loads the models. With nothing stored, a sample runs."""
     index_photos(Engine(), photos, progress=True)
-    seconds = []
+    times = []
     with tempfile.TemporaryDirectory() as scratch:
-        for name, some in (("Indexed", photos), ("Nothing stored", photos[:: max(len(photos) // sample, 1)])):
+        for name, some in (("Indexed", photos), ("Nothing stored", photos[:: len(photos) // sample or 1])):
             engine = apart(scratch, name, name == "Indexed", effort=effort)
-            with timed(f"{name}, {len(some)} photos") as total:
-                if searching:
-                    job = Search(engine, some, program=looking_for(noun))
-                    print(f"{len(list(job))} hits. {job.coverage}")
-                else:
-                    out, program = Path(scratch, f"{name} out"), f'count(find("{noun}"))'
-                    run_batch(engine, some, out, program=program, progress=False)
-            print(f"    {total[0] / len(some):.3f} s a photo; loaded: {', '.join(engine.models.loaded)}")
-            seconds.append(total[0] / len(some))
-    print(f"{seconds[1] / seconds[0]:.1f} times as fast")
+            for part in (some[:1], some[1:]):
+                with timed(f"{name}, {len(part)} photos") as seconds:
+                    if searching:
+                        list(Search(engine, part, program=looking_for(noun)))
+                    else:
+                        out, program = tempfile.mkdtemp(dir=scratch), f'count(find("{noun}"))'
+                        run_batch(engine, part, out, program=program, progress=False)
+                times.append(seconds[0] / len(part))
+            print(f"    {times[-1]:.3f} s a photo; loaded: {', '.join(engine.models.loaded)}")
+    ours, plain = (first + each * (len(photos) - 1) for first, each in (times[:2], times[2:]))
+    print(f"{times[3] / times[1]:.1f} times as fast a photo; {plain / ours:.1f} times with the loading")
 
 
 def indexing(photos: list[str]) -> None:
@@ -178,7 +179,7 @@ def scale(counts: Sequence[int]) -> None:
                 (search_archive, ()),
             ):  # each has its own memory
                 with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                    pool.submit(work, folder, *arguments).result()  # type: ignore[arg-type]
+                    pool.submit(work, folder, *arguments).result()
 
 
 def labelled(folder: str, labels: str) -> tuple[list[str], dict[str, dict[int, Box]]]:

@@ -51,7 +51,7 @@ class Vectors:
         for rows in self._database.blocks(query, self._model):
             contents, times, scales, packed = zip(*rows, strict=True)
             vectors = np.frombuffer(b"".join(packed), np.int8).reshape(len(rows), -1)
-            yield list(zip(contents, times, strict=True)), vectors * np.float32(scales)[:, None]
+            yield list(zip(contents, times, strict=True)), vectors * np.array(scales, np.float32)[:, None]
 
     def _write(self, rows: Sequence[tuple[object, ...]]) -> int:
         statement = (

@@ -67,7 +67,8 @@ def index_photos(
     # A file that the index has not seen under its name is read only when its turn comes.
     todo = [i for i in items if path_of(i) not in contents or _lacks(i, contents[path_of(i)], models, roles)]
     log.info("%s of %s to look at.", f"{len(todo):,}", f"{len(items):,}")
-    with progress_bar(progress, desc="Indexing", total=len(todo), unit="photo", leave=False) as bar:
+    options = {"desc": "Indexing", "total": len(todo), "unit": "photo", "leave": False}
+    with progress_bar(progress and bool(todo), **options) as bar:
 
         def unseen() -> Iterator[Item]:
             for item in todo:

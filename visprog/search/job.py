@@ -17,7 +17,7 @@ from ..batch.progress import progress_bar
 from ..engine import Engine, Result
 from ..errors import BackendError, Declined, InferenceError, InputError, VisprogError
 from ..trace.pictures import record_picture
-from .cues import cue_for
+from .cues import Cue, cue_for
 from .likeness import Example, plan_likeness
 from .ordering import Ordering
 from .question import ASK_YES_OR_NO, PATIENCE, find_photos, plan_search, verdict, whole_videos
@@ -121,6 +121,7 @@ class Search:
         self.top, self.skim, self._once_a_file, self._progress = top, skim, once_a_file, progress
         if like and (question or program):
             raise InputError("--like takes the place of a question or a program. Give only one of them.")
+        self.cue: Cue | None
         if like:
             self.engine, self.plan, self.cue = plan_likeness(engine, like)
         else:
@@ -154,9 +155,11 @@ class Search:
                     if self._once_a_file:
                         found.add(hits[0].path)
                         del hits[1:]
-                for hit in hits or [None]:
+                if not hits:
+                    yield None
+                for hit in hits:
                     yield hit
-                    if hit and hit.verdict == "yes" and (given := given + 1) == self.top:
+                    if hit.verdict == "yes" and (given := given + 1) == self.top:
                         return
 
     def order(self) -> list[list[Item]]:
@@ -168,7 +171,7 @@ class Search:
         return list(ordering.scenes())
 
     def _ordering(self) -> Ordering | None:
-        return self.cue and Ordering(self.engine.models, self._items, self.cue, self._fail)
+        return Ordering(self.engine.models, self._items, self.cue, self._fail) if self.cue else None
 
     def _likeliest(self) -> Iterator[list[Item]]:
         """Surveying and checking take turns, for as long as there are photos to survey."""

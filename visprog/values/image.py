@@ -184,7 +184,7 @@ class _Unread(Image):
         return image
 
     @cached_property
-    def array(self) -> np.ndarray:  # type: ignore[override]
+    def array(self) -> np.ndarray:
         return vars(self)["_read"]()
 
     def __getstate__(self) -> dict[str, Any]:

@@ -199,8 +199,8 @@ class Models:
         if role in UNCACHED:
             return compute(*arguments)
         listed = bool(arguments) and isinstance(arguments[0], list | tuple)
-        items: Sequence[Any]
-        items, rest = (arguments[0], arguments[1:]) if listed else ([None], arguments)
+        items: Sequence[Any] = arguments[0] if listed else [None]
+        rest = arguments[1:] if listed else arguments
         is_look = listed and LOOKS.get(role) == method and not any(rest)
         try:
             prefix = f"{method} {self.key(role)} {fingerprint(rest)}"
