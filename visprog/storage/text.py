@@ -13,7 +13,7 @@ from ..errors import InputError, describe_os_error
 log = logging.getLogger("visprog")
 
 # Other legacy encodings cannot be told from Windows-1252 in a file of a few lines.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
 def read_text(path: str | Path, kind: str = "file") -> str:
@@ -54,6 +54,6 @@ def decode_text(data: bytes | bytearray, name: str) -> str:
             f"Cannot read {name}: it is not a text file, or it is damaged. "
             "Save it as plain text in UTF-8, or as CSV if it is a spreadsheet."
         ) from None
-    if encoding == "Windows-1252" and not text.isascii():
+    if encoding == "Windows-1252":
         log.warning("Read %s as Windows-1252. If letters look wrong, save it as UTF-8.", name)
     return text.rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")  # DOS tools end a file with \x1a
