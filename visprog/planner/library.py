@@ -37,6 +37,12 @@ def usage() -> Usage:
     return Usage(example for shelf in (*SHELVES, FOLLOW_UPS) for example in corpus(shelf))
 
 
+@functools.lru_cache(8)
+def _shared_index(examples: tuple[Example, ...]) -> StructureIndex:
+    """Indexing is most of what a new engine's first question costs, so engines share it."""
+    return StructureIndex(examples)
+
+
 class Library:
     def __init__(
         self,
@@ -103,7 +109,9 @@ class Library:
             taught = [] if follow_up else self.taught(images)
             taken = self.unfamiliar  # a plug-in may have a built-in's name, with another meaning
             shipped = (example for example in corpus(shelf) if not (taken and example.names & taken))
-            self._by_structure[shelf] = StructureIndex([*taught, *shipped], self.domain)
+            examples = (*taught, *shipped)
+            index = StructureIndex(examples, self.domain) if self.domain else _shared_index(examples)
+            self._by_structure[shelf] = index
         return self._by_structure[shelf].nearest(question, count)
 
     def by_topic(self, question: str, images: int, count: int) -> tuple[list[Example], bool]:
