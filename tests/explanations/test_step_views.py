@@ -25,7 +25,9 @@ def test_each_step_is_told_in_plain_words():
 def test_every_built_in_module_and_operator_has_its_own_words():
     meanings = {name: item.meaning for name, item in scripted_engine().registry.modules.items()}
     wordless = ("one", "count", "existence", "reading", "refusal")
-    assert not [name for name, m in meanings.items() if not (m.says or m.step or m.kind in wordless)]
+    assert not [
+        name for name, m in meanings.items() if not (m.says or m.cases or m.step or m.kind in wordless)
+    ]
     assert OPERATORS.keys() <= WORDED.keys()
 
 

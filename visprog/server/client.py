@@ -18,6 +18,7 @@ import PIL.Image
 
 from ..engine import Result
 from ..errors import BackendError, InputError, VisprogError
+from ..report.privacy import results
 from ..runtime import Correction
 from ..trace import ImagesValue, ImageValue, RecordValue, StepRecord, json_value, parse_trace
 from ..values import Image, Images, ImageSource
@@ -79,17 +80,23 @@ class ServerResult(Result):
     def value(self) -> Any:
         """An Image or Images at full resolution, a plain value, a dict, or the records of the objects."""
         value = self.trace.value_of(self.trace.result)
-        if isinstance(value, ImageValue):
-            return self._image(0, value)
-        if isinstance(value, ImagesValue):
-            return Images(tuple(self._image(n, each) for n, each in enumerate(value.items)))
+        if isinstance(value, ImageValue | ImagesValue):
+            return self.image or Images(tuple(self.images))
         if isinstance(value, RecordValue):
             return json_value(value)
         return value and (value.items if value.type == "objects" else value.value)
 
-    def _image(self, index: int, value: ImageValue) -> Image:
-        picture = self.trace.pictures[value.picture]
-        return replace(self.server.image(self.id, index), name=picture.name, slot=picture.slot)
+    @property
+    def image(self) -> Image | None:
+        made = self.trace.value_of(self.trace.picture or self.trace.result)
+        return self.images[0] if isinstance(made, ImageValue) and self.images else None
+
+    @cached_property
+    def images(self) -> list[Image]:  # type: ignore[override]
+        pictures = [self.trace.pictures[each.picture] for each in results(self.trace)]
+        return [
+            replace(self.server.image(self.id, n), name=p.name, slot=p.slot) for n, p in enumerate(pictures)
+        ]
 
     def undo(self) -> "ServerResult":
         return self.server.follow(f"/api/runs/{self.id}/undo", {})

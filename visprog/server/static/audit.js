@@ -22,9 +22,8 @@ export class Audit {
     const more = Math.min(SAMPLE, job.summary?.total - drawn);
     const column = columns.length > 0 && el("select", { "aria-label": "What to total" }, columns.map((name) => el("option", name)));
     const drawMore = reporting(this.problem, async () => {
-      const sample = await json("batches/sample", { folder: job.folder, size: drawn + more, column: column ? column.value : null });
-      const item = Object.keys(sample.truths).find((id) => !sample.truths[id]);
-      await job.go({ folder: job.folder, list: "sample", item }, true, true);
+      await json("batches/sample", { folder: job.folder, size: drawn + more, column: column ? column.value : null });
+      await job.go({ folder: job.folder, list: "sample" }, true, true);
     });
     redraw(
       byId("audit"),

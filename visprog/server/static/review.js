@@ -44,10 +44,15 @@ export class Review {
     return !this.hasUnsaved() || confirm(`Discard the unsaved corrections to ${this.open.item.id}?`);
   }
 
-  /** Open an item; by default the first, unless the job is running. `step` says that a person chose it. */
+  /** Open an item; by default the first that needs a truth, or the first of all. `step` says that a person chose it. */
   async show(id, step) {
     const find = async () => this.items.find((each) => each.id === id) ?? this.take((await this.job.items({ id })).items)[0];
-    const item = id ? await find() : !this.job.progress.running && this.items[0];
+    const { list, audit, progress } = this.job;
+    const lacksTruth = (each) => list === "sample" && !audit.sample.truths[each.id];
+    for (let listed = 0; list === "sample" && !this.items.some(lacksTruth) && listed < this.items.length; await this.loadMore()) {
+      listed = this.items.length;
+    }
+    const item = id ? await find() : !progress.running && (this.items.find(lacksTruth) ?? this.items[0]);
     if (item) {
       this.open?.card.controller?.abort();
       this.touched = true;
