@@ -199,7 +199,7 @@ def connected(cluster: Cluster) -> Iterator[Any]:
             ray.init(cluster.address, **_SILENT)
         elif ours:
             start_local_ray(cluster.workers)
-    except (OSError, ValueError, RuntimeError) as error:
+    except Exception as error:  # which is all that Ray raises when a busy machine starts it too slowly
         where = f"reach Ray at {cluster.address}" if cluster.address else "start Ray"
         raise BackendError(f"Cannot {where}: {error}") from error
     try:
