@@ -172,7 +172,7 @@ def judge_tables(items: Sequence[Item], context: Context, engine: Engine) -> Tab
         subject, verdicts = subject_of(target, context), []
         if last.module == "matches":
             verdicts = [(read_phrase(str(given["phrase"]), None).words.split(), item.answer == "yes")]
-        else:
+        elif subject:
             names, evidence = answers_about(target, str(given.get("attribute", "name")), subject, context)
             right = [canonical(name) == canonical(item.answer) for name in names]
             answers.append(Sample(evidence, right, group=photo))

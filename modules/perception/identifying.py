@@ -56,7 +56,10 @@ def identify(item: Object, context: Context) -> Uncertain[str]:
 @Sense
 def unknown_name(item: Object, context: Context) -> Uncertain[str]:
     """Of an object that was not sought by its name."""
-    return _weighed(*answers_about(item, "name", subject_of(item, context), context), context)
+    subject = subject_of(item, context)
+    if not subject and item.label not in ANYTHING:  # on a crop alone, the VQA model often names the room
+        return Uncertain.of(item.label)
+    return _weighed(*answers_about(item, "name", subject, context), context)
 
 
 def answers_about(item: Object, attribute: str, subject: str, context: Context) -> tuple[list[str], Evidence]:
@@ -74,6 +77,8 @@ def answers_about(item: Object, attribute: str, subject: str, context: Context) 
         )
     own = [item.label] if attribute == "name" and item.label not in ANYTHING else []
     names = list({canonical(name): name for name in (*own, *said[0], *said[-1])}.values())
+    if own:  # asked what is beside a door, the VQA model is apt to say "door"
+        names = [name for name in names if name in own or not f" {subject}".endswith(f" {tidy(name)}")]
     shown = {each.label for each in things(item.image, context) if each.kept} if attribute == "name" else ()
 
     def logarithms(answers: Answers) -> np.ndarray:
