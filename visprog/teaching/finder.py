@@ -22,7 +22,7 @@ log = logging.getLogger("visprog")
 
 FOLDS = 4
 STEPS = 600
-_GOOD_ENOUGH = 0.6  # the F1 below which the networks are tried, even when the learning should be quick
+_GOOD_ENOUGH = 0.3  # the F1 below which the networks are tried, even when the learning should be quick
 _SHAPE_STEP = 1.7  # between the sizes of window
 _LEAST_GRID_OVERLAP = 0.35
 _FEWEST_UNBOXED = 3
