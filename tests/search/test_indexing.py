@@ -1,12 +1,15 @@
+import importlib.util
 import os
 import shutil
+import site
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
 from camera_files import video_file
-from command_line import visprog
+from command_line import visprog, visprog_process
 
 from scripted import ScriptedOpenDetector, picture, picture_file
 from visprog import Backend, Box, Engine, Reading
@@ -105,8 +108,10 @@ def test_a_model_that_fails_on_everything_stops_it(monkeypatch):
     assert "one photo after another" in visprog("index", "photos").err
 
 
+@pytest.mark.skipif(not importlib.util.find_spec("ray"), reason="The ray extra is not installed")
 def test_on_ray_the_driver_stores_what_the_workers_saw():
-    pytest.importorskip("ray")
-    ended = visprog("index", "photos", "--engine", "ray")
-    assert ended.out == "20 photos: 20 added, 0 indexed already, 0 failed\n"
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:  # pytest's are too long for Ray
+        own = {"HOME": scratch, "RAY_TMPDIR": scratch, "PYTHONUSERBASE": site.getuserbase()}
+        ended = visprog_process("index", "photos", "--engine", "ray", env=os.environ | own)
+    assert ended.out == "20 photos: 20 added, 0 indexed already, 0 failed\n", ended.err
     assert lanterns() == FROM_THE_INDEX
