@@ -39,7 +39,8 @@ def plan_likeness(engine: Engine, example: Example) -> tuple[Engine, Plan, Cue]:
         assert look
         logits = fit["slope"] * look.logits(vector) + fit["bias"]
         best = suppress(look.xyxy, logits, _SAME_IOU)[:_MOST_CANDIDATES]
-        return Objects.from_boxes(image, look.xyxy[best], _PHRASE, list(0.5 + np.tanh(logits[best] / 2) / 2))
+        found = Objects.from_boxes(image, look.xyxy[best], _PHRASE, list(0.5 + np.tanh(logits[best] / 2) / 2))
+        return replace(found, pooled=True)  # the fit is of a photo's best box, so faint ones must not add up
 
     engine = copy.copy(engine)  # a server's other questions must not meet the module
     registry = engine.registry = copy.copy(engine.registry)
