@@ -22,6 +22,7 @@ _TINY = 40  # pixels: a person no larger than this is hidden whole
 _HEADS = ("human head", "human face")
 _FAINT_HEAD = 0.4  # of the open detector's threshold; less will do, since a person is known to be there
 _MOST_HEAD, _SAME_HEAD = 0.6, 0.2  # of a person's area; an IoU
+_HEAD_DEPTH = 0.35  # of a person's height: a find that starts lower down is not taken for their own face
 _GUESS = 0.2  # the score of a head: enough to be hidden, but not to be counted
 
 
@@ -61,13 +62,13 @@ def _missed(image: Image, found: list[Object], context: Context) -> list[Object]
             Object(image, image.box, _FACE, PLACE, False, doubt=f"It was not checked for people. {error}")
         ]
     faces = [item.box for item in found if item.score >= DOUBTFUL]
-    faceless = unclaimed(people, faces)
+    faceless = unclaimed(people, faces, _HEAD_DEPTH)
     guesses = [each.box for each in faceless if max(each.box.width, each.box.height) <= _TINY]
     faceless = [each for each in faceless if each.box not in guesses]
     for head in _heads(image, context) if faceless else ():
         holders = [each for each in faceless if head.area < _MOST_HEAD * each.box.area]
         if all(head.iou(face) < _SAME_HEAD for face in faces + guesses):
-            claimed = set(holders) - set(unclaimed(holders, [head]))
+            claimed = set(holders) - set(unclaimed(holders, [head], _HEAD_DEPTH))
             guesses += [head] if claimed else []
             faceless = [each for each in faceless if each not in claimed]
     return [

@@ -44,11 +44,15 @@ def to_hide(objects: Objects, image: Image, context: Context) -> list[Object]:
     return taken
 
 
-def unclaimed(places: Sequence[Object], finds: Sequence[Box]) -> list[Object]:
-    """The places that hold none of the finds. A find settles one place: that whose top is nearest."""
+def unclaimed(places: Sequence[Object], finds: Sequence[Box], depth: float = 1.0) -> list[Object]:
+    """The places that hold none of the finds. A find settles one place: that whose top is nearest.
+
+    It must start within the share `depth` of the place's height.
+    """
     left = list(places)
     for find in finds:
-        if holders := [place for place in left if find.share_inside(place.box) >= 0.5]:
+        near = (place for place in left if find.y0 <= place.box.y0 + depth * place.box.height)
+        if holders := [place for place in near if find.share_inside(place.box) >= 0.5]:
             left.remove(min(holders, key=lambda place: math.dist(_top(place.box), _top(find))))
     return left
 

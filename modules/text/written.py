@@ -36,6 +36,7 @@ _PHONE_LABEL = re.compile(
 _LOOK_ALIKES = str.maketrans("015i8", "olslb")
 _SURE, _LIKELY, _DOUBTFUL = 0.99, 0.7, 0.3
 _LONGEST_PHONE = 15  # digits
+_LONG = 7  # letters: so long a word is seldom one slip away from another
 _MARGIN = 0.2  # of a line's height: where a letter ends is known no better
 
 Find = tuple[Sequence[Span], float]
@@ -56,14 +57,8 @@ def occurrences(page: Page, wanted: str) -> list[Find]:
                 found.append((words[first : last + 1], chance))
     for word, text in zip(words, keys, strict=True):  # a space was lost, or the script has none
         if key in text and (len(key) > 3 or _is_unspaced(key)):
-            chance = (
-                _SURE
-                if _is_unspaced(key)
-                else _LIKELY
-                if len(text) - len(key) > 2 < len(key) - 4
-                else _DOUBTFUL
-            )
-            found.append(([word], chance))
+            is_own_word = key.isalpha() and len(key) >= _LONG and len(text) - len(key) > 2
+            found.append(([word], _SURE if _is_unspaced(key) else _LIKELY if is_own_word else _DOUBTFUL))
     best: list[Find] = []
     for spans, chance in sorted(found, key=lambda find: -find[1]):
         if not any(span in taken for taken, _ in best for span in spans):
@@ -85,7 +80,7 @@ def _chance(key: str, text: str, spans: Sequence[Span]) -> float:
         return 0.0
     is_other = any(map(str.isdigit, "".join(own for own, _ in slips)))
     is_unclear = min(span.score for span in spans) <= 0.9
-    return _LIKELY if not is_other and len(key) >= (5 if is_unclear else 7) else _DOUBTFUL
+    return _LIKELY if not is_other and len(key) >= _LONG - 2 * is_unclear else _DOUBTFUL
 
 
 def _folded(text: str) -> str:

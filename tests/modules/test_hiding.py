@@ -101,6 +101,10 @@ def test_the_head_of_a_person_with_no_face_is_hidden_and_is_no_doubt():
     assert hidden(result) == [ANN, BEN] and doubts(result) == [no_face(CY)]
 
 
+def test_a_false_face_at_the_knee_settles_nothing():
+    assert doubts(run("blur(faces())", [BEN], {(92, 80, 108, 96): 0.9})) == [no_face(BEN)]
+
+
 def test_a_tiny_person_is_hidden_whole():
     result = run("blur(faces())", [(92, 14, 108, 44)], {})
     assert hidden(result) == [BEN] and not doubts(result)
