@@ -95,7 +95,7 @@ class Bench:
 
     def requests(self, name: str) -> Iterator[Row]:
         """A file of requests with their right programs, in the format that `written` describes."""
-        engine = self.engine()
+        engine = self.engine(backends={"inpainter": object()})  # so that `replace` may be planned
         for case in self.half(written.read(Path(__file__).parent / f"{name}.txt", engine)):
             right = functools.partial(case.is_met_by, engine)
             yield _judged(engine, case.request, right, case.images, case.earlier)

@@ -41,6 +41,7 @@ class _Candidate(NamedTuple):
     probability: float | None
     misfits: tuple[str, ...] = ()
     overruled: tuple[str, ...] = ()  # findings that the LLM was told of, and was sure are mistaken
+    mendable: bool = False  # being told of its misfits could lead the LLM to a right program
 
     @property
     def confidence(self) -> float:
@@ -175,7 +176,7 @@ class Planner:
                 candidate = self._checked(question, program, reply, before, first, images, earlier)
                 candidates.append(candidate)
                 problems.append(" ".join(candidate.misfits) or None)
-                if not candidate.misfits or before:
+                if not candidate.mendable or before:
                     break
             feedback = briefing.repair(first.request, problems[-1] or "", self.role == TRAINED)
             history = (*prompt.history, Turn(prompt.request, reply.text[:2000] or "(nothing)"))
@@ -271,13 +272,14 @@ class Planner:
         insists = before and (reply.probability or 0) >= _SURE_TO_OVERRULE
         overruled = tuple(fit.left_out(question, text)) if insists else ()
         found = [each for each in fit.misfits(question, text) if each not in overruled]
+        mendable = bool(found)
         if probability is not None and probability < _SURE_TO_EDIT:
             wanted = (name for turn in prompt.nearest[-2:] for name in Example(*turn).names)
             if remedy := next(filter(None, map(self._remedy, wanted)), ""):
-                found.append(remedy)
+                found, mendable = [*found, remedy], False
             elif program.edit and self.role == TRAINED:
                 found.append("The planner is not sure which edit is meant.")
-        return _Candidate(program, probability, tuple(found), overruled)
+        return _Candidate(program, probability, tuple(found), overruled, mendable)
 
     def _remedy(self, name: str) -> str:
         """Why a module cannot run here and what to do about it; empty if it can."""
