@@ -26,14 +26,16 @@ FIND = 'find("person")'
 BYTETRACK = """
 import json, sys
 import numpy as np, supervision, trackers
-frames, options = json.load(sys.stdin)
-tracker = trackers.ByteTrackTracker(**options)
-for frame, rows in frames:
-    rows = np.reshape(rows, (-1, 5))
-    found = tracker.update(supervision.Detections(rows[:, :4], confidence=rows[:, 4]))
-    for id_, box in zip(found.tracker_id, found.xyxy):
-        if id_ >= 0:
-            print(frame + 1, id_, *box[:2], *(box[2:] - box[:2]), sep=",")
+frames, settings = json.load(sys.stdin)
+for options in settings:
+    tracker = trackers.ByteTrackTracker(**options)
+    for frame, rows in frames:
+        rows = np.reshape(rows, (-1, 5))
+        found = tracker.update(supervision.Detections(rows[:, :4], confidence=rows[:, 4]))
+        for id_, box in zip(found.tracker_id, found.xyxy):
+            if id_ >= 0:
+                print(frame + 1, id_, *box[:2], *(box[2:] - box[:2]), sep=",", end=" ")
+    print()
 """
 
 
@@ -75,19 +77,18 @@ def bytetrack(python: str, video: Video, truth: np.ndarray) -> np.ndarray:
     engine, numbers = Engine(effort="fast"), sampled(video.times, video.numbers, INTERVAL["normal"])
     sets = ((n, engine.run(FIND, video.frames(n)).value) for n in numbers)
     frames = [(n, [(*item.box, item.score) for item in found.candidates]) for n, found in sets]
-    runs = []
-    for memory, least in itertools.product((30, 90), (0.5, 0.7, 0.8, 0.9)):
-        options = {
+    settings = [
+        {
             "frame_rate": len(numbers) / video.duration,
             "lost_track_buffer": memory,
             "track_activation_threshold": least,
             "high_conf_det_threshold": least - 0.1,
         }
-        given = json.dumps([frames, options])
-        done = subprocess.run(
-            [python, "-c", BYTETRACK], input=given, capture_output=True, text=True, check=True
-        )
-        runs.append(filled(read_rows(done.stdout)))
+        for memory, least in itertools.product((30, 90), (0.5, 0.7, 0.8, 0.9))
+    ]
+    given = json.dumps([frames, settings])
+    done = subprocess.run([python, "-c", BYTETRACK], input=given, capture_output=True, text=True, check=True)
+    runs = (filled(read_rows(line)) for line in done.stdout.splitlines())
     return max(runs, key=lambda rows: idf1(truth, rows))
 
 

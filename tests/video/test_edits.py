@@ -11,8 +11,8 @@ from camera_files import video_file
 from clips import RATE, clip_file, frames_of, walker
 from command_line import visprog
 
-from scripted import PALETTE, ScriptedDetector, picture, scripted_engine
-from visprog import Correction, Engine, Image, InputError, Video
+from scripted import PALETTE, ScriptedDetector, blobs, picture, scripted_engine
+from visprog import Correction, Engine, Image, InputError, Objects, Video, module
 
 COPY = 'tag(find("cat"))'
 
@@ -59,6 +59,18 @@ def test_the_one_who_is_spared_is_the_same_throughout(tmp_path):
         [],
         [*range(20)],
     )
+
+
+def test_a_doubtful_one_that_passes_the_spared_one_is_reported(tmp_path):
+    @module
+    def pets(image: Image) -> Objects:
+        boxes = [mask.box for kind, mask in blobs(image) if kind == "dog"]
+        return Objects.from_boxes(image, [box.scaled(1.8) for box in boxes], "dog", [0.3] * len(boxes))
+
+    sitting = walker("person", (150, 40), (150, 40), range(20))
+    path = clip_file(tmp_path / "a.mkv", sitting, walker("dog", (20, 40), (129, 40), range(20)), frames=20)
+    result = scripted_engine(modules=[pets]).run('black_out(pets(image) - find("person"))', path)
+    assert "spared" in result.trace.doubts[0].reason
 
 
 def test_a_drawn_box_is_covered_throughout(tmp_path):

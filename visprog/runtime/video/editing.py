@@ -1,13 +1,14 @@
 """A module that makes a picture, run on every frame of a video. Frames are made when they are wanted."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ...values import Box, Image, Mask, Object, Objects, Track, Video, united
-from ...values.tracks import shared, spans_text
+from ...values.tracks import shared, spans_text, within
 from ..caching.codec import fingerprint
 from ..records import Doubt
 from .call import VideoCall
@@ -15,6 +16,7 @@ from .call import VideoCall
 _LEAD = 0.6  # seconds by which a cover starts before its track, and ends after it
 _GROWTH = 1.0  # of its size each second, on every side, while it is not seen
 _MOST_GROWTH = 0.35
+_RIM, _WIDEST_RIM = 0.4, 0.03  # of its size, and of the picture's: what moves is smeared beyond its box
 _SOLID = np.ones((1, 1), bool)
 
 
@@ -41,10 +43,10 @@ def edit(call: VideoCall) -> Video:
         made: Image = call.on(values_at(float(video.times[number])))[0]
         return made
 
-    # The module reports a doubt only in a frame that has it, so each doubtful candidate gets one.
+    # The module reports a doubt only in a frame that has it, so each doubtful candidate gets a few.
     doubts: dict[str, Doubt] = {}
     tracked = {item.id: item for item in subjects.candidates}
-    doubtful = [item.track.clearest for item in subjects.rejected if item.track and covers]
+    doubtful = [t for item in subjects.rejected if covers for t in _telling_times(item, subjects.spared)]
     for moment in sorted({time, *doubtful}):
         record = call.on(values_at(moment))[1]
         for doubt in record.doubts:
@@ -68,6 +70,18 @@ def edit(call: VideoCall) -> Video:
     return video.derived(frame, how, time, spans)
 
 
+def _telling_times(item: Object, spared: Sequence[Object]) -> list[float]:
+    """When it is clearest, when largest, and when it most overlaps each spared object."""
+    if not (track := item.track):
+        return []
+    times = [track.clearest, float(track.times[(track.boxes[:, 2:] - track.boxes[:, :2]).prod(1).argmax()])]
+    for other in (each.track for each in spared if each.track):
+        together = [time for time in track.times.tolist() if within(other.spans, time)]
+        shares = {time: other.box_at(time).share_inside(track.box_at(time)) for time in together}
+        times += [max(shares, key=shares.__getitem__)] if any(shares.values()) else []
+    return times
+
+
 def _generous(objects: Objects) -> Objects:
     """With longer tracks, since a finder sees a thing late and loses it early."""
     assert isinstance(objects.image, Video)
@@ -87,8 +101,11 @@ def _covers(still: Objects, tracks: Mapping[str, Track | None], time: float) -> 
 
     def cover(item: Object) -> Object:
         track = tracks[item.id]
-        box = item.box if item.drawn or item.doubt or not track else _reach(track, time)
-        return replace(item, box=box, mask=Mask(box.scaled(1.1), _SOLID))
+        box = item.box
+        if track and not (item.drawn or item.doubt):
+            rim = min(_RIM * math.sqrt(box.area), _WIDEST_RIM * math.sqrt(item.image.original.box.area))
+            box = _reach(track, time).padded(rim, rim)
+        return replace(item, box=box, mask=Mask(box, _SOLID))
 
     return still.with_candidates(map(cover, still.candidates))
 
