@@ -87,12 +87,14 @@ def test_a_phrase_and_its_masks_light_each_other(page, result, action):
 
 
 def test_near_misses_and_sections_work_without_javascript(browser):
-    result = scripted_engine().run('largest(find("cup"))', picture())
+    result = scripted_engine().run('find("cup")', picture())
+    found = result.trace.steps[0].output
+    found.rejected = [found.items.pop()]
     with browser.new_context(java_script_enabled=False) as context:
         page = show(context.new_page(), result)
-        assert page.locator("#step-2 .miss .box:visible").count() == 0
+        assert page.locator("#step-1 .miss .box:visible").count() == 0
         page.check(".near-misses")
-        assert page.locator("#step-2 .miss .box:visible").count() == 1
+        assert page.locator("#step-1 .miss .box:visible").count() == 1
         page.click("#program summary")
         assert page.is_visible(".symbolic")
 

@@ -47,8 +47,8 @@ def test_a_dragged_box_lands_on_the_originals_pixels_and_can_be_undone(page, sit
 
 
 def test_the_keyboard_restores_a_near_miss_draws_a_box_and_sets_a_value(page, serve, visit):
-    vqa = ScriptedVQA({"Is there a cup in the picture?": "no"})
-    visit(serve(backends={"detector": ScriptedDetector(score=0.04), "vqa": vqa}))
+    # At any other effort, a second look would find the cups.
+    visit(serve(backends={"detector": ScriptedDetector(score=0.1)}, settings={"effort": "fast"}))
     ask(page, "How many cups are there?")
     answered(page, "0")
     page.get_by_role("button", name="Restore cup 1").press("Enter")
