@@ -92,7 +92,7 @@ class ServerResult(Result):
         return self.images[0] if isinstance(made, ImageValue) and self.images else None
 
     @cached_property
-    def images(self) -> list[Image]:  # type: ignore[override]
+    def images(self) -> list[Image]:
         pictures = [self.trace.pictures[each.picture] for each in results(self.trace)]
         return [
             replace(self.server.image(self.id, n), name=p.name, slot=p.slot) for n, p in enumerate(pictures)
