@@ -37,7 +37,7 @@ class Audit:
     def refusal(self) -> str | None:
         """Why this folder has no total to audit, if it has none."""
         causes = []
-        for column in self.columns() or [None]:
+        for column in [*self.columns(), None]:
             try:
                 read_population(self.folder, column)
                 return None

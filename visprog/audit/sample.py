@@ -72,8 +72,9 @@ class State:
     def _enter(self) -> dict[str, str]:
         """Gives new and changed items an entry. Returns the changed ones, with the truths that they had."""
         members, changed = self.population.members, {}
-        facts = zip(*((m.value, m.confidence, m.at_least) for m in members.values()), strict=True)
-        weight = weights(*facts, self.population.yes_no)
+        facts = ((member.value, member.confidence, member.at_least) for member in members.values())
+        answers, confidences, at_least = zip(*facts, strict=True)
+        weight = weights(answers, confidences, at_least, self.population.yes_no)
         for (name, member), own in zip(members.items(), weight.tolist(), strict=True):
             entry = self.entries.get(name)
             if entry and entry.content and member.content and entry.content != member.content:

@@ -120,7 +120,8 @@ def learn_concepts(
         finder, model = replace(finder, odds=setting.odds), engine.models.name(finder.role)
         for kind, name in enumerate(family):
             fitted = finder, kind, setting.thresholds[kind], unseen_share(trials, setting.odds, kind)
-            lesson.concepts.append(Concept(name, *_amount(name, chosen), model, *fitted))
+            boxes, places = _amount(name, chosen)
+            lesson.concepts.append(Concept(name, boxes, places, model, *fitted))
             lesson.figures[name] = tallies[kind].figures
         errors.update({chosen[t.view.photo].path: round(2 * setting.wrong([t])) for t in trials})
     for name, examples in properties.items():
