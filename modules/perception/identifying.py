@@ -46,7 +46,9 @@ def identify(item: Object, context: Context) -> Uncertain[str]:
     if noun := next((attribute.name for attribute in attributes if attribute.noun), None):
         return attribute_values([item], noun, context)[0]
     words = item.description.split()
-    if (item.label in words and item.label not in ANYTHING) or not words:
+    sought = f" {item.label} " in f" {item.description} " and item.label not in ANYTHING
+    # Whoever asks for the name of "the utensil left of the cup" knows already that it is a utensil.
+    if not words or (sought and (len(words) < _PLACED or "or" in words)):
         # Of "the red car or the blue car", the answer is not "car".
         own = len(words) < _PLACED and item.description.endswith(f" {item.label}")
         return Uncertain.of(item.description if own else item.label)
@@ -75,10 +77,12 @@ def answers_about(item: Object, attribute: str, subject: str, context: Context) 
         context.tabulate(
             f"{'The whole picture' if query.image is item.image else 'Its crop'}: {query.question}", rows
         )
-    own = [item.label] if attribute == "name" and item.label not in ANYTHING else []
+    own = [item.label] if attribute == "name" and item.label not in (*ANYTHING, *subject.split()[:2]) else []
     names = list({canonical(name): name for name in (*own, *said[0], *said[-1])}.values())
-    if own:  # asked what is beside a door, the VQA model is apt to say "door"
-        names = [name for name in names if name in own or not f" {subject}".endswith(f" {tidy(name)}")]
+    if attribute == "name":  # asked what is beside a door, the VQA model is apt to say "door"
+        names = [
+            name for name in names if name in own or not f" {subject}".endswith(f" {tidy(name)}")
+        ] or names
     shown = {each.label for each in things(item.image, context) if each.kept} if attribute == "name" else ()
 
     def logarithms(answers: Answers) -> np.ndarray:
