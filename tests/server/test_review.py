@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from scripted import ScriptedDetector, ScriptedVQA, picture_file
+from scripted import ScriptedDetector, ScriptedOpenDetector, ScriptedVQA, picture_file
 from visprog.batch import Folder
 from visprog.batch.store.item import file_stem
 
@@ -90,6 +90,7 @@ def test_someone_elses_job_exports_nothing_outside_the_folders(site, batch):
 def test_it_says_when_the_servers_models_answer_otherwise(serve, batch):
     blind = {
         "detector": ScriptedDetector(score=0.0),
+        "open_detector": ScriptedOpenDetector(logit=-9),
         "vqa": ScriptedVQA({"Is there a cup in the picture?": "no"}),
     }
     site = serve(folders=[batch.parent], backends=blind)
