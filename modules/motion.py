@@ -274,7 +274,7 @@ def _crossings(item: Object, zone: Zone) -> set[str]:
     sides = _sides(_depths(centres, zone, item.image), margins)
     start, end = zone.corners(item.image.original.width, item.image.original.height)[:2]
     along, ways = end - start, set()
-    for n in np.flatnonzero(sides[1:] != sides[:-1]) + 1:
+    for n in map(int, np.flatnonzero(sides[1:] != sides[:-1]) + 1):
         if not zone.is_line:
             ways.add("in" if sides[n] else "out")
             x, y = centres[min(n + 5, len(centres) - 1)] - centres[max(n - 5, 0)]
