@@ -96,7 +96,14 @@ def black_out(objects: Objects, image: Image = INPUT, *, context: Context) -> Im
     video="frames",
 )
 def blur_background(objects: Objects, image: Image = INPUT, *, context: Context) -> Image:
-    """Blurs all else."""
+    """Blurs all else.
+
+    With none in the picture, all of it is blurred.
+    """
+    check_same_picture(objects, image)
+    if not any((item.box & image.box).area for item in objects):
+        context.note(f"No {objects.description} was found, so the whole picture was blurred.", caveat=True)
+        return effects.blurred_outside(image, [])
     return _edit(effects.blurred_outside, objects, image, context)
 
 

@@ -109,6 +109,12 @@ def test_a_blurred_background_has_no_halo(photo):
     assert run('blur_background(find("cup"))', photo).image.array[area((15, 30, 20, 70))][:, 1].min() > 195
 
 
+def test_with_no_subject_the_whole_picture_is_background(photo):
+    result = run('blur_background(find("dog"))', photo)
+    assert (result.image.array != photo).any(-1).mean() > 0.95
+    assert "whole picture was blurred" in result.explanation
+
+
 def test_erasing_leaves_the_background_in_the_objects_place():
     result = run('erase(find("spoon"))', picture(THINGS))
     assert result.image.array[SPOON].min() > 235
@@ -148,7 +154,7 @@ def test_a_box_stands_in_for_a_missing_mask_and_says_so(photo):
 
 @pytest.mark.parametrize(
     "call",
-    ["tag(X)", "colorpop(X)", "blur(X)", "blur_background(X)", "erase(X)", "cutout(X)", 'emoji(X, ":)")'],
+    ["tag(X)", "colorpop(X)", "blur(X)", "erase(X)", "cutout(X)", 'emoji(X, ":)")'],
 )
 def test_with_nothing_to_edit_the_photo_is_unchanged_and_a_note_says_so(photo, call):
     result = run(call.replace("X", 'find("dog")'), photo)

@@ -1,8 +1,8 @@
 """Fits the weights by which read_off chooses among a page's words, and writes them beside its code.
 
-python -m training.reading RECEIPTS/questions.jsonl --photos 3
+python -m training.read_off RECEIPTS/questions.jsonl --photos 3
 
-It learns from the tuning half of those questions, and from the model-labelled ones in reading.toml.
+It learns from the tuning half of those questions, and from the model-labelled ones in read_off.toml.
 """
 
 import argparse
@@ -142,7 +142,7 @@ def main() -> None:
         right += sum(chances(x, others) @ x.right > 0.5 for x in taught if x.source == source)
     print(f"{right} of {len(taught)} are right when their own page is left out of the fit.")
     lines = [f"{name} = {weight:.2f}\n" for name, weight in zip(PRIOR, fit(taught), strict=True)]
-    WEIGHTS.write_text(f"# Written by training/reading.py, from {len(taught)} questions.\n" + "".join(lines))
+    WEIGHTS.write_text(f"# Written by training/read_off.py, from {len(taught)} questions.\n" + "".join(lines))
 
 
 if __name__ == "__main__":
