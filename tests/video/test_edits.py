@@ -12,7 +12,7 @@ from clips import RATE, clip_file, frames_of, walker
 from command_line import visprog
 
 from scripted import PALETTE, ScriptedDetector, blobs, picture, scripted_engine
-from visprog import Correction, Engine, Image, InputError, Objects, Video, module
+from visprog import Correction, Engine, Image, InputError, Object, Objects, Video, module
 
 COPY = 'tag(find("cat"))'
 
@@ -71,6 +71,41 @@ def test_a_doubtful_one_that_passes_the_spared_one_is_reported(tmp_path):
     path = clip_file(tmp_path / "a.mkv", sitting, walker("dog", (20, 40), (129, 40), range(20)), frames=20)
     result = scripted_engine(modules=[pets]).run('black_out(pets(image) - find("person"))', path)
     assert "spared" in result.trace.doubts[0].reason
+
+
+def heads_run(path, program, found=lambda box: False, crowded=lambda box: False):
+    """With a finder that gives the people whom `found` accepts, and a doubtful place for each other one."""
+
+    @module
+    def heads(image: Image) -> Objects:
+        boxes = [mask.box for _, mask in blobs(image)]
+        items = (
+            Object(image, box) if found(box) else Object(image, box, "head", 0.04, False, doubt="No head.")
+            for box in boxes
+        )
+        return Objects(image, tuple(items), incomplete=any(map(crowded, boxes)))
+
+    return scripted_engine(modules=[heads]).run(program, path)
+
+
+def test_two_doubtful_places_in_one_frame_are_two_doubts(tmp_path):
+    people = (walker("person", (x, 40), (x + 10, 40), range(10)) for x in (20, 140))
+    result = heads_run(clip_file(tmp_path / "a.mkv", *people, frames=10), "black_out(heads(image))")
+    first, second = (doubt.object.id for doubt in result.trace.doubts)
+    covered = result.rerun({result.trace.steps[0].name: Correction(keep=[first])})
+    assert [doubt.object.id for doubt in covered.trace.doubts] == [second]
+
+
+def test_one_that_is_lost_stays_a_doubt_after_its_cover_ends(tmp_path):
+    path = clip_file(tmp_path / "a.mkv", walker("person", (20, 40), (59, 40), range(40)))
+    result = heads_run(path, "black_out(heads(image))", found=lambda box: box.x0 < 30)
+    assert ["to 0:04" in doubt.reason for doubt in result.trace.doubts] == [True]
+
+
+def test_a_few_crowded_frames_are_a_doubt_with_their_seconds(tmp_path):
+    path = clip_file(tmp_path / "a.mkv", walker("person", (20, 40), (98, 40), range(40)))
+    result = heads_run(path, "black_out(heads(image))", lambda box: True, lambda box: 60 <= box.x0 < 64)
+    assert result.trace.doubts and "From 0:01.5 to 0:02.6 there may be more" in " ".join(result.notes)
 
 
 def test_a_drawn_box_is_covered_throughout(tmp_path):

@@ -12,6 +12,7 @@ from ...values.tracks import shared, spans_text, within
 from ..caching.codec import fingerprint
 from ..records import Doubt
 from .call import VideoCall
+from .linking import DOUBTFUL
 
 _LEAD = 0.6  # seconds by which a cover starts before its track, and ends after it
 _GROWTH = 1.0  # of its size each second, on every side, while it is not seen
@@ -47,6 +48,10 @@ def edit(call: VideoCall) -> Video:
     doubts: dict[str, Doubt] = {}
     tracked = {item.id: item for item in subjects.candidates}
     doubtful = [t for item in subjects.rejected if covers for t in _telling_times(item, subjects.spared)]
+    for place in subjects.rejected if covers else ():
+        if place.doubt and place.track:
+            stills = ((t, values_at(t)[next(iter(call.sets))]) for t in place.track.times.tolist())
+            doubtful.append(min(stills, key=lambda pair: _cover_of(place.at(pair[0]), pair[1]))[0])
     for moment in sorted({time, *doubtful}):
         record = call.on(values_at(moment))[1]
         for doubt in record.doubts:
@@ -80,6 +85,13 @@ def _telling_times(item: Object, spared: Sequence[Object]) -> list[float]:
         shares = {time: other.box_at(time).share_inside(track.box_at(time)) for time in together}
         times += [max(shares, key=shares.__getitem__)] if any(shares.values()) else []
     return times
+
+
+def _cover_of(place: Object, still: Objects) -> float:
+    """How far a doubtful place is settled in one frame: by a box over it, or by a drawn one in it."""
+    boxes = (item for item in still.candidates if not item.doubt and (item.kept or item.score >= DOUBTFUL))
+    shares = (max(place.box.share_inside(i.box), i.drawn * i.box.share_inside(place.box)) for i in boxes)
+    return max(shares, default=0.0)
 
 
 def _generous(objects: Objects) -> Objects:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...errors import InputError
 from ...values import Object, Objects, Track, clock, united
-from ...values.tracks import within
+from ...values.tracks import spans_text, within
 from ...values.video.change import STEADY, Glance, Shift
 from ...values.video.footage import progress
 from ..caching.step_cache import StepCache
@@ -27,6 +27,7 @@ _CAMERA_MOVES = 0.03  # of the picture's width, from where it started
 _SOON, _USUALLY, _AT_THE_LATEST = 0.4, 1.0, 3.0
 _SWAY = 0.25  # of its size, by which a doubtful thing may move and still be where it was
 _NEAR = 0.5  # seconds
+_SAME_PLACE = 0.2  # an IoU
 
 # What a frame gave: the objects (None: as in the frame before), their colours, and the camera's shift.
 Found = tuple[Objects | None, np.ndarray, Shift | None, Record]
@@ -70,7 +71,7 @@ def _search(call: VideoCall, effort: str) -> Objects:
     video, context = call.video, call.context
     linker, told, lost = Linker(video, video.spans[-1][1], context.hiding), Told(), []
     places: list[tuple[float, Object]] = []
-    drift, farthest, missed, crowded = np.zeros(3), 0.0, 0.0, 0
+    drift, farthest, missed, crowded = np.zeros(3), 0.0, list[float](), list[float]()
     found, sample = Objects(video), Sample(0.0, (), np.zeros(0))
     for number, result in _frames(call, effort):
         if result is None:
@@ -83,7 +84,8 @@ def _search(call: VideoCall, effort: str) -> Objects:
             told.add(record)
         linker.add(replace(sample, time=time, shift=shift))
         places += [(time, item) for item in found.candidates if item.doubt]
-        missed, crowded = missed + found.missed, crowded + found.incomplete
+        missed.append(found.missed)
+        crowded += [time] * (found.incomplete or (context.hiding and found.missed >= 0.5))
         drift = np.zeros(3) if shift is None else drift + shift
         farthest = max(farthest, math.hypot(*drift[:2] / video.width, drift[2] / 2))
     if not linker.times:
@@ -98,13 +100,16 @@ def _search(call: VideoCall, effort: str) -> Objects:
         context.note(f"The video cuts at {times}, and what is seen after a cut counts as new.", caveat=True)
     if farthest > _CAMERA_MOVES and video.original is video:
         context.note("The camera moves, so tracks are less sure, and zones move with it.", caveat=True)
+    if context.hiding and crowded:
+        spans = united((max(time - _NEAR, 0), min(time + _NEAR, video.duration)) for time in crowded)
+        context.note(f"From {spans_text(spans)} there may be more than were found.", caveat=True)
     items, samples = linker.objects(), len(linker.times)
     return replace(
         found,
         image=video,
         candidates=(*items, *_doubtful_places(places, items, call)),
-        missed=missed / samples,
-        incomplete=crowded > samples / 4,
+        missed=max(missed) if context.hiding else sum(missed) / samples,
+        incomplete=len(crowded) > (0 if context.hiding else samples / 4),  # one frame is enough to leak
     )
 
 
@@ -190,7 +195,7 @@ class _Looker:
 def _doubtful_places(
     places: list[tuple[float, Object]], items: list[Object], call: VideoCall
 ) -> list[Object]:
-    """One for each stretch of time with a doubt. A track that was lost there for a moment settles it."""
+    """The places in doubt, linked by overlap. A track that was lost there for a moment settles it."""
     video, tracks = call.video, [item.track for item in items if item.track and item.kept]
 
     def is_bridged(time: float, place: Object) -> bool:
@@ -201,13 +206,24 @@ def _doubtful_places(
             for track in tracks
         )
 
-    open_places = [(time, place) for time, place in places if not is_bridged(time, place)]
+    chains: list[dict[float, Object]] = []  # each is one place's sightings, by time
+    live: list[dict[float, Object]] = []
+    for time, place in places:
+        if is_bridged(time, place):
+            continue
+        live = [chain for chain in live if next(reversed(chain)) >= time - 3 * _NEAR]
+        lasts = ((chain, next(reversed(chain.values()))) for chain in live if time not in chain)
+        fits = [(last.box.iou(place.box), chain) for chain, last in lasts if last.doubt == place.doubt]
+        overlap, chain = max(fits, key=lambda fit: fit[0], default=(0.0, {}))
+        if overlap < _SAME_PLACE:
+            chains.append(chain := {})
+            live.append(chain)
+        chain[time] = place
     doubts = []
-    for reason in dict.fromkeys(place.doubt for _, place in open_places):
-        own = {time: place for time, place in reversed(open_places) if place.doubt == reason}
-        for span in united(((max(t - _NEAR, 0), min(t + _NEAR, video.duration)) for t in own), _NEAR):
-            times = np.array(sorted(time for time in own if within([span], time)))
-            boxes = np.array([own[time].box for time in times])
-            track = Track(times, boxes, np.ones(len(times)), (span,), np.zeros((len(times), 3)))
-            doubts.append(own[times[0]].following(track))
+    for chain in chains:
+        times, boxes = np.array(list(chain)), np.array([place.box for place in chain.values()])
+        span = max(float(times[0]) - _NEAR, 0.0), min(float(times[-1]) + _NEAR, video.duration)
+        track = Track(times, boxes, np.ones(len(times)), (span,), np.zeros((len(times), 3)))
+        first = chain[times[0]]
+        doubts.append(replace(first, id=f"{first.id}-{times[0]:.3f}").following(track))
     return doubts
