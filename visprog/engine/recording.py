@@ -38,7 +38,7 @@ def write_trace(
     result = execution.outcomes.get(execution.program.result)
     answered = result and result.override and result.override.value is not None  # by a person, not the plan
     confidence = execution.confidence
-    curve = curve_for(execution, models) if plan.method == "program" else Curve()  # it was fitted on those
+    curve = curve_for(execution, models, steps) if plan.method == "program" else Curve()
     return Trace(
         question=plan.question,
         method=plan.method,
