@@ -6,7 +6,7 @@ import numpy as np
 
 from visprog import INPUT, BackendError, Box, Context, Image, Object, Objects, module
 
-from .hiding import DOUBTFUL, PLACE, unclaimed
+from .hiding import DOUBTFUL, PLACE, suspected, unclaimed
 from .perception.crops import squared
 from .perception.matching import logits
 from .perception.weighing import sigmoid, softmax
@@ -38,7 +38,8 @@ def faces(image: Image = INPUT, *, context: Context) -> Objects:
     items = [_confirmed(item, context) for item in objects.candidates]
     if context.hiding:
         items += _missed(image, items, context)
-    return objects.with_candidates(replace(item, id=f"{_FACE}-{item.id}") for item in items)
+    named = (replace(item, id=f"{_FACE}-{item.id}") for item in items)
+    return suspected(objects.with_candidates(named), context)
 
 
 def _confirmed(item: Object, context: Context) -> Object:

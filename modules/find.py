@@ -6,6 +6,7 @@ import numpy as np
 
 from visprog import INPUT, Context, Image, Object, Objects, Segmenter, module
 
+from .hiding import suspected
 from .perception import search
 from .perception.crops import with_margin
 from .perception.outlines import outlined
@@ -17,7 +18,7 @@ def find(phrase: str, image: Image = INPUT, *, context: Context) -> Objects:
 
     The phrase is a noun with any adjectives. Something absent gives an empty set.
     """
-    return search(phrase, image, context)
+    return suspected(search(phrase, image, context), context)
 
 
 @module(replay=True, kind="passing", step="outline {objects}")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from visprog import Box, Context, Image, Object, Objects
 
@@ -15,13 +16,24 @@ _COVERED = 0.9
 _LIKELY_MISSED = 0.5
 
 
+def suspected(objects: Objects, context: Context) -> Objects:
+    """Marks a search's near misses, which later steps would otherwise dilute with their own doubts."""
+    if not context.hiding:
+        return objects
+    return objects.with_candidates(
+        replace(item, suspect=not item.kept and item.score >= DOUBTFUL) for item in objects.candidates
+    )
+
+
 def to_hide(objects: Objects, image: Image, context: Context) -> list[Object]:
     """The objects in the picture and the doubtful candidates. Each doubt is reported, covered or not."""
     taken = [item for item in objects if _shows(image, item)]
     spared = [item for item in objects.spared if not item.doubt and _shows(image, item)]
     rejected = [item for item in objects.rejected if _shows(image, item)]
     for item in rejected:
-        if item.doubt or item.score < DOUBTFUL or any(item.box.iou(o.box) > _SAME_IOU for o in spared):
+        if item.doubt or not (item.suspect or item.score >= DOUBTFUL):
+            continue
+        if any(item.box.iou(other.box) > _SAME_IOU for other in spared):
             continue
         if item.box.area > _LARGE * image.original.box.area:
             context.doubt(item, "A near miss was too large to hide on a doubt.")

@@ -47,13 +47,14 @@ def label(objects: Objects, names: list[str], context: Context) -> Objects:
     """Each with its best name.
 
     The matcher chooses, and the class that the detector gave an object counts as evidence. An object that
-    fits its own class far better than any of the names is labelled "none of these".
+    fits its own class far better than any of the names is labelled "none of these", unless there is only
+    one name.
     """
     names = _usable(names)
     items = []
     for item, fit in zip(objects, _fits(list(objects), names, context), strict=True):
         own = logits([squared(item)], [item.label], context)[0, 0] - _DETECTOR_EVIDENCE
-        chances = fit if fit.max() >= own else np.append(fit, own)
+        chances = fit if fit.max() >= own or len(names) == 1 else np.append(fit, own)
         items.append(_named(item, [*names, "none of these"], chances, context))
     return objects.with_candidates(items)
 

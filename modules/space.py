@@ -108,7 +108,10 @@ def related(objects: Objects, phrase: str, others: Objects, context: Context) ->
         if relation.negated:
             holds = not holds and any(b.kept for b, _ in partners)
             chance = max(max((b.score for b, _ in partners), default=0.0) - chance, 0.0)
-        verdicts.append(replace(item, score=item.score * chance, kept=item.kept and holds))
+        # Of the faces inside a child who was nearly found, each is nearly one to hide.
+        nearly = any(b.suspect and p > 0.5 for b, p in partners) and not relation.negated
+        suspect = (item.suspect and holds) or (nearly and not holds and (item.kept or item.suspect))
+        verdicts.append(replace(item.tested(item.score * chance, holds), suspect=suspect))
         for other, p in partners if verdicts[-1].kept else ():
             if other.kept and (p > 0.5) != relation.negated:
                 context.relate(item, phrase, other, 1 - p if relation.negated else p)

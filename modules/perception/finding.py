@@ -77,7 +77,7 @@ def _by_class(noun: Noun, image: Image, context: Context) -> Objects:
         other = _in_looks(noun.head, image, context, found)
         if len(other):
             context.note(f"The detector found no {noun.head}. The open detector found what is shown.")
-            return other
+            return other | found if context.hiding else other
         found = replace(found, missed=0.0) | other
     if not noun.rivals:
         return found

@@ -26,8 +26,11 @@ def ranked(objects: Objects, before: Before, place: int = 1) -> Objects:
     might hold the place instead ride along as rejected candidates.
     """
     kept = list(objects)
-    if not kept:
-        return objects
+    if not kept:  # none is chosen, so taking these from a set must leave that set's doubts standing
+        return objects.with_candidates(
+            replace(item, score=item.score / 2 if item.doubt else item.score, suspect=False)
+            for item in objects.candidates
+        )
     items = objects.plausible(_WORTH_RANKING).candidates
 
     def chance(item: Object) -> float:
@@ -38,7 +41,9 @@ def ranked(objects: Objects, before: Before, place: int = 1) -> Objects:
     kept.sort(key=lambda item: sum(before(other, item) > 0.5 for other in objects))
     chosen = kept[place - 1 : place]
     rivals = [*kept[max(place - 3, 0) : place - 1], *kept[place : place + 2], *items[len(kept) :]]
-    unchosen = [replace(item, score=chance(item), kept=False) for item in rivals[:_MOST_RIVALS]]
+    unchosen = [
+        replace(item, score=chance(item), kept=False, suspect=False) for item in rivals[:_MOST_RIVALS]
+    ]
     candidates = [
         *(replace(item, score=chance(item)) for item in chosen),
         *(item for item in unchosen if item.score > _WORTH_RANKING),

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from scripted import ScriptedOpenDetector, picture, scripted_engine
+from scripted import ScriptedDetector, ScriptedOpenDetector, picture, scripted_engine
 from visprog import BackendError, Box, Correction, Detections, Image, Mask, Object, Objects, module
 
 ANN, BEN, CY = (10, 10, 50, 110), (80, 10, 120, 110), (150, 10, 190, 110)
@@ -156,3 +156,41 @@ def test_counting_faces_does_not_look_for_people():
     result = engine.run("count(faces())", photo(ANN, BEN))
     assert result.answer == "1" and "detector" not in result.trace.models
     assert doubts(result.rerun(program="blur(faces())")) == [no_face(BEN)]
+
+
+@pytest.mark.parametrize(
+    ("scores", "covered", "open_doubts"),
+    [
+        ({}, [], 3),
+        ({ANN: 0.4, BEN: 0.3, CY: 0.3}, [ANN, BEN, CY], 0),
+        ({ANN: 0.45, BEN: 0.9, CY: 0.3}, [ANN, CY], 0),
+    ],
+)
+def test_sparing_one_face_spares_no_doubtful_one(scores, covered, open_doubts):
+    result = run("blur(faces() - largest(faces()))", [ANN, BEN, CY], scores)
+    assert (hidden(result), len(doubts(result))) == (covered, open_doubts)
+    assert any("may still show" in note for note in result.notes) == bool(open_doubts)
+
+
+@pytest.mark.parametrize(
+    ("program", "covered"),
+    [
+        ('blur(inside(faces(), find("person")))', [ANN, CY]),
+        ('blur(inside(faces(), leftmost(find("person"))))', [ANN]),
+        ('blur(on_side(faces(), "right"))', [CY]),
+    ],
+)
+def test_a_near_miss_stays_hidden_until_a_test_says_no(program, covered):
+    result = run(program, [ANN, CY], {ANN: 0.2, CY: 0.2}, detector=ScriptedDetector(0.7))
+    assert hidden(result) == covered
+
+
+def test_a_second_look_drops_none_of_the_detector_s_near_misses():
+    class SeesOne(ScriptedOpenDetector):
+        def _look(self, found):
+            return super()._look([each for each in found if each[1].box.x0 < 60])
+
+    result = run(
+        'black_out(find("person"))', [ANN, CY], {}, detector=ScriptedDetector(0.4), open_detector=SeesOne()
+    )
+    assert hidden(result) == [ANN, CY]

@@ -199,12 +199,12 @@ def test_a_planner_that_hangs_fails_its_own_question(serve, monkeypatch):
 
 def test_a_model_that_hangs_after_the_run_does_not_hold_up_the_queue(serve):
     class Hanging:
-        def patches(self, *_):
+        def look(self, *_):
             site.gate.wait(10)
 
-        segment = patches
+        segment = look
 
-    site = serve(backends={"features": Hanging(), "segmenter": Hanging()})
+    site = serve(backends={"open_detector": Hanging(), "segmenter": Hanging()})
     run = site.ask()
     site.engine.interpreter.step_timeout = 0.2
     refused = site.post(f"runs/{run['id']}/alike", 503, step=run["steps"][0]["name"])

@@ -23,7 +23,6 @@ from .terminal import diverting_prints, is_quiet, log, show, show_json
 
 _FILES, _ASKING = "Files", "Asking"
 _LONGEST_SHOWN = 60
-_MAY_SHOW = "The result may still show what was to be hidden."
 _PIPED = Path("-")
 
 
@@ -204,12 +203,9 @@ def _show_step(step: StepRecord) -> None:
 
 def _finish(result: Result, outputs: Outputs, as_json: bool, anyway: bool) -> None:
     """Files come first, so that whoever reads the answer finds them, and a closed pipe loses none."""
-    reasons = " ".join(dict.fromkeys(doubt.reason for doubt in result.trace.doubts))
-    if reasons and anyway:
-        result.trace.notes.append(f"{_MAY_SHOW} {reasons}")
-    elif reasons and result.status == "ok":
+    if result.doubt and not anyway and result.status == "ok":
         fix = "Look at it with --report FILE.html, or save it with --anyway."
-        result.trace.status, result.trace.error = "unsure", f"{_MAY_SHOW} {reasons} {fix}"
+        result.trace.status, result.trace.error = "unsure", f"{result.doubt} {fix}"
     unwritten = outputs.write(result)
     explained = "" if as_json or is_quiet() or result.status == "error" else result.explanation
     for note in result.notes:

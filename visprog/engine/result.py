@@ -97,11 +97,14 @@ class Result:
         """Fallbacks and anything else that the reader must know."""
         trace = self.trace
         of_pictures = [f"{p.name}: {note}" for p in trace.pictures.values() for note in p.notes]
-        return list(
-            dict.fromkeys(
-                [*trace.notes, *of_pictures, *(n for step in trace.by_name.values() for n in step.notes)]
-            )
-        )
+        of_steps = (note for step in trace.by_name.values() for note in step.notes)
+        return list(dict.fromkeys(filter(None, [self.doubt, *trace.notes, *of_pictures, *of_steps])))
+
+    @property
+    def doubt(self) -> str:
+        """Why an edit may still show what was to be hidden; "" if nothing suggests so."""
+        reasons = " ".join(dict.fromkeys(doubt.reason for doubt in self.trace.doubts))
+        return reasons and f"The result may still show what was to be hidden. {reasons}"
 
     @property
     def value(self) -> Any:

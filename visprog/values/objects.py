@@ -35,6 +35,7 @@ class Object:
     doubt: str = ""  # set on a mere place where one may be: why, as a sentence. A hiding edit reports it
     track: Track | None = None  # in a video; `box` is then where it is seen most clearly
     number: int = 0  # in a video, its place in the order of appearance, from 1
+    suspect: bool = False  # a search nearly kept it, and no test has said no: an edit that hides takes it
 
     def __post_init__(self) -> None:
         if not all(abs(number) <= MAX_COORDINATE for number in (*self.box, self.score)):
@@ -63,6 +64,9 @@ class Object:
     def following(self, track: Track) -> "Object":
         return replace(self, track=track, box=track.box_at(track.clearest))
 
+    def tested(self, score: float, passed: bool) -> "Object":
+        return replace(self, score=score, kept=self.kept and passed, suspect=self.suspect and passed)
+
     def is_same(self, other: "Object") -> bool:
         """Whether both are one thing, though perhaps found by different steps or models."""
         if self.id == other.id or self.image.frame != other.image.frame:
@@ -90,7 +94,7 @@ class Objects:
     spared: tuple[Object, ...] = ()  # taken out on purpose, so a hiding edit leaves them alone
 
     def __post_init__(self) -> None:
-        worthy = (item for item in self.candidates if item.kept or item.score > _NEGLIGIBLE)
+        worthy = (item for item in self.candidates if item.kept or item.suspect or item.score > _NEGLIGIBLE)
         ranked = sorted(worthy, key=lambda item: (not item.kept, -item.score))
         object.__setattr__(self, "candidates", tuple(ranked))
         # A union joins two descriptions, so a chain of them would double its length at every step.
@@ -153,13 +157,13 @@ class Objects:
         return self.with_candidates(
             item
             for rank, item in enumerate(self.candidates)
-            if item.kept or item.score >= floor or item.doubt or not rank
+            if item.kept or item.score >= floor or item.doubt or item.suspect or not rank
         )
 
     def judged(self, probabilities: Iterable[float], description: str | None = None) -> "Objects":
         """After a test that each of `candidates` passes with the given probability."""
         tested = zip(self.candidates, probabilities, strict=True)
-        items = (replace(item, score=item.score * p, kept=item.kept and p > 0.5) for item, p in tested)
+        items = (item.tested(item.score * p, p > 0.5) for item, p in tested)
         return replace(self.with_candidates(items, description), missed=self.missed / 2)
 
     def top(self, n: int, by: Sequence[float] | np.ndarray) -> "Objects":
@@ -217,9 +221,7 @@ class Objects:
     def __sub__(self, other: "Objects") -> "Objects":
         spared = (*self.spared, *other)
         return replace(self, pooled=self.pooled or other.pooled, spared=spared).with_candidates(
-            replace(a, score=max(a.score - b.score, 0.0), kept=a.kept and not b.kept)
-            if (b := other.twin(a))
-            else a
+            a.tested(max(a.score - b.score, 0.0), not (b.kept or b.suspect)) if (b := other.twin(a)) else a
             for a in self.candidates
         )
 
@@ -240,9 +242,12 @@ class Objects:
 def _either(a: Object, b: Object) -> Object:
     track = a.track | b.track if a.track and b.track and a.kept == b.kept else (a if a.kept else b).track
     label = (a if a.kept else b).label
-    return replace(a, score=max(a.score, b.score), kept=a.kept or b.kept, label=label, track=track)
+    kept, suspect = a.kept or b.kept, a.suspect or b.suspect
+    return replace(a, score=max(a.score, b.score), kept=kept, label=label, track=track, suspect=suspect)
 
 
 def _both(a: Object, b: Object) -> Object:
     track = a.track and b.track and a.track is not b.track and a.track.during(b.track.spans)
-    return replace(a.following(track) if track else a, score=min(a.score, b.score), kept=a.kept and b.kept)
+    suspect = (a.suspect or b.suspect) and (a.kept or a.suspect) and (b.kept or b.suspect)
+    both = a.following(track) if track else a
+    return replace(both, score=min(a.score, b.score), kept=a.kept and b.kept, suspect=suspect)
