@@ -1,0 +1,1 @@
+"""Scripts that fit the shipped weights. They are not installed."""
