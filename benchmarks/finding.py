@@ -2,8 +2,8 @@
 
     python benchmarks/finding.py DATA [--half tuning] [--photos N] [--precision fp32] [--time]
 
-DATA holds pills/ and hard_hats/, each with instances.json and images/. With --time nothing stored is used, and
-the processor time of each count is set against that of a count of people, who are one of COCO's classes.
+DATA holds pills/ and hard_hats/, each with instances.json and images/. With --time nothing stored is used,
+and each count is timed against a count of people, who are one of COCO's classes.
 """
 
 import argparse
