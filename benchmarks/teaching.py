@@ -59,7 +59,8 @@ def loose_f1(concepts: Concepts, engine: Engine, labels: Path, name: str, catego
 
 def draw(work: Path, labels: Path, name: str, category: str, photos: int, draws: int) -> None:
     engine, dice = Engine(backends={"features": KeptFeatures(work / "features")}), np.random.default_rng(0)
-    tuning, scores = renamed(read_labels(labels)[::2], {"*" if category == "all" else category: name}), []
+    tuning = renamed(read_labels(labels)[::2], {"*" if category == "all" else category: name})
+    scores: list[float] = []
     while len(scores) < draws:
         try:
             lesson = learn_concepts([tuning[n] for n in dice.choice(len(tuning), photos, False)], engine)

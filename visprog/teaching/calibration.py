@@ -11,6 +11,7 @@ from ..values.geometry import overlaps
 from .views import View
 
 SAME_OBJECT = 0.3  # the IoU from which a box counts as having found an object
+_WELL_FITTED = 0.6
 _THRESHOLDS = np.linspace(0.2, 0.7, 26)
 _PULL = 8.0  # towards a threshold of one half, in objects wrong for each unit of distance
 
@@ -67,14 +68,17 @@ class Setting(NamedTuple):
         return [_tally(trials, self.odds, kind, least) for kind, least in enumerate(self.thresholds)]
 
     def wrong(self, trials: Sequence[Trial]) -> float:
-        return sum(tally.wrong for tally in self.tallies(trials))
+        """For choosing between learners, so a box that fits only loosely counts for something too."""
+        kinds = enumerate(self.thresholds)
+        strict = [_tally(trials, self.odds, kind, least, _WELL_FITTED) for kind, least in kinds]
+        return sum(tally.wrong for tally in (*self.tallies(trials), *strict))
 
 
-def hits(found: np.ndarray, true: np.ndarray) -> np.ndarray:
+def hits(found: np.ndarray, true: np.ndarray, least: float = SAME_OBJECT) -> np.ndarray:
     """Whether each box, taken in order, is the first on some true box."""
     ious, hit = overlaps(found, true)[0], np.zeros(len(found), bool)
-    for n in np.flatnonzero(ious.max(1, initial=0) >= SAME_OBJECT):
-        if ious[n].max() >= SAME_OBJECT:
+    for n in np.flatnonzero(ious.max(1, initial=0) >= least):
+        if ious[n].max() >= least:
             hit[n] = True
             ious[:, ious[n].argmax()] = 0
     return hit
@@ -93,12 +97,14 @@ def _fit_odds(trials: Sequence[Trial]) -> np.ndarray:
     return np.array([max(odds[0], 0.1), odds[1]], np.float32)
 
 
-def _tally(trials: Sequence[Trial], odds: np.ndarray, kind: int, threshold: float) -> Tally:
+def _tally(
+    trials: Sequence[Trial], odds: np.ndarray, kind: int, threshold: float, iou: float = SAME_OBJECT
+) -> Tally:
     rows = []
     for trial in trials:
         found = trial.boxes[verdicts(trial.chances(odds), [kind], threshold)[1]]
         true = trial.view.boxes[trial.view.kinds == kind]
-        rows.append((len(true), len(found), hits(found, true).sum(), abs(len(found) - len(true))))
+        rows.append((len(true), len(found), hits(found, true, iou).sum(), abs(len(found) - len(true))))
     return Tally(*np.sum(rows, 0).tolist())
 
 
