@@ -44,6 +44,7 @@ _MOST_CHARACTERS = 600  # of the text that the model is shown
 _MUCH_UNREAD = 0.15  # of the writing; less is usually a logo, a rule or a bar code
 _SETTLED = 0.9  # by the page alone, so that the VLM is not asked
 _INSISTENT = 0.25  # a less likely answer of the VLM's does not stand against the words
+_OTHER_LABEL = 0.5
 _CLOSE_CALL = 0.25
 _UNREADABLE = (
     "could not be read. It is unclear, or in a script that the reader lacks, such as Cyrillic, Arabic or "
@@ -215,6 +216,11 @@ def _chosen(choices: Sequence[Choice], view: Image, page: Page, context: Context
         context.note(f'It could also be "{rivals[0][0].text}".', caveat=True)
     # Even with no rival its letters may be misread, unless the page bears them out.
     clear = 1.0 if best.adds_up or best.evidence.get("repeated") else math.sqrt(piece.span.score)
+    if piece.kind == "amount" and best.evidence["other_label"] and not best.adds_up:
+        # Asked for an amount that a page lacks, the VLM gives another one, and is sure of it.
+        label = page.label(piece.span).strip(" :")
+        context.note(f'It is labelled "{label}", which may not be what was asked for.', caveat=True)
+        clear *= _OTHER_LABEL
     chances = {each.text: choice.probability for each, choice in ranked[::-1]}
     return Uncertain(_dated(piece.text, context), chances).scaled(clear * (1 - page.share_unread))
 

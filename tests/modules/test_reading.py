@@ -358,3 +358,11 @@ def test_rapidocr_reads_lines_in_order(size, text):
     PIL.ImageDraw.Draw(sign).text((8, 2), text, "black", font_size=28, spacing=24)
     result = scripted_engine(settings={"cache": False}).run("read(image)", sign)
     assert result.answer == " ".join(text.split()), result.error
+
+
+@pytest.mark.parametrize(("asked", "sure"), [("fare", True), ("discount", False)])
+def test_an_amount_with_another_label_is_no_sure_answer(asked, sure):
+    engine = scripted_engine(ocr=Ticket(), vlm=Answering({"$14.50": 0.95}))
+    result = engine.run(f'read_off(image, "What is the {asked}?")', picture())
+    assert (result.answer, result.confidence > 0.5) == ("$14.50", sure)
+    assert any('labelled "Fare"' in note for note in result.notes) != sure
