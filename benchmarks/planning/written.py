@@ -102,7 +102,9 @@ def _form(node: Any) -> Any:
         case ast.Name(id=name) | ast.arg(arg=name):
             return (name if name in ("image", "images", "left", "right") else "variable",)
         case ast.Constant(value=str(text)):
-            return "text", singular(text.lower().replace("colour", "color").replace("licence", "license"))
+            return "text", singular(
+                text.strip().lower().replace("colour", "color").replace("licence", "license")
+            )
         case ast.AST():
             kind = "ListComp" if isinstance(node, ast.GeneratorExp) else type(node).__name__
             return kind, *(_form(value) for _, value in ast.iter_fields(node))

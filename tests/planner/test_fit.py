@@ -100,9 +100,9 @@ def test_a_taught_example_s_wording_may_stand_for_other_words(tmp_path):
     assert engine.plan("Is that shelf bare now?").misfits == ()
 
 
-@pytest.mark.parametrize(("again", "status"), [(0.95, "ok"), (0.6, "unsure")])
-def test_a_planner_that_is_sure_overrules_a_word_that_seems_left_out(again, status):
-    replies = (Completion('blur(find("cup"))', probability=p) for p in (0.9, again))
+@pytest.mark.parametrize(("first", "status"), [(0.95, "ok"), (0.6, "unsure")])
+def test_a_planner_that_is_sure_overrules_a_word_that_seems_left_out(first, status):
+    replies = (Completion('blur(find("cup"))', probability=p) for p in (first, 0.99))
     result = scripted_engine(*replies).ask("Blur the cups and leave the spoons alone", IMAGE)
     assert (result.status, result.image is not None) == (status, status == "ok")
     assert result.trace.plan.confidence < 0.8 and 'leaves out "spoons"' in " ".join(result.notes)

@@ -59,9 +59,7 @@ def main() -> None:
     train(Course(own, given.focus), given.base, given.out, given.steps, given.start, given.dtype)
 
 
-def train(
-    course: Course, base: str, out: Path, steps: int, start: Path | None, dtype: torch.dtype
-) -> None:
+def train(course: Course, base: str, out: Path, steps: int, start: Path | None, dtype: torch.dtype) -> None:
     folder, checkpoint = fetch(base), out / "checkpoint.pt"
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     network = Network(folder, RANK, FIRST_TRAINED_LAYER, dtype)

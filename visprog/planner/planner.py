@@ -40,7 +40,7 @@ class _Candidate(NamedTuple):
     program: Program
     probability: float | None
     misfits: tuple[str, ...] = ()
-    overruled: tuple[str, ...] = ()  # findings that the LLM was told of, and was sure are mistaken
+    overruled: tuple[str, ...] = ()  # findings in spite of which a sure LLM wrote the same program again
     mendable: bool = False  # being told of its misfits could lead the LLM to a right program
 
     @property
@@ -269,7 +269,7 @@ class Planner:
         context = f"{earlier.question} {earlier.those} {earlier.edit}" if earlier else ""
         fit = Fit(self.registry.modules, usage(), taught, context, self.library.unfamiliar)
         text = format_expression(program, self.registry.signatures)
-        insists = before and (reply.probability or 0) >= _SURE_TO_OVERRULE
+        insists = before and (probability or 0) >= _SURE_TO_OVERRULE
         overruled = tuple(fit.left_out(question, text)) if insists else ()
         found = [each for each in fit.misfits(question, text) if each not in overruled]
         mendable = bool(found)

@@ -15,6 +15,7 @@ from .runner import Runner
 
 _LONGEST_GUESS = 400  # bytes
 _GOOD_REASON = 4.0  # the lead in logits that it takes to end a word otherwise than the request does
+_STOPPING_SHORT = 5  # times that, to leave off its last letter: "couche" is no singular of "couches"
 _RIVALS = 12
 _WORD = re.compile("[a-z]+")
 
@@ -75,11 +76,17 @@ class Decoder:
         text = self._tokenizer.decode_str(reply).lower()
         begun = re.search(r"[a-z]+$", text) if text.count('"') % 2 else None
         endings = [word[len(begun[0]) :] for word in said if word.startswith(begun[0])] if begun else []
-        for token in np.argpartition(-logits, _RIVALS)[:_RIVALS] if endings else ():
-            piece = self._tokenizer.decode_str([int(token)]).lower()
+        if not (begun and endings):
+            return
+        # One piece may be a word of its own, as "metal" is in "metallic". Several are being copied.
+        pieced = len(begun[0]) > len(self._tokenizer.decode_str(reply[-1:]))
+        lead = _GOOD_REASON * (_STOPPING_SHORT if pieced and max(map(len, endings)) == 1 else 1)
+        onward = (token for ending in endings for token in self._tokenizer.tokenize_str(ending)[:1])
+        for token in {*np.argpartition(-logits, _RIVALS)[:_RIVALS].tolist(), *onward}:
+            piece = self._tokenizer.decode_str([token]).lower()
             letters = match[0] if (match := _WORD.match(piece)) else ""
             fits = any(e.startswith(letters) for e in endings) if letters == piece else letters in endings
-            logits[token] -= 0 if fits else _GOOD_REASON
+            logits[token] += lead * fits
 
     def _compile(self, grammar: str) -> LLMatcher:
         try:
