@@ -5,7 +5,7 @@ from dataclasses import replace
 from visprog import Context, Objects, StepError, module
 
 from .perception import worth_judging
-from .perception.belongings import CANNOT_TELL, possession
+from .perception.belongings import CANNOT_TELL, overlooked, possession
 from .perception.vocabulary import tidy
 
 
@@ -40,4 +40,8 @@ def _judged(objects: Objects, part: str, context: Context, wanted: bool) -> Obje
         elif item.kept:
             context.observe(item, part, "yes" if p > 0.5 else "no", max(p, 1 - p))
     description = f"{objects.description} {'with' if wanted else 'without'} {part}"
-    return replace(objects.judged((p if wanted else 1 - p for p in chances), description), pooled=True)
+    judged = objects.judged((p if wanted else 1 - p for p in chances), description)
+    heads = [] if wanted else overlooked(objects, list(chances), part, context)
+    for head in heads:
+        context.doubt(head, f"A {head.label} with no {part} may show, of someone who was not found.")
+    return replace(judged, candidates=(*judged.candidates, *heads), pooled=True)

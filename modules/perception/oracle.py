@@ -147,6 +147,13 @@ def _relation(scene: Scene, a: Object, b: Object, relation: Relation, context: C
     return relations.measured(a, b, relation, context)
 
 
+@belongings.overlooked.in_scene
+def _overlooked(
+    scene: Scene, owners: Objects, chances: Sequence[float], part: str, context: Context
+) -> list[Object]:
+    return []
+
+
 @belongings.possession.in_scene
 def _possession(scene: Scene, owners: Sequence[Object], part: str, context: Context) -> np.ndarray:
     """By the owner's attributes, by edges to the thing, or else by where the thing lies."""

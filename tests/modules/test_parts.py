@@ -57,6 +57,7 @@ HAT, BARE, HEADLESS = (
         (HAT, "ok", "no"),
         (HAT + BARE, "ok", "yes"),
         (HAT + HEADLESS, "unsure", "no"),
+        (HAT + BARE[1:], "unsure", "no"),
         (HAT + BARE + HEADLESS, "ok", "yes"),
     ],
 )
