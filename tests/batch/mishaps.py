@@ -24,6 +24,12 @@ def _interrupt():
     os.kill(os.getpid(), signal.SIGINT)
 
 
+def _wait():
+    print("\nwaiting", flush=True, file=sys.stderr)
+    while True:  # signal.pause() would miss a signal that came just before it
+        time.sleep(0.05)
+
+
 def _crash():
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     os.abort()
@@ -35,7 +41,7 @@ ACTIONS = {
     "extra": lambda: require("no_such_package", "ocr", "Reading text"),
     "kill": lambda: os.kill(os.getpid(), signal.SIGKILL),
     "interrupt": _interrupt,
-    "wait": lambda: (print("\nwaiting", flush=True, file=sys.stderr), signal.pause()),
+    "wait": _wait,
     "print": lambda: print("chatter"),
     "raise": lambda: 1 / 0,
 }

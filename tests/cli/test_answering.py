@@ -20,6 +20,7 @@ FIELDS = {
     "error",
     "notes",
     "value",
+    "rows",
     "objects",
 }
 

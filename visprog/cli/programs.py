@@ -13,6 +13,7 @@ from ..limits import MAX_IMAGES
 from ..settings import Settings
 from ..storage import read_stream, read_text, write_atomic
 from ..trace import load_trace
+from ..values import IMAGE_SUFFIXES
 from .options import SHARED, AsJson, with_some_settings
 from .outputs import check_outputs, refuse_photo
 from .terminal import diverting_prints, log, show, show_json
@@ -94,6 +95,8 @@ def report(
 
 def compile_file(engine: Engine, path: Path, images: int | None) -> Program:
     piped = str(path) == "-"
+    if path.suffix.lower() in IMAGE_SUFFIXES:
+        raise InputError(f"{path} is the name of an image. Give the program first, and then the images.")
     try:
         text = read_stream(sys.stdin.buffer, "standard input") if piped else read_text(path, "program")
         return engine.check(text, images)

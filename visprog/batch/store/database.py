@@ -110,7 +110,7 @@ class Database:
         address = f"{self.file.absolute().as_uri()}?mode={mode}"
         try:
             with contextlib.closing(
-                sqlite3.connect(address, _WAIT_SECONDS, isolation_level=None, uri=True)
+                sqlite3.connect(address, timeout=_WAIT_SECONDS, isolation_level=None, uri=True)
             ) as connection:
                 yield connection
         except sqlite3.DatabaseError as error:
