@@ -143,3 +143,13 @@ def test_after_two_doubtful_refusals_none_is_offered():
     assert engine.plan("Know how many cups?").program.source == PROGRAM
     offered = ['"cannot_tell("' in prompt.grammar for prompt in engine.models.loaded["llm"].calls]
     assert offered == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("still", "probability", "module"),
+    [(True, 0.6, "query"), (True, 0.95, "duration"), (False, 0.6, "duration")],
+)
+def test_a_doubtful_program_about_time_is_planned_again_for_a_photo(still, probability, module):
+    first = Completion('duration(find("spoon"))', probability=probability)
+    engine = scripted_engine(first, 'query("length", find("spoon"))')
+    assert module in engine.plan("How long is the spoon?", still=still).program.modules

@@ -28,7 +28,7 @@ from ..settings import Settings
 from ..trace import StepRecord, Trace
 from ..trace.pictures import PICTURE_SIZE
 from ..trace.schema import Exchange, Original
-from ..values import Image, ImageSource, Scene
+from ..values import Image, ImageSource, Scene, Video
 from ..values.video.footage import is_video
 from ..values.zones import Zones, checked_zones
 from .follow_ups import earlier_exchange, last_edit
@@ -106,13 +106,15 @@ class Engine:
         candidates: Sequence[str] = (),
         sample: int = 0,
         after: Result | None = None,
+        still: bool = False,
     ) -> Plan:
+        """`still` says that no input is a video."""
         check_image_count(images)
         if method != "program" or candidates:
             return self.planner.fixed(method, question, images, candidates)
         loading = self.models.load_seconds
         earlier = earlier_exchange(after, self.registry.signatures) if after else None
-        plan = self.planner.plan(question, images, sample, earlier)
+        plan = self.planner.plan(question, images, sample, earlier, still)
         return replace(plan, seconds=plan.seconds - (self.models.load_seconds - loading))
 
     def ask(
@@ -153,6 +155,7 @@ class Engine:
                         candidates=candidates,
                         sample=sample,
                         after=after,
+                        still=not any(isinstance(each, Video) for each in inputs.values()),
                     )
                 except BackendError as error:
                     return self._unplanned(question, inputs, error)

@@ -76,7 +76,7 @@ class Evaluation(batch.Task):
     def _plan(self, item: Item) -> Trace:
         models = self.engine.models
         loading = models.load_seconds
-        plan = self.engine.plan(item.question, len(item.images))
+        plan = self.engine.plan(item.question, len(item.images), still=True)
         load = models.load_seconds - loading
         stages = {"load": load, "plan": plan.seconds, "total": load + plan.seconds}
         return Trace(

@@ -59,8 +59,18 @@ class Planner:
     role: str = "llm"
     unavailable: Mapping[str, str] = field(default_factory=dict)  # roles with no back end, and the remedy
 
-    def plan(self, question: str, images: int = 1, sample: int = 0, earlier: Earlier | None = None) -> Plan:
-        """Sample 0 is the LLM's likeliest program; each other number is a seeded draw."""
+    def plan(
+        self,
+        question: str,
+        images: int = 1,
+        sample: int = 0,
+        earlier: Earlier | None = None,
+        still: bool = False,
+    ) -> Plan:
+        """Sample 0 is the LLM's likeliest program; each other number is a seeded draw.
+
+        `still` says that no input is a video.
+        """
         started = time.perf_counter()
         question = checked_question(question)
         if example := self.library.match(question, images):
@@ -68,7 +78,7 @@ class Planner:
             program = compile_program(example.program, self.registry.signatures, images)
             plan = Plan(program, question, source=example.question, notes=(note,), role=self.role)
         else:
-            plan = self._written(question, images, sample, earlier)
+            plan = self._written(question, images, sample, earlier, still)
         plan = self._continued(plan, earlier.edit, images) if earlier and earlier.edit else plan
         return replace(plan, refusal=self._refusal(plan.program), seconds=time.perf_counter() - started)
 
@@ -148,11 +158,11 @@ class Planner:
         alike = library.by_structure(question, images, 2 if earlier or on_topic else count)
         return list(dict.fromkeys([*taught, *following, *alike]))
 
-    def _written(self, question: str, images: int, sample: int, earlier: Earlier | None) -> Plan:
+    def _written(self, question: str, images: int, sample: int, earlier: Earlier | None, still: bool) -> Plan:
         first = prompt = self.prompt(question, images, earlier)
         if sample:
             first = prompt = replace(prompt, temperature=_VOTE_TEMPERATURE, seed=sample)
-        key = json.dumps(["plan", self.llm_key, astuple(replace(prompt, drafts=()))])
+        key = json.dumps(["plan", self.llm_key, still, astuple(replace(prompt, drafts=()))])
         stored = self.cache.get(key) if self.cache else None
         replies = [Completion(*fields) for fields in json.loads(stored)] if stored else []
         problems: list[str | None] = []
@@ -171,6 +181,15 @@ class Planner:
                     barred = self._refusing if attempt else self._refusals(program)
                     without = self.prompt(question, images, earlier, barred)
                     prompt = replace(prompt, grammar=without.grammar)
+                    continue
+                timed = {name for name, each in self.registry.modules.items() if each.video == "tracks"}
+                if (
+                    still
+                    and timed & {*program.modules}
+                    and (reply.probability or 1) < _SURE_TO_REFUSE[attempt]
+                ):
+                    problems.append("The LLM was not sure that a request about a photo is about time.")
+                    prompt = replace(prompt, grammar=self.prompt(question, images, earlier, timed).grammar)
                     continue
                 before = next((each for each in candidates if each.program == program), None)
                 candidate = self._checked(question, program, reply, before, first, images, earlier)
