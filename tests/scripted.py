@@ -127,6 +127,11 @@ class ScriptedOpenDetector(Counting):
         return Look(boxes, embeddings, ones * (self.logit / 15 - 1), ones * 15, kinds, ones * self.logit, 0.1)
 
 
+class NoFaces:
+    def faces(self, images):
+        return [Detections(np.zeros((0, 4)), np.zeros((0, 1)), ("face",)) for _ in images]
+
+
 class ScriptedSegmenter(Counting):
     def segment(self, boxes, image):
         self.calls.append(image)

@@ -31,6 +31,7 @@ def _replies():
 llm = _declare("llm", lambda: scripted.ScriptedLLM(*_replies()))
 detector = _declare("detector", scripted.ScriptedDetector)
 open_detector = _declare("open_detector", scripted.ScriptedOpenDetector)
+faces = _declare("faces", scripted.NoFaces)
 segmenter = _declare("segmenter", scripted.ScriptedSegmenter)
 matcher = _declare("matcher", scripted.ScriptedMatcher)
 vqa = _declare("vqa", scripted.ScriptedVQA)

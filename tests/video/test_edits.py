@@ -185,7 +185,10 @@ def test_the_command_writes_a_line_of_tracks_for_every_frame(here):
     assert rows[2] == ["12", "1", "15.0", "40.0", "20.0", "30.0"]
 
 
-def test_a_hiding_edit_with_a_doubt_is_unsure_names_the_seconds_and_is_saved_only_on_request(here):
+def test_a_hiding_edit_with_a_doubt_is_unsure_names_the_seconds_and_is_saved_only_on_request(
+    here, monkeypatch
+):
+    monkeypatch.setenv("VISPROG_FACES", "scripted")
     clip_file(here / "a.mkv", walker("person", (10, 40), (105, 40), range(10, 30), (30, 60)))
     (here / "p.vp").write_text("blur(faces())")
     ended = visprog("run", "p.vp", "a.mkv", "-o", "out.mp4")

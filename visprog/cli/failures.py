@@ -42,6 +42,7 @@ def error_object(message: str) -> dict[str, Any]:
         **nothing,
         "value": None,
         "objects": [],
+        "rows": [],
         "steps": [],
         "error": message,
         "notes": [],

@@ -24,6 +24,11 @@ class _NoPickles(diskcache.Disk):
         return super().fetch(mode, *entry) if mode != diskcache.core.MODE_PICKLE else b""
 
 
+class _Store(diskcache.Cache):
+    def drop_tag_index(self) -> None:
+        """There is none. The library tries as it opens, without waiting for another process's lock."""
+
+
 class DiskCache:
     """Bytes by key. A damaged entry reads as missing, and a folder that cannot be used is skipped."""
 
@@ -58,7 +63,7 @@ class DiskCache:
         # SQLite's write-ahead log is not safe on a network drive, and a cache need not wait for the disk.
         sqlite = {"sqlite_journal_mode": "truncate", "sqlite_synchronous": 0, "sqlite_mmap_size": 0}
         eviction = {"size_limit": self.max_bytes, "eviction_policy": "least-recently-used"}
-        return diskcache.Cache(self.folder, disk=_NoPickles, **eviction, **sqlite)
+        return _Store(self.folder, disk=_NoPickles, **eviction, **sqlite)
 
     @contextlib.contextmanager
     def _guarded(self) -> Iterator[None]:

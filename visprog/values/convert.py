@@ -48,7 +48,10 @@ def read_truth(text: str) -> bool | None:
 def to_number(value: Scalar) -> int | float:
     if not isinstance(value, str):
         return bounded(int(value) if isinstance(value, bool) else value)
-    if isinstance(typed := printed(value), Printed) and not isinstance(typed.means, str):
+    typed = (
+        value if re.fullmatch(r"\d+,\d", value) else printed(value)
+    )  # off a page, "1,5" may be two numbers
+    if isinstance(typed, Printed) and not isinstance(typed.means, str):
         return bounded(typed.means)
     number = read_number(value)
     if number is None and (number := read_truth(value)) is None:
