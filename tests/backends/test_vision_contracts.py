@@ -76,7 +76,7 @@ def test_a_sigmoid_detector_s_box_is_no_likelier_than_its_best_class_and_fits_th
     detector._model.register_forward_hook(predict)
     (found,) = detector.detect([tiny.noise(400, 200)])  # it fills the upper half of the frame
     assert found.labels == ("tv", "dining table", "potted plant")
-    np.testing.assert_allclose(found.scores.sum(1), 0.3, atol=1e-5)
+    np.testing.assert_allclose(found.scores.sum(1), 0.3, atol=2e-4)  # scores are kept in 16 bits
     np.testing.assert_allclose(found.xyxy[0], [50, 50, 150, 150], atol=1e-3)
 
 
