@@ -1,6 +1,6 @@
 """Miscount against the number of photos taught, as a table and a plot.
 
-    python benchmarks/teaching.py WORK docs/teaching.svg --archive pills.json pill all 5,10,20
+    python benchmarks/teaching.py WORK plot.svg --archive pills.json pill all 5,10,20
 
 Each archive is a COCO file, a name, the category to count (or all), and the numbers of photos. It is taught
 on the first photos of its tuning half and measured on its held-out half. WORK keeps features and results, so
