@@ -123,7 +123,7 @@ def planning(*plans, engine=None):
     engine, queue = engine or scripted_engine(), list(plans)
     engine.followed = []
 
-    def plan(question, images, sample, earlier):
+    def plan(question, images, sample, earlier, still=False):
         engine.followed.append(earlier)
         text, fit = queue.pop(0) if isinstance(queue[0], tuple) else (queue.pop(0), {})
         text = f"those = {earlier.those}\n{text}" if "those" in text else text
