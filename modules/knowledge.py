@@ -66,7 +66,7 @@ def _names(reply: str, truncated: bool) -> list[str]:
 def _detectable(query: str, most: int, context: Context) -> tuple[str, ...]:
     """The detector's classes of the group that the query names, if it names no narrower one and they fit."""
     noun = read_noun(tidy(_KIND_WORDS.sub(" ", query)), context.detector.vocabulary() or ())
-    if not noun or not noun.group or noun.modifiers or len(noun.classes) > most:
+    if not noun.group or noun.modifiers or len(noun.classes) > most:
         return ()
     context.note(f"The list begins with the detector's {len(noun.classes)} kinds of {noun.head}.")
     return noun.classes

@@ -27,6 +27,7 @@ from visprog import (
 )
 
 from .perception.crops import with_margin
+from .perception.judging import WORTH_A_LOOK
 
 Way = Literal["left", "right", "up", "down", "towards", "away", "still", "any"]
 Across = Literal["any", "left", "right", "up", "down", "in", "out"]
@@ -37,7 +38,6 @@ _SIDEWAYS = ("left", "right", "up", "down")
 _MOVED = 0.5  # less is a detector's jitter, or a person who shifts in a chair
 _CLEAR_OF_EDGE = 0.15  # it has changed sides only once its centre is this far past a line
 _DEPTH_WEIGHT = 2.5  # to double in size counts as much as a walk of 1.7 times its size
-_WORTH_A_LOOK = 0.15
 _STEP = 0.04  # seconds between the places at which a path is tested against a zone
 _MIDDLES = {"middle": (0.5, 0.0, 0.5, 1.0), "horizontal middle": (0.0, 0.5, 1.0, 0.5)}
 _NO_VIDEO = "That is a question about time, and this is a still picture. Give a video."
@@ -70,7 +70,7 @@ def moving(objects: Objects, way: Way = "any", *, context: Context) -> Objects:
     if isinstance(objects.image, Video):
         ways = [_ways(item) for item in objects.candidates]
     else:
-        objects = objects.plausible(_WORTH_A_LOOK)
+        objects = objects.plausible(WORTH_A_LOOK)
         ways = _guessed(objects.candidates, context)
     chances = [1 - each["still"] if way == "any" else each[way] for each in ways]
     likeliest = [Uncertain.best(each).value for each in ways]

@@ -105,8 +105,8 @@ def _in_looks(phrase: str, image: Image, context: Context, overlooked: Objects |
     overall = _verified(presence(whole), phrase, image, context)
 
     def look(view: Image) -> list[Object]:
-        (seen,) = [first] if view is image else context.open_detector.look([view])
-        own = Proposals.of(seen, view, phrase, context) if seen and view is not image else whole
+        seen = None if view is image else context.open_detector.look([view])[0]
+        own = Proposals.of(seen, view, phrase, context) if seen else whole
         if not own.items:
             return []
         surest, chance = (whole, overall) if view is image or overall > 0.5 else (own, presence(own))

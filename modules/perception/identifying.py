@@ -66,7 +66,6 @@ def unknown_name(item: Object, context: Context) -> Uncertain[str]:
 
 def answers_about(item: Object, attribute: str, subject: str, context: Context) -> tuple[list[str], Evidence]:
     """What the object's crop, the whole picture and the detectors suggest, with the evidence for each."""
-    naming = attribute.lower() in _NAMING
     queries = [Query(with_margin(item), _question(attribute, item.label))]
     queries += [Query(item.image, _question(attribute, subject, whole=True))] if subject else []
     said = [dict(merged(answers).distribution) for answers in context.vqa.answer(queries, _ANSWERS)]
@@ -90,9 +89,7 @@ def answers_about(item: Object, attribute: str, subject: str, context: Context) 
         return np.log([chances.get(canonical(name), 0.0) + _UNSAID for name in names])
 
     def is_among(labels: Sequence[str]) -> np.ndarray:
-        return np.array(
-            [naming and any(covers(tidy(label), tidy(name)) for label in labels) for name in names]
-        )
+        return np.array([any(covers(tidy(label), tidy(name)) for label in labels) for name in names])
 
     return names, {
         "close": logarithms(said[0]),
