@@ -96,6 +96,15 @@ def test_two_doubtful_places_in_one_frame_are_two_doubts(tmp_path):
     assert [doubt.object.id for doubt in covered.trace.doubts] == [second]
 
 
+def test_an_edit_in_doubt_is_unsure_until_it_is_accepted(tmp_path):
+    path = clip_file(tmp_path / "a.mkv", walker("person", (20, 40), (30, 40), range(10)), frames=10)
+    result = heads_run(path, "black_out(heads(image))")
+    assert (result.status, result.error, len(result.drafts)) == ("unsure", result.doubt, 1)
+    accepted = result.accept()
+    assert (accepted.status, accepted.error, accepted.images) == ("ok", None, result.drafts)
+    assert result.doubt in accepted.notes and result.status == accepted.rerun().status == "unsure"
+
+
 def test_one_that_is_lost_stays_a_doubt_after_its_cover_ends(tmp_path):
     path = clip_file(tmp_path / "a.mkv", walker("person", (20, 40), (59, 40), range(40)))
     result = heads_run(path, "black_out(heads(image))", found=lambda box: box.x0 < 30)

@@ -37,7 +37,7 @@ from .inputs import check_image_count, check_scene, open_inputs
 from .recorder import Recorder
 from .recording import Clock, plan_from_record, write_trace
 from .result import Result
-from .voting import elect, require_confidence
+from .voting import elect
 
 OnStep = Callable[[StepRecord], None]
 
@@ -335,7 +335,7 @@ class Engine:
                 execution.weakest = find_weakest(self.interpreter, execution)
         trace = write_trace(plan, execution, recorder, self.models, self.domain)
         trace.notes += notes
-        require_confidence(trace, self.settings.min_confidence)
+        trace.decide_status(self.settings.min_confidence)
         trace.seconds = clock.read(0.0)
         trace.seconds |= {
             "plan": round(plan.seconds, 4),

@@ -1,5 +1,6 @@
 """What asking or running returns."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -103,8 +104,16 @@ class Result:
     @property
     def doubt(self) -> str:
         """Why an edit may still show what was to be hidden; "" if nothing suggests so."""
-        reasons = " ".join(dict.fromkeys(doubt.reason for doubt in self.trace.doubts))
-        return reasons and f"The result may still show what was to be hidden. {reasons}"
+        return self.trace.doubt
+
+    def accept(self) -> "Result":
+        """This result, with its edit taken as finished despite the `doubt`. A correction is judged anew."""
+        if not self.trace.held:
+            return self
+        accepted = copy.copy(self)
+        accepted.trace = self.trace.model_copy(update={"status": "ok", "error": None})
+        vars(accepted).pop("_explained", None)
+        return accepted
 
     @property
     def value(self) -> Any:
@@ -128,6 +137,11 @@ class Result:
     @property
     def images(self) -> list[Image]:
         """The pictures that the run made, at full resolution."""
+        return self.drafts
+
+    @property
+    def drafts(self) -> list[Image]:
+        """`images`, even while they are in doubt: to look at, and not to publish."""
         edited = self.execution and self.execution.edited
         return [edited] if isinstance(edited, Image) else list(edited) if isinstance(edited, Images) else []
 

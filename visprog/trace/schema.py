@@ -377,6 +377,34 @@ class Trace(Model):
         doubts = [doubt for step in self.by_name.values() for doubt in step.doubts if not doubt.hidden]
         return list({doubt.object.id: doubt for doubt in doubts}.values()) if self.hides else []
 
+    @property
+    def doubt(self) -> str:
+        """Why an edit may still show what was to be hidden; "" if nothing suggests so."""
+        reasons = " ".join(dict.fromkeys(doubt.reason for doubt in self.doubts))
+        return reasons and f"The result may still show what was to be hidden. {reasons}"
+
+    @property
+    def held(self) -> bool:
+        """Whether its edit must not be handed out as finished: it is in doubt, and nobody has accepted it."""
+        return self.status == "unsure" and self.answer is not None and bool(self.doubts)
+
+    def decide_status(self, least_confidence: float) -> None:
+        """A run that has an answer is `ok`, unless there is a reason to be unsure of it."""
+        if self.answer is None:
+            return
+        weakest = self.weakest
+        hanging = [  # what a step could not judge, and the answer hangs on
+            doubt.reason
+            for doubt in (self.by_name[weakest.step].doubts if weakest and not self.hides else ())
+            if weakest and weakest.object and doubt.object.id == weakest.object.id
+        ]
+        self.error = self.doubt or next(iter(hanging), None)
+        if not self.error and self.confidence is not None and self.confidence < least_confidence:
+            self.error = (
+                f"The confidence, {self.confidence:.2f}, is below the minimum of {least_confidence:.2f}."
+            )
+        self.status = "unsure" if self.error else "ok"
+
     def value_of(self, name: str | None) -> AnyValue | None:
         """A step's output, a round's member, an input or all the inputs; None for a step that gave none."""
         if name in self.by_name:
