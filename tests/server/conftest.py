@@ -27,6 +27,7 @@ PROGRAMS = {
     "What color is each cup?": '[query("color", x) for x in find("cup")]',
     "Blur the cups in every photo.": '[blur(find("cup", i), i) for i in images]',
     "Blur the cups.": 'blur(find("cup"))',
+    "Blur the faces.": "blur(faces())",
     "photos with a spoon": 'find("spoon")',
     "What is the price?": "price(image)",
     "How many people cross the gate?": 'count(crossing(find("person"), "gate"))',

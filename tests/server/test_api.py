@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import PIL.Image
 import pytest
+from faces_of_people import PEOPLE, Faces
 
 from scripted import ScriptedLLM, picture
 from visprog import BackendError, Image
@@ -128,6 +129,19 @@ def test_downloads(site):
     expected = site.engine.run(run["program"], picture()).image
     assert Image.open(image.content).digest == expected.digest
     assert "not an image" in site.get(f"runs/{site.ask()['id']}/image", 400)["error"]
+
+
+def test_an_edit_that_may_still_show_something_is_handed_over_only_on_request(serve):
+    site = serve(backends={"faces": Faces()})
+    run = site.ask("Blur the faces.", images=[site.image(PEOPLE)])
+    assert run["status"] == "unsure" and "no face" in run["error"]
+    for part in ("image", "images", "clip", "marked"):
+        assert "no face" in site.get(f"runs/{run['id']}/{part}", 409)["error"]
+    edited = site.http.get(f"/api/runs/{run['id']}/image?anyway=true")
+    assert (
+        Image.open(edited.content).digest == site.engine.run(run["program"], picture(PEOPLE)).drafts[0].digest
+    )
+    site.get(f"runs/{run['id']}/image", 409)  # one client's choice does not hold for the next
 
 
 def test_the_marked_image_outlines_the_evidence_on_its_own_side(site):

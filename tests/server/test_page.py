@@ -6,6 +6,7 @@ import PIL.Image
 import pillow_heif
 import pytest
 from clips import clip_file, frames_of, walker
+from faces_of_people import PEOPLE, Faces
 from playwright.sync_api import expect
 from server.browsing import answered, ask, boxes, click, downloaded, drag, drop, on_screen, set_value, touch
 
@@ -173,6 +174,21 @@ def test_a_finger_pinches_and_draws_on_an_edit(page, site, visit):
     expect(figure).to_contain_class("zoomed")
     trace = load_trace(downloaded(page, "Trace with originals"))
     assert trace.corrections[0].add[0] == pytest.approx((135, 55, 165, 70), abs=1)
+
+
+def test_a_doubtful_edit_shows_with_its_doubt_and_downloads_once_accepted(page, serve, visit, tmp_path):
+    visit(serve(backends={"faces": Faces()}), picture_file(tmp_path / "people.png", PEOPLE))
+    ask(page, "Blur the faces.")
+    expect(page.locator(".result .doubt")).not_to_have_count(0)
+    download = page.get_by_role("button", name="Download image")
+    expect(download).to_be_disabled()
+    page.get_by_label("accept it as it is").check()
+    assert Image.open(downloaded(page, "Download image")).width == 200
+    click(page, "Cover it")  # the other doubt is left, and the result is a new one
+    expect(download).to_be_disabled()
+    click(page, "Nothing to hide")
+    expect(page.get_by_label("accept it as it is")).to_have_count(0)
+    expect(download).to_be_enabled()
 
 
 def test_a_value_is_corrected_by_clicking_the_right_words(page, site, visit):

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 
+from ..engine import Result
 from ..errors import InputError
 from ..language import format_step
 from ..report import render_view
@@ -18,6 +19,7 @@ from ..report.marks import marked_picture
 from ..runtime import model_records
 from ..values import Image, Video
 from .jobs import answer
+from .refusals import Refusal
 from .schemas import (
     Ask,
     Check,
@@ -38,6 +40,7 @@ from .schemas import (
 from .teaching import SavedExamples
 from .workbench import Workbench, stored_trace
 
+Anyway = Annotated[bool, Query(description="Hand over an edit that may still show what was to be hidden.")]
 _FILE_BODY: dict[str, Any] = {
     "requestBody": {
         "required": True,
@@ -106,8 +109,14 @@ def asking_routes(bench: Workbench, largest: int) -> APIRouter:
 def run_routes(bench: Workbench, examples: SavedExamples) -> APIRouter:
     router = APIRouter(prefix="/runs/{run}", tags=["Runs"])
 
-    def images_of(run: str) -> list[Image]:
-        if images := bench.runs.get(run).result.images:
+    def finished(run: str, anyway: bool) -> Result:
+        result = bench.runs.get(run).result
+        if result.trace.held and not anyway:
+            raise Refusal(409, f"{result.doubt} Look at its report, then correct it or add anyway=true.")
+        return result.accept()
+
+    def images_of(run: str, anyway: bool) -> list[Image]:
+        if images := finished(run, anyway).images:
             return images
         raise InputError("This run's result is not an image. For its evidence, get /marked.")
 
@@ -152,33 +161,36 @@ def run_routes(bench: Workbench, examples: SavedExamples) -> APIRouter:
 
     @router.get("/image", response_class=Response)
     async def download_image(
-        run: str, format: Literal["png", "jpeg", "webp"] = "png", index: Annotated[int, Query(ge=0)] = 0
+        run: str,
+        format: Literal["png", "jpeg", "webp"] = "png",
+        index: Annotated[int, Query(ge=0)] = 0,
+        anyway: Anyway = False,
     ) -> Response:
         """The result, when it is an image, at full resolution and without metadata. `index` picks one."""
-        images = images_of(run)
+        images = images_of(run, anyway)
         if index >= len(images):
             raise InputError(f"The index must be from 0 to {len(images) - 1}, not {index}.")
         data = await bench.decoder.do(partial(images[index].encode, f".{format}"))
         return _download(data, f"image.{format}", f"image/{format}")
 
     @router.get("/images", response_class=Response)
-    async def download_images(run: str) -> Response:
+    async def download_images(run: str, anyway: Anyway = False) -> Response:
         """Every image of the result, as PNG files in a ZIP archive."""
-        data = await bench.decoder.do(partial(_archive, images_of(run)))
+        data = await bench.decoder.do(partial(_archive, images_of(run, anyway)))
         return _download(data, "images.zip", "application/zip")
 
     @router.get("/clip", response_class=Response)
-    async def download_clip(run: str) -> Response:
+    async def download_clip(run: str, anyway: Anyway = False) -> Response:
         """The result, when it is a video, as MP4. It waits in the queue, as each frame is edited now."""
-        video = images_of(run)[0]
+        video = images_of(run, anyway)[0]
         if not isinstance(video, Video):
             raise InputError("This run's result is not a video. Get /image.")
         return _download(await bench.worker.do(partial(_encoded, video)), "clip.mp4", "video/mp4")
 
     @router.get("/marked", response_class=Response)
-    def download_marked_image(run: str) -> Response:
+    def download_marked_image(run: str, anyway: Anyway = False) -> Response:
         """The image, with the objects behind the answer drawn on it."""
-        data = marked_picture(bench.runs.get(run).result.trace)
+        data = marked_picture(finished(run, anyway).trace)
         return _download(data, "marked.jpg", "image/jpeg")
 
     return router

@@ -92,7 +92,7 @@ class ServerResult(Result):
         return self.images[0] if isinstance(made, ImageValue) and self.images else None
 
     @cached_property
-    def images(self) -> list[Image]:
+    def drafts(self) -> list[Image]:
         pictures = [self.trace.pictures[each.picture] for each in results(self.trace)]
         return [
             replace(self.server.image(self.id, n), name=p.name, slot=p.slot) for n, p in enumerate(pictures)
@@ -150,7 +150,7 @@ class Connection:
 
     def image(self, run: str, index: int = 0) -> Image:
         """A run's image result. The loader would put a cut-out on white, so its opacity is read apart."""
-        data = self.fetch(f"/api/runs/{run}/image?index={index}")
+        data = self.fetch(f"/api/runs/{run}/image?index={index}&anyway=true")
         picture = PIL.Image.open(io.BytesIO(data), formats=["PNG"])
         alpha = np.asarray(picture.getchannel("A")) if picture.mode == "RGBA" else None
         return replace(Image.open(picture.convert("RGB")), alpha=alpha)

@@ -93,8 +93,6 @@ def _references(images: list[str]) -> list[ImageReference]:
 
 def _tool_result(bench: Workbench, run: str) -> CallToolResult:
     fields = bench.reply(run).model_dump(mode="json", exclude={"trace", "view", "reused", "version"})
-    if (doubt := bench.runs.get(run).result.doubt) and fields["status"] == "ok":
-        fields |= {"status": "unsure", "error": doubt}
     brief = {name: value for name, value in fields.items() if name != "steps"}
     picture = base64.b64encode(marked_picture(bench.runs.get(run).result.trace)).decode()
     return CallToolResult(

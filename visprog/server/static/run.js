@@ -168,6 +168,10 @@ export class RunCard {
     const edits = Number(this.parts.answer.querySelector("[data-edits]")?.dataset.edits ?? 0);
     const isClip = trace.pictures[trace.steps.find(({ name }) => name === (trace.picture ?? trace.result))?.output?.picture]?.video;
     const save = (part, name) => () => this.perform(() => download(`runs/${this.run.id}/${part}`, name), `Preparing ${name}…`);
+    const held = Boolean(this.parts.answer.querySelector("[data-held]"));
+    const [text, part, name] = edits > 1 ? ["images", "images", "edited.zip"] : isClip ? ["clip", "clip", "edited.mp4"] : ["image", "image", "edited.png"];
+    const result = button(`Download ${text}`, save(`${part}?anyway=${held}`, name), { class: "primary", disabled: held });
+    const accept = el("input", { type: "checkbox", onchange: () => (result.disabled = !accept.checked) });
     const question = el("input", { required: true, value: trace.question });
     const teach = async () => {
       const saved = await json(`runs/${this.run.id}/example`, { question: question.value });
@@ -180,11 +184,10 @@ export class RunCard {
       el("button.primary", "Save example"),
     );
     return [
+      held && el("label.notice.unsure", accept, " It may still show what was to be hidden. I have looked, and accept it as it is."),
       el(
         "div.row",
-        edits === 1 && isClip && button("Download clip", save("clip", "edited.mp4"), { class: "primary" }),
-        edits === 1 && !isClip && button("Download image", save("image", "edited.png"), { class: "primary" }),
-        edits > 1 && button("Download images", save("images", "edited.zip"), { class: "primary" }),
+        edits > 0 && result,
         button("Download report", save("report", "report.html")),
         edits > 0 && button("Report with originals", save("report?originals=true", "report-with-originals.html")),
         button(edits ? "Trace with originals" : "Download trace", save("trace", "trace.json")),
