@@ -203,13 +203,11 @@ def _show_step(step: StepRecord) -> None:
 
 def _finish(result: Result, outputs: Outputs, as_json: bool, anyway: bool) -> None:
     """Files come first, so that whoever reads the answer finds them, and a closed pipe loses none."""
-    if result.doubt and not anyway and result.status == "ok":
-        fix = "Look at it with --report FILE.html, or save it with --anyway."
-        result.trace.status, result.trace.error = "unsure", f"{result.doubt} {fix}"
+    result = result.accept() if anyway else result
     unwritten = outputs.write(result)
     explained = "" if as_json or is_quiet() or result.status == "error" else result.explanation
     for note in result.notes:
-        if note not in explained:
+        if note not in explained and note != result.error:
             log.warning("%s", note)
     if as_json:
         overruled = {"status": "error", "error": str(unwritten)} if unwritten else {}
@@ -230,8 +228,10 @@ def _show_answer(result: Result) -> None:
         return show(result.answer)
     if not is_quiet():
         log.info("%s", "\n".join(filter(None, [result.explanation, answer_table(result)])))
-    if result.status == "unsure":
-        guess = "" if result.answer is None or result.images else f" The best guess is: {result.answer}"
+    if result.trace.held:
+        log.warning("%s Look at it with --report FILE.html, or save it with --anyway.", result.error)
+    elif result.status == "unsure":
+        guess = "" if result.answer is None or result.drafts else f" The best guess is: {result.answer}"
         if guess or is_quiet() or (result.error or "") not in result.explanation:
             log.warning("%s%s", result.error, guess)
     elif result.confidence is not None:

@@ -72,7 +72,7 @@ class Outputs:
         return failures[0] if failures else None
 
     def _write_image(self, result: Result) -> None:
-        images = result.images
+        images = result.drafts
         several = isinstance(result.execution.edited if result.execution else result.value, Images)
         if self.image is None:
             if images and not (result.execution and result.execution.chosen_inputs):
