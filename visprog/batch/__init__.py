@@ -8,6 +8,7 @@ from .engines import describe_engine, engine_for
 from .items import Inputs, Item, Panel, Row, Task
 from .job import run_batch
 from .output.gallery import write_gallery
+from .progress import progress_bar
 from .review import Review, reopen
 from .runner import Tally, open_job, run_items
 from .store.folder import Folder, Stale
@@ -32,6 +33,7 @@ __all__ = [
     "engine_for",
     "open_job",
     "outdated",
+    "progress_bar",
     "reopen",
     "run_batch",
     "run_items",
