@@ -64,6 +64,7 @@ def run_batch(
     pictures: bool | None = None,
     prune: bool = False,
     on_item: OnItem | None = None,
+    first: Sequence[str] = (),
     flags: Collection[str] | None = None,
 ) -> Tally:
     """Run a question or a program's text over folders, files, videos, globs and manifests, or resume that.
@@ -127,6 +128,8 @@ def run_batch(
         plans = Plans(engine, folder, spec.question, program)
         try:
             items = _planned(folder, plans, items, exporting=bool(target))
+            rank = {name: n for n, name in enumerate(first)}
+            items.sort(key=lambda item: rank.get(item.id, len(rank)))
             changes = compare(folder, spec, items, named, retry)
             if changes.new or changes.changed or changes.gone or changes.again or prune:
                 folder.keep("unfinished", True)

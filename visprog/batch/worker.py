@@ -103,7 +103,7 @@ def _record(decoded: _Decoded, task: Task, answered: dict[Item, Result]) -> Reco
         result = task.solve(item, inputs)
         if item.time is not None and not decoded.like:
             answered.clear()
-            if isinstance(result, Result) and result.status != "error" and not result.images:
+            if isinstance(result, Result) and result.status != "error" and not result.drafts:
                 answered[item] = result
         failure = result.failure if isinstance(result, Result) else None
         if not isinstance(failure, BackendError):

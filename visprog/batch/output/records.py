@@ -55,7 +55,7 @@ def make_record(
     trace = concealed(whole.model_copy(update={"pictures": _pictures(result, pictures)}))
     files: dict[str, bytes | Path] = dict(item_files(item.id, trace, panels, pictures))
     outputs, slots, scratch = [], list(trace.inputs), None
-    for number, image in enumerate(result.images if isinstance(result, Result) else [], 1):
+    for number, image in enumerate(result.drafts if isinstance(result, Result) else [], 1):
         suffix = _suffix(item, image)
         name = f"images/{file_stem(item.id)}{f'-{number}' if number > 1 else ''}{suffix}"
         if isinstance(image, Video):
