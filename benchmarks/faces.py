@@ -17,8 +17,7 @@ _CELL, _COLUMNS, _ROWS = 500, 4, 3
 
 def marked(result: Result) -> PIL.Image.Image:
     """The edited photo. Doubts that were hidden are yellow, and open ones red."""
-    assert result.image
-    picture = result.image.pil
+    picture = result.drafts[0].pil
     for doubt in result.trace.steps[-1].doubts:
         PIL.ImageDraw.Draw(picture).rectangle(doubt.object.box, outline="yellow" if doubt.hidden else "red")
     return PIL.ImageOps.contain(picture, (_CELL, _CELL))

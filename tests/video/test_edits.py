@@ -12,7 +12,7 @@ from clips import RATE, clip_file, frames_of, walker
 from command_line import visprog
 
 from scripted import PALETTE, ScriptedDetector, blobs, picture, scripted_engine
-from visprog import Correction, Engine, Image, InputError, Object, Objects, Video, module
+from visprog import Correction, Engine, Image, InputError, Object, Objects, Unsure, Video, module
 
 COPY = 'tag(find("cat"))'
 
@@ -100,6 +100,9 @@ def test_an_edit_in_doubt_is_unsure_until_it_is_accepted(tmp_path):
     path = clip_file(tmp_path / "a.mkv", walker("person", (20, 40), (30, 40), range(10)), frames=10)
     result = heads_run(path, "black_out(heads(image))")
     assert (result.status, result.error, len(result.drafts)) == ("unsure", result.doubt, 1)
+    for name in ("image", "images", "value"):
+        with pytest.raises(Unsure, match="accept"):
+            getattr(result, name)
     accepted = result.accept()
     assert (accepted.status, accepted.error, accepted.images) == ("ok", None, result.drafts)
     assert result.doubt in accepted.notes and result.status == accepted.rerun().status == "unsure"

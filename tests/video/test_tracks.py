@@ -150,6 +150,13 @@ def test_a_cut_is_said_and_ends_every_track(tmp_path):
     assert result.answer == "2" and "cuts at 0:01," in result.explanation
 
 
+def test_a_camera_that_darkens_for_a_bright_object_makes_no_cut(tmp_path):
+    frames = [with_bus(np.full((120, 200, 3), 150 - 12 * n, np.uint8), 10 + 14 * n) for n in range(10)]
+    path = video_file(tmp_path / "a.mkv", frames, RATE, "libx264rgb", tuning={"crf": "0"})
+    result = scripted_engine().run('count(find("bus"))', path)
+    assert result.answer == "1" and "cuts" not in result.explanation
+
+
 def test_the_answer_follows_a_removed_track_a_merge_and_a_new_zone(street):
     engine = scripted_engine()
     result = engine.run('count(crossing(find("person")))', street, zones={"gate": ZONES["gate"]})

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from ..errors import InputError, VisprogError
+from ..errors import InputError, Unsure, VisprogError
 from ..explanations import Explanation, explain
 from ..illustrate import add_heat_maps, add_masks
 from ..runtime import Correction, Execution, Interpreter, Models
@@ -119,6 +119,8 @@ class Result:
     def value(self) -> Any:
         """The result: an Image, Images, Objects, text, a number, a truth value, a tuple or a dict."""
         value = self.execution.value if self.execution else None
+        if isinstance(value, Image | Images):
+            self._require_finished()
         if isinstance(value, Answers):
             return {name: meant(entry) for name, entry in value.value.items()}
         return meant(plain(value))
@@ -131,13 +133,19 @@ class Result:
     @property
     def image(self) -> Image | None:
         """The picture that the run made, at full resolution."""
+        self._require_finished()
         edited = self.execution and self.execution.edited
         return edited if isinstance(edited, Image) else None
 
     @property
     def images(self) -> list[Image]:
         """The pictures that the run made, at full resolution."""
+        self._require_finished()
         return self.drafts
+
+    def _require_finished(self) -> None:
+        if self.trace.held:
+            raise Unsure(f"{self.doubt} Look at report(), then correct it, or take it with accept().image.")
 
     @property
     def drafts(self) -> list[Image]:

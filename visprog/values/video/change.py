@@ -87,6 +87,7 @@ class Glance:
 def _unrelated(before: np.ndarray, now: np.ndarray) -> bool:
     """Most of the picture changed, and not as a change of exposure would change it."""
     a, b = (each[::4, ::4].astype(float).ravel() for each in (before, now))
-    changed = (np.abs(a - b) > _NOISE).mean()
+    exposure = (np.median(b) + 1) / (np.median(a) + 1)
+    changed = min((np.abs(a * gain - b) > _NOISE).mean() for gain in (1, exposure))
     a, b = a - a.mean(), b - b.mean()
     return bool(changed > 0.6 and a @ b <= _UNRELATED * math.sqrt((a @ a) * (b @ b)))
