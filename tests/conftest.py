@@ -1,5 +1,7 @@
+import gc
 import os
 import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -15,13 +17,27 @@ SCRIPTED_ROLES = ("llm", "detector", "open_detector", "segmenter", "matcher", "v
 USER_CACHE = os.environ.get("VISPROG_CACHE_DIR")
 
 
+def pytest_configure():
+    gc.set_threshold(20_000)  # at the usual 700, looking for garbage takes a tenth of the run
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the imported code and the collected tests stay to the end
+
+
+@pytest.fixture(scope="session")
+def homes(tmp_path_factory):
+    """Apart from pytest's own folders, which it lists anew each time that it makes one."""
+    return tmp_path_factory.mktemp("homes")
+
+
 @pytest.fixture(autouse=True)
-def clean_environment(request, monkeypatch, tmp_path_factory):
+def clean_environment(request, monkeypatch, homes):
     """No key, endpoint or configuration of the user's reaches a test."""
     for name in list(os.environ):
         if name.startswith(("VISPROG_", "OPENAI_")):
             monkeypatch.delenv(name)
-    folder = tmp_path_factory.mktemp("visprog")
+    folder = Path(tempfile.mkdtemp(dir=homes))
     (folder / "visprog.toml").touch()
     monkeypatch.setenv("VISPROG_CONFIG", str(folder / "visprog.toml"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(folder / "config"))

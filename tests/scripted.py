@@ -9,8 +9,7 @@ import zlib
 import cv2
 import numpy as np
 
-from visprog import Box, Completion, Detections, Engine, Image, Mask, Region, Settings
-from visprog.registry.roles import Look
+from visprog import Box, Completion, Detections, Engine, Image, Look, Mask, Region, Settings
 
 PALETTE = {
     "cup": (200, 30, 30),
@@ -49,7 +48,9 @@ def blobs(image):
     """The (kind, mask) of every object in an image, largest first."""
     found = []
     for kind, colour in PALETTE.items():
-        near = (np.abs(image.array.astype(int) - colour).max(-1) < 12).astype(np.uint8)
+        near = cv2.inRange(image.array, np.subtract(colour, 11), np.add(colour, 11))
+        if not near.any():
+            continue
         count, labels = cv2.connectedComponents(near)
         whole = Box(0, 0, image.width, image.height)
         found += [(kind, Mask.from_bitmap(labels == n, whole)) for n in range(1, count)]

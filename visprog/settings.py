@@ -7,7 +7,7 @@ import sys
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -120,9 +120,14 @@ def _checked(layer: Mapping[str, Any], where: str) -> dict[str, Any]:
     return checked
 
 
+@cache
+def _adapter(name: str) -> TypeAdapter[Any]:
+    return TypeAdapter(_TYPES[name])
+
+
 def _read(name: str, value: object) -> Any:
     try:
-        return TypeAdapter(_TYPES[name]).validate_python(value)
+        return _adapter(name).validate_python(value)
     except ValidationError:
         shown = "" if name in ("llm_url", "options") else f", not {value!r}"  # those can hold a password
         raise ValueError(f"{name} must be {_TYPES[name].__metadata__[-1]}{shown}") from None

@@ -9,7 +9,7 @@ import os
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 
@@ -38,9 +38,7 @@ class Registry:
     def load(cls, plugins: Iterable[str | Path] = ()) -> "Registry":
         """Every installed plug-in, then the given files. One that is broken is reported and skipped."""
         registry = cls()
-        entries = importlib.metadata.entry_points(group=ENTRY_POINT_GROUP)
-        # visprog's own come first, so that they win a clash.
-        for entry in sorted(entries, key=lambda e: (not e.dist or e.dist.name != "visprog", e.name)):
+        for entry in _installed(*sys.path):
             registry._load(entry.name, entry.load)
         for path in map(Path, plugins):
             if not os.path.isfile(path) or path.suffix != ".py":
@@ -100,6 +98,14 @@ def describe_failure(error: BaseException, file: str | None = None) -> str:
     return f"{type(error).__name__}: {error}{where}"
 
 
+@cache
+def _installed(*search_path: str) -> list[importlib.metadata.EntryPoint]:
+    """Finding them reads every package's metadata, so it is done once for each value of `sys.path`."""
+    entries = importlib.metadata.entry_points(group=ENTRY_POINT_GROUP)
+    # visprog's own come first, so that they win a clash.
+    return sorted(entries, key=lambda entry: (not entry.dist or entry.dist.name != "visprog", entry.name))
+
+
 def _example_files(plugin: object) -> list[Path]:
     """The files that a plug-in's EXAMPLES names, relative to its own folder."""
     named = getattr(plugin, "EXAMPLES", ())
@@ -117,7 +123,9 @@ def _declarations(plugin: object) -> Iterator[Module | Backend]:
         yield plugin
     elif isinstance(plugin, ModuleType):
         for name, value in list(vars(plugin).items()):
-            if not isinstance(value, ModuleType) or value.__name__ == f"{plugin.__name__}.{name}":
+            if isinstance(value, Module | Backend):
+                yield value
+            elif isinstance(value, ModuleType) and value.__name__ == f"{plugin.__name__}.{name}":
                 yield from _declarations(value)
 
 

@@ -5,8 +5,6 @@ import os
 from pathlib import Path
 from typing import BinaryIO
 
-import chardet
-
 from .. import limits
 from ..errors import InputError, describe_os_error
 
@@ -46,6 +44,8 @@ def decode_text(data: bytes | bytearray, name: str) -> str:
         raise InputError(
             f"Cannot read {name}: it is over the limit of {limits.MAX_TEXT_FILE_BYTES:,} bytes. Split it up."
         )
+    import chardet  # slow, and most commands read no text file
+
     encoding = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
     try:
         text = data.decode(encoding or "undefined")  # chardet names none for a binary file
