@@ -13,8 +13,9 @@ from pathlib import Path
 import PIL.Image
 import PIL.ImageDraw
 
-from visprog import Engine, Image, canonical
+from visprog import Engine, Image, canonical, printed
 from visprog.evaluation.datasets import Source, read_items
+from visprog_modules.text.evidence import identity
 
 _SURE = 0.8
 
@@ -34,6 +35,8 @@ def accuracy(questions: Path, half: str, turn: bool) -> None:
         is_sure = result.status == "ok" and (result.confidence or 0) >= _SURE
         for group in ("all", item.type, *[f"{item.type}, at {_SURE} or more"] * is_sure):
             marks[group].append(canonical(result.answer or "") == canonical(item.answer or ""))
+        given, true = (identity(printed(answer or "")) for answer in (result.answer, item.answer))
+        marks[f"{item.type}, by value and whatever the spaces and marks"].append(given == true)
     for group, right in sorted(marks.items()):
         print(f"{group}: {sum(right)} of {len(right)} right")
 

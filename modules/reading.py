@@ -34,7 +34,7 @@ from visprog import (
 from .hiding import PLACE
 from .perception.crops import with_margin
 from .text import written
-from .text.evidence import Choice, choose, is_all_asked, share_said
+from .text.evidence import Choice, choose, share_said
 from .text.page import Page, Span, bare
 
 _ALTERNATIVES = 3
@@ -44,6 +44,8 @@ _MOST_CHARACTERS = 600  # of the text that the model is shown
 _MUCH_UNREAD = 0.15  # of the writing; less is usually a logo, a rule or a bar code
 _SETTLED = 0.9  # by the page alone, so that the VLM is not asked
 _INSISTENT = 0.25  # a less likely answer of the VLM's does not stand against the words
+_CONVINCING = 0.4
+_FEW_LINES = 8  # more make a document, of which the VQA model can read nothing
 _OTHER_LABEL = 0.5
 _CLOSE_CALL = 0.25
 _UNREADABLE = (
@@ -82,14 +84,26 @@ def read_off(target: Image | Object, question: str, context: Context) -> Uncerta
     label beside each candidate and the page's own arithmetic choose it, with the VLM if they leave a doubt.
     """
     view, page = _page(target, context)
-    if not page.lines:
+    asked, weight = [Query(view, question)], _UNREAD if page.lines or page.unread else 1.0
+    if page.lines:
+        result = _from_the_words(view, page, question, context)
+    else:
         cause = f"The writing {_UNREADABLE} So" if page.unread else "No text was found, so"
-        context.note(f"{cause} the VLM answered from the picture alone.", caveat=True)
-        (guesses,) = context.vlm.answer([Query(view, question)], _ALTERNATIVES)
-        return _own_answer(guesses, _UNREAD if page.unread else 1.0)
+        context.note(f"{cause} the answer comes from the picture alone.", caveat=True)
+        result = _own_answer(context.vlm.answer(asked, _ALTERNATIVES)[0], weight)
+    if result.probability >= _CONVINCING or len(page.lines) > _FEW_LINES:
+        return result
+    # A clock's hands or a small number in a scene are no text to the reader, but the VQA model may see them.
+    seen = _own_answer(context.vqa.answer(asked, _ALTERNATIVES)[0], weight)
+    if seen.value == result.value or seen.probability <= result.probability:
+        return result
+    context.note("Nothing that was read is convincing, so the answer is the VQA model's.", caveat=True)
+    return seen
+
+
+def _from_the_words(view: Image, page: Page, question: str, context: Context) -> Uncertain[str]:
     choices = choose(page, question, {})
-    is_plain = (piece := choices[0].piece) and is_all_asked(question, piece, page)
-    if is_plain and choices[0].probability >= _SETTLED and context.effort != "thorough":
+    if choices[0].is_plain and choices[0].probability >= _SETTLED and context.effort != "thorough":
         return _chosen(choices, view, page, context)
     answers = ask_about(view, page, question, context)
     if canonical(max(answers, key=answers.__getitem__, default="")) in ("yes", "no"):
@@ -142,7 +156,7 @@ def find_text(kind: str = "", image: Image = INPUT, *, context: Context) -> Obje
     finds, question = list(written.labelled(page, kind)), f"What is the {kind}?"
     for choice in choose(page, question, ask_about(image, page, question, context))[:_ALTERNATIVES]:
         if choice.piece and not any(choice.piece.span.overlaps(spans[0]) for spans, _ in finds):
-            finds.append(([choice.piece.span], choice.probability))
+            finds.append((choice.piece.spans, choice.probability))
     return replace(_objects(image, page, finds, label, context), incomplete=True)
 
 
@@ -198,7 +212,7 @@ def _chosen(choices: Sequence[Choice], view: Image, page: Page, context: Context
     """The best of those that are written, with its rivals and the evidence on show."""
     ranked = [(choice.piece, choice) for choice in choices if choice.piece][:_SHOWN]
     (piece, best), rivals = ranked[0], ranked[1:2]
-    _show(view, page, context, [piece.span], [rival.span for rival, _ in rivals])
+    _show(view, page, context, piece.spans, rivals[0][0].spans if rivals else ())
     rows: list[dict[str, Scalar]] = [
         {
             "text": str(each.text),
@@ -215,7 +229,9 @@ def _chosen(choices: Sequence[Choice], view: Image, page: Page, context: Context
     elif rivals and rivals[0][1].probability >= _CLOSE_CALL:
         context.note(f'It could also be "{rivals[0][0].text}".', caveat=True)
     # Even with no rival its letters may be misread, unless the page bears them out.
-    clear = 1.0 if best.adds_up or best.evidence.get("repeated") else math.sqrt(piece.span.score)
+    clear = (
+        1.0 if best.adds_up or best.evidence.get("repeated") else math.sqrt(min(s.score for s in piece.spans))
+    )
     if piece.kind == "amount" and best.evidence["other_label"] and not best.adds_up:
         # Asked for an amount that a page lacks, the VLM gives another one, and is sure of it.
         label = page.label(piece.span).strip(" :")

@@ -20,7 +20,7 @@ from visprog import Context, Engine, Image, printed
 from visprog.evaluation.datasets import Source, read_items
 from visprog.runtime.context import StepContext
 from visprog_modules.reading import ask_about
-from visprog_modules.text.evidence import WEIGHTS, gather, identity, is_all_asked
+from visprog_modules.text.evidence import WEIGHTS, gather, identity
 from visprog_modules.text.page import Page
 
 # Where the fit starts, and what it is pulled back to, since so few questions cannot settle thirty weights.
@@ -35,7 +35,6 @@ PRIOR = {
     "label": 2.0,
     "exact_label": 2.5,
     "best_label": 1.5,
-    "next_to_label": 0.5,
     "label_above": 3.0,
     "other_label": 0.0,
     "crowded": -2.5,
@@ -46,7 +45,7 @@ PRIOR = {
     "unlabelled_sum": 2.5,
     "largest": 1.5,
     "outdone": -2.0,
-    "amended": -1.5,
+    "superseded": -5.0,
     "certainty": 1.0,
     "named": 3.0,
     "words": -0.5,
@@ -55,6 +54,10 @@ PRIOR = {
     "heading": 4.0,
     "tall": 0.5,
     "echo": -3.0,
+    "company": -5.0,
+    "early": 2.0,
+    "legal_form": 3.0,
+    "over_particulars": 3.0,
     "none": 3.0,
     "unwritten": 7.0,
     "unlabelled": 2.0,
@@ -99,7 +102,7 @@ def lessons(file: Path, context: Context, photos: int | None) -> Iterator[Lesson
         page = Page(context.ocr.read([image])[0])
         for question, answer in answers.items():
             candidates, evidence = gather(page, question, {})
-            if not any(piece and is_all_asked(question, piece, page) for piece in candidates):
+            if not any(each.get("kind") for each in evidence):
                 if photos is not None and number >= photos and image.name != _DRAWN:
                     continue
                 candidates, evidence = gather(page, question, ask_about(image, page, question, context))

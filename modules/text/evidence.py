@@ -6,7 +6,6 @@ candidates share one softmax, and one more stands for "it is not among the words
 
 import difflib
 import functools
-import itertools
 import math
 import re
 import tomllib
@@ -19,14 +18,17 @@ import numpy as np
 
 from visprog import Box, Printed, Reading, printed_in
 
-from .forms import Piece, pieces
+from .amounts import amounts_among, arithmetic, as_totals
+from .forms import Piece, passage, pieces
+from .letterhead import addresses, companies
 from .page import WORD, Page, Span, bare
 
 WEIGHTS = Path(__file__).with_name("weights.toml")
 
 _LEAST_LIKENESS = 0.7  # of the VLM's answer to written words, for it to be taken as meaning them
+_NEARLY_ALL = 0.9  # the same, for words in several rows
+_MOST_ROWS = 4
 _GUESSING = 0.1  # answers that are no likelier than this together count for half
-_NEARBY = 6  # rows, within which amounts are expected to add up
 _IDLE = re.compile(
     r"an?|and|are|at|be|by|did|do|does|for|from|give|has|have|how|i|in|is|its?|me|much|my|of|on|or|please|s|"
     r"tell|that|the|there|this|to|was|we|were|what|when|where|which|who|with|you"
@@ -35,6 +37,19 @@ _PROSE = r"[^\s\d:]+(?: [^\s\d:]+)*(?![^\s:])"  # words with no digit or colon
 _PHRASES = re.compile(rf"(?<![^\s:]){_PROSE}"), re.compile(rf"^\d{{1,3}}[ -]{_PROSE}$")  # as in "7-Day Store"
 _SENTENCE = re.compile(r"\b(?:to|is|are|with|your?|we|please)\b", re.IGNORECASE)  # so no name or title
 _YES_OR_NO = re.compile(r"\W*(?:is|are|was|were|do|does|did|has|have)\b", re.IGNORECASE)
+_ISSUER = {
+    "company",
+    "business",
+    "firm",
+    "shop",
+    "store",
+    "restaurant",
+    "seller",
+    "vendor",
+    "merchant",
+    "issued",
+}
+_ABOUT_ISSUER = {"name", "called", "come", "printed", "receipt", "invoice", "bill", "document", "letter"}
 _DIGITS = "digits"
 _KINSHIP = {(_DIGITS, "amount"): 0.5, ("amount", _DIGITS): 0.25}  # the VLM drops a unit, or adds one
 
@@ -52,6 +67,13 @@ class Choice:
     @property
     def adds_up(self) -> bool:
         return any(self.evidence.get(name) for name in ("sum", "difference", "unlabelled_sum"))
+
+    @property
+    def is_plain(self) -> bool:
+        """For a choice made without the VLM: whether the page answers the whole question, and no other."""
+        if not (self.piece and self.evidence["kind"]):
+            return False
+        return self.piece.kind != "amount" or self.evidence["exact_label"] == 1 or self.adds_up
 
 
 def choose(page: Page, question: str, answers: Mapping[str, float]) -> list[Choice]:
@@ -76,15 +98,20 @@ def gather(
     page: Page, question: str, answers: Mapping[str, float]
 ) -> tuple[list[Piece | None], list[Evidence]]:
     """The candidates, and the evidence for each. The last is None, for an answer that is not written."""
-    formed = pieces(page)
-    phrases = [_trimmed(span) for form in _PHRASES for span in page.spans(form) if bare(span.text)]
-    quoted = [found[0] for answer in answers if (found := page.nearest(answer, _LEAST_LIKENESS))]
-    worded = [span for span in map(_trimmed, quoted) if _is_prose(span, formed)]
-    candidates = [*formed, *(Piece(span, "words", span.text) for span in dict.fromkeys(phrases + worded))]
-    asked = _asked(question)
-    labels = _labels(page, candidates, asked)
+    formed, asked = pieces(page), _asked(question)
+    phrases = [span.trimmed() for form in _PHRASES for span in page.spans(form) if bare(span.text)]
+    quoted = [found.trimmed() for answer in answers if (found := page.nearest(answer, _LEAST_LIKENESS))]
+    worded = [passage([span]) for span in phrases + [span for span in quoted if _is_prose(span, formed)]]
+    laid_out = _laid_out(page, question)
+    candidates = list(dict.fromkeys([*formed, *worded, *_passages(page, answers), *laid_out]))
+    labels = [_label(piece, page) for piece in candidates]
+    amounts = amounts_among(candidates, labels)
+    if "total" in asked:
+        totals = as_totals(amounts, asked)
+        labels = [totals.get(n, label) for n, label in enumerate(labels)]
+    fits = _fits(page, candidates, labels, asked)
     said, unwritten = _said(candidates, answers, page)
-    sums = _arithmetic(candidates, labels)
+    sums = arithmetic(amounts, fits)
     titles = [
         span
         for span in phrases
@@ -95,20 +122,20 @@ def gather(
     usual_height = float(np.median([cell.box.height for row in page.rows for cell in row.cells]))
     evidence = []
     for n, piece in enumerate(candidates):
-        own = said[n] | labels[n] | sums.get(n, {})
+        own = said[n] | fits[n] | sums.get(n, {}) | laid_out.get(piece, {})
         own |= {
             "certainty": math.log(max(piece.span.score, 0.05)),
-            "named": float(piece.kind in asked - {"number", "words"}),
+            "named": float(piece.kind in asked - {"number", "words"} or piece in laid_out),
         }
         if not answers:  # with no VLM to say what kind of answer is wanted, the question must
-            own["kind"] = float(is_all_asked(question, piece, page))
+            own["kind"] = float(_is_all_asked(question, piece, labels[n]))
         if piece.kind == "words":
             words = set(WORD.findall(piece.text.casefold()))
             elsewhere = max((p for span, p in given.items() if not span.overlaps(piece.span)), default=0.0)
             is_heading = piece.span in titles and piece.span.row.number in headings and not own["other_label"]
             own |= {
                 "words": 1.0,
-                "fragment": float(piece.span not in phrases),
+                "fragment": float(piece.span not in phrases and not piece.rest),
                 "sentence": float(bool(_SENTENCE.search(piece.text))),
                 "heading": (1 - elsewhere) / (1 + headings.index(piece.span.row.number))
                 if is_heading
@@ -117,28 +144,53 @@ def gather(
                 "echo": max(len(words & asked) / max(len(words), 1), _is_label(piece.span)),
             }
         evidence.append(own)
-    unlabelled = float(bool(asked) and not any(each["label"] for each in labels))
+    unlabelled = float(bool(asked) and not any(each["label"] for each in fits))
     return [*candidates, None], [
         *evidence,
         {"none": 1.0, "unwritten": unwritten, "unlabelled": unlabelled},
     ]
 
 
-def is_all_asked(question: str, piece: Piece, page: Page) -> bool:
-    """Whether a value's label and kind leave no word of the question over, so that no model need read it."""
-    if piece.kind not in ("amount", "date") or _YES_OR_NO.match(question):
+def _laid_out(page: Page, question: str) -> dict[Piece, Evidence]:
+    """The businesses or the addresses on the page, if the question is after one."""
+    words = {word for word in WORD.findall(question.casefold()) if not _IDLE.fullmatch(word)}
+    if words & _ISSUER and words <= _ISSUER | _ABOUT_ISSUER:
+        return companies(page)
+    if "address" in words and not words & {"email", "mail", "web", "ip"}:
+        return {piece: {"early": 1 / n} for n, piece in enumerate(addresses(page), 1)}
+    return {}
+
+
+def _passages(page: Page, answers: Mapping[str, float]) -> list[Piece]:
+    """The VLM's answers that are written over several rows."""
+    blocks = (page.column(stretch, _MOST_ROWS) for stretch in page.stretches if answers)
+    runs = (passage([s.trimmed() for s in block[:n]]) for block in blocks for n in range(2, len(block) + 1))
+    return [
+        piece
+        for piece in runs
+        if all(re.search(r"[^\W\d_]{3}", span.text) for span in piece.spans)
+        and any(_likeness(bare(answer), bare(piece.text)) > _NEARLY_ALL for answer in answers)
+    ]
+
+
+def _is_all_asked(question: str, piece: Piece, label: str) -> bool:
+    """Whether a candidate's label and kind leave no word of the question over."""
+    if piece.kind not in ("amount", "date", "company") or _YES_OR_NO.match(question):
         return False
-    known = [piece.kind, *WORD.findall(page.label(piece.span).casefold())]
-    asked = _asked(re.sub(r" on the \w+\W*$", "", question))
-    return bool(asked) and all(any(_is_same_word(own, word) for word in known) for own in asked)
+    known, asked = [piece.kind, *WORD.findall(label)], _asked(re.sub(r" on the \w+\W*$", "", question))
+    is_covered = bool(asked) and all(any(_is_same_word(own, word) for word in known) for own in asked)
+    return is_covered or piece.kind == "company"
 
 
 def _asked(question: str) -> set[str]:
     """The words that a label might have. Those for the page itself, as in "this receipt", are not."""
-    words = WORD.findall(
-        re.sub(r"(?<=\w )(?:on|of|in|from|for|\w+ed) (?:this|each) \w+", "", question.casefold())
-    )
-    return {word for word in words if not _IDLE.fullmatch(word)}
+    question = re.sub(r"(?<=\w )(?:on|of|in|from|for|\w+ed) (?:this|each) \w+", "", _spelled(question))
+    return {word for word in WORD.findall(question) if not _IDLE.fullmatch(word)}
+
+
+def _spelled(text: str) -> str:
+    """In lower case, and with "sub total" as the one word that it is."""
+    return re.sub(r"\bsub\W+", "sub", text.casefold())
 
 
 def share_said(evidence: Evidence) -> float:
@@ -151,19 +203,10 @@ def _weights() -> dict[str, float]:
     return tomllib.loads(WEIGHTS.read_text(encoding="utf-8"))
 
 
-def _trimmed(span: Span) -> Span:
-    """Without stray marks at either end, but with a bracket that it leaves open."""
-    text, start, stop = span.row.text, span.start, span.stop
-    while start < stop - 1 and not text[start].isalnum():
-        start += 1
-    while start < stop - 1 and not text[stop - 1].isalnum():
-        stop -= 1
-    excess = text[start:stop].count("(") - text[start:stop].count(")")
-    return Span(
-        span.row,
-        start - (excess < 0 and text[:start].endswith("(")),
-        stop + (excess > 0 and text[stop:].startswith(")")),
-    )
+def _label(piece: Piece, page: Page) -> str:
+    """Words that follow a number are its unit or the next column, so they have no label of their own."""
+    follows_number = re.search(r"\d\w*[^\w%]*$", piece.span.row.text[: piece.span.start])
+    return "" if piece.kind == "words" and follows_number else _spelled(page.label(piece.span))
 
 
 def _is_label(span: Span) -> bool:
@@ -227,6 +270,8 @@ def _family(piece: Piece) -> str:
     """What kind of answer it would be."""
     if getattr(piece.text, "unit", "") == "%":
         return "percentage"
+    if piece.kind in ("company", "address"):
+        return "words"
     return _DIGITS if piece.kind in ("number", "code", "phone", "card") else piece.kind
 
 
@@ -242,32 +287,25 @@ def _likeness(a: str, b: str) -> float:
     return matcher.ratio() if matcher.real_quick_ratio() >= _LEAST_LIKENESS <= matcher.quick_ratio() else 0.0
 
 
-def _labels(page: Page, candidates: Sequence[Piece], asked: set[str]) -> list[Evidence]:
-    """How much of the question each one's label has, against its like's best, and how little else."""
+def _fits(page: Page, candidates: Sequence[Piece], own: Sequence[str], asked: set[str]) -> list[Evidence]:
+    """How much of the question each one's `own` label has, against its like's best, and how little else."""
 
     @functools.cache
     def matched(word: str) -> set[str]:
-        return {own for own in asked if _is_same_word(own, word)}
+        return {each for each in asked if _is_same_word(each, word)}
 
     def fit(label: str) -> tuple[float, float]:
         words = [
-            word for word in WORD.findall(label.casefold()) if not _IDLE.fullmatch(word) and len(word) > 1
+            word for word in WORD.findall(_spelled(label)) if not _IDLE.fullmatch(word) and len(word) > 1
         ]
-        joined = [a + b for a, b in itertools.pairwise(words) if a + b in asked]  # "Sub total"
-        hits = set().union(*map(matched, words + joined))
-        exact = (sum(bool(matched(word)) for word in words) + 2 * len(joined)) / max(len(words), 1)
-        return sum(rarity[word] for word in hits), min(exact, 1.0)
+        hits = set().union(*map(matched, words))
+        return sum(rarity[word] for word in hits), sum(bool(matched(w)) for w in words) / max(len(words), 1)
 
     rows = Counter(
-        own for row in page.rows for own in set().union(*map(matched, WORD.findall(row.text.casefold())))
+        w for row in page.rows for w in set().union(*map(matched, WORD.findall(_spelled(row.text))))
     )
     rarity = {word: 1 / (1 + 0.2 * math.log(rows[word] or 1)) for word in asked}
     amounts = Counter(piece.span.row for piece in candidates if _family(piece) == "amount")
-    adjacent = [not re.search(r"\d\w*[^\w%]*$", p.span.row.text[: p.span.start]) for p in candidates]
-    own = [
-        page.label(p.span) if near or p.kind != "words" else ""
-        for p, near in zip(candidates, adjacent, strict=True)
-    ]
     beside = list(map(fit, own))
     over = [fit(cell.line.text) if (cell := page.above(piece.span)) else (0.0, 0.0) for piece in candidates]
     bests: dict[str, float] = defaultdict(float)
@@ -281,7 +319,6 @@ def _labels(page: Page, candidates: Sequence[Piece], asked: set[str]) -> list[Ev
                 "label": weight / best,
                 "exact_label": weight / best * exact,
                 "best_label": float(weight == best),
-                "next_to_label": weight / best * adjacent[n],
                 "label_above": above / best * exact_above * (not own[n]),
                 "other_label": float(bool(own[n]) and not weight),
                 "crowded": float(piece.kind == "amount" and amounts[piece.span.row] > 1),
@@ -297,47 +334,3 @@ def _is_same_word(a: str, b: str) -> bool:
         return a == b
     misread = len(a) == len(b) > 4 and sum(x != y for x, y in zip(a, b, strict=True)) == 1
     return misread or (long.startswith(short) and (short == b or len(long) - len(short) < 3))
-
-
-def _arithmetic(candidates: Sequence[Piece], labels: Sequence[Evidence]) -> dict[int, Evidence]:
-    """Whether each amount is what those above it come to, or what those below it leave."""
-    amounts = sorted(
-        (piece.span.row.number, piece.span.start, n, round(100 * float(piece.text.means)))
-        for n, piece in enumerate(candidates)
-        if _family(piece) == "amount" and isinstance(piece.text, Printed)
-    )
-    column = {row: cents for row, _, _, cents in amounts}  # the last amount of each row
-    running = dict(zip(column, itertools.accumulate(column.values(), initial=0), strict=False))
-    best = max((labels[n]["label"] for _, _, n, _ in amounts), default=0.0)
-    rivals = [(row, cents) for row, _, n, cents in amounts if best and labels[n]["label"] >= 0.9 * best]
-    counts, largest = Counter(cents for *_, cents in amounts), max((abs(c) for _, c in rivals), default=0)
-    plainest = {
-        cents for *_, n, cents in amounts if labels[n]["exact_label"] == 1 and not labels[n]["crowded"]
-    }
-    most = max(map(abs, counts), default=0)
-    found = {}
-    for row, _, n, cents in amounts:
-        above = [column[r] for r in range(row - _NEARBY, row) if column.get(r)]
-        below = [column[r] for r in range(row + 1, row + _NEARBY) if r in column]
-        pairs = list(itertools.combinations(above, 2))
-        sums = (
-            {a + b for a, b in pairs}
-            | {a - b for a, b in pairs}
-            | set(map(sum, itertools.combinations(above, 3)))
-        )
-        sums |= {running[row] - running[r] for r in list(column)[: max(list(column).index(row) - 1, 0)]}
-        signs = {
-            "sum": cents in sums,
-            "difference": any(a - abs(b) == cents for a, b in itertools.combinations(below, 2) if b),
-            "repeated": math.log(counts[cents]),
-            "part": any(cents + b == c for b, c in itertools.combinations(below, 2) if b),
-        }
-        footing = (labels[n]["label"] / best if best else 0.0) * bool(cents)
-        found[n] = {name: value * footing for name, value in signs.items()} | {
-            "unlabelled_sum": (not best and (signs["sum"] or signs["difference"]))
-            * (abs(cents) / (most or 1)) ** 0.5,
-            "largest": footing * min(abs(cents) / largest, 1) if largest else 0.0,
-            "outdone": footing * (bool(plainest) and all(abs(c - cents) > 10 for c in plainest)),
-            "amended": footing * any(r > row and 0 < abs(c - cents) <= 10 for r, c in rivals),
-        }
-    return found

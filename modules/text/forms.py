@@ -1,7 +1,7 @@
 """Pieces of text that are known by their form: amounts, dates, times, phone numbers and the like."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from visprog import Printed, printed, printed_in
@@ -23,8 +23,18 @@ _LONGEST_WHOLE = 6  # digits with no mark among them: a longer number names some
 
 class Piece(NamedTuple):
     span: Span
-    kind: str  # date, amount, number, words, or a key of the patterns
+    kind: str  # date, amount, number, words, company, address, or a key of the patterns
     text: str  # a Printed, if it has a value
+    rest: tuple[Span, ...] = ()  # where it goes on, in the rows below
+
+    @property
+    def spans(self) -> tuple[Span, ...]:
+        return self.span, *self.rest
+
+
+def passage(spans: Sequence[Span], kind: str = "words") -> Piece:
+    """Words in one row, or in several that follow one another."""
+    return Piece(spans[0], kind, " ".join(span.text for span in spans), tuple(spans[1:]))
 
 
 def pieces(page: Page) -> list[Piece]:

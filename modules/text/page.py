@@ -6,7 +6,7 @@ import itertools
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -96,6 +96,19 @@ class Span:
     def overlaps(self, other: "Span") -> bool:
         return self.row is other.row and self.start < other.stop and other.start < self.stop
 
+    def trimmed(self) -> "Span":
+        """Without stray marks at either end, but with a bracket that it would leave open."""
+        text, inner = self.row.text, re.search(r"[^\W_](?:.*[^\W_])?", self.text)
+        if not inner:
+            return self
+        start, stop = self.start + inner.start(), self.start + inner.end()
+        excess = inner[0].count("(") - inner[0].count(")")
+        return Span(
+            self.row,
+            start - (excess < 0 and text[:start].endswith("(")),
+            stop + (excess > 0 and text[stop:].startswith(")")),
+        )
+
 
 class Page:
     def __init__(self, lines: Sequence[Reading]) -> None:
@@ -110,6 +123,16 @@ class Page:
     def text(self) -> str:
         return "\n".join(row.text for row in self.rows)
 
+    @cached_property
+    def stretches(self) -> list[Span]:
+        """The rows, parted where a gap lies between columns."""
+        return [Span(row, *ends) for row in self.rows for ends in row.stretches]
+
+    @cached_property
+    def width(self) -> float:
+        """Of the text, without the margins."""
+        return max(row.cells[-1].box.x1 - row.cells[0].box.x0 for row in self.rows)
+
     @property
     def share_unread(self) -> float:
         """Of all the writing, by length."""
@@ -121,21 +144,16 @@ class Page:
     def spans(self, pattern: re.Pattern[str] = WORD) -> list[Span]:
         return [span for row in self.rows for span in row.spans(pattern)]
 
-    def runs(self, longest: int = _MOST_WORDS) -> Iterator[Span]:
-        """Every run of words that follow one another in a row."""
+    def nearest(self, wanted: str, least: float) -> Span | None:
+        """The run of words in a row that is most like `wanted`, ignoring case, spaces and marks."""
+        matcher, best = difflib.SequenceMatcher(None, b=bare(wanted), autojunk=False), None
         for row in self.rows:
             words = row.spans()
             for n, first in enumerate(words):
-                yield from (Span(row, first.start, last.stop) for last in words[n : n + longest])
-
-    def nearest(self, wanted: str, least: float) -> tuple[Span, float] | None:
-        """The run most like `wanted` and how alike they are, ignoring case, spaces and marks."""
-        matcher, best = difflib.SequenceMatcher(None, b=bare(wanted), autojunk=False), None
-        for span in self.runs():
-            matcher.set_seq1(bare(span.text))
-            if matcher.real_quick_ratio() > least and matcher.quick_ratio() > least < matcher.ratio():
-                least = matcher.ratio()
-                best = span, least
+                for span in (Span(row, first.start, last.stop) for last in words[n : n + _MOST_WORDS]):
+                    matcher.set_seq1(bare(span.text))
+                    if matcher.real_quick_ratio() > least and matcher.quick_ratio() > least < matcher.ratio():
+                        best, least = span, matcher.ratio()
         return best
 
     def above(self, span: Span) -> Cell | None:
@@ -147,12 +165,27 @@ class Page:
                 return min(over, key=lambda cell: abs(cell.box.center[0] - box.center[0]))
         return None
 
+    def below(self, span: Span) -> Span | None:
+        """The stretch that follows it in a block of text: close under it, and flush or centred with it."""
+        box = span.box
+        for row in self.rows[span.row.number + 1 : span.row.number + 3]:
+            for other in (Span(row, *ends) for ends in row.stretches):
+                shift = min(abs(other.box.x0 - box.x0), abs(other.box.center[0] - box.center[0]))
+                if shift < 1.5 * box.height and other.box.y0 - box.y1 < box.height:
+                    return other
+        return None
+
+    def column(self, span: Span, most: int) -> list[Span]:
+        """It and the stretches that follow it, one below the other."""
+        under = self.below(span) if most > 1 else None
+        return [span, *(self.column(under, most - 1) if under else ())]
+
     def label(self, span: Span) -> str:
         """The words before it in its row, back to the value before those."""
         text = span.row.text[: span.start]
         # In "Name: Ann Lee   Due: 4 May", a column with a colon of its own starts a new label.
         start = max((a for a, b in span.row.stretches if re.search(r"[^\W\d_]\W*:", text[a:b])), default=0)
-        before = re.sub(r"[\d.,]+ ?%", "", text[start:])
+        before = re.sub(r"(?i)[\d.,]+ ?%|\b\d+ items?\b", "", text[start:])
         return next((part for part in re.split(r"\d", before)[::-1] if re.search(r"[^\W\d_]{2}", part)), "")
 
     def excerpt(self, question: str, most: int) -> str:

@@ -366,3 +366,68 @@ def test_an_amount_with_another_label_is_no_sure_answer(asked, sure):
     result = engine.run(f'read_off(image, "What is the {asked}?")', picture())
     assert (result.answer, result.confidence > 0.5) == ("$14.50", sure)
     assert any('labelled "Fare"' in note for note in result.notes) != sure
+
+
+@pytest.mark.parametrize(
+    ("rows", "total"),
+    [
+        ("Total|33.92; Rounding|-0.02; |33.90; Cash|50.00; Change|16.10", "33.90"),
+        ("Total|33.92; Rounding|0.02; Amount payable|33.90; Visa|33.90", "33.90"),
+        ("Total|33.92; Discount|3.92; Grand total|30.00; Visa|30.00", "30.00"),
+        ("Total|33.92; Service 10%|3.39; Tax|2.24; Grand total|39.55", "39.55"),
+        ("Total|33.92; Tip|5.00; Total|38.92", "38.92"),
+        ("Total amount|33.92; Total paid|50.00; Total change|16.08", "33.92"),
+        ("Amount due|33.92; Cash|50.00; Change|16.08; Total savings|4.10", "33.92"),
+        ("Total incl. VAT|33.92; Visa|33.92; VAT summary; Total|32.00; Tax|1.92", "33.92"),
+        ("Sub total|33.92; Tax|2.04; Balance|35.96; Cash|40.00; Change|4.04", "35.96"),
+        ("Total 2 items|33.92; Total tax|1.92; Visa|33.92", "33.92"),
+        ("Total|33.92; Voucher|10.00; Balance due|23.92", "33.92"),
+    ],
+)
+def test_the_total_is_the_last_one_whatever_it_is_called(rows, total):
+    bill = "Shop\nTea|12.40\nCake|21.52\n" + rows.replace("; ", "\n")
+    assert on(bill, TOTAL, {"33.92": 0.4}).answer == total
+
+
+@pytest.mark.parametrize(
+    ("heading", "name"),
+    [
+        ("for Dan; PAPER HOUSE; 27, Mill Road; Leeds LS1 4AB", "PAPER HOUSE"),
+        ("TAX INVOICE; Oak & Ash; 12 High Street; Leeds LS1 4AB", "Oak & Ash"),
+        ("24 QUICK MART LTD (519537-X); 4 High Street", "24 QUICK MART LTD"),
+        ("NORTHERN STAR BOOK; CO. (M) SDN BHD; (113825-W)", "NORTHERN STAR BOOK CO. (M) SDN BHD"),
+        ("EASTERN HARDWARE AND; TOOLS LTD; 5 Dock Road", "EASTERN HARDWARE AND TOOLS LTD"),
+        ("PIZZA TOWN; MARLOW FOODS LTD; Reg 419060", "MARLOW FOODS LTD"),
+        ("Welcome to Green Grocer; 1200 Main St", "Green Grocer"),
+    ],
+)
+def test_the_company_is_the_whole_name_over_the_particulars(heading, name):
+    result = on(
+        heading.replace("; ", "\n") + "\nTea|2.00", 'read_off(image, "Who is the seller?")', {"tea": 0.1}
+    )
+    assert result.answer == name
+
+
+LETTER = (
+    "Oak & Ash\n12 High Street\nLittle Wenlock\nLeeds LS1 4AB\nTel: 0113 496 0018\nA Short Walk\nin the Hills"
+)
+
+
+@pytest.mark.parametrize(
+    ("question", "said", "answer"),
+    [
+        ("What is the address?", "12 high street", "12 High Street Little Wenlock Leeds LS1 4AB"),
+        ("What is the title?", "a short walk in the hills", "A Short Walk in the Hills"),
+    ],
+)
+def test_an_answer_runs_over_several_rows_and_all_its_words_are_marked(question, said, answer):
+    result = on(LETTER, f'read_off(image, "{question}")', {said: 0.9})
+    assert result.answer == " ".join(word.text for word in result.trace.steps[0].words if word.used) == answer
+
+
+@pytest.mark.parametrize(("sureness", "answer"), [(0.02, "8:00"), (0.9, "12:52")])
+def test_the_vqa_model_answers_when_nothing_that_was_read_convinces(sureness, answer):
+    engine = scripted_engine(ocr=Lines(), vlm=Answering({"12:52": sureness}), vqa=Answering({"8:00": 0.3}))
+    result = engine.run('read_off(image, "What time is it?")', picture())
+    assert result.answer == answer
+    assert any("VQA model's" in note for note in result.notes) == (answer == "8:00")
