@@ -28,12 +28,12 @@ class Finder:
 
 def run(program, people, scores, **more):
     result = scripted_engine(faces=Finder(scores), **more).run(program, photo(*people))
-    assert result.image is not None, result.error
+    assert result.drafts, result.error
     return result
 
 
 def hidden(result, people=(ANN, BEN, CY)):
-    changed = (result.image.array != result.image.original.array).any(-1)
+    changed = (result.drafts[0].array != result.drafts[0].original.array).any(-1)
     return [
         who
         for who in people
@@ -59,7 +59,7 @@ def test_a_doubtful_face_is_hidden_too_and_leaves_no_doubt(edit):
 def test_an_edit_that_hides_nothing_takes_only_what_was_found():
     result = run("tag(faces())", [ANN, BEN, CY], {ANN: 0.99, BEN: 0.3})
     assert not result.trace.hides and not result.trace.steps[-1].doubts
-    assert (result.image.array == result.image.original.array)[:, 80:].all()
+    assert (result.drafts[0].array == result.drafts[0].original.array)[:, 80:].all()
 
 
 @pytest.mark.parametrize(

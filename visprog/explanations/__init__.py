@@ -1,7 +1,7 @@
 """Explanations, each a pure function of the trace."""
 
 from .english.narration import narrate
-from .english.spans import Span
+from .english.spans import Span, clipped, image_name, percent
 from .explanation import WHY, Explanation, explain, explained
 from .facts.claims import Are, Claim, Count, Has, Holds
 from .facts.descriptions import (
@@ -22,9 +22,10 @@ from .facts.descriptions import (
     Within,
     Without,
 )
-from .facts.lookup import first_sightings, numbered
+from .facts.lookup import first_sightings, numbered, value_at
+from .facts.selections import passes
 from .symbolic import Line, filled_in, value_text, weakest_link
-from .why import asked_why, reasons
+from .why import asked_why, chance_of, reasons
 
 __all__ = [
     "WHY",
@@ -53,13 +54,19 @@ __all__ = [
     "Within",
     "Without",
     "asked_why",
+    "chance_of",
+    "clipped",
     "explain",
     "explained",
     "filled_in",
     "first_sightings",
+    "image_name",
     "narrate",
     "numbered",
+    "passes",
+    "percent",
     "reasons",
+    "value_at",
     "value_text",
     "weakest_link",
 ]

@@ -25,7 +25,9 @@ def caveats(reader: Reader, clauses: Clauses) -> list[str]:
         found.append(f"a person {_boxes_changed(changed, trace)}")
     if trace.program_edited:
         found.append("a person edited the program")
-    if trace.status == "unsure" and trace.answer is not None and trace.confidence is not None:
+    if trace.held:
+        found.append("the result may still show what was to be hidden")
+    elif trace.status == "unsure" and trace.answer is not None and trace.confidence is not None:
         found.append(f"at {percent(trace.confidence)} confidence, the answer is unsure")
     return found
 

@@ -34,6 +34,10 @@ HALVES = {"left of": "left", "right of": "right", "above": "top", "below": "bott
 _SLOT = re.compile(r"\{(\w+)(!r)?(?::([^{}]*))?\}")
 
 
+def value_at(node: Node, trace: Trace) -> AnyValue | None:
+    return trace.value_of(node.ref) if node.ref else node.value
+
+
 def first_sightings(trace: Trace) -> dict[str, ObjectRecord]:
     """Each object as it was first found. Its score there is the only one shown for it.
 
@@ -74,7 +78,7 @@ class Lookup:
         self.sets: dict[str, Description] = {}  # by the name of a step or of a loop's round
 
     def value(self, node: Node) -> AnyValue | None:
-        return self.trace.value_of(node.ref) if node.ref else node.value
+        return value_at(node, self.trace)
 
     def number(self, name: str | None) -> int | None:
         """The place, from 1, of the step with this name, or of the loop that holds it."""

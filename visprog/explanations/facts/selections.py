@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ...trace import Node, PlainValue, Round, StepRecord
+from ...trace import Node, PlainValue, Round, StepRecord, Trace
 from ...values import to_text, with_article
 from ..english.spans import inflected, number, split_noun
 from .descriptions import Description, Either, Extreme, Fitting, Matching, Named, Narrowed, Related, Without
@@ -18,8 +18,9 @@ _BOUNDS = {
 }
 
 
-def passes(each: Round, reader: Lookup) -> bool:
+def passes(each: Round, trace: Trace | Lookup) -> bool:
     """Whether a round's member is one of the loop's own, and not a rejected candidate or one that failed."""
+    reader = Lookup(trace) if isinstance(trace, Trace) else trace
     return each.kept and (each.test is None or _holds(each.test, reader))
 
 
