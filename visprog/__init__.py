@@ -1,182 +1,92 @@
 """Answer questions about images with short programs whose every step can be checked."""
 
-from .api import ask, run
-from .concepts import Concept, Concepts
-from .engine import Engine, Result
-from .errors import (
-    Absent,
-    BackendError,
-    Declined,
-    InputError,
-    StepError,
-    Unsure,
-    VisprogError,
-    choices_hint,
-    require,
-)
-from .language import ALL_INPUTS, INPUT, ProgramError
-from .registry import (
-    Backend,
-    BackendConfig,
-    Context,
-    Expression,
-    ModelStore,
-    Module,
-    Value,
-    backend,
-    module,
-    role,
-)
-from .registry.roles import (
-    LLM,
-    OCR,
-    VLM,
-    VQA,
-    Completion,
-    Depth,
-    Detections,
-    Detector,
-    Entailment,
-    Faces,
-    Features,
-    Inpainter,
-    Look,
-    Matcher,
-    OpenDetector,
-    Planner,
-    Prompt,
-    Query,
-    Reading,
-    Region,
-    Segmenter,
-    Turn,
-)
-from .runtime import Correction
-from .settings import Settings
-from .storage import DiskCache, atomic_path, write_atomic
-from .trace import Trace, load_trace
-from .values import (
-    Answers,
-    Attribute,
-    Box,
-    Domain,
-    Image,
-    Images,
-    Item,
-    Items,
-    Mask,
-    Object,
-    Objects,
-    Perception,
-    Printed,
-    Scalar,
-    Scene,
-    SceneObject,
-    Track,
-    Uncertain,
-    Video,
-    Zone,
-    canonical,
-    normalise,
-    plural,
-    printed,
-    printed_in,
-    singular,
-    span_text,
-    to_text,
-    united,
-    with_article,
-)
-from .values.geometry import overlaps, suppress
-
-__all__ = [
-    "ALL_INPUTS",
-    "INPUT",
-    "LLM",
-    "OCR",
-    "VLM",
-    "VQA",
-    "Absent",
-    "Answers",
-    "Attribute",
-    "Backend",
-    "BackendConfig",
-    "BackendError",
-    "Box",
-    "Completion",
-    "Concept",
-    "Concepts",
-    "Context",
-    "Correction",
-    "Declined",
-    "Depth",
-    "Detections",
-    "Detector",
-    "DiskCache",
-    "Domain",
-    "Engine",
-    "Entailment",
-    "Expression",
-    "Faces",
-    "Features",
-    "Image",
-    "Images",
-    "Inpainter",
-    "InputError",
-    "Item",
-    "Items",
-    "Look",
-    "Mask",
-    "Matcher",
-    "ModelStore",
-    "Module",
-    "Object",
-    "Objects",
-    "OpenDetector",
-    "Perception",
-    "Planner",
-    "Printed",
-    "ProgramError",
-    "Prompt",
-    "Query",
-    "Reading",
-    "Region",
-    "Result",
-    "Scalar",
-    "Scene",
-    "SceneObject",
-    "Segmenter",
-    "Settings",
-    "StepError",
-    "Trace",
-    "Track",
-    "Turn",
-    "Uncertain",
-    "Unsure",
-    "Value",
-    "Video",
-    "VisprogError",
-    "Zone",
-    "ask",
-    "atomic_path",
-    "backend",
-    "canonical",
-    "choices_hint",
-    "load_trace",
-    "module",
-    "normalise",
-    "overlaps",
-    "plural",
-    "printed",
-    "printed_in",
-    "require",
-    "role",
-    "run",
-    "singular",
-    "span_text",
-    "suppress",
-    "to_text",
-    "united",
-    "with_article",
-    "write_atomic",
-]
+# "x as x" tells type checkers that the name is public.
+from .api import ask as ask
+from .api import run as run
+from .concepts import Concept as Concept
+from .concepts import Concepts as Concepts
+from .engine import Engine as Engine
+from .engine import Result as Result
+from .errors import Absent as Absent
+from .errors import BackendError as BackendError
+from .errors import Declined as Declined
+from .errors import InputError as InputError
+from .errors import StepError as StepError
+from .errors import Unsure as Unsure
+from .errors import VisprogError as VisprogError
+from .errors import choices_hint as choices_hint
+from .errors import require as require
+from .language import ALL_INPUTS as ALL_INPUTS
+from .language import INPUT as INPUT
+from .language import ProgramError as ProgramError
+from .registry import Backend as Backend
+from .registry import BackendConfig as BackendConfig
+from .registry import Context as Context
+from .registry import Expression as Expression
+from .registry import ModelStore as ModelStore
+from .registry import Module as Module
+from .registry import Value as Value
+from .registry import backend as backend
+from .registry import module as module
+from .registry import role as role
+from .registry.roles import LLM as LLM
+from .registry.roles import OCR as OCR
+from .registry.roles import VLM as VLM
+from .registry.roles import VQA as VQA
+from .registry.roles import Completion as Completion
+from .registry.roles import Depth as Depth
+from .registry.roles import Detections as Detections
+from .registry.roles import Detector as Detector
+from .registry.roles import Entailment as Entailment
+from .registry.roles import Faces as Faces
+from .registry.roles import Features as Features
+from .registry.roles import Inpainter as Inpainter
+from .registry.roles import Look as Look
+from .registry.roles import Matcher as Matcher
+from .registry.roles import OpenDetector as OpenDetector
+from .registry.roles import Planner as Planner
+from .registry.roles import Prompt as Prompt
+from .registry.roles import Query as Query
+from .registry.roles import Reading as Reading
+from .registry.roles import Region as Region
+from .registry.roles import Segmenter as Segmenter
+from .registry.roles import Turn as Turn
+from .runtime import Correction as Correction
+from .settings import Settings as Settings
+from .storage import DiskCache as DiskCache
+from .storage import atomic_path as atomic_path
+from .storage import write_atomic as write_atomic
+from .trace import Trace as Trace
+from .trace import load_trace as load_trace
+from .values import Answers as Answers
+from .values import Attribute as Attribute
+from .values import Box as Box
+from .values import Domain as Domain
+from .values import Image as Image
+from .values import Images as Images
+from .values import Item as Item
+from .values import Items as Items
+from .values import Mask as Mask
+from .values import Object as Object
+from .values import Objects as Objects
+from .values import Perception as Perception
+from .values import Printed as Printed
+from .values import Scalar as Scalar
+from .values import Scene as Scene
+from .values import SceneObject as SceneObject
+from .values import Track as Track
+from .values import Uncertain as Uncertain
+from .values import Video as Video
+from .values import Zone as Zone
+from .values import canonical as canonical
+from .values import normalise as normalise
+from .values import plural as plural
+from .values import printed as printed
+from .values import printed_in as printed_in
+from .values import singular as singular
+from .values import span_text as span_text
+from .values import to_text as to_text
+from .values import united as united
+from .values import with_article as with_article
+from .values.geometry import overlaps as overlaps
+from .values.geometry import suppress as suppress

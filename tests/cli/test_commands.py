@@ -2,14 +2,13 @@ import importlib.metadata
 import re
 
 import pytest
-import typer
 from command_line import ROOT, visprog
 
 from visprog import Settings
-from visprog.cli.app import app
+from visprog.cli import app
 
 pytestmark = pytest.mark.usefixtures("desk")
-COMMANDS = typer.main.get_command(app).commands
+COMMANDS = app.parser(*app.COMMANDS).commands
 
 
 def test_version():

@@ -5,7 +5,6 @@ import pytest
 from command_line import visprog
 
 from visprog import DiskCache, Settings
-from visprog.cli import health
 from visprog.registry import ROLES
 from visprog_modules.backends.loading.conversions import kept
 
@@ -92,7 +91,7 @@ def test_a_missing_extra_has_its_install_command(doctor, monkeypatch):
         "Provides-Extra: here\nProvides-Extra: absent\nProvides-Extra: dev\n"
         'Requires-Dist: pytest; extra == "here"\nRequires-Dist: not-installed-anywhere; extra == "absent"\n'
     )
-    monkeypatch.setattr(health.importlib.metadata, "metadata", lambda name: metadata)
+    monkeypatch.setattr("importlib.metadata.metadata", lambda name: metadata)
     assert doctor("--json").json["extras"] == [
         {"name": "absent", "installed": False, "install": 'pip install ".[absent]"'},
         {"name": "here", "installed": True, "install": None},

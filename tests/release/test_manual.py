@@ -8,10 +8,10 @@ import pytest
 import typer
 from command_line import ROOT
 
-from visprog.cli.app import app
+from visprog.cli import app
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "tests/fixtures/release/manual.md"]
-COMMANDS = typer.main.get_command(app).commands
+COMMANDS = app.parser(*app.COMMANDS).commands
 
 
 def commands(text):

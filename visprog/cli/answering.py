@@ -2,9 +2,9 @@
 
 import os
 import sys
-from enum import StrEnum
+from collections.abc import Container
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -15,25 +15,17 @@ from ..explanations import WHY
 from ..settings import Settings
 from ..trace import ImagesValue, ImageValue, ObjectsValue, RecordValue, StepRecord, load_trace
 from ..values import Image, Scene, to_text
-from .options import SHARED, AsJson, given_flags, with_settings
-from .outputs import Outputs
-from .programs import Originals, ProgramFile, Question, compile_file
+from .options import SHARED, AsJson, option, with_settings
+from .outputs import FILES, Outputs, with_outputs
+from .programs import ProgramFile, Question, compile_file
 from .tables import answer_table
 from .terminal import diverting_prints, is_quiet, log, show, show_json
 
-_FILES, _ASKING = "Files", "Asking"
+_Method = Literal["program", "direct", "clues"]
+
+_ASKING = "Asking"
 _LONGEST_SHOWN = 60
 _PIPED = Path("-")
-
-
-class Method(StrEnum):
-    program = "program"
-    direct = "direct"
-    clues = "clues"
-
-
-def _file(*names: str, metavar: str, text: str) -> typer.models.OptionInfo:
-    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=_FILES)
 
 
 Images = Annotated[
@@ -42,85 +34,46 @@ Images = Annotated[
         metavar="IMAGE...", help="Up to 64 images, a folder of them, or a video; - for standard input."
     ),
 ]
-Report = Annotated[Path | None, _file("--report", metavar="FILE.html", text="Write the report.")]
-TraceFile = Annotated[Path | None, _file("--trace", metavar="FILE.json", text="Write the trace.")]
-Output = Annotated[
-    Path | None,
-    _file("--output", "-o", metavar="FILE", text="Save an edit. For several images, it may be a folder."),
-]
-SceneGraph = Annotated[
-    Path | None, _file("--scene-graph", metavar="FILE.json", text="Write the objects and facts found.")
-]
-SceneFile = Annotated[
-    Path | None, _file("--scene", metavar="FILE.json", text="Read a scene graph in place of perception.")
-]
-Tracks = Annotated[
-    Path | None, _file("--tracks", metavar="FILE", text="Write a video's objects as MOTChallenge text.")
-]
-Anyway = Annotated[
-    bool, typer.Option("--anyway", help="Save a hiding edit despite its doubts.", rich_help_panel=_FILES)
-]
-HeatMaps = Annotated[
-    bool, typer.Option("--heat-maps", help="Add heat maps to the report. Slow.", rich_help_panel=_FILES)
-]
+SceneFile = Annotated[Path | None, option(FILES, "Read a scene graph in place of perception.", "FILE.json")]
 
 
 @with_settings
+@with_outputs
 def ask(
     context: typer.Context,
     question: Question,
     images: Images,
     settings: Settings,
+    outputs: Outputs,
     as_json: AsJson = False,
-    report: Report = None,
-    trace: TraceFile = None,
-    output: Output = None,
-    scene_graph: SceneGraph = None,
     scene: SceneFile = None,
-    heat_maps: HeatMaps = False,
-    tracks: Tracks = None,
-    anyway: Anyway = False,
-    originals: Originals = False,
     after: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="TRACE.json", help="Follow up on this run, by its --trace.", rich_help_panel=_ASKING
-        ),
+        Path | None, option(_ASKING, "Follow up on this run, by its --trace.", "TRACE.json")
     ] = None,
     method: Annotated[
-        Method,
-        typer.Option(
-            metavar="NAME", help="program, direct (ask VQA alone) or clues.", rich_help_panel=_ASKING
-        ),
-    ] = Method.program,
+        _Method, option(_ASKING, "program, direct (ask VQA alone) or clues.", "NAME")
+    ] = "program",
     candidates: Annotated[
-        list[str] | None,
-        typer.Option(metavar="A,B,...", help="The answers that clues chooses from.", rich_help_panel=_ASKING),
+        list[str] | None, option(_ASKING, "The answers that clues chooses from.", "A,B,...")
     ] = None,
-    votes: Annotated[
-        int, typer.Option(metavar="N", help="Run N programs; the majority wins.", rich_help_panel=_ASKING)
-    ] = 1,
-    server: Annotated[
-        str | None,
-        typer.Option(metavar="URL", help="Use the models of a running `serve`.", rich_help_panel=_ASKING),
-    ] = None,
+    votes: Annotated[int, option(_ASKING, "Run N programs; the majority wins.", "N")] = 1,
+    server: Annotated[str | None, option(_ASKING, "Use the models of a running `serve`.", "URL")] = None,
 ) -> None:
     """Answer a question about images, or follow an instruction to edit them."""
     images = _listed(images)
-    outputs = Outputs(report, trace, output, scene_graph, heat_maps, tuple(images), originals, tracks)
-    outputs.check([scene], settings)
+    outputs.check(images, [scene], settings)
     choices = [choice.strip() for item in candidates or () for choice in item.split(",") if choice.strip()]
-    if candidates and method is not Method.clues:
+    if candidates and method != "clues":
         raise InputError("--candidates is for the method clues. Add --method clues.")
-    if votes > 1 and method is not Method.program:
+    if votes > 1 and method != "program":
         raise InputError(f"--votes samples programs, and the method {method} has only one. Leave one out.")
-    how: dict[str, Any] = {"method": method.value, "candidates": choices, "votes": votes}
+    how: dict[str, Any] = {"method": method, "candidates": choices, "votes": votes}
     how["on_step"] = None if is_quiet() else _show_step
     result: Result
     if server:
         from ..server.client import ask_server
 
-        local = given_flags(context, {*SHARED, "scene", "after"} - {"quiet"})
+        local = _given_flags(context, {*SHARED, "scene", "after"} - {"quiet"})
         result = ask_server(server, question, _sources(images), local_flags=local, **how)
     else:
         known = Scene.open(scene) if scene else None
@@ -128,38 +81,38 @@ def ask(
             engine, sources = Engine(settings), _sources(images)
             earlier = engine.restore(load_trace(after), *sources, scene=known) if after else None
             result = engine.ask(question, *([] if earlier else sources), scene=known, after=earlier, **how)
-    _finish(result, outputs, as_json, anyway)
+    _finish(result, outputs, as_json)
 
 
 @with_settings
+@with_outputs
 def run(
     program: ProgramFile,
     images: Images,
     settings: Settings,
+    outputs: Outputs,
     as_json: AsJson = False,
-    report: Report = None,
-    trace: TraceFile = None,
-    output: Output = None,
-    scene_graph: SceneGraph = None,
     scene: SceneFile = None,
-    heat_maps: HeatMaps = False,
-    tracks: Tracks = None,
-    anyway: Anyway = False,
-    originals: Originals = False,
 ) -> None:
     """Run a program on images, with no planner."""
     images = _listed(images, program)
-    outputs = Outputs(report, trace, output, scene_graph, heat_maps, tuple(images), originals, tracks)
-    outputs.check([program, scene], settings)
+    outputs.check(images, [program, scene], settings)
     known = Scene.open(scene) if scene else None
     with diverting_prints():
         engine = Engine(settings)
         compiled = compile_file(engine, program, len(images))
-        if output and not compiled.edit:
+        if outputs.image and not compiled.edit:
             raise InputError(f"The program gives {compiled.type.noun}, not an image to save. Leave out -o.")
         on_step = None if is_quiet() else _show_step
         result = engine.run(compiled.source, *_sources(images), scene=known, on_step=on_step)
-    _finish(result, outputs, as_json, anyway)
+    _finish(result, outputs, as_json)
+
+
+def _given_flags(context: typer.Context, names: Container[str]) -> list[str]:
+    """Those of the named parameters that were given, as they are spelled on the command line."""
+    values = context.params
+    given = (each for each in context.command.params if each.name in names)
+    return [each.opts[0] for each in given if values[each.name] or type(values[each.name]) is float]
 
 
 def _listed(images: list[Path], program: Path | None = None) -> list[Path]:
@@ -201,17 +154,17 @@ def _show_step(step: StepRecord) -> None:
     log.info("  %s  -> %s", step.text, cut)
 
 
-def _finish(result: Result, outputs: Outputs, as_json: bool, anyway: bool) -> None:
+def _finish(result: Result, outputs: Outputs, as_json: bool) -> None:
     """Files come first, so that whoever reads the answer finds them, and a closed pipe loses none."""
-    result = result.accept() if anyway else result
+    result = result.accept() if outputs.anyway else result
     unwritten = outputs.write(result)
     explained = "" if as_json or is_quiet() or result.status == "error" else result.explanation
     for note in result.notes:
         if note not in explained and note != result.error:
             log.warning("%s", note)
     if as_json:
-        overruled = {"status": "error", "error": str(unwritten)} if unwritten else {}
-        show_json(result.to_dict() | ({} if result.status == "error" else overruled))
+        overruled = unwritten and result.status != "error"
+        show_json(result.to_dict() | ({"status": "error", "error": str(unwritten)} if overruled else {}))
     elif result.status != "error":
         _show_answer(result)
     if result.status == "error":

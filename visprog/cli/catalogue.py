@@ -68,9 +68,9 @@ def _families(registry: Registry) -> dict[str, list[Module]]:
     for module in registry.modules.values():
         families[_family(registry, module)].append(module)
 
-    def order(family: str) -> tuple[bool, bool, bool, str]:
+    def order(family: str) -> tuple[bool, bool, str]:
         first = families[family][0]
-        return registry.origins[first.name] != BUILT_IN, first.name.isupper(), family != "find", family
+        return registry.origins[first.name] != BUILT_IN, first.name.isupper(), family
 
     return {family: families[family] for family in sorted(families, key=order)}
 

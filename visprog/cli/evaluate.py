@@ -3,24 +3,20 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from .. import evaluation
 from ..engine import Engine
 from ..errors import InputError
 from ..planner import format_examples
 from ..settings import Settings
 from ..storage import read_text, write_atomic
-from .failures import SOME_FAILED
-from .options import AsJson, with_settings
-from .terminal import diverting_prints, is_quiet, log, show, show_json
+from .options import AsJson, option, with_settings
+from .terminal import SOME_FAILED, diverting_prints, is_quiet, log, show, show_json
 
 _DATA, _MODE, _MEASURES = "Data", "Answering", "Measuring explanations"
-
-
-def _option(panel: str, text: str, metavar: str | None = None, *names: str) -> Any:
-    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel)
 
 
 Limit = Annotated[int | None, typer.Option(min=1, metavar="N", help="A seeded sample of this many.")]
@@ -37,49 +33,45 @@ def evaluate(
     settings: Settings,
     limit: Limit = None,
     seed: Seed = 0,
-    split: Annotated[str | None, _option(_DATA, "Which of a folder's splits, such as val.", "NAME")] = None,
-    images: Annotated[Path | None, _option(_DATA, "The images, if they are elsewhere.", "DIR")] = None,
-    scenes: Annotated[Path | None, _option(_DATA, "CLEVR's scenes, if they are elsewhere.", "FILE")] = None,
+    split: Annotated[str | None, option(_DATA, "Which of a folder's splits, such as val.", "NAME")] = None,
+    images: Annotated[Path | None, option(_DATA, "The images, if they are elsewhere.", "DIR")] = None,
+    scenes: Annotated[Path | None, option(_DATA, "CLEVR's scenes, if they are elsewhere.", "FILE")] = None,
     half: Annotated[
-        str | None, _option(_DATA, "tuning or held-out. The two halves share no photo.", "NAME")
+        str | None, option(_DATA, "tuning or held-out. The two halves share no photo.", "NAME")
     ] = None,
     question: Annotated[
-        str | None, _option(_DATA, "The question for a COCO file; or a wording, as in 'Find {}'.", "TEXT")
+        str | None, option(_DATA, "The question for a COCO file; or a wording, as in 'Find {}'.", "TEXT")
     ] = None,
     category: Annotated[
-        list[str] | None, _option(_DATA, "Count this category of a COCO file, not all. Repeatable.", "NAME")
+        list[str] | None, option(_DATA, "Count this category of a COCO file, not all. Repeatable.", "NAME")
     ] = None,
-    program: Annotated[Path | None, _option(_MODE, "Run this program, and plan none.", "FILE")] = None,
+    program: Annotated[Path | None, option(_MODE, "Run this program, and plan none.", "FILE")] = None,
     direct: Annotated[
-        bool, _option(_MODE, "The baseline: ask the vqa model alone.", None, "--direct")
+        bool, option(_MODE, "The baseline: ask the vqa model alone.", None, "--direct")
     ] = False,
-    method: Annotated[str | None, _option(_MODE, "program (the default), direct or clues.", "NAME")] = None,
-    votes: Annotated[int, _option(_MODE, "Sample this many programs and take the majority.", "N")] = 1,
-    plan_only: Annotated[bool, _option(_MODE, "Only plan. Needs no images.", None, "--plan-only")] = False,
-    oracle: Annotated[str | None, _option(_MODE, "Use the gold scene, program, or both.", "WHAT")] = None,
+    method: Annotated[str | None, option(_MODE, "program (the default), direct or clues.", "NAME")] = None,
+    votes: Annotated[int, option(_MODE, "Sample this many programs and take the majority.", "N")] = 1,
+    plan_only: Annotated[bool, option(_MODE, "Only plan. Needs no images.", None, "--plan-only")] = False,
+    oracle: Annotated[str | None, option(_MODE, "Use the gold scene, program, or both.", "WHAT")] = None,
     other_clues: Annotated[
-        bool, _option(_MODE, "The control for clues: judge on another photo's.", None, "--other-clues")
+        bool, option(_MODE, "The control for clues: judge on another photo's.", None, "--other-clues")
     ] = False,
     grounding: Annotated[
-        Path | None, _option(_MEASURES, "Score the cited regions against COCO annotations.", "FILE")
+        Path | None, option(_MEASURES, "Score the cited regions against COCO annotations.", "FILE")
     ] = None,
     faithfulness: Annotated[
-        int, _option(_MEASURES, "On this many items, erase the cited objects, and as much elsewhere.", "N")
+        int, option(_MEASURES, "On this many items, erase the cited objects, and as much elsewhere.", "N")
     ] = 0,
     heat_maps: Annotated[
-        int, _option(_MEASURES, "On this many items, hide the hottest cells, and random ones.", "N")
+        int, option(_MEASURES, "On this many items, hide the hottest cells, and random ones.", "N")
     ] = 0,
     as_json: AsJson = False,
 ) -> None:
     """Measure accuracy, calibration and time on a data set."""
-    from .. import evaluation
-
     if direct and method not in (None, "direct"):
         raise InputError(f"--direct and --method {method} contradict each other. Give one.")
-    method, text = (
-        "direct" if direct else method or "program",
-        read_text(program, "program") if program else None,
-    )
+    method = "direct" if direct else method or "program"
+    text = read_text(program, "program") if program else None
     mode = evaluation.Mode(method, votes, plan_only, oracle, other_clues, text)
     source = evaluation.Source(
         data_format.lower(), path.expanduser(), split, images, scenes, half, question, tuple(category or ())
@@ -117,8 +109,6 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Compare two evaluations item by item, with an interval on the difference."""
-    from .. import evaluation
-
     comparison = evaluation.compare(first, second)
     if as_json:
         show_json(comparison)
@@ -138,8 +128,6 @@ def import_clevr(
     seed: Seed = 0,
 ) -> None:
     """Turn CLEVR's questions and programs into a file for --examples."""
-    from .. import evaluation
-
     examples = evaluation.clevr_examples(evaluation.Source("clevr", questions), limit, seed)
     if output is None:
         show(format_examples(examples).rstrip())

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import logging
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any
 
 import typer
@@ -18,8 +18,13 @@ Command = Callable[..., None]
 EXTENDING, MODELS, RUNNING = "Extending", "Models", "Running"
 
 
+def option(panel: str, text: str, metavar: str | None = None, *names: str) -> Any:
+    """A flag in one panel of --help. With no `names`, it is named after its parameter."""
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel)
+
+
 def _flag(panel: str, name: str, kind: Any, metavar: str | None, text: str) -> Any:
-    return Annotated[kind, typer.Option(name, metavar=metavar, help=text, rich_help_panel=panel)]
+    return Annotated[kind, option(panel, text, metavar, name)]
 
 
 _ONE, _MANY, _NUMBER = str | None, list[str] | None, float | None
@@ -48,42 +53,7 @@ SHARED = tuple(_FLAGS)
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
-def with_some_settings(*names: str) -> Callable[[Command], Command]:
-    """Like `with_settings`, for a command to which only the flags in `names` apply."""
-    if "domain" in names and "concepts" not in names:
-        names += ("concepts",)
-
-    def decorate(command: Command) -> Command:
-        @functools.wraps(command)
-        def wrapper(**arguments: Any) -> None:
-            settings = _settings({name: arguments.pop(name) for name in names})
-            command(**arguments, settings=settings)
-
-        keyword = inspect.Parameter.KEYWORD_ONLY
-        own = inspect.signature(command, eval_str=True).parameters.values()
-        parameters = [each.replace(kind=keyword) for each in own if each.name != "settings"]
-        for name in names:
-            default = False if _FLAGS[name].__origin__ is bool else None
-            parameters.append(inspect.Parameter(name, keyword, default=default, annotation=_FLAGS[name]))
-        wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
-        return wrapper
-
-    return decorate
-
-
-# Adds every shared flag to a command, and passes it `settings: Settings` in their place.
-with_settings = with_some_settings(*SHARED)
-
-
-def given_flags(context: typer.Context, names: Container[str]) -> list[str]:
-    """Those of the named parameters that were given, as they are spelled on the command line."""
-    values = context.params
-    given = (each for each in context.command.params if each.name in names)
-    return [each.opts[0] for each in given if values[each.name] or type(values[each.name]) is float]
-
-
-def _settings(flags: dict[str, Any]) -> Settings:
+def _settings(**flags: Any) -> Settings:
     if flags.pop("quiet", False):
         log.setLevel(logging.WARNING)
     if flags.pop("no_cache", False):
@@ -107,3 +77,37 @@ def _pairs(items: list[str] | None, flag: str, form: str, example: str) -> Itera
         if not key.strip() or not value.strip():
             raise InputError(f"{flag} takes {form}, as in {flag} {example}, not '{item}'.")
         yield key.strip(), value.strip()
+
+
+def with_flags(
+    bundle: str, flags: Mapping[str, Any], make: Callable[..., Any]
+) -> Callable[[Command], Command]:
+    """Give a command these flags. Its parameter `bundle` gets what `make` makes of their values."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def wrapper(**arguments: Any) -> None:
+            made = make(**{name: arguments.pop(name) for name in flags})
+            command(**arguments, **{bundle: made})
+
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        own = inspect.signature(command).parameters.values()
+        parameters = [each.replace(kind=keyword) for each in own if each.name != bundle]
+        for name, annotation in flags.items():
+            default = False if annotation.__origin__ is bool else None
+            parameters.append(inspect.Parameter(name, keyword, default=default, annotation=annotation))
+        wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
+        return wrapper
+
+    return decorate
+
+
+def with_some_settings(*names: str) -> Callable[[Command], Command]:
+    """Like `with_settings`, for a command to which only the flags in `names` apply."""
+    names += ("concepts",) * ("domain" in names)
+    return with_flags("settings", {name: _FLAGS[name] for name in names}, _settings)
+
+
+# Adds every shared flag to a command, and passes it `settings: Settings` in their place.
+with_settings = with_some_settings(*SHARED)

@@ -4,8 +4,10 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
+import typer
 
 from ..engine import Result
 from ..errors import InputError, VisprogError
@@ -15,19 +17,30 @@ from ..trace import scene_graph_json
 from ..values import IMAGE_SUFFIXES, Image, Images, Video
 from ..values.video.encoding import check_suffix
 from ..values.video.footage import is_video
+from .options import option, with_flags
 from .terminal import diverting_prints, log
 
+Originals = Annotated[
+    bool, typer.Option("--originals", help="Also show the unedited photo in the report of an edit.")
+]
 
-@dataclass(frozen=True)
+FILES = "Files"
+
+
+@dataclass
 class Outputs:
-    report: Path | None = None
-    trace: Path | None = None
-    image: Path | None = None
-    scene_graph: Path | None = None
-    heat_maps: bool = False
-    photos: tuple[Path, ...] = ()  # the run's inputs
-    originals: bool = False  # the report of an edit shows them too
-    tracks: Path | None = None
+    """Each field is a flag of `ask` and `run`."""
+
+    report: Annotated[Path | None, option(FILES, "Write the report.", "FILE.html")]
+    trace: Annotated[Path | None, option(FILES, "Write the trace.", "FILE.json")]
+    image: Annotated[
+        Path | None, option(FILES, "Save an edit; for several, in a folder.", "FILE", "--output", "-o")
+    ]
+    scene_graph: Annotated[Path | None, option(FILES, "Write the objects and facts found.", "FILE.json")]
+    tracks: Annotated[Path | None, option(FILES, "Write a video's objects as MOTChallenge text.", "FILE")]
+    heat_maps: Annotated[bool, option(FILES, "Add heat maps to the report. Slow.", None, "--heat-maps")]
+    anyway: Annotated[bool, option(FILES, "Save a hiding edit despite its doubts.", None, "--anyway")]
+    originals: Originals
 
     @property
     def folder(self) -> Path | None:
@@ -35,7 +48,9 @@ class Outputs:
         path = self.image
         return path if path and len(self.photos) > 1 and (os.path.isdir(path) or not path.suffix) else None
 
-    def check(self, inputs: Iterable[Path | None], settings: Settings) -> None:
+    def check(self, photos: Sequence[Path], inputs: Iterable[Path | None], settings: Settings) -> None:
+        """Call it before the run. `inputs` are the other files that the command reads."""
+        self.photos = photos
         named = {"--report": self.report, "--trace": self.trace, "--scene-graph": self.scene_graph}
         named["--tracks"] = self.tracks
         extending = [*settings.plugins, *settings.examples, *settings.concepts, settings.domain]
@@ -76,11 +91,11 @@ class Outputs:
         several = isinstance(result.execution.edited if result.execution else result.value, Images)
         if self.image is None:
             if images and not (result.execution and result.execution.chosen_inputs):
-                what = "images. To save them" if several else "an image. To save it"
-                what, suffix = (
-                    ("a video. To save it", "mp4") if isinstance(images[0], Video) else (what, "png")
+                video = isinstance(images[0], Video)
+                what = (
+                    "images. To save them" if several else f"{'a video' if video else 'an image'}. To save it"
                 )
-                log.warning("The result is %s, add -o FILE.%s.", what, suffix)
+                log.warning("The result is %s, add -o FILE.%s.", what, "mp4" if video else "png")
         elif result.status != "ok":
             log.warning("%s was not written.", self.image)
         elif several and not images:
@@ -103,14 +118,11 @@ class Outputs:
             stems = [f"{stem}-{n}" for n, stem in enumerate(stems, 1)]
         if not self.folder:
             return [output.with_stem(f"{output.stem}-{stem}") for stem in stems]
-        jpeg = [
-            n.suffix.lower() in (".jpg", ".jpeg") and i.alpha is None
-            for n, i in zip(names, images, strict=True)
-        ]
-        return [
-            output / (stem + (name.suffix if same else ".png"))
-            for stem, name, same in zip(stems, names, jpeg, strict=True)
-        ]
+        paths = []
+        for image, name, stem in zip(images, names, stems, strict=True):
+            stays_jpeg = name.suffix.lower() in (".jpg", ".jpeg") and image.alpha is None
+            paths.append(output / (stem + (name.suffix if stays_jpeg else ".png")))
+        return paths
 
     def _illustrate(self, result: Result) -> None:
         if self.report or self.heat_maps:
@@ -132,6 +144,9 @@ class Outputs:
         if self.report:
             result.report(self.report, originals=self.originals)
             log.info("Report: %s", self.report)
+
+
+with_outputs = with_flags("outputs", Outputs.__annotations__, Outputs)
 
 
 def check_outputs(outputs: Mapping[str, Path | None], inputs: Iterable[str | Path | None]) -> None:

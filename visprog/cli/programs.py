@@ -15,13 +15,10 @@ from ..storage import read_stream, read_text, write_atomic
 from ..trace import load_trace
 from ..values import IMAGE_SUFFIXES
 from .options import SHARED, AsJson, with_some_settings
-from .outputs import check_outputs, refuse_photo
+from .outputs import Originals, check_outputs, refuse_photo
 from .terminal import diverting_prints, log, show, show_json
 
 Question = Annotated[str, typer.Argument(metavar="QUESTION", help="A question, statement or instruction.")]
-Originals = Annotated[
-    bool, typer.Option("--originals", help="Also show the unedited photo in the report of an edit.")
-]
 ProgramFile = Annotated[
     Path, typer.Argument(metavar="PROGRAM_FILE", help="A compact or classic program; - for standard input.")
 ]
@@ -72,9 +69,7 @@ def check(
         takes = (
             "any number of images"
             if compiled.inputs == {"images"}
-            else "one image"
-            if count == 1
-            else "two images"
+            else ("one image", "two images")[count - 1]
         )
         show(f"ok: it takes {takes} and gives {compiled.type.noun}")
 

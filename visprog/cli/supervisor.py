@@ -13,8 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import VisprogError
-from .failures import INTERRUPTED
-from .terminal import log, logging_to_stderr
+from .terminal import INTERRUPTED, log, logging_to_stderr
 
 _CHILD = "_VISPROG_SUPERVISOR"  # two file descriptors: the child's report, and a pipe that closes with us
 _INSIST_SECONDS = 1  # a second signal after this long kills a child that does not stop

@@ -1,12 +1,12 @@
 """The details of an answer as a small table: a record's entries, a list's items, or the objects meant."""
 
-import io
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..engine import Result
 from ..trace import ItemRecord, ObjectsValue, PlainValue, RecordValue, Trace
 from ..values import Scalar, to_text
+from .terminal import table
 
 _MOST_ROWS = 64
 _WIDTH = 100
@@ -55,12 +55,9 @@ def _text(value: PlainValue | None) -> str:
 
 
 def _title(row: Mapping[str, Any], trace: Trace) -> str:
-    about = row.get("object")
-    return (
-        _where(about["label"], about["box"], about["image"], trace)
-        if isinstance(about, dict)
-        else row.get("image", "")
-    )
+    if isinstance(about := row.get("object"), dict):
+        return _where(about["label"], about["box"], about["image"], trace)
+    return row.get("image", "")
 
 
 def _cell(value: Scalar | None) -> str:
@@ -72,16 +69,5 @@ def _share(probability: float | None) -> str:
 
 
 def _table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    if not rows:
-        return ""
-    from rich.console import Console  # most answers have no table, and do not pay for importing it
-    from rich.table import Table
-
-    table = Table(*heads, box=None)
-    for row in rows[:_MOST_ROWS]:
-        table.add_row(*row)
-    if len(rows) > _MOST_ROWS:
-        table.add_row(f"and {len(rows) - _MOST_ROWS} more")
-    text = io.StringIO()
-    Console(file=text, width=_WIDTH, markup=False, emoji=False, color_system=None).print(table)
-    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+    more = [[f"and {len(rows) - _MOST_ROWS} more"]] if len(rows) > _MOST_ROWS else []
+    return table(heads, [*rows[:_MOST_ROWS], *more], _WIDTH) if rows else ""

@@ -1,15 +1,19 @@
 """The two streams: the result on standard output, and everything else on standard error."""
 
 import contextlib
+import io
 import json
 import logging
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 log = logging.getLogger("visprog")
+
+SOME_FAILED = 3  # an exit code
+INTERRUPTED, PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
 
 _STDOUT, _STDERR = 1, 2
 # Control characters move the cursor, and direction overrides reorder a line. Either could forge output.
@@ -28,6 +32,18 @@ def show(text: object) -> None:
 
 def show_json(data: Any) -> None:
     print(json.dumps(data), flush=True)
+
+
+def table(heads: Sequence[str], rows: Iterable[Sequence[str | None]], width: int = 10_000) -> str:
+    """Plain columns, which wrap beyond `width`."""
+    from rich.console import Console  # most answers have no table, and do not pay for importing it
+    from rich.table import Table
+
+    drawn, text = Table(*heads, box=None), io.StringIO()
+    for row in rows:
+        drawn.add_row(*row)
+    Console(file=text, width=width, markup=False, emoji=False, color_system=None).print(drawn)
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
 
 @contextlib.contextmanager
