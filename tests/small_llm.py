@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from visprog import BackendConfig, Prompt, Turn
-from visprog_modules.backends.language_models import local_llm
+from visprog_modules.backends.declarations import local_llm
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GRAMMAR = r"""

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from visprog import Backend, BackendConfig, Image
-from visprog_modules.backends import vision_models
+from visprog_modules.backends import declarations
 
 SCRATCH = Path(tempfile.mkdtemp(prefix="visprog-tests-"))
 atexit.register(shutil.rmtree, SCRATCH, ignore_errors=True)
@@ -31,7 +31,7 @@ _DETR = {
 
 def load(role, name, model=None, precision="auto", cache=SCRATCH, url=None, **options):
     """A built-in back end. `model` is a name, a path, or one of the builders here."""
-    declared = [b for b in vars(vision_models).values() if isinstance(b, Backend)]
+    declared = [b for b in vars(declarations).values() if isinstance(b, Backend)]
     (backend,) = [b for b in declared if (b.role, b.name) == (role, name)]
     model = built(model) if callable(model) else model or backend.model
     return backend.load(BackendConfig(str(model), cache, "cpu", precision, url, 5, options))
@@ -253,7 +253,7 @@ def meta_sam(_, folder):
         r"proj_out": "layers.2",
         r"shared_image_embedding.*": "prompt_encoder.pe_layer.positional_encoding_gaussian_matrix",
     }
-    weights = load_file(fetch(vision_models.transformers_segmenter.model) / "model.safetensors")
+    weights = load_file(fetch(declarations.transformers_segmenter.model) / "model.safetensors")
     for pattern, replacement in renames.items():
         weights = {re.sub(pattern, replacement, name): tensor for name, tensor in weights.items()}
     torch.save(weights, folder / "sam.pth")

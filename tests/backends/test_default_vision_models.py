@@ -115,7 +115,7 @@ def test_the_fast_forms_import_neither_torch_nor_transformers():
 import sys
 from pathlib import Path
 from visprog import BackendConfig, Image, Query
-from visprog_modules.backends import vision_models as models
+from visprog_modules.backends import declarations as models
 
 image, cache = Image.open({str(tiny.PHOTOS / "cat.jpg")!r}), Path({str(tiny.SCRATCH)!r})
 load = lambda backend, **options: backend.load(BackendConfig(backend.model, cache, "cpu", options=options))

@@ -9,7 +9,7 @@ from openai.types import image_model
 from openai.types.shared import chat_model
 
 from visprog import BackendConfig, BackendError, Engine, InputError, Prompt, Turn
-from visprog_modules.backends.language_models import openai_llm
+from visprog_modules.backends.declarations import openai_llm
 from visprog_modules.backends.openai.endpoint import CHAT_MODEL, IMAGE_MODEL, Endpoint
 
 KEY = "sk-test-0123456789abcdef"

@@ -4,7 +4,7 @@ import pytest
 from small_llm import CACHE, MODEL
 
 from visprog import BackendConfig, BackendError
-from visprog_modules.backends.language_models import transformers_entailment as backend
+from visprog_modules.backends.declarations import transformers_entailment as backend
 
 pytestmark = pytest.mark.models
 

@@ -7,7 +7,7 @@ from llama_server import llama_server
 from small_llm import MODEL, PROGRAM, PROMPT, shared
 
 from visprog import BackendConfig, BackendError, Prompt, Turn
-from visprog_modules.backends.language_models import openai_llm
+from visprog_modules.backends.declarations import openai_llm
 from visprog_modules.backends.loading.hub import fetch
 
 pytestmark = pytest.mark.models

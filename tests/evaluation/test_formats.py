@@ -5,7 +5,8 @@ import shutil
 import pytest
 
 from visprog import InputError, limits
-from visprog.evaluation.datasets import FORMATS, Source, read_items
+from visprog.evaluation.datasets import Source, read_items
+from visprog.evaluation.datasets.formats import FORMATS
 
 GQA = {
     "07": {"question": "Is it red?", "imageId": "n1", "answer": "no", "types": {"structural": "verify"}},

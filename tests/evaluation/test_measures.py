@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scripted import TABLE, ScriptedLLM, picture_file, scripted_engine
 from visprog import Box, Image, InputError
 from visprog.evaluation import Measures, Mode, Source, evaluate, format_summary
-from visprog.evaluation.measures.erasing import covered, elsewhere
-from visprog.evaluation.measures.references import overlap
+from visprog.evaluation.annotations import overlap
+from visprog.evaluation.erasing import covered, elsewhere
 
 CUPS = {"question": "How many cups are there?", "images": ["table.png"], "answer": "2", "objects": ["cup"]}
 

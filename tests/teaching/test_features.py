@@ -7,7 +7,7 @@ import pytest
 import tiny_vision as tiny
 
 from visprog import BackendConfig, Image
-from visprog_modules.backends.vision_models import dinov2_features
+from visprog_modules.backends.declarations import dinov2_features
 
 
 def dinov2(tf, folder):

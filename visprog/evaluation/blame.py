@@ -16,8 +16,8 @@ from ..runtime.models.models import NeedsModel
 from ..trace import ObjectsValue, PlainValue, StepRecord, Trace
 from ..values import Box, Image, Objects, Scene, Type, canonical, to_text
 from .datasets.items import Item
-from .matching import identify, kept_objects
 from .scoring import is_correct
+from .truth import identify, kept_objects
 
 STAGES = ("planner", "detection", "attributes", "relations", "other")
 

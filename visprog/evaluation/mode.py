@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ..errors import InputError, choices_hint
 from ..limits import MAX_VOTES
 
-_METHODS = ("program", "direct", "clues")
+_METHODS = {"program": "planned programs", "direct": "asked directly", "clues": "clues"}
 _ORACLES = {
     "scene": "true scene graphs stand in for perception",
     "program": "gold programs stand in for the planner",
@@ -72,6 +72,4 @@ class Mode:
             return "a given program"
         if self.plan_only:
             return "planning only"
-        return {"program": "planned programs", "direct": "asked directly", "clues": "clues"}[
-            self.method
-        ] + votes
+        return _METHODS[self.method] + votes

@@ -17,9 +17,9 @@ from ..errors import InputError, VisprogError
 from ..registry.sources import package_digest
 from ..runtime import model_records
 from ..storage import write_atomic
-from .datasets import FORMATS, Format, Source, read_items
+from .datasets import Source, among_shipped, read_items, select, without_taught
+from .datasets.formats import FORMATS
 from .datasets.items import Item, by_image
-from .datasets.selection import among_shipped, select, without_taught
 from .measures import Measures
 from .mode import Mode
 from .scoring import rule
@@ -89,12 +89,15 @@ def evaluate(
             "ids": [item.id for item in items],
         }
         if not mode.plan_only:
-            _write_predictions(folder, FORMATS[source.format], items, rows, mode)
+            form, predictions = FORMATS[source.format], [(item, by_id[item.id]["answer"]) for item in items]
+            # The official formats have no room for a label, so the file's name carries it.
+            prefix = "oracle-" if mode.oracle else "control-" if mode.other_clues else ""
+            write_atomic(
+                folder.path / f"{prefix}{form.predictions_file}", form.format_predictions(predictions)
+            )
         try:
-            for name, figures in (
-                () if mode.plan_only else measures.take(engine, folder, items, seed, progress)
-            ):
-                summary["measures"][name] = figures
+            if not mode.plan_only:
+                summary["measures"].update(measures.take(engine, folder, items, seed, progress))
         finally:  # a measure that fails or is interrupted must not cost the run its summary
             write_atomic(folder.path / SUMMARY, json.dumps(summary, indent=1) + "\n")
             write_gallery(folder, title(summary), list(summary_panels(summary)))
@@ -139,28 +142,13 @@ def _data(source: Source, size: int) -> dict[str, Any]:
     name = path.name if path.is_dir() else f"{path.parent.name}/{path.name}"
     name += f" {source.split}" if source.split else ""
     name += f", {source.half} half" if source.half else ""
-    return {
-        "name": name,
-        "format": source.format,
-        "path": str(source.path),
-        "split": source.split,
-        "half": source.half,
-        "size": size,
-    }
+    given = {"format": source.format, "path": str(source.path), "split": source.split, "half": source.half}
+    return {"name": name, **given, "size": size}
 
 
 def _models(engine: Engine, rows: Sequence[Row]) -> dict[str, Any]:
     roles = list(dict.fromkeys(role for row in rows for role in row["roles"]))
     return {role: record.model_dump() for role, record in model_records(engine.models, roles).items()}
-
-
-def _write_predictions(
-    folder: Folder, form: Format, items: Sequence[Item], rows: Sequence[Row], mode: Mode
-) -> None:
-    """The official formats have no room for a label, so the file's name carries it."""
-    prefix = "oracle-" if mode.oracle else "control-" if mode.other_clues else ""
-    predictions = [(item, row["answer"]) for item, row in zip(items, rows, strict=True)]
-    write_atomic(folder.path / f"{prefix}{form.predictions_file}", form.format_predictions(predictions))
 
 
 def _digest(records: Iterable[Sequence[str | None]]) -> str:

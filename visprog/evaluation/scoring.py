@@ -8,7 +8,6 @@ from ..batch.output.found import found_objects
 from ..trace import ObjectsValue, Trace
 from ..values import Box, canonical
 from .datasets.items import Item
-from .matching import one_to_one
 
 IOU = 0.5
 RULE = (
@@ -43,6 +42,16 @@ def is_correct(answer: str | None, gold: str | None) -> bool | None:
     if gold is None:
         return None
     return answer is not None and canonical(answer) == canonical(gold)
+
+
+def one_to_one(found: Sequence[Box], true: Sequence[Box], least: float) -> dict[int, int]:
+    """Positions in `found` to positions in `true`, best overlap first, down to an IoU of `least`."""
+    overlaps = [(a.iou(b), i, j) for i, a in enumerate(found) for j, b in enumerate(true)]
+    pairs: dict[int, int] = {}
+    for iou, i, j in sorted(overlaps, key=lambda entry: -entry[0]):
+        if iou >= least and i not in pairs and j not in pairs.values():
+            pairs[i] = j
+    return pairs
 
 
 def vqa_credit(answer: str | None, answers: Sequence[str]) -> float:

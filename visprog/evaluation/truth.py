@@ -1,16 +1,33 @@
-"""Checks what an explanation says against the true scene."""
+"""Pairs a run's objects with those of the true scene, and checks its explanation against that scene."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypedDict
 
 from .. import explanations as said
-from ..trace import Trace
-from ..values import Domain, Scene, canonical, singular
-from .clevr.world import MEANING
-from .matching import identify, kept_objects
+from ..trace import ObjectRecord, ObjectsValue, Trace
+from ..values import Box, Domain, Scene, canonical, singular
+from .clevr import MEANING
+from .scoring import one_to_one
+
+# A true scene's boxes may be nominal and whole, where a found box covers only what is not hidden.
+_SAME_PLACE = 0.15
+_SAME_BOX = 0.85  # two steps can find one object under two ids
 
 _ANYTHING = frozenset({"thing", "object", "item"})
+
+
+def identify(objects: Iterable[ObjectRecord], true: Sequence[Box]) -> dict[str, int]:
+    """Which true object each id is. An id that is absent is no object, or a second box on one."""
+    boxes = {item.id: Box(*item.box) for item in objects}
+    ids = list(boxes)
+    paired = {ids[i]: j for i, j in one_to_one(list(boxes.values()), true, _SAME_PLACE).items()}
+    twins = {a: j for a in ids for b, j in paired.items() if boxes[a].iou(boxes[b]) > _SAME_BOX}
+    return twins | paired
+
+
+def kept_objects(trace: Trace) -> list[ObjectRecord]:
+    return [item for s in trace.steps if isinstance(s.output, ObjectsValue) for item in s.output.items]
 
 
 class Claims(TypedDict):

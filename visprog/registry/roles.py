@@ -91,7 +91,7 @@ class Prompt:
     request: str
     instructions: str = ""
     core: tuple[Turn, ...] = ()  # the same for many requests, so a back end may keep its KV cache
-    nearest: tuple[Turn, ...] = ()  # drawn from a fixed pool and independent of one another
+    nearest: tuple[Turn, ...] = ()  # examples that are like the request
     history: tuple[Turn, ...] = ()  # earlier turns of this conversation
     grammar: str | None = None  # GBNF that the reply should follow
     drafts: tuple[str, ...] = ()  # text that the reply may copy from, likeliest first; affects only speed

@@ -1,11 +1,10 @@
 """BLIP for question answering, in 8 bits."""
 
-import math
 from collections.abc import Callable
 
 import numpy as np
 
-from ..vision.pixels import patches, resize_grid
+from ..vision.pixels import patches, resize_positions
 from .builder import Graph, Linear
 from .checkpoint import Checkpoint
 from .rotated import RotatedStream, split
@@ -24,10 +23,7 @@ class BlipGraph:
     def __init__(self, checkpoint: Checkpoint, size: int) -> None:
         self._patch = checkpoint[f"{_EMBEDDINGS}.patch_embedding.weight"].shape[-1]
         table, side = checkpoint[f"{_EMBEDDINGS}.position_embedding"][0, 1:], size // self._patch
-        trained = math.isqrt(len(table))
-        self._positions = resize_grid(table.reshape(trained, trained, -1), side, side).reshape(
-            side * side, -1
-        )
+        self._positions = resize_positions(table, side, side)
         self._image = open_graph(checkpoint, image_encoder)
         self._question = open_graph(checkpoint, question_encoder)
         self._answer = open_graph(checkpoint, answer_decoder)
@@ -93,10 +89,8 @@ def _bert(g: Graph, weights: Checkpoint, prefix: str, context: Callable[[Linear]
         x = g.add(x, g.linear_blocks(update, weights.linear(f"{name}.dense")))
         return g.layer_norm(x, weights.norm(f"{name}.LayerNorm"), 1e-12)
 
-    heads, tokens = (
-        weights.settings["text_config"].get("num_attention_heads", 8),
-        g.input("tokens", 2, np.int64),
-    )
+    heads = weights.settings["text_config"].get("num_attention_heads", 8)
+    tokens = g.input("tokens", 2, np.int64)
     positions = weights[f"{prefix}.embeddings.position_embeddings.weight"]
     x = g.lookup(weights[f"{prefix}.embeddings.word_embeddings.weight"], tokens)
     x = g.add(x, g.op("Slice", positions, [0], g.op("Shape", tokens, start=1), [0]))

@@ -1,15 +1,85 @@
-"""A transformers model, read without transformers."""
+"""A transformers model, read without transformers: its settings, and its tensors one at a time."""
 
 import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+from safetensors import SafetensorError, safe_open
 from tokenizers import Tokenizer
 
-from visprog import BackendConfig
+from visprog import BackendConfig, BackendError
 
 from ..loading.devices import torch_device
 from ..loading.hub import fetch
-from .weights import Weights
+
+_WHOLE, _INDEX = "model.safetensors", "model.safetensors.index.json"
+
+
+class Weights:
+    def __init__(self, folder: Path, model: str = "the model") -> None:
+        self.folder, self._model = folder, model
+
+    def read(self, name: str) -> dict[str, Any]:
+        """One of the folder's JSON files."""
+        with self._reading(name):
+            return json.loads((self.folder / name).read_text("utf-8"))
+
+    @cached_property
+    def files(self) -> list[Path]:
+        """The safetensors files; none for a model in another format."""
+        if (self.folder / _WHOLE).is_file():
+            return [self.folder / _WHOLE]
+        shards = self.read(_INDEX).get("weight_map", {}) if (self.folder / _INDEX).is_file() else {}
+        return [self.folder / name for name in sorted(set(shards.values()))]
+
+    def count(self, pattern: str) -> int:
+        """How many numbered layers there are; `pattern` names a tensor with {} for the number."""
+        return next(n for n in range(len(self._places) + 1) if pattern.format(n) not in self)
+
+    def linear(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        return self.matrix(name), self[f"{name}.bias"]
+
+    def matrix(self, name: str) -> np.ndarray:
+        """A layer's weights, as inputs x outputs."""
+        weights = self[f"{name}.weight"]
+        return weights.reshape(len(weights), -1).T
+
+    def norm(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        return self[f"{name}.weight"], self[f"{name}.bias"]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._places
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        import ml_dtypes  # noqa: F401  (it teaches numpy bfloat16, which many checkpoints are stored in)
+
+        path = self._places[name]
+        # Opened for each tensor, so that the pages read do not pile up in memory.
+        with self._reading(path.name), safe_open(path, "numpy") as file:
+            return file.get_tensor(name).astype(np.float32, copy=False)
+
+    @cached_property
+    def _places(self) -> dict[str, Path]:
+        places: dict[str, Path] = {}
+        for path in self.files:
+            with self._reading(path.name), safe_open(path, "numpy") as file:
+                places |= dict.fromkeys(file.keys(), path)
+        return places
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError, SafetensorError) as error:
+            raise BackendError(
+                f"Cannot read {name} of {self._model} ({error}). "
+                f"Check that {self.folder} holds a whole transformers model, or download it again."
+            ) from error
 
 
 class Checkpoint(Weights):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..vision.pixels import patches, resize_grid
+from ..vision.pixels import patches, resize_positions
 from .builder import Graph, Linear
 from .checkpoint import Checkpoint
 from .rotated import RotatedStream
@@ -26,14 +26,13 @@ class DinoGraph:
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._patch = checkpoint.settings["patch_size"]
-        table = checkpoint[_POSITIONS][0, 1:]
-        self._positions = table.reshape(math.isqrt(len(table)), -1, table.shape[1])
+        self._positions = checkpoint[_POSITIONS][0, 1:]
         self._session = open_graph(checkpoint, patch_encoder)
 
     def __call__(self, pixels: np.ndarray) -> list[np.ndarray]:
         """For one image: the patches x channels after each of `layers_read`."""
         rows, columns = (side // self._patch for side in pixels.shape[1:])
-        positions = resize_grid(self._positions, rows, columns).reshape(rows * columns, -1)
+        positions = resize_positions(self._positions, rows, columns)
         states = self._session(patches=patches(pixels[None], self._patch), positions=positions)
         return [state[0, 1:] for state in states]
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .builder import Graph, integer_weights
-from .weights import Weights
+from .checkpoint import Weights
 
 BACKBONE = "model.backbone.conv_encoder.model"
 RANGES = Path(__file__).with_name("resnet_ranges.json")

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from .builder import Graph, Linear
-from .weights import Weights
+from .checkpoint import Weights
 
 Norm = tuple[np.ndarray, np.ndarray]
 

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from ..vision.pixels import patches, resize_grid
+from ..vision.pixels import patches, resize_positions
 from .builder import Graph
 from .checkpoint import Checkpoint
 from .rotated import RotatedStream, encoder_layers, split
@@ -26,12 +27,9 @@ class SiglipGraph:
         self.logit_scale = math.exp(checkpoint["logit_scale"].item())
         self._patch = checkpoint[f"{_PATCHES}.weight"].shape[-1]
         table = checkpoint["vision_model.embeddings.position_embedding.weight"]
-        trained = math.isqrt(len(table))
-        side = max(size // self._patch, 1) if size else trained
+        side = max(size // self._patch, 1) if size else math.isqrt(len(table))
         self.size = side * self._patch
-        self._positions = resize_grid(table.reshape(trained, trained, -1), side, side).reshape(
-            side * side, -1
-        )
+        self._positions = resize_positions(table, side, side)
         self._tokenizer = checkpoint.tokenizer()
         special = checkpoint.read("tokenizer_config.json")
         length = len(checkpoint[_TEXT_POSITIONS])  # the model was trained on text padded to this length
@@ -87,14 +85,10 @@ def text_encoder(g: Graph, weights: Checkpoint) -> None:
 
 
 def _stream(g: Graph, weights: Checkpoint, tower: str) -> tuple[RotatedStream, int, float]:
-    settings = {"hidden_size": 768, "num_attention_heads": 12, "layer_norm_eps": 1e-6}
+    settings: dict[str, Any] = {"hidden_size": 768, "num_attention_heads": 12, "layer_norm_eps": 1e-6}
     settings |= weights.settings.get(f"{tower}_config", {})
     epsilon = settings["layer_norm_eps"]
-    return (
-        RotatedStream(g, int(settings["hidden_size"]), epsilon),
-        int(settings["num_attention_heads"]),
-        epsilon,
-    )
+    return RotatedStream(g, settings["hidden_size"], epsilon), settings["num_attention_heads"], epsilon
 
 
 def _patch_layers(g: Graph, weights: Checkpoint, stream: RotatedStream, tower: str, heads: int) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..vision.pixels import patches, resize_grid
+from ..vision.pixels import patches, resize_positions
 from .builder import Graph
 from .checkpoint import Checkpoint
 from .llama_shape import LlamaShape, llama_shape
@@ -35,7 +35,7 @@ class SmolVlmEyes:
         self._side = max(min(most // self._patch, trained) // self._group, 1)  # in tokens
         side = self._side * self._group
         self.size = side * self._patch
-        self._positions = self._grouped(resize_grid(table.reshape(trained, trained, -1), side, side))
+        self._positions = self._grouped(resize_positions(table, side, side))
         self._session = open_graph(checkpoint, image_encoder)
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The features that concepts are taught on: DINOv2's patches."""
+"""The back ends that give a grid over a picture: DINOv2's features, to teach concepts on, and depth."""
 
 import itertools
 import math
@@ -9,14 +9,18 @@ import numpy as np
 
 from visprog import BackendConfig, BackendError, Image
 
-from ..loading.pretrained import array, load_model, tensor
+from ..loading.options import read_options
+from ..loading.pretrained import array, load_model, load_processor, tensor, tensors
 from ..onnx import Checkpoint
 from ..onnx.dino import DinoGraph, layers_read
-from .pixels import model_input
+from .pixels import bounded, model_input
 
 # Attention costs the square of the cells, so a longer side is read in tiles that see a little of each other.
 _TILE, _MARGIN = 40, 3
 _REMEMBERED = 4  # grids, since a program often looks for several things in one photo
+
+_DEPTH = "a depth estimator"
+_METRIC = ("depth_pro", "glpn", "zoedepth")  # these predict distance; the rest predict its inverse
 
 
 class DinoFeatures:
@@ -71,3 +75,26 @@ class _Encoder:
     def __call__(self, pixels: np.ndarray) -> list[np.ndarray]:
         states = self._model(tensor(pixels[None], self._model), output_hidden_states=True).hidden_states
         return [array(states[n][0, 1:]) for n in layers_read(len(states) - 1)]
+
+
+class TransformersDepth:
+    def __init__(self, config: BackendConfig) -> None:
+        read_options(config, "depth")
+        self._model = load_model(config, "AutoModelForDepthEstimation", _DEPTH)
+        self._processor = load_processor(config, "AutoImageProcessor", _DEPTH)
+        settings = self._model.config
+        self._metric = (
+            settings.model_type in _METRIC or getattr(settings, "depth_estimation_type", "") == "metric"
+        )
+
+    def nearness(self, images: Sequence[Image]) -> list[np.ndarray]:
+        return [self._nearness(image) for image in images]
+
+    def _nearness(self, image: Image) -> np.ndarray:
+        picture = bounded(image, 768, least=256)
+        output = self._model(**tensors(self._processor(images=picture, return_tensors="pt"), self._model))
+        # Only the processor knows what padding it added; ZoeDepth's needs the picture's size to remove it.
+        sizes = "source_sizes" if self._model.config.model_type == "zoedepth" else "target_sizes"
+        (result,) = self._processor.post_process_depth_estimation(output, **{sizes: [picture.size[::-1]]})
+        depth = array(result["predicted_depth"])
+        return 1 / depth.clip(1e-3) if self._metric else depth

@@ -1,5 +1,6 @@
 """Images as the arrays that models take, and the boxes that they give in pixels."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -47,15 +48,19 @@ def patches(pixels: np.ndarray, side: int) -> np.ndarray:
     return grid.transpose(0, 2, 4, 1, 3, 5).reshape(batch, -1, channels * side * side)
 
 
-def resize_grid(table: np.ndarray, rows: int, columns: int) -> np.ndarray:
-    """A rows x columns x channels table, such as position embeddings, interpolated as torch would."""
-    if table.shape[:2] == (rows, columns):
+def resize_positions(table: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    """The position embeddings of a square of patches, a row each, interpolated to a grid as torch would."""
+    side = math.isqrt(len(table))
+    if side == rows == columns:
         return table
     import cv2
 
-    # OpenCV limits channels.
-    parts = [table[..., start : start + 64] for start in range(0, table.shape[2], 64)]
-    return np.dstack([cv2.resize(part, (columns, rows), interpolation=cv2.INTER_CUBIC) for part in parts])
+    square = table.reshape(side, side, -1)
+    parts = [
+        square[..., start : start + 64] for start in range(0, square.shape[2], 64)
+    ]  # OpenCV limits channels
+    grid = np.dstack([cv2.resize(part, (columns, rows), interpolation=cv2.INTER_CUBIC) for part in parts])
+    return grid.reshape(rows * columns, -1)
 
 
 def corners(centred: np.ndarray, image: Image) -> np.ndarray:

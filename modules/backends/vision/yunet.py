@@ -10,7 +10,7 @@ import numpy as np
 
 from visprog import BackendConfig, BackendError, Detections, Image, InputError, overlaps, suppress
 
-from ..editing_models import packaged_faces_run
+from ..declarations import packaged_faces_run
 from ..loading.hub import fetch
 from ..loading.options import Number, read_options
 from .pixels import resized, scaled_size

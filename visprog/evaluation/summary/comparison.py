@@ -15,7 +15,8 @@ from .text import aligned, columns, commonest_fact, paragraphs, percent, with_in
 
 def compare(first: str | Path, second: str | Path) -> dict[str, Any]:
     """The first run's accuracy minus the second's, overall and by type. A run need not be finished."""
-    folders = [Folder(path if os.path.isdir(path) else _folder_of(path)) for path in (first, second)]
+    # A run can also be named by one of its files.
+    folders = [Folder(Path(path).parent if os.path.isfile(path) else path) for path in (first, second)]
     a, b = map(_scored_rows, folders)
     pairs = [(row, b[key]) for key, row in a.items() if key in b]
     if not pairs:
@@ -48,24 +49,12 @@ def format_comparison(comparison: dict[str, Any]) -> str:
     ]
     if unpaired := sum(run["items"] - shared for run in comparison["runs"]):
         facts.append(("Not compared", f"{unpaired:,} items that only one run has"))
-    table = [["type", "items", "commonest", "A", "B", "A - B"]] + [
-        [
-            name,
-            f"{f['items']:,}",
-            percent(f["commonest"]["value"]),
-            percent(f["first"]["value"]),
-            percent(f["second"]["value"]),
-            _points(f["difference"]),
-        ]
-        for name, f in comparison["by_type"].items()
-    ]
+    table = [["type", "items", "commonest", "A", "B", "A - B"]]
+    for name, figures in comparison["by_type"].items():
+        shares = (percent(figures[key]["value"]) for key in ("commonest", "first", "second"))
+        table.append([name, f"{figures['items']:,}", *shares, _points(figures["difference"])])
     heading = f"{shared:,} paired items, with 95% intervals"
     return paragraphs(heading, aligned(facts), columns(table) if len(table) > 2 else "")
-
-
-def _folder_of(path: str | Path) -> Path:
-    """A run can also be named by one of its files."""
-    return Path(path).parent if os.path.isfile(path) else Path(path)
 
 
 def _scored_rows(folder: Folder) -> dict[tuple[str, ...], Row]:

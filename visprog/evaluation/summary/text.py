@@ -43,20 +43,14 @@ def type_table(summary: Summary) -> Table:
     if len(summary["by_type"]) < 2:
         return []
     scored, planned = "accuracy" in summary, "programs" in summary
-    table = [
-        [
-            "type",
-            "items",
-            *["accuracy", "95% interval", "commonest"] * scored,
-            *["valid", "one ask"] * planned,
-        ]
-    ]
+    heads = ["accuracy", "95% interval", "commonest"] * scored + ["valid", "one ask"] * planned
+    table = [["type", "items", *heads]]
     for name, figures in summary["by_type"].items():
         row = [name, f"{figures['items']:,}"]
-        if scored:
-            accuracy = figures.get("accuracy")
-            row += [percent(accuracy["value"]), interval(accuracy)] if accuracy else ["n/a", ""]
-            row += [percent(figures["commonest"]["value"]) if accuracy else ""]
+        if accuracy := figures.get("accuracy"):
+            row += [percent(accuracy["value"]), interval(accuracy), percent(figures["commonest"]["value"])]
+        elif scored:
+            row += ["n/a", "", ""]
         if planned:
             row += [percent(figures["programs"][kind]["value"]) for kind in ("valid", "one_step")]
         table.append(row)
@@ -146,12 +140,8 @@ def _explanations(summary: Summary) -> Iterator[tuple[str, str]]:
             drops = f"{heat['hottest_drop']:.3f} for the hottest, {heat['random_drop']:.3f} for random ones"
             yield "Probability lost", drops
     if overlap := measures.get("references"):
-        yield "Against references", _overlap(overlap)
-
-
-def _overlap(figures: Mapping[str, Any]) -> str:
-    scores = ", ".join(f"{name} {100 * value:.1f}" for name, value in figures["scores"].items())
-    return ". ".join(filter(None, [scores, figures["missing"]]))
+        scores = ", ".join(f"{name} {100 * value:.1f}" for name, value in overlap["scores"].items())
+        yield "Against references", ". ".join(filter(None, [scores, overlap["missing"]]))
 
 
 def _circumstances(summary: Summary) -> Iterator[tuple[str, str]]:
