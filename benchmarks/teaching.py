@@ -20,10 +20,10 @@ from visprog import Engine, Image, InputError
 from visprog.concepts import Concepts
 from visprog.evaluation import Mode, Source, evaluate
 from visprog.teaching import save_concepts, teach
-from visprog.teaching.calibration import hits
 from visprog.teaching.labels import read_labels
 from visprog.teaching.labels.naming import renamed
 from visprog.teaching.learning import learn_concepts
+from visprog.teaching.trials import hits
 from visprog.teaching.views import Tools
 
 COLOURS = ("#0b62a4", "#c2500a", "#2a7d3c", "#7a3fa0")

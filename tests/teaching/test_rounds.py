@@ -4,10 +4,11 @@ import pytest
 from colour_features import SIZE, scatter
 
 from scripted import picture_file
-from visprog import Correction, InputError
+from visprog import Correction, Engine, InputError
 from visprog.batch import Folder, Review, engine_for, run_batch
 from visprog.teaching import Change, last_round, learn, undo_learning
 from visprog.teaching.labels import read_labels
+from visprog.values import image as image_file
 
 # The scripted detector takes no lantern for a cup. The person does.
 SCENES = {f"{n}.png": scatter(["cup", "dog"] + ["lantern"] * (1 + n % 3), n) for n in range(8)}
@@ -83,6 +84,18 @@ def test_what_was_learned_holds_for_new_photos_and_leaves_with_the_undo(batch, e
     correct(folder, engine, "5.png", 1, 9)
     assert Change("new.png", "4", "1") in undo_learning(folder, engine)
     assert Review(folder).revert("5.png")["answer"] == "1"
+
+
+def test_a_round_decodes_no_photo_and_runs_no_detector(batch, scripted_environment, monkeypatch):
+    folder, engine = batch(engine=Engine()), Engine()
+    for item in list(SCENES)[:4]:
+        draw_lanterns(folder, engine, item)
+    engine.models.call("open_detector", "look", [engine.models.open(*folder.images(name)) for name in SCENES])
+    pictures, engine = folder.trace("6.png").pictures, Engine()
+    monkeypatch.setattr(image_file, "load", None)
+    assert [change.after for change in learn(folder, engine).changes] == ["3", "4", "2", "3"]
+    assert not any(model.calls for model in engine.models.loaded.values())
+    assert folder.trace("6.png").pictures == pictures
 
 
 @pytest.mark.parametrize(("corrected", "message"), [(0, "Review a few"), (1, "too few examples")])

@@ -15,9 +15,11 @@ from command_line import visprog
 from scripted import ScriptedOpenDetector, picture, picture_file, scripted_engine
 from visprog import Box, Image, InputError
 from visprog.concepts import load_concepts, save_concepts
+from visprog.concepts.finders import Candidates, Classifier, GridFinder, LookFinder
 from visprog.teaching import finder, more_like, teach
 from visprog.teaching.network import Samples, _gradients, train
-from visprog.teaching.views import Tools
+from visprog.teaching.trials import Attempt, better
+from visprog.teaching.views import Tools, View
 
 STORED = Path(__file__).parent / "format1.concepts"
 NAMES = {"lantern": "full_pod", "bus": "empty_pod"}  # no scripted model knows these
@@ -52,7 +54,7 @@ def test_teaching_ends_with_held_out_figures_and_what_to_label_next(taught):
     assert '"full pod" was taught from 18 examples in 6 photos. Tested on photos that it had not' in ended.out
     assert "found 18 of the 18 and made 0 false finds; its counts were off by 0%" in ended.out
     assert "told yes from no 100% of the time" in ended.out and "new.png" in ended.out
-    assert "Learning" in ended.err and "occluded" not in ended.out + ended.err
+    assert "Looking" in ended.err and "occluded" not in ended.out + ended.err
     concepts = load_concepts([file])
     assert (concepts.objects, concepts.properties) == (["empty pod", "full pod"], ["ripe"])
 
@@ -137,22 +139,30 @@ def test_a_photo_is_scored_by_a_setting_that_it_and_its_copies_had_no_part_in(
     for n, name in enumerate(["a.rf.1.png", "a.rf.2.png"]):
         (tmp_path / f"images/{n}.png").rename(tmp_path / "images" / name)
         file.write_text(file.read_text().replace(f'"{n}.png"', f'"{name}"'))
-    scored = []
+    chosen_on = []
 
-    class Spy(finder.Setting):
-        @classmethod
-        def of(cls, own, trials):
-            setting = super().of(own, trials)
-            setting.set_on = {trial.view.photo for trial in trials}
-            return setting
+    def spy(attempts, photos):
+        chosen_on.append(photos)
+        return better(attempts, photos)
 
-        def tallies(self, trials):
-            scored.append((self.set_on, {trial.view.photo for trial in trials}))
-            return super().tallies(trials)
-
-    monkeypatch.setattr(finder, "Setting", Spy)
+    monkeypatch.setattr(finder, "better", spy)
     teach(file, engine_with())
-    assert sorted(sorted(tested) for set_on, tested in scored if not set_on & tested) == [[0, 1], [2], [3]]
+    assert sorted(sorted({0, 1, 2, 3} - photos) for photos in chosen_on) == [[], [0, 1], [2], [3]]
+
+
+@pytest.mark.parametrize(
+    ("head", "networks", "role"), [(2, 0, "features"), (2, 4, "features"), (2, 12, "open_detector")]
+)
+def test_the_head_is_kept_only_if_it_misses_fewer_by_more_than_chance(head, networks, role):
+    true = np.array([[10 * n, 0, 10 * n + 8, 8] for n in range(20)], np.float32)
+    view, one = View(0, True, true, true, np.zeros(20, int), true[:0]), Classifier(true, np.zeros(1))
+
+    def missing(count, own):
+        found = Candidates(true[count:], np.full(20 - count, 5.0), np.ones((20 - count, 1)))
+        return Attempt(own, [(view, found)])
+
+    attempts = missing(head, LookFinder(0.2, one)), missing(networks, GridFinder(0.2, one, *[true] * 5))
+    assert better(attempts, {0}).finder.role == role
 
 
 def test_other_features_than_it_was_taught_on_are_refused():
@@ -220,7 +230,7 @@ def test_more_like_one_box_finds_the_others_of_its_kind(engine_with):
     assert len(found) == len(others) and all(max(map(box.iou, found)) > 0.4 for box in others)
 
 
-@pytest.mark.parametrize("boxes", [[], [[500, 500, 600, 600]], [[1, 2]], [[0, 0, 1, 1]]])
+@pytest.mark.parametrize("boxes", [[], [[500, 500, 600, 600]], [[0, 0, 1, 1]]])
 def test_more_like_needs_a_box_on_the_photo(engine_with, boxes):
     with pytest.raises(InputError, match="Draw"):
         more_like(PHOTO, boxes, engine_with())

@@ -51,7 +51,7 @@ def teach(
 ) -> None:
     """Learn your own objects and properties from a few labelled photos."""
     from .. import teaching
-    from ..batch.progress import progress_bar
+    from ..batch import progress_bar
 
     out = out.expanduser()
     _check_out(out)

@@ -1,7 +1,6 @@
 """Taught concepts at run time: their file, their names and their small models. `teaching` makes them."""
 
-from .concept import Concept
-from .files import load_concepts, save_concepts
-from .names import Concepts, name_key
+from .concept import Concept, Concepts, name_key
+from .concepts_file import load_concepts, save_concepts
 
 __all__ = ["Concept", "Concepts", "load_concepts", "name_key", "save_concepts"]

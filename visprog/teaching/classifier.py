@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..concepts.concept import appearances
-from ..concepts.heads import Classifier, softmax
+from ..concepts.finders import Classifier, softmax
 from ..values import Object
 from .labels.photos import Photo
 from .views import Tools

@@ -3,19 +3,17 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from ..concepts import grids
-from ..concepts.concept import Finder, GridFinder, LookFinder
-from ..concepts.heads import Classifier, Layout, look_rows, search, search_look
+from ..concepts.finders import GridFinder, LookFinder, look_rows
 from ..values.geometry import overlaps
-from .calibration import Setting, Tally, Trial, hits
 from .classifier import fit_classifier
 from .labels.photos import Photo
 from .linear import LEAST_OVERLAP, examples_in, fit_head
 from .network import Samples, first_samples, mistakes, train
+from .trials import Attempt, Tally, Trial, better, hits, trial_of
 from .views import Tools, View, cells_for, labels_of, make_views, relative_sizes
 
 log = logging.getLogger("visprog")
@@ -26,25 +24,17 @@ _GOOD_ENOUGH = 0.3  # the F1 below which the networks are tried, even when the l
 _SHAPE_STEP = 1.7  # between the sizes of window
 _LEAST_GRID_OVERLAP = 0.35
 _FEWEST_UNBOXED = 3
-_UNSET = np.array([1, 0], np.float32)  # odds that change nothing
-Learner = tuple[list[View], Callable[[list[View]], "Attempt"]]  # what it learns from, and how
-
-
-class Attempt(NamedTuple):
-    finder: Finder
-    trials: list[Trial]  # each from a finder that had not seen its photo
+Learner = tuple[list[View], Callable[[list[View]], Attempt]]  # what it learns from, and how
 
 
 def learn_finder(
     photos: Sequence[Photo], names: Sequence[str], tools: Tools, quick: bool
-) -> tuple[Attempt, Setting, list[Tally]]:
-    """The better attempt, its setting, and a tally by kind.
-
-    Each fold is tallied with the attempt and the setting that the other folds would choose.
-    """
-    folds, warned = _folds(photos), set[int]()
+) -> tuple[Attempt, list[Tally]]:
+    """The better attempt, and a tally by kind, in which each fold has what the other folds would choose."""
+    folds, every, warned = _folds(photos), set(range(len(photos))), set[int]()
 
     def careful(views: list[View], attempt: Callable[[list[View]], Attempt]) -> Attempt:
+        """It starts again if some photos turn out to be partly labelled."""
         first = attempt(views)
         unboxed = _unboxed(first.trials)
         for n in sorted(unboxed.keys() - warned):
@@ -58,21 +48,13 @@ def learn_finder(
         views = [replace(v, ignored=np.vstack([v.ignored, *unboxed.get(v.photo, ())])) for v in views]
         return attempt(views) if unboxed else first
 
-    def choose(without: int | None) -> tuple[Attempt, Setting]:
-        known = [[t for t in attempt.trials if folds[t.view.photo] != without] for attempt in attempts]
-        settings = [Setting.of(a.finder, trials) for a, trials in zip(attempts, known, strict=True)]
-        best = min(range(len(attempts)), key=lambda n: settings[n].wrong(known[n]))
-        return attempts[best], settings[best]
-
     attempts = [careful(*learner)] if (learner := _on_looks(photos, names, folds, tools)) else []
-    quickly = [Setting.of(*attempt).tallies(attempt.trials) for attempt in attempts if quick]
-    if not quickly or max(tally.f1 for tally in quickly[0]) < _GOOD_ENOUGH:
+    head = attempts[0].tuned(every) if attempts else None
+    if not head or (max(tally.f1 for tally in head.tallies()) < _GOOD_ENOUGH if quick else head.wrong):
         attempts.append(careful(*_on_grids(photos, names, folds, tools)))
-    tallies = []
-    for fold in np.unique(folds).tolist():
-        attempt, setting = choose(fold)
-        tallies.append(setting.tallies([t for t in attempt.trials if folds[t.view.photo] == fold]))
-    return *choose(None), [Tally(*row) for row in np.sum(tallies, 0).tolist()]
+    tested = [{n for n in every if folds[n] == fold} for fold in np.unique(folds)]
+    tallies = [better(attempts, every - fold).on(fold).tallies() for fold in tested]
+    return better(attempts, every), [Tally(*row) for row in np.sum(tallies, 0).tolist()]
 
 
 def _on_looks(
@@ -84,21 +66,22 @@ def _on_looks(
         return None
     vectors = tools.open_detector.embed_phrases(list(names))
 
-    def head(views: Sequence[View]) -> Classifier:
-        rows, fitted = np.vstack([view.grid for view in views]), []
+    def fitted(views: Sequence[View], overlap: float) -> LookFinder:
+        rows = np.vstack([view.grid for view in views])
         heeded = np.concatenate([~view.ignores(looks[view.photo].xyxy) for view in views])
-        for kind, vector in enumerate(vectors):
-            yes, no = np.hstack([examples_in(looks[v.photo], v.boxes[v.kinds == kind]) for v in views])
-            fitted.append(fit_head(rows, yes, no & heeded, vector))
-        return Classifier(np.transpose(fitted)[:-1], np.transpose(fitted)[-1])
+        examples = (
+            np.hstack([examples_in(looks[view.photo], view.boxes[view.kinds == kind]) for view in views])
+            for kind in range(len(names))
+        )
+        return LookFinder(overlap, fit_head(rows, [(yes, no & heeded) for yes, no in examples], vectors))
 
     def attempt(views: list[View]) -> Attempt:
         overlap = _overlap(views, LEAST_OVERLAP)
-        without = {f: head([v for v in views if folds[v.photo] != f]) for f in np.unique(folds)}
-        trials = [_trial(v, *search_look(without[folds[v.photo]], looks[v.photo], overlap)) for v in views]
-        return Attempt(LookFinder(overlap, _UNSET, head(views)), trials)
+        without = {f: fitted([v for v in views if folds[v.photo] != f], overlap) for f in np.unique(folds)}
+        trials = [trial_of(view, without[folds[view.photo]].search(looks[view.photo])) for view in views]
+        return Attempt(fitted(views, overlap), trials)
 
-    labels = (labels_of(photo, names, np.tile(photo.size or (), 2)) for photo in photos)
+    labels = (labels_of(photo, names, np.tile(photo.size, 2)) for photo in photos)
     return [View(n, True, look_rows(looks[n]), *own) for n, own in enumerate(labels)], attempt
 
 
@@ -107,30 +90,24 @@ def _on_grids(photos: Sequence[Photo], names: Sequence[str], folds: np.ndarray, 
     sizes = relative_sizes(photos, names)
     cells = cells_for(sizes)
     every, centre, axes = make_views(photos, names, cells, tools)
-    layout = Layout(_shapes(sizes * cells), _overlap(every, _LEAST_GRID_OVERLAP))
     rows = np.vstack([grids.appearance(view.grid, view.boxes) for view in every])
     groups = np.concatenate([np.full(len(view.boxes), folds[view.photo]) for view in every])
     kinds, without = fit_classifier(rows, np.concatenate([view.kinds for view in every]), groups, len(names))
+    overlap, shapes = _overlap(every, _LEAST_GRID_OVERLAP), _shapes(sizes * cells)
+    finder = GridFinder(overlap, kinds, cells, shapes, centre, axes, odds=np.array([1, 0], np.float32))
 
     def attempt(views: list[View]) -> Attempt:
-        samples = first_samples(views, layout)
+        samples = first_samples(views, shapes)
         first = train(samples, np.arange(len(samples.fit)), STEPS // 3, seed=FOLDS)
-        samples = Samples.joined([samples, mistakes(first, views, layout)])
-        networks, trials = [], []
+        samples = Samples.joined([samples, mistakes(replace(finder, networks=(first,)), views)])
+        networks, trials = [], list[Trial]()
         for fold in tools.steps("Learning", range(FOLDS)):  # one with no photos learns from all of them
             networks.append(train(samples, np.flatnonzero(folds[samples.photo] != fold), STEPS, seed=fold))
-            for view in (view for view in views if view.plain and folds[view.photo] == fold):
-                boxes, log_odds = search(networks[-1:], view.grid, layout)
-                which = without.get(fold, kinds)(grids.appearance(view.grid, boxes))
-                trials.append(_trial(view, boxes, log_odds, which))
-        return Attempt(GridFinder(cells, layout, centre, axes, tuple(networks), _UNSET, kinds), trials)
+            alone = replace(finder, networks=(networks[-1],), kinds=without.get(fold, kinds))
+            trials += (trial_of(v, alone.search(v.grid)) for v in views if v.plain and folds[v.photo] == fold)
+        return Attempt(replace(finder, networks=tuple(networks)), trials)
 
     return every, attempt
-
-
-def _trial(view: View, boxes: np.ndarray, log_odds: np.ndarray, kinds: np.ndarray) -> Trial:
-    known = hits(boxes, view.boxes) | ~view.ignores(boxes)
-    return Trial(view, boxes[known], log_odds[known], kinds[known])
 
 
 def _shapes(sizes: np.ndarray) -> np.ndarray:
@@ -156,14 +133,11 @@ def _folds(photos: Sequence[Photo]) -> np.ndarray:
 
 def _unboxed(trials: Sequence[Trial]) -> dict[int, np.ndarray]:
     """By photo, what looks like the examples and has no box, where there is too much of it for chance."""
-    matched = np.concatenate([t.log_odds[hits(t.boxes, t.view.boxes)] for t in trials])
-    if not len(matched):
-        return {}
-    weak, typical = np.quantile(matched, [0.05, 0.4])
+    matched = np.concatenate([found.log_odds[hits(found.boxes, view.boxes)] for view, found in trials])
+    weak, typical = np.quantile(matched, [0.05, 0.4]) if len(matched) else (np.inf, np.inf)
     unboxed = {}
-    for trial in trials:
-        apart = overlaps(trial.boxes, trial.view.boxes)[0].max(1, initial=0) < 0.1
-        convincing = (apart & (trial.log_odds > max(typical, 0))).sum()
-        if convincing >= max(_FEWEST_UNBOXED, len(trial.view.boxes) / 2):
-            unboxed[trial.view.photo] = trial.boxes[apart & (trial.log_odds > min(weak, 0))]
+    for view, (boxes, log_odds, _) in trials:
+        apart = overlaps(boxes, view.boxes)[0].max(1, initial=0) < 0.1
+        if (apart & (log_odds > max(typical, 0))).sum() >= max(_FEWEST_UNBOXED, len(view.boxes) / 2):
+            unboxed[view.photo] = boxes[apart & (log_odds > min(weak, 0))]
     return unboxed

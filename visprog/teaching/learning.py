@@ -14,7 +14,6 @@ from ..concepts import Concept, name_key
 from ..engine import Engine
 from ..errors import InputError, choices_hint
 from ..values.loading.loader import IMAGE_SUFFIXES
-from .calibration import unseen_share
 from .classifier import Example, examples_of, learn_property
 from .finder import learn_finder
 from .labels import read_labels
@@ -46,9 +45,8 @@ class Lesson:
             | {"photos": c.photos, "held_out": self.figures[c.name]}
             for c in self.concepts
         ]
-        return {"concepts": concepts} | {
-            name: [*map(str, getattr(self, name))] for name in ("label_next", "hardest")
-        }
+        label_next, hardest = [*map(str, self.label_next)], [*map(str, self.hardest)]
+        return {"concepts": concepts, "label_next": label_next, "hardest": hardest}
 
     def __str__(self) -> str:
         lines = [f"{concept.origin}. {_held_out(self.figures[concept.name])}" for concept in self.concepts]
@@ -94,9 +92,8 @@ def teach(
     every = [replace(p, sought=None) if with_empty and not p.labelled else p for p in every]
     if half and half not in _HALVES:
         raise InputError(f"There is no half '{half}'. {choices_hint(half, _HALVES)}")
-    photos = [photo for photo in (every[_HALVES.index(half) :: 2] if half else every) if photo.labelled][
-        :limit
-    ]
+    chosen = every[_HALVES.index(half) :: 2] if half else every
+    photos = [photo for photo in chosen if photo.labelled][:limit]
     if not photos:
         raise InputError(f"{labels} has no labelled photo. If the photos are elsewhere, give --images.")
     if skipped := sum(not photo.labelled for photo in every):
@@ -116,14 +113,13 @@ def learn_concepts(
     lesson, errors = Lesson(), Counter[Path]()
     for family in _families(names, photos):
         chosen = _sought_in(family[0], photos)
-        (finder, trials), setting, tallies = learn_finder(chosen, family, tools, quick or len(chosen) <= _FEW)
-        finder, model = replace(finder, odds=setting.odds), engine.models.name(finder.role)
+        best, tallies = learn_finder(chosen, family, tools, quick or len(chosen) <= _FEW)
         for kind, name in enumerate(family):
-            fitted = finder, kind, setting.thresholds[kind], unseen_share(trials, setting.odds, kind)
-            boxes, places = _amount(name, chosen)
-            lesson.concepts.append(Concept(name, boxes, places, model, *fitted))
+            fitted = best.finder, kind, best.thresholds[kind], best.unseen_share(kind)
+            model = engine.models.name(best.finder.role)
+            lesson.concepts.append(Concept(name, *_amount(name, chosen), model, *fitted))
             lesson.figures[name] = tallies[kind].figures
-        errors.update({chosen[t.view.photo].path: round(2 * setting.wrong([t])) for t in trials})
+        errors.update({photo.path: round(2 * best.on({n}).wrong) for n, photo in enumerate(chosen)})
     for name, examples in properties.items():
         judge, accuracy = learn_property(examples, photos, tools)
         amount = len(examples), len({example[0] for example in examples})
@@ -204,7 +200,7 @@ def _least_sure(lesson: Lesson, photos: Sequence[Photo], tools: Tools) -> list[P
     finders, doubts = dict.fromkeys(c.finder for c in lesson.concepts if c.finder), {}
     for path in tools.steps("Choosing photos", paths[:: len(paths) // _LOOKED_AT or 1][:_LOOKED_AT]):
         try:
-            chances = [finder(Photo(path, ()).open(tools.models), tools)[1] for finder in finders]
+            chances = [finder(Photo(path).open(tools.models), tools).chances for finder in finders]
             doubts[path] = sum(float((each * (1 - each)).sum()) for each in chances)
         except InputError as error:
             log.warning("%s", error)

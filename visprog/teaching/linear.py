@@ -1,10 +1,10 @@
 """The linear head on an open-vocabulary detector's looks, and more objects like a few boxes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ..concepts.heads import Classifier, likeness, look_rows, search_look, sigmoid
+from ..concepts.finders import Classifier, LookFinder, likeness, look_rows, sigmoid
 from ..engine import Engine
 from ..errors import InputError
 from ..registry.roles import Look
@@ -14,8 +14,9 @@ from .views import Tools
 
 LEAST_OVERLAP = 0.2  # the detector's boxes on two objects seldom overlap more, and those on one object do
 _EXAMPLE, _BACKGROUND = 0.45, 0.3  # the IoUs from which a box is an example, and below which it is none
-# Before any example is fitted, the logit is the name's own, plus this many units from background to examples.
-_TOWARDS_EXAMPLES, _EVEN_LOGIT, _LENIENCE = 6.0, -2.5, 0.7
+# Before any example is fitted, the logit is the name's own, plus a share of the box's salience, plus some
+# units for the way from the background to the examples.
+_SALIENT, _TOWARDS_EXAMPLES, _EVEN_LOGIT, _LENIENCE = 0.4, 6.0, -2.5, 0.7
 _FREEDOM, _NAME_FREEDOM, _BIAS_FREEDOM = 0.3, 0.7, 2.0  # how far each weight is expected to move from there
 _STEPS, _CURVED = 20, 300  # of Newton's method, and the rows whose curvature it heeds
 _MAY_BE_ALIKE, _LEAST_SUGGESTED = 0.3, 0.1
@@ -29,23 +30,33 @@ def examples_in(look: Look, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return best | (nearest >= _EXAMPLE), nearest < _BACKGROUND
 
 
-def fit_head(rows: np.ndarray, yes: np.ndarray, no: np.ndarray, name: np.ndarray) -> np.ndarray:
-    """Weights for `look_rows` and then a bias, by logistic regression drawn towards the name's vector."""
-    rows, target, name = rows[yes | no], yes[yes | no].astype(np.float32), np.append(name, np.float32(1))
-    examples, others = (share @ rows / max(share.sum(), 1) for share in (target, 1 - target))
-    towards = np.append((examples - others)[:-1], 0) * yes.any()
-    towards *= _TOWARDS_EXAMPLES / (towards @ towards + 1e-6)
+def fit_head(
+    rows: np.ndarray, examples: Iterable[tuple[np.ndarray, np.ndarray]], names: Iterable[np.ndarray]
+) -> Classifier:
+    """A logit for each kind, from `look_rows`, each kind's yes and no among them, and its name's vector."""
+    kinds = zip(examples, names, strict=True)
+    fits = np.transpose([_fit(rows[yes | no], yes[yes | no], name) for (yes, no), name in kinds])
+    return Classifier(fits[:-1], fits[-1])
+
+
+def _fit(rows: np.ndarray, yes: np.ndarray, name: np.ndarray) -> np.ndarray:
+    """The weights and then the bias, by logistic regression drawn towards the name's vector."""
+    name = np.append(name, [1, 0])
+    examples, others = (side @ rows / max(side.sum(), 1) for side in (yes, ~yes))
+    towards = (examples - others)[:-2] * yes.any()
+    towards = np.append(towards * _TOWARDS_EXAMPLES / (towards @ towards + 1e-6), [0, _SALIENT])
     start, bias = name + towards, -_EVEN_LOGIT - examples @ towards
     by_name = (rows @ name - _EVEN_LOGIT) * _NAME_FREEDOM
-    x = np.column_stack([rows[:, :-1] * _FREEDOM, by_name, np.full(len(rows), _BIAS_FREEDOM, np.float32)])
-    moved = _logistic(x, (rows @ start + bias).astype(np.float32), target)
+    x = np.column_stack([rows[:, :-2] * _FREEDOM, by_name, np.full(len(rows), _BIAS_FREEDOM)])
+    moved = logistic(x, rows @ start + bias, yes)
     trust = moved[-2] * _NAME_FREEDOM
     bias += moved[-1] * _BIAS_FREEDOM - trust * _EVEN_LOGIT + _LENIENCE
-    return np.append(start + np.append(moved[:-2] * _FREEDOM, 0) + trust * name, bias).astype(np.float32)
+    return np.append(start + np.append(moved[:-2] * _FREEDOM, [0, 0]) + trust * name, bias).astype(np.float32)
 
 
-def _logistic(x: np.ndarray, offset: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """With a ridge of 1."""
+def logistic(x: np.ndarray, offset: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """The weights for `x` that best correct the logits in `offset`, with a ridge of 1."""
+    x, offset = x.astype(np.float32), offset.astype(np.float32)
 
     def loss(weights: np.ndarray) -> float:
         logits = x @ weights + offset
@@ -66,12 +77,7 @@ def _logistic(x: np.ndarray, offset: np.ndarray, target: np.ndarray) -> np.ndarr
 
 def more_like(image: Image, boxes: Sequence[Sequence[float]], engine: Engine) -> list[tuple[Box, float]]:
     """Other boxes in the same photo, most alike first. A likeness runs up to 1 and is no probability."""
-    try:
-        given = np.array([image.local(Box(*map(float, box)) & image.box) for box in boxes]).reshape(-1, 4)
-    except (TypeError, ValueError):
-        given = np.zeros((0, 4))
-    if not len(given) or not (given[:, 2:] - given[:, :2] >= 1).all():
-        raise InputError("Draw a box round at least one example. A box is x0, y0, x1, y1, within the photo.")
+    given = np.array([image.local(Box(*box) & image.box) for box in boxes]).reshape(-1, 4)
     for whole in (False, True):  # the stored look may have left out what the person drew
         (look,) = Tools(engine).open_detector.look([image], whole)
         if look and examples_in(look, given)[0].any():
@@ -81,8 +87,8 @@ def more_like(image: Image, boxes: Sequence[Sequence[float]], engine: Engine) ->
     yes, no = examples_in(look, given)
     # What resembles the examples may be one of those sought, so it is not taught as background.
     no &= likeness(look.vectors, yes * 1.0) < _MAY_BE_ALIKE
-    head = fit_head(look_rows(look), yes, no, np.zeros(look.vectors.shape[1], np.float32))
-    found, log_odds, _ = search_look(Classifier(head[:-1, None], head[-1:]), look, LEAST_OVERLAP)
+    head = fit_head(look_rows(look), [(yes, no)], [np.zeros(look.vectors.shape[1])])
+    found, log_odds, _ = LookFinder(LEAST_OVERLAP, head).search(look)
     new = (sigmoid(log_odds) >= _LEAST_SUGGESTED) & (overlaps(found, given)[1].max(1) < 0.5)
     pairs = zip(found[new].tolist(), sigmoid(log_odds[new]).tolist(), strict=True)
     return [(Box(*box).shifted(*image.offset), score) for box, score in pairs]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..concepts import grids
-from ..concepts.heads import MOVE_UNIT, Layout, Network, search, sigmoid
+from ..concepts.finders import MOVE_UNIT, GridFinder, Network, sigmoid
 from ..values.geometry import overlaps
 from .views import View
 
@@ -30,7 +30,7 @@ class Samples(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def first_samples(views: Sequence[View], layout: Layout) -> Samples:
+def first_samples(views: Sequence[View], shapes: np.ndarray) -> Samples:
     """Boxes shaken about each example, and windows from anywhere."""
     rng, parts = np.random.default_rng(0), []
     repeats = int(np.clip(_NEAR / sum(len(view.boxes) for view in views), 1, 120))
@@ -40,16 +40,16 @@ def first_samples(views: Sequence[View], layout: Layout) -> Samples:
         shake = rng.choice([0.08, 0.2, 0.45], (n, 1))
         growth = np.exp(shake * (rng.normal(size=(n, 1)) + 0.6 * rng.normal(size=(n, 2))))
         near = grids.boxes_at(grids.centres(true) + size * shake * rng.normal(size=(n, 2)), size * growth)
-        anywhere = rng.permutation(grids.windows(view.grid, layout.shapes))[: _BACKGROUND // len(views) + 1]
+        anywhere = rng.permutation(grids.windows(view.grid, shapes))[: _BACKGROUND // len(views) + 1]
         parts.append(_samples(view, np.vstack([near, anywhere])))
     return Samples.joined(parts)
 
 
-def mistakes(network: Network, views: Sequence[View], layout: Layout) -> Samples:
+def mistakes(finder: GridFinder, views: Sequence[View]) -> Samples:
     """The boxes that a first network likes and that fit no example, each a few times over."""
     rng, parts, views = np.random.default_rng(1), [], views[:_VIEWS_MINED]
     for view in views:
-        boxes, _ = search([network], view.grid, layout)
+        boxes = finder.search(view.grid).boxes
         wrong = boxes[overlaps(boxes, view.boxes)[0].max(1, initial=0) < _NO_FIT + 0.15]
         boxes = np.repeat(wrong[: _MISTAKEN // len(views) // 3 + 1], 3, 0)
         shaken = boxes + np.tile(grids.sizes(boxes), 2) * rng.normal(0, 0.08, boxes.shape)

@@ -4,9 +4,10 @@ taught/concepts.safetensors   what the latest round learned, for --concepts
 taught/N/                     what round N learned. It outlasts an undo, for the items reviewed on it
 """
 
+import copy
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
 from ..batch import Folder, Review, Stale, StoredItem, engine_for, reopen
@@ -46,12 +47,10 @@ def learn(folder: Folder, engine: Engine, progress: Progress | None = None) -> R
     """An item that a person has corrected or accepted, even meanwhile, stays as it is."""
     photos = [photo for photo in read_reviewed(folder) if photo.labelled]
     with folder.running():
-        lesson = replace(
-            learn_concepts(renamed(photos, {}), engine_for(folder, engine), progress, quick=True), hardest=[]
-        )
-        number = 1 + max(
-            (int(p.name) for p in folder.file("taught").glob("*") if p.name.isdecimal()), default=0
-        )
+        lesson = learn_concepts(renamed(photos, {}), engine_for(folder, engine), progress, quick=True)
+        lesson.hardest.clear()  # the round has its own photos to label next
+        earlier = [int(place.name) for place in folder.file("taught").glob("*") if place.name.isdecimal()]
+        number = max(earlier, default=0) + 1
         save_concepts(lesson.concepts, folder.file(round_concepts(number)))
         done, concepts = Round(str(lesson)), Concepts(lesson.concepts)
         folder.keep(f"round {number}", done.to_dict())
@@ -74,11 +73,8 @@ def last_round(folder: Folder) -> Round | None:
     """The round that `undo_learning` would take back."""
     if not (rounds := folder.rounds):
         return None
-    try:
-        stored = folder.database.fact(f"round {rounds[-1]}")
-        return Round(**stored | {"changes": [Change(**change) for change in stored["changes"]]})
-    except (LookupError, TypeError):
-        raise folder.database.damaged() from None
+    stored = folder.database.fact(f"round {rounds[-1]}")
+    return Round(**stored | {"changes": [Change(**change) for change in stored["changes"]]})
 
 
 def undo_learning(folder: Folder, engine: Engine | None = None) -> list[Change]:
@@ -96,9 +92,8 @@ def undo_learning(folder: Folder, engine: Engine | None = None) -> list[Change]:
             for item in folder.items(gone=True):
                 if item.round == rounds[-1] and not item.is_reviewed:
                     if (own := own_result(folder, item)) and own.round != item.round:
-                        changes += _changes(
-                            item, folder.replace(item, own.changed(taken_back=item.taken_back))
-                        )
+                        restored = folder.replace(item, own.changed(taken_back=item.taken_back))
+                        changes += _changes(item, restored)
                     else:
                         newer.append(item)
         for before, after in _run_again(folder, newer, engine) if engine else ():
@@ -110,10 +105,9 @@ def undo_learning(folder: Folder, engine: Engine | None = None) -> list[Change]:
 def _adopt(folder: Folder, rounds: list[int]) -> None:
     """From now on the job's engine has the last of these rounds' concepts."""
     if rounds:
-        concepts = {
-            name: folder.file(round_concepts(rounds[-1])) for name in (round_concepts(rounds[-1]), _LEARNED)
-        }
-        folder.write(concepts, synced=concepts)
+        latest = round_concepts(rounds[-1])
+        copies = dict.fromkeys((latest, _LEARNED), folder.file(latest))  # the first, only to sync it
+        folder.write(copies, synced=copies)
     else:
         folder.delete([_LEARNED])
     folder.keep("rounds", rounds)
@@ -131,7 +125,8 @@ def _run_again(
     folder: Folder, items: Sequence[StoredItem], engine: Engine, progress: Progress | None = None
 ) -> Iterator[tuple[StoredItem, StoredItem]]:
     """Each item before and after. One that cannot run, as when its photo is gone, keeps its answer."""
-    taught, number = engine_for(folder, engine), max(folder.rounds, default=0)
+    taught, number = copy.copy(engine_for(folder, engine)), max(folder.rounds, default=0)
+    taught.picture_size = 0  # a record has small pictures of its own, so no photo is decoded for the trace's
     for n, item in enumerate(items, 1):
         try:
             result = reopen(folder, item.id, taught)

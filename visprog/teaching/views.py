@@ -4,13 +4,13 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import numpy as np
 
 from ..concepts import grids
 from ..engine import Engine
+from ..runtime.context import StepContext
 from ..runtime.time_limit import outside_steps
 from ..values import Image
 from ..values.geometry import overlaps
@@ -28,20 +28,16 @@ _CHANNELS = 128
 _VIEWS_FOR_AXES, _CELLS_FOR_AXES = 48, 6000
 
 
-class Tools:
+class Tools(StepContext):
     """An engine's models outside a program, where each call has the time that a step has."""
 
     def __init__(self, engine: Engine, progress: Progress | None = None) -> None:
+        super().__init__(engine.models, None, None)
         self.models, self.seconds, self.progress = engine.models, engine.interpreter.step_timeout, progress
-        self.features, self.open_detector = (
-            SimpleNamespace(**{method: partial(self._call, role, method) for method in methods})
-            for role, *methods in (("features", "patches"), ("open_detector", "look", "embed_phrases"))
-        )
 
-    def _call(self, *given: Any) -> Any:
-        return outside_steps(
-            "Looking at a photo", self.seconds, partial(self.models.call, *given), self.models
-        )
+    def call(self, role: str, method: str, *args: Any, **kwargs: Any) -> Any:
+        work = partial(self.models.call, role, method, *args, **kwargs)
+        return outside_steps("Looking at a photo", self.seconds, work, self.models)
 
     def steps(self, stage: str, things: Sequence[T]) -> Iterator[T]:
         for n in range(len(things) + 1):
@@ -67,7 +63,7 @@ class View:
 
 def relative_sizes(photos: Sequence[Photo], names: Sequence[str]) -> np.ndarray:
     """The width and height of each box, as shares of its photo's longer side."""
-    marks = ((mark, max(p.size or ())) for p in photos for mark in p.marks if mark.name in names)
+    marks = ((mark, max(p.size)) for p in photos for mark in p.marks if mark.name in names)
     return np.array([(m.box.width / side, m.box.height / side) for m, side in marks if not m.crowd])
 
 
@@ -82,7 +78,7 @@ def _plan(photos: Sequence[Photo], cells: int) -> list[tuple[int, int, bool]]:
     order = np.random.default_rng(0).permutation(len(photos)).tolist()
     variants = ((1.0, False), *_VARIANTS)
     views = [(n, round(cells * scale), mirrored) for scale, mirrored in variants for n in order]
-    shares = [min(photo.size or ()) / max(photo.size or ()) for photo in photos]
+    shares = [min(photo.size) / max(photo.size) for photo in photos]
     spent = np.cumsum([side * side * shares[n] for n, side, _ in views])
     budget = np.clip(_BUDGET_A_PHOTO * len(photos), _BUDGET, _LARGEST_BUDGET)
     return views[: max(int((spent <= budget).sum()), len(photos))]
@@ -98,9 +94,8 @@ def make_views(
             image = photos[n].open()
             image = Image(np.ascontiguousarray(image.array[:, ::-1])) if mirrored else image
             (grid,) = tools.features.patches([image], side)
-            yield View(
-                n, number < len(photos), grid, *labels_of(photos[n], names, grids.extent(grid), mirrored)
-            )
+            labels = labels_of(photos[n], names, grids.extent(grid), mirrored)
+            yield View(n, number < len(photos), grid, *labels)
 
     stream = raw()
     first = list(itertools.islice(stream, _VIEWS_FOR_AXES))  # only these are ever held whole
@@ -114,7 +109,7 @@ def labels_of(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A view's boxes, kinds and ignored regions."""
     marks = [mark for mark in photo.marks if mark.name in ("", *names)]
-    shares = np.array([mark.box for mark in marks], np.float32).reshape(-1, 4) / np.tile(photo.size or (), 2)
+    shares = np.array([mark.box for mark in marks], np.float32).reshape(-1, 4) / np.tile(photo.size, 2)
     if mirrored:
         shares[:, [0, 2]] = 1 - shares[:, [2, 0]]
     boxes = (shares * extent).astype(np.float32)

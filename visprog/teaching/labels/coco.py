@@ -71,7 +71,7 @@ def _with_true_sizes(photos: Sequence[Photo], studio: bool) -> list[Photo]:
     Its rectangles are in upright pixels, and its polygons are upright but stretched to the stored size.
     A file that no longer names it shows the same fault by boxes that fit only the upright photo.
     """
-    sideways = {p: Box(0, 0, *p.size) for p in photos if p.marks and p.size and p.has_stored_size}
+    sideways = {p: Box(0, 0, *p.size) for p in photos if p.marks and p.has_stored_size}
     lean = sum(
         mark.box.share_inside((0, 0, frame.y1, frame.x1)) - mark.box.share_inside(frame)
         for photo, frame in sideways.items()
@@ -89,21 +89,16 @@ def _with_true_sizes(photos: Sequence[Photo], studio: bool) -> list[Photo]:
     return [mended(p, sideways[p]) if p in sideways and (studio or lean > 0.25) else p for p in photos]
 
 
-def _size(image: Mapping[str, Any]) -> tuple[float, float] | None:
+def _size(image: Mapping[str, Any]) -> tuple[float, ...]:
     width, height = float(image.get("width") or 0), float(image.get("height") or 0)
-    return (width, height) if width > 0 and height > 0 else None
+    return (width, height) if width > 0 and height > 0 else ()
 
 
 def _folders_near(path: Path) -> list[Path]:
     """Beside it, as labelling tools export; or val2017/ for annotations/instances_val2017.json."""
     here, split = Path(os.path.abspath(path)).parent, path.stem.rpartition("_")[2]
-    return [
-        here / "images",
-        here,
-        here.parent / split,
-        here.parent / "images" / split,
-        here.parent / "images",
-    ]
+    above = here.parent
+    return [here / "images", here, above / split, above / "images" / split, above / "images"]
 
 
 def _locate(name: str, folders: Sequence[Path]) -> Path:

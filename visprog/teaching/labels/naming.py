@@ -53,10 +53,8 @@ def with_properties(photos: Sequence[Photo], asked: Sequence[str]) -> list[Photo
             owner = Mark("", mark.box) if twin is None else marks.pop(twin)
             marks.append(replace(owner, properties=(*owner.properties, says[mark.name])))
         noes = dict.fromkeys(against_all, False)
-        return replace(
-            photo,
-            marks=tuple(replace(m, properties=tuple((noes | dict(m.properties)).items())) for m in marks),
-        )
+        marks = [replace(mark, properties=tuple((noes | dict(mark.properties)).items())) for mark in marks]
+        return replace(photo, marks=tuple(marks))
 
     return [converted(photo) if says else photo for photo in photos]
 

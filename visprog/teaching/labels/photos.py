@@ -35,8 +35,8 @@ class Mark:
 @dataclass(frozen=True)
 class Photo:
     path: Path
-    marks: tuple[Mark, ...]
-    size: tuple[float, float] | None = None  # the width and height that the boxes were drawn on, if known
+    marks: tuple[Mark, ...] = ()
+    size: tuple[float, ...] = ()  # the width and height that the boxes were drawn on, if known
     sought: frozenset[str] | None = None  # the names that were looked for in it; None for all of them
     time: float | None = None  # of a video's frame
     as_stored: bool = False  # the labels say that the boxes ignore its EXIF orientation
@@ -60,17 +60,17 @@ class Photo:
     @property
     def has_stored_size(self) -> bool:
         """Whether it is stored sideways, and its labels give the size from before it is turned upright."""
-        if self.size in (None, SHARES) or self.orientation < 5:
+        if self.size in ((), SHARES) or self.orientation < 5:
             return False
         with PIL.Image.open(self.path) as image:
-            return _same_shape(self.size or SHARES, image.size) and not _same_shape(image.size, SHARES)
+            return _same_shape(self.size, image.size) and not _same_shape(image.size, SHARES)
 
     def open(self, models: Models | None = None) -> Image:
         """Through `models`, a photo keeps its looks, and is decoded only if its pixels are needed."""
         return open_item(Item(self.path.name, (self.path,), time=self.time), models)["image"]
 
 
-def _same_shape(a: tuple[float, float], b: tuple[float, float]) -> bool:
+def _same_shape(a: Sequence[float], b: Sequence[float]) -> bool:
     return abs(a[0] * b[1] / (a[1] * b[0]) - 1) < 0.03
 
 
@@ -84,21 +84,17 @@ def checked(photos: Sequence[Photo], models: Models | None = None) -> list[Photo
         except InputError as error:
             problems.append(str(error))
     if not sizes:
-        raise InputError(
-            f"None of the labelled photos can be read. {problems[0]} Give their folder with --images."
-        )
+        raise InputError(f"No labelled photo can be read. {problems[0]} Give their folder with --images.")
     if problems:
         log.warning("Left out %d of %d photos. %s", len(problems), len(photos), problems[0])
 
     # A tool that ignored the orientation of one photo did so for all, even where the size cannot show it.
     as_stored = next((photo for photo in sizes if photo.as_stored or photo.has_stored_size), None)
     if as_stored:
-        log.info(
-            "The labels ignore EXIF orientation, as in %s, so their boxes are turned.", as_stored.path.name
-        )
+        log.info("The labels ignore EXIF orientation, as in %s, so boxes are turned.", as_stored.path.name)
     upright = {photo: _upright(photo, size, bool(as_stored)) for photo, size in sizes.items()}
     if misfits := [photo for photo, result in upright.items() if result is None]:
-        drawn, actual = ("{:g}x{:g}".format(*size) for size in (misfits[0].size or SHARES, sizes[misfits[0]]))
+        drawn, actual = ("{:g}x{:g}".format(*size) for size in (misfits[0].size, sizes[misfits[0]]))
         message = f"{misfits[0].path.name} is {actual}, but was labelled as {drawn}."
         if len(misfits) == len(upright):
             raise InputError(f"{message} Give the photos that the boxes were drawn on, with --images.")
@@ -119,9 +115,8 @@ def _upright(photo: Photo, size: tuple[float, float], as_stored: bool) -> Photo 
             xs, ys = (ys, xs) if orientation > 4 else (xs, ys)
             xs = [1 - x for x in xs] if orientation in (2, 3, 6, 7) else xs
             ys = [1 - y for y in ys] if orientation in (3, 4, 7, 8) else ys
-        return replace(
-            mark, box=Box(min(xs) * size[0], min(ys) * size[1], max(xs) * size[0], max(ys) * size[1])
-        )
+        width, height = size
+        return replace(mark, box=Box(min(xs) * width, min(ys) * height, max(xs) * width, max(ys) * height))
 
     return replace(photo, marks=tuple(map(moved, photo.marks)), size=size)
 
@@ -130,7 +125,7 @@ def _inside(photos: Sequence[Photo]) -> list[Photo]:
     """Boxes are clipped to their photo, and one that was drawn twice counts once."""
     kept, outside = [], []
     for photo in photos:
-        whole = Box(0, 0, *photo.size or SHARES)
+        whole = Box(0, 0, *photo.size)
         marks: list[Mark] = []
         for mark in photo.marks:
             clipped = replace(mark, box=mark.box & whole)

@@ -52,9 +52,9 @@ def read_reviewed(folder: Folder) -> list[Photo]:
             own = [verdict for verdict in verdicts if verdict.slot == slot and verdict.name in names]
             marks = tuple(mark for verdict in own for mark in verdict.marks)
             sought = frozenset(verdict.name for verdict in own if verdict.is_search)
-            photos.append(Photo(path, marks, None, sought, item.time))
+            photos.append(Photo(path, marks, (), sought, item.time))
     others = (i for i in items if not (i.is_reviewed or i.source.is_video) and i.time is None)
-    return photos + [Photo(path, (), None, frozenset()) for item in others for path in folder.images(item.id)]
+    return photos + [Photo(path, sought=frozenset()) for item in others for path in folder.images(item.id)]
 
 
 def phrase_of(step: StepRecord) -> str | None:

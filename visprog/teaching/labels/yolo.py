@@ -35,11 +35,8 @@ def read_yolo(path: Path, images: Path | None = None, named: bool = True) -> lis
     for image in found:
         file = by_stem.get(image.stem) if one_each else by_place.get(_place(image, images or root))
         # An empty file says that the photo holds nothing; with no file, nobody has looked.
-        photos.append(
-            Photo(image, tuple(_marks(file, names, posed)), SHARES)
-            if file
-            else Photo(image, (), None, frozenset())
-        )
+        marks = tuple(_marks(file, names, posed)) if file else ()
+        photos.append(Photo(image, marks, SHARES, sought=None if file else frozenset()))
         used.add(file)
     # These are reported as missing photos. Other text files, such as lists of a split, lie outside labels/.
     orphans = [file for file in texts if file not in used and "labels" in file.relative_to(root).parts]
@@ -61,11 +58,8 @@ def _description(path: Path, root: Path) -> dict[str, Any]:
     """The data set's YAML file, with its `names` by number. Empty if no such file has them."""
     import yaml
 
-    for file in (
-        [path]
-        if path.is_file()
-        else sorted([*root.glob("*.y*ml"), *root.parent.glob("data.y*ml")], key=lambda f: f.parent != root)
-    ):
+    near = [*sorted(root.glob("*.y*ml")), *sorted(root.parent.glob("data.y*ml"))]
+    for file in [path] if path.is_file() else near:
         try:
             data = yaml.load(read_text(file, "data set description"), yaml.BaseLoader)  # keeps "no" a name
             if isinstance(data, dict) and isinstance(names := data.get("names"), list | dict):
@@ -78,32 +72,30 @@ def _description(path: Path, root: Path) -> dict[str, Any]:
 
 def _listed_names(root: Path) -> Mapping[int, str] | None:
     lists = (folder / name for folder in (root, root / "labels", root / "images") for name in _NAME_LISTS)
-    listed = next((file for file in lists if file.is_file()), None)
-    return (
-        dict(enumerate(map(str.strip, read_text(listed, "list of classes").splitlines()))) if listed else None
-    )
+    for file in filter(Path.is_file, lists):
+        return dict(enumerate(map(str.strip, read_text(file, "list of classes").splitlines())))
+    return None
 
 
 def _marks(file: Path, names: Mapping[int, str] | None, posed: bool) -> Iterator[Mark]:
     for number, line in enumerate(read_text(file, "label file").splitlines(), 1):
         if not line.strip():
             continue
+        where = f"{file}, line {number}"
         try:
             kind, *values = map(float, line.split())
             if len(values) < 4 or not all(map(math.isfinite, [kind, *values])):
                 raise ValueError
         except ValueError:
             raise InputError(
-                f"{file}, line {number}: expected a class number, then the centre's x and y, the width and "
+                f"{where}: expected a class number, then the centre's x and y, the width and "
                 "the height, as shares of the photo. Export rotated boxes as YOLOv8 OBB, not as DOTA."
             ) from None
         if names is not None and not names.get(int(kind)):
-            raise InputError(
-                f"{file}, line {number}: class {kind:g} has no name. Add it to the list of names."
-            )
+            raise InputError(f"{where}: class {kind:g} has no name. Add it to the list of names.")
         if len(values) == 5 and not (0 <= values[4] <= 1 or (values[4] > 0 and values[4].is_integer())):
             raise InputError(
-                f"{file}, line {number}: {values[4]:g} seems to be an angle of rotation, whose unit YOLO "
+                f"{where}: {values[4]:g} seems to be an angle of rotation, whose unit YOLO "
                 "does not state. Export rotated boxes by their four corners, as YOLOv8 OBB."
             )
         visibilities = set(values[6::3]) if len(values) % 3 == 1 else set()

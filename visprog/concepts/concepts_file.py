@@ -12,15 +12,13 @@ import safetensors.numpy
 
 from ..errors import InputError, describe_os_error
 from ..storage import write_atomic
-from . import grids
-from .concept import Concept, Finder, GridFinder, LookFinder
-from .heads import Classifier, Layout, Network
-from .names import Concepts
+from .concept import Concept, Concepts
+from .finders import Classifier, Finder, GridFinder, LookFinder, Network
 
 CONCEPTS_FORMAT = 2  # format 1 had only finders on a grid
 _KEY = "visprog concepts"
 _MOST_CELLS = 256
-_SHARES = ("threshold", "unseen")
+_ON_A_GRID = ("shapes", "centre", "axes", "odds")
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -30,20 +28,16 @@ def save_concepts(concepts: Sequence[Concept], path: str | Path) -> None:
     arrays: dict[str, np.ndarray] = {}
     records = []
     for n, finder in enumerate(finders):
-        overlap = finder.overlap if isinstance(finder, LookFinder) else finder.layout.overlap
-        own = {"odds": finder.odds, "overlap": np.array([overlap])}
+        own = {"overlap": np.array([finder.overlap])} | finder.kinds._asdict()
         if isinstance(finder, GridFinder):
-            own |= {"centre": finder.centre, "axes": finder.axes, "shapes": finder.layout.shapes}
+            own |= {name: getattr(finder, name) for name in _ON_A_GRID}
             own |= dict(zip(Network._fields, map(np.stack, zip(*finder.networks, strict=True)), strict=True))
-        arrays |= {f"finder.{n}.{name}": array for name, array in (own | vars(finder.kinds)).items()}
+        arrays |= {f"finder.{n}.{name}": array for name, array in own.items()}
     for n, concept in enumerate(concepts):
-        record = {name: getattr(concept, name) for name in ("name", "examples", "photos", "features")}
-        if concept.finder:
-            place = finders.index(concept.finder)
-            record |= {"finder": place} | {name: getattr(concept, name) for name in ("kind", *_SHARES)}
-        else:
-            arrays |= {f"judge.{n}.{name}": array for name, array in vars(concept.judge).items()}
-        records.append(record)
+        records.append({name: value for name, value in vars(concept).items() if name != "judge"})
+        records[-1]["finder"] = concept.finder and finders.index(concept.finder)
+        if concept.judge:
+            arrays |= {f"judge.{n}.{name}": array for name, array in concept.judge._asdict().items()}
     cells = [each.cells if isinstance(each, GridFinder) else None for each in finders]
     description = {"format": CONCEPTS_FORMAT, "concepts": records, "cells": cells}
     halved = {name: np.ascontiguousarray(array, np.float16) for name, array in arrays.items()}
@@ -86,28 +80,22 @@ def _under(prefix: str, arrays: Arrays) -> Arrays:
 
 
 def _finder(cells: int | None, arrays: Arrays) -> Finder:
-    kinds, overlap = Classifier(arrays["weights"], arrays["bias"]), arrays["overlap"].clip(0.1, 0.8).item()
-    if arrays["odds"].shape != (2,) or kinds.weights.shape[1:] != kinds.bias.shape:
-        raise ValueError("the arrays do not fit together")
-    if cells is None:
-        return LookFinder(overlap, arrays["odds"], kinds)
-    if not 1 <= cells <= _MOST_CELLS or arrays["shapes"].shape[1] != 2:
+    overlap, kinds = arrays["overlap"].clip(0.1, 0.8).item(), Classifier(arrays["weights"], arrays["bias"])
+    if kinds.weights.shape[1:] != kinds.bias.shape or not (cells is None or 1 <= cells <= _MOST_CELLS):
         raise ValueError("a size is out of range")
+    if cells is None:
+        return LookFinder(overlap, kinds)
     networks = tuple(map(Network._make, zip(*(arrays[name] for name in Network._fields), strict=True)))
-    layout = Layout(arrays["shapes"], overlap)
-    # One cell is put through it, so that arrays which do not fit together are refused here.
-    grid, box = (arrays["centre"] @ arrays["axes"])[None, None], np.array([[0, 0, 1, 1]], np.float32)
-    networks[0](grid @ networks[0].mix, box)
-    kinds(grids.appearance(grid, box))
-    return GridFinder(int(cells), layout, arrays["centre"], arrays["axes"], networks, arrays["odds"], kinds)
+    finder = GridFinder(overlap, kinds, int(cells), networks=networks, **{n: arrays[n] for n in _ON_A_GRID})
+    finder.search((finder.centre @ finder.axes)[None, None])  # so arrays that do not fit together fail here
+    return finder
 
 
 def _concept(record: Mapping[str, Any], finders: Sequence[Finder], judge: Arrays) -> Concept:
     common = str(record["name"]), int(record["examples"]), int(record["photos"]), str(record["features"])
-    if "finder" not in record:
-        return Concept(*common, judge=Classifier(judge["weights"], judge["bias"]))
-    finder = finders[record["finder"]]
-    shares = [float(record[name]) for name in _SHARES]
-    if not all(0 <= share <= 1 for share in shares):
+    if judge:
+        return Concept(*common, judge=Classifier(**judge))
+    finder, threshold, unseen = finders[record["finder"]], record["threshold"], record["unseen"]
+    if not (0 <= threshold <= 1 and 0 <= unseen <= 1):
         raise ValueError("a share is out of range")
-    return Concept(*common, finder, range(len(finder.kinds.bias))[record["kind"]], shares[0], shares[1])
+    return Concept(*common, finder, range(len(finder.kinds.bias))[record["kind"]], threshold, unseen)
