@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from ..explanations import Explanation, first_sightings, numbered
-from ..explanations.english.spans import clipped, percent
+from ..explanations import Explanation, clipped, first_sightings, numbered, percent
 from ..trace import ImageValue, ObjectRecord, ObjectsValue, StepRecord, Trace
 from ..values import Box
 from .outlines import outline

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Generic, TypeVar
 
-from ..explanations.english.spans import clipped
+from ..explanations import clipped
 from ..trace import ObjectRecord, ObjectsValue, Trace, scene_graph
 
 N = TypeVar("N")

@@ -11,8 +11,18 @@ from typing import Any
 
 import jinja2
 
-from ..explanations import WHY, explain, explained, filled_in, narrate, reasons, value_text, weakest_link
-from ..explanations.english.spans import clipped, percent
+from ..explanations import (
+    WHY,
+    clipped,
+    explain,
+    explained,
+    filled_in,
+    narrate,
+    percent,
+    reasons,
+    value_text,
+    weakest_link,
+)
 from ..trace import Trace
 from ..trace.typed import table_rows
 from ..values import to_text

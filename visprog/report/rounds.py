@@ -2,10 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..explanations.english.spans import clipped
-from ..explanations.facts.lookup import Lookup
-from ..explanations.facts.selections import passes
-from ..explanations.why import chance_of
+from ..explanations import chance_of, clipped, passes, value_at
 from ..trace import ImagesValue, ImageValue, ObjectsValue, PlainValue, Round, StepRecord
 from ..values import to_text
 from .figures import Figure, Figures
@@ -26,12 +23,11 @@ class Row:
 
 
 def rows(loop: StepRecord, figures: Figures) -> list[Row]:
-    lookup = Lookup(figures.trace)
-    return [_row(loop, each, lookup, figures) for each in loop.rounds if each.kept]
+    return [_row(loop, each, figures) for each in loop.rounds if each.kept]
 
 
-def _row(loop: StepRecord, each: Round, lookup: Lookup, figures: Figures) -> Row:
-    member, made = each.member, lookup.value(each.value)
+def _row(loop: StepRecord, each: Round, figures: Figures) -> Row:
+    member, made = each.member, value_at(each.value, figures.trace)
     figure, ids = None, []
     if isinstance(member, ObjectsValue) and member.items:
         item = member.items[0]
@@ -53,7 +49,7 @@ def _row(loop: StepRecord, each: Round, lookup: Lookup, figures: Figures) -> Row
         value = found.output if found and isinstance(found.output, PlainValue) else None
     remarks = {
         "set by a person": any(step.corrected for step in each.steps),
-        "left out": not passes(each, lookup),
+        "left out": not passes(each, figures.trace),
         "chosen": loop.module in ("max by", "min by") and _is_chosen(member, ids, loop),
         "not found": made is None or any(step.absent for step in each.steps),
     }

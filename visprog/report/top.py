@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..explanations import Explanation
-from ..explanations.english.spans import image_name
+from ..explanations import Explanation, image_name
 from ..trace import ImageValue, ObjectsValue, StepRecord, Trace
 from .figures import Figure, Figures, Mark
 from .privacy import is_edit, results
