@@ -5,22 +5,8 @@ from typing import Protocol
 
 from ..concepts import Concepts
 from ..values import Domain, Image, Object, Scalar, Scene, Zone
-from .roles import (
-    LLM,
-    OCR,
-    VLM,
-    VQA,
-    Depth,
-    Detector,
-    Entailment,
-    Faces,
-    Features,
-    Inpainter,
-    Matcher,
-    OpenDetector,
-    Reading,
-    Segmenter,
-)
+from . import roles
+from .roles import Reading
 
 
 class Context(Protocol):
@@ -33,19 +19,19 @@ class Context(Protocol):
     zones: Mapping[str, Zone]  # by name; a module that reads them must declare cache=False
     hiding: bool  # the program conceals something, so a miss is worse than a false find
 
-    llm: LLM
-    detector: Detector
-    open_detector: OpenDetector
-    segmenter: Segmenter
-    matcher: Matcher
-    vqa: VQA
-    vlm: VLM
-    features: Features
-    entailment: Entailment
-    depth: Depth
-    faces: Faces
-    inpainter: Inpainter
-    ocr: OCR
+    llm: roles.LLM
+    detector: roles.Detector
+    open_detector: roles.OpenDetector
+    segmenter: roles.Segmenter
+    matcher: roles.Matcher
+    vqa: roles.VQA
+    vlm: roles.VLM
+    features: roles.Features
+    entailment: roles.Entailment
+    depth: roles.Depth
+    faces: roles.Faces
+    inpainter: roles.Inpainter
+    ocr: roles.OCR
 
     def has(self, role: str) -> bool:
         """Whether a back end is configured for an optional role, such as "depth"."""

@@ -6,7 +6,7 @@ import types
 import typing
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Literal, TypeVar, overload
+from typing import Annotated, Any, Literal, TypeVar
 
 from ..errors import InputError
 from ..language import ALL_INPUTS, INPUT, INPUTS, REQUIRED, Parameter, Signature
@@ -59,24 +59,6 @@ class Module:
         return self.function(*args, **kwargs)
 
 
-@overload
-def module(function: Callable[..., Any], /) -> Module: ...
-@overload
-def module(
-    *,
-    name: str | None = None,
-    examples: Mapping[str, str] | None = None,
-    planned: bool | None = None,
-    replay: bool = False,
-    cache: bool = True,
-    kind: Kind | None = None,
-    says: str | Mapping[str, str] | None = None,
-    step: str = "",
-    unit: str = "",
-    hides: bool = False,
-    video: OnVideo | None = None,
-    replaces: bool = False,
-) -> Callable[[Callable[..., Any]], Module]: ...
 def module(
     function: Callable[..., Any] | None = None,
     /,
@@ -120,19 +102,10 @@ def module(
         signature = replace(signature, settles=kind == "one" and bool(signature.parameters))
         offered = not signature.name.isupper() if planned is None else planned
         meaning = read_meaning(signature, kind, says, step, unit, hides)
-        source = source_digest(function)
+        mode = video or ("covers" if hides else "together" if meaning.kind in _COMPARING else "frames")
+        shown, source = dict(examples or {}), source_digest(function)
         return Module(
-            function,
-            signature,
-            injected,
-            dict(examples or {}),
-            offered,
-            replay,
-            cache,
-            meaning,
-            replaces,
-            source,
-            video or ("covers" if hides else "together" if meaning.kind in _COMPARING else "frames"),
+            function, signature, injected, shown, offered, replay, cache, meaning, replaces, source, mode
         )
 
     return declare(function) if function else declare
