@@ -19,6 +19,7 @@ from visprog import (
     Uncertain,
     canonical,
     module,
+    plural,
     singular,
     with_article,
 )
@@ -31,6 +32,7 @@ _FEWEST_CLUES, _MOST_CLUES = 2, 4
 _SPARE_ANSWERS = 4  # asked for beyond `top`, as some are only variants of a likelier one
 _TRUTHS = ("no", "yes")
 _BLANK = "_"
+_NOTHING = ("nothing", "nobody", "no one", "none")
 # Asked when the LLM gives too few usable sub-questions.
 _GENERAL = ("What can be seen in the picture?", "What is the weather like?", "What is the place like?")
 
@@ -61,15 +63,9 @@ def clues(image: Image, question: str, context: Context) -> list[str]:
         context.note("The LLM asked too few usable sub-questions, so a general one was added.")
         texts += [text for text in _GENERAL if text not in texts and not _repeats(text, question)]
         del texts[_FEWEST_CLUES:]
-    asked = {text: _read(text) for text in texts}
-    answers = [next(iter(weighed_answers(image, text, context)), "") for text in asked]
-    statements = [
-        (form.get("no", form["says"]) if canonical(answer) == "no" else form["says"]).format(
-            *words, answer=answer, an_answer=with_article(answer) if singular(answer) == answer else answer
-        )
-        for (form, words), answer in zip(asked.values(), answers, strict=True)
-    ]
-    rows = zip(asked, answers, statements, strict=True)
+    answers = [next(iter(weighed_answers(image, text, context)), "") for text in texts]
+    statements = list(map(_clue, texts, answers))
+    rows = zip(texts, answers, statements, strict=True)
     context.tabulate("Clues", [{"sub-question": q, "answer": a, "clue": clue} for q, a, clue in rows])
     if context.effort == "fast":
         return statements
@@ -90,8 +86,11 @@ def judge(question: str, candidates: list[str], clues: list[str], context: Conte
     options = sorted(set(map(str, candidates)))
     if not options or not clues:
         raise StepError("judge() needs at least one candidate and one clue.")
-    task = "claim" if {canonical(option) for option in options} <= set(_TRUTHS) else "statement"
-    template = _complete(task, question, context, _data()[task]["grammar"]).strip().split("\n")[0]
+    if {canonical(option) for option in options} <= set(_TRUTHS):
+        reply = _complete("claim", question, context, _claim_grammar(question))
+    else:
+        reply = _complete("statement", question, context, _data()["statement"]["grammar"])
+    template = reply.strip().split("\n")[0]
     statements = [_statement(template, question, option) for option in options]
     evidence = " ".join(map(str, clues))
     scores = context.entailment.entail([(evidence, statement) for statement in statements])
@@ -146,6 +145,16 @@ def _sub_question_grammar(question: str) -> str:
     )
 
 
+def _claim_grammar(question: str) -> str:
+    """The question's words in any order, so that the LLM cannot add a "not" of its own."""
+    data, own = _data()["claim"], re.findall(r"[\w'-]+", question)[1:]
+    verbs = (plural(word) for word in _topics(question))  # "does it look" becomes "it looks"
+    return (
+        f'root ::= ( {_any_of(data["openings"].split())} ) ( " " word ){{1,{len(own) + 3}}} "."\n'
+        f"word ::= {_any_of([*own, *verbs, *data['words'].split()])}\n"
+    )
+
+
 def _any_of(words: Iterable[str]) -> str:
     return " | ".join(map(json.dumps, dict.fromkeys(words)))
 
@@ -154,12 +163,17 @@ def _topics(text: str) -> list[str]:
     return [word for word in re.findall(r"[a-z]+", text.lower()) if word not in _data()["filler"].split()]
 
 
-def _read(text: str) -> tuple[dict[str, str], tuple[str, ...]]:
-    """The form of a sub-question and its own words. An endpoint that ignores the grammar may use no form."""
+def _clue(sub_question: str, answer: str) -> str:
+    """The answer as a statement. An endpoint that ignores the grammar may have asked in none of the forms."""
     for form in _data()["forms"]:
-        if match := re.fullmatch("(.+)".join(map(re.escape, re.split(r"\{\w+\}", form["ask"]))), text):
-            return form, match.groups()
-    return {"says": "{0} {answer}."}, (text,)
+        pattern = "(.+)".join(map(re.escape, re.split(r"\{\w+\}", form["ask"])))
+        if match := re.fullmatch(pattern, sub_question):
+            says = form.get("no", form["says"]) if canonical(answer) == "no" else form["says"]
+            bare = singular(answer) != answer or answer in _NOTHING
+            return says.format(
+                *match.groups(), answer=answer, an_answer=answer if bare else with_article(answer)
+            )
+    return f"{sub_question} {answer}."
 
 
 def _repeats(sub_question: str, question: str) -> bool:

@@ -40,9 +40,16 @@ def test_a_vqa_model_that_cannot_write_still_gives_clues(monkeypatch):
     assert result.answer == "yes" and "lack a description" in result.notes[0]
 
 
-def test_a_plural_answer_takes_no_article():
-    result, _ = ask("people")
-    assert "wearing people" in result.explanation
+@pytest.mark.parametrize("answer", ["people", "nothing"])
+def test_some_answers_take_no_article(answer):
+    result, _ = ask(answer)
+    assert f"wearing {answer}" in result.explanation
+
+
+@pytest.mark.parametrize(("claim", "valid"), [("It is a cold day.", True), ("It is not a cold day.", False)])
+def test_the_llm_cannot_answer_the_question_while_it_rewords_it(claim, valid):
+    grammar = ask()[1]["llm"].calls[1].grammar
+    assert accepts(matcher_for(grammar), claim) == valid
 
 
 @pytest.mark.parametrize(
