@@ -9,9 +9,8 @@ import numpy as np
 from visprog import INPUT, Context, Image, Item, Items, Object, Objects, StepError, Uncertain, module
 
 from .perception import search
-from .perception.crops import squared
+from .perception.crops import logits, squared
 from .perception.identifying import identify
-from .perception.matching import logits
 from .perception.vocabulary import rival_values, same_meaning, tidy
 from .perception.weighing import softmax
 

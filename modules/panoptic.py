@@ -9,8 +9,7 @@ from visprog import INPUT, Context, Image, Mask, Object, Objects, module
 from .find import segment
 from .painting.shapes import bitmap_of, joined, working_size
 from .perception import search
-from .perception.crops import squared
-from .perception.matching import logits
+from .perception.crops import logits, squared
 from .perception.vocabulary import word_list
 from .perception.weighing import softmax
 

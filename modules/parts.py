@@ -2,11 +2,14 @@
 
 from dataclasses import replace
 
-from visprog import Context, Objects, StepError, module
+from visprog import Context, Object, Objects, StepError, module
 
 from .perception import worth_judging
-from .perception.belongings import CANNOT_TELL, overlooked, possession
+from .perception.belongings import CANNOT_TELL, possession
 from .perception.vocabulary import tidy
+
+_WELL_FOUND = 0.8
+_BORDER = 0.01  # of the picture
 
 
 @module(replay=True, says="with {part:a}")
@@ -33,15 +36,23 @@ def _judged(objects: Objects, part: str, context: Context, wanted: bool) -> Obje
     objects = worth_judging(objects, context)
     if not len(objects):
         context.note(f"No {objects.description} was found, so none was checked for the {part}.", caveat=True)
-    chances = possession(objects.candidates, part, context) if objects.candidates else ()
+    chances, strays = possession(objects, part, context)
     for item, p in zip(objects.candidates, chances, strict=True):
-        if item.kept and p == CANNOT_TELL:
-            context.doubt(item, f"A {item.label} is too small or hidden to be checked for the {part}.")
-        elif item.kept:
+        if item.kept and p != CANNOT_TELL:
             context.observe(item, part, "yes" if p > 0.5 else "no", max(p, 1 - p))
+        elif item.kept and _is_fragment(item):
+            context.note(f"What may be part of a {item.label} at the edge was not checked.", caveat=True)
+        elif item.kept:
+            context.doubt(item, f"A {item.label} is too small or hidden to be checked for the {part}.")
     description = f"{objects.description} {'with' if wanted else 'without'} {part}"
     judged = objects.judged((p if wanted else 1 - p for p in chances), description)
-    heads = [] if wanted else overlooked(objects, list(chances), part, context)
+    heads = [] if wanted else [replace(head, score=CANNOT_TELL, kept=False) for head in strays]
     for head in heads:
         context.doubt(head, f"A {head.label} with no {part} may show, of someone who was not found.")
     return replace(judged, candidates=(*judged.candidates, *heads), pooled=True)
+
+
+def _is_fragment(item: Object) -> bool:
+    """A doubtful find that the picture's border cuts off, such as a sleeve."""
+    inner = item.image.original.box.scaled(1 - 2 * _BORDER)
+    return item.score < _WELL_FOUND and item.box.share_inside(inner) < 0.999

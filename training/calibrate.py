@@ -13,6 +13,7 @@ modules/backends/vision/calibrations. Fit in the order above, as each builds on 
 
 import argparse
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -23,12 +24,11 @@ import numpy as np
 from visprog import Box, Context, Engine, Image, Object, Objects, VisprogError, canonical, write_atomic
 from visprog.evaluation.datasets import Item, Source, read_items
 from visprog.runtime.context import StepContext
-from visprog_modules.perception import search
-from visprog_modules.perception.belongings import covering
 from visprog_modules.perception.boxes import Proposals, detected, distinct_boxes
 from visprog_modules.perception.finding import chance_present, overlooked_evidence
+from visprog_modules.perception.heads import heads_in
 from visprog_modules.perception.identifying import answers_about, subject_of
-from visprog_modules.perception.judging import DOUBT, asked_if_it_is, matcher_margin
+from visprog_modules.perception.judging import asked_if_it_is, matcher_margin
 from visprog_modules.perception.phrases import read_phrase
 from visprog_modules.perception.vocabulary import rival_values
 from visprog_modules.perception.weighing import FORMAT, file_of, logit, tables_of, weigh
@@ -39,6 +39,7 @@ FEWEST = 50
 SAME_IOU = 0.35  # a box that counts an object need not fit it closely
 SPECK = 0.002  # of the photo: labellers mark smaller things, but a person who counts passes them over
 ABSENT = 0.07  # the weight of a search for a class that is not there, as few such are asked for
+_FITTED = 0.15, 0.85  # the probabilities of presence on which the VQA model's weight is fitted
 
 
 Tables = Iterator[tuple[str, str, list[Sample]]]  # a role, a table, and what it is fitted on
@@ -108,7 +109,7 @@ def look_tables(photos: Sequence[Photo], context: Context) -> Tables:
     overlooked, verified = [], []
     for (photo, phrase, _, _), sample in zip(searches, presence, strict=True):
         chance = float(weigh("presence", sample.evidence, model))
-        if abs(chance - 0.5) < DOUBT["normal"]:
+        if _FITTED[0] < chance < _FITTED[1]:
             evidence = {"seen": logit(chance), "asked": logit(chance_present(phrase, photo.image, context))}
             verified.append(sample._replace(evidence=evidence))
         if phrase in classes:
@@ -123,31 +124,18 @@ def look_tables(photos: Sequence[Photo], context: Context) -> Tables:
 
 
 def covered_tables(photos: Sequence[Photo], context: Context, bare: str) -> Tables:
-    samples = []
+    judged = []
     for n, photo in enumerate(photos):
-        (look,), people = (
-            context.open_detector.look([photo.image]),
-            list(search("person", photo.image, context)),
-        )
+        (look,) = context.open_detector.look([photo.image])
         for phrase, worn in photo.sought.items():
-            heads = [*worn, *photo.boxes[bare]]
-            for person in people if look and heads else ():
-                top = Box(*[person.box.center[0], person.box.y0] * 2)
-                head = min(heads, key=top.gap)
-                if (
-                    look
-                    and head.gap(top) < head.height / 2
-                    and head.share_inside(person.box.scaled(1.15)) > 0.5
-                ):
-                    evidence = covering(person, phrase, "head", look, context)
-                    samples.append(Sample(evidence, [head in worn], group=str(n)))
+            for head in heads_in(look, photo.image, phrase, "head", context) if look else ():
+                truth = max([*worn, *photo.boxes[bare]], key=head.item.box.iou, default=None)
+                if truth and head.item.box.iou(truth) >= SAME_IOU:
+                    judged.append((head, truth in worn, str(n)))
     # Both kinds weigh the same, since how many wear it in one archive says nothing about another.
-    share = float(np.mean([sample.outcomes for sample in samples]))
-    yield (
-        "open_detector",
-        "covered",
-        [s._replace(weight=0.5 / abs(share - (not s.outcomes[0]))) for s in samples],
-    )
+    counts = Counter(covered for _, covered, _ in judged)
+    samples = [Sample(head.evidence, [yes], len(judged) / 2 / counts[yes], n) for head, yes, n in judged]
+    yield "open_detector", "covered", samples
 
 
 def judge_tables(items: Sequence[Item], context: Context, engine: Engine) -> Tables:

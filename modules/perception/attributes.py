@@ -9,9 +9,8 @@ import numpy as np
 
 from visprog import Attribute, Context, Domain, Object
 
-from .crops import squared
+from .crops import logits, squared
 from .layout import perspective
-from .matching import logits
 from .weighing import sigmoid, softmax
 
 _MOST_COMBINATIONS = 200

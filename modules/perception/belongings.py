@@ -1,112 +1,76 @@
 """Whether each object has a part, or wears or carries a thing."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from visprog import Box, Context, Look, Object, Objects, Query, overlaps, suppress
+from visprog import Context, Image, Object, Objects, Query
 
 from .crops import apart, with_margin
 from .finding import search
+from .heads import PLAINLY_SEEN, heads_in, paired
 from .judging import DOUBT, chances_of_yes
 from .layout import size
+from .proposals import new_among
 from .senses import Sense
 from .taught import find_taught
 from .vocabulary import covers, indefinite, is_colour, place_covered_by, tidy
-from .weighing import Evidence, logit, weigh
+from .weighing import logit, weigh
 
 CANNOT_TELL = 0.5
 
 _WITHIN = 0.3  # of a thing's box: this much must lie in its owner's
 _UNFOUND = 0.02
 _SMALLEST = 24  # pixels: nothing can be made out on a smaller owner
-_TOP = 0.6  # of a person's size: how far down their box the head may reach
-_UNSEEN = -1.3  # in log odds, less those of a look's threshold: no box scores this much for what is hidden
-_PLAINLY_SEEN = -0.8
-_CLEAR = 0.7  # the least probability at which someone counts as wearing what covers them
+_CLEAR = 0.8  # the least probability at which a person, or a very small owner, counts as having it
+
+
+class Possession(NamedTuple):
+    chances: np.ndarray  # for each candidate; CANNOT_TELL for one too small or hidden to judge
+    strays: Sequence[Object] = ()  # bare heads of people who were not found, as happens in a crowd
 
 
 @Sense
-def possession(owners: Sequence[Object], part: str, context: Context) -> np.ndarray:
-    """The probability for each owner. It is CANNOT_TELL for one too small or hidden to judge."""
-    images = list({owner.image.frame: owner.image for owner in owners}.values())
+def possession(objects: Objects, part: str, context: Context) -> Possession:
+    owners = objects.candidates
+    images = list({item.image.frame: item.image for item in owners}.values()) or [objects.image]
     taught = [found for image in images if (found := find_taught(part, image, context)) is not None]
-    if taught:
-        chances = shared_out(taught, owners)
-    elif place := _covered_place(owners, part, context):
-        return np.array([_covered(owner, part, place, context) for owner in owners])
-    else:
-        chances = _found_or_seen(owners, part, context)
+    if not taught and len(images) == 1 and (worn := _worn_on_heads(objects, images[0], part, context)):
+        return worn
+    if not owners:
+        return Possession(np.zeros(0))
+    chances = shared_out(taught, owners) if taught else _found_or_seen(owners, images, part, context)
     too_small = np.array([size(owner) < _SMALLEST for owner in owners])
-    return np.where(too_small & (chances < _CLEAR), CANNOT_TELL, chances)
+    return Possession(np.where(too_small & (chances < _CLEAR), CANNOT_TELL, chances))
 
 
-def _covered_place(owners: Sequence[Object], part: str, context: Context) -> str | None:
-    """The part of the body that the thing would cover, if the owners are people and there are looks."""
-
-    def is_person(owner: Object) -> bool:  # a "worker" is, and a bottle with a cap is not
-        return any(owner.box.iou(each.box) > 0.5 for each in search("person", owner.image, context))
-
-    place = place_covered_by(part)
-    if place and any(covers("person", tidy(owner.label)) or is_person(owner) for owner in owners):
-        return place if all(context.open_detector.look([owner.image for owner in owners])) else None
-    return None
-
-
-@Sense
-def overlooked(owners: Objects, chances: Sequence[float], part: str, context: Context) -> list[Object]:
-    """Bare heads of nobody who was found to lack the thing: a detector misses people in a crowd.
-
-    Only where the owners are all the people that it found, since otherwise a head may be of someone else.
-    """
-    image, place = owners.image, _covered_place(owners.candidates, part, context)
-    if not place or find_taught(part, image, context) or len(owners) < len(search("person", image, context)):
-        return []
-    (look,) = context.open_detector.look([image])
-    assert look
-    judged = zip(owners.candidates, chances, strict=True)
-    known = [owner.box.scaled(1.2) for owner, p in judged if owner.kept and p <= CANNOT_TELL]
-    bare = look.logits(context.open_detector.embed_phrases([place])[0]) - logit(look.threshold)
-    likely = np.flatnonzero(bare > _PLAINLY_SEEN)
-    heads = []
-    for box in look.xyxy[likely[suppress(look.xyxy[likely], bare[likely], 0.3)]]:
-        iou, inside = overlaps(look.xyxy, box)
-        evidence = _evidence((iou[:, 0] > 0.3) | (inside[:, 0] > 0.6), part, place, look, context)
-        head = Object(image, Box(*box).shifted(*image.offset), place, CANNOT_TELL, kept=False)
-        if weigh("covered", evidence, context.backend("open_detector")) < 0.5:
-            heads += [] if any(head.box.share_inside(other) > 0.6 for other in known) else [head]
-    return heads
+def _worn_on_heads(objects: Objects, image: Image, part: str, context: Context) -> Possession | None:
+    """None unless the thing covers the head, the owners are people, and the open detector gives looks."""
+    if not (place := place_covered_by(part)):
+        return None
+    owners, people = objects.candidates, list(search("person", image, context))
+    others = new_among(people, list(objects))
+    # A "worker" is found where a person is, and a bottle with a cap is not.
+    if len(others) == len(people) and not covers("person", tidy(objects.description)):
+        return None
+    if (look := context.open_detector.look([image])[0]) is None:
+        return None
+    heads = heads_in(look, image, part, place, context)
+    covered = [float(weigh("covered", head.evidence, context.backend("open_detector"))) for head in heads]
+    own = paired([*owners, *others], heads)
+    chances = np.array([covered[own[n]] if n in own else CANNOT_TELL for n in range(len(owners))])
+    chances[(chances > 0.5) & (chances < _CLEAR)] = CANNOT_TELL
+    claimed = [own.get(n) for n, owner in enumerate(owners) if owner.kept]
+    bare = [k for k, head in enumerate(heads) if head.seen > PLAINLY_SEEN and covered[k] < 0.5]
+    # Where the owners are only some of the people, a head with no owner may be of someone else.
+    return Possession(chances, [] if others else [heads[k].item for k in bare if k not in claimed])
 
 
-def _covered(person: Object, part: str, place: str, context: Context) -> float:
-    (look,) = context.open_detector.look([person.image])
-    assert look
-    evidence = covering(person, part, place, look, context)
-    chance = float(weigh("covered", evidence, context.backend("open_detector")))
-    seen = max(evidence["best"], evidence["bare"]) > _UNSEEN
-    return chance if chance > _CLEAR or (seen and chance < 0.5) else CANNOT_TELL
-
-
-def covering(person: Object, part: str, place: str, look: Look, context: Context) -> Evidence:
-    """The evidence at the top of a person: for the thing, and for the bare place that it would cover."""
-    box = person.image.local(person.box)
-    top = (Box(box.x0, box.y0, box.x1, box.y0 + _TOP * size(person)) & box).scaled(1.2)
-    return _evidence(overlaps(look.xyxy, np.array(top))[1][:, 0] > 0.6, part, place, look, context)
-
-
-def _evidence(within: np.ndarray, part: str, place: str, look: Look, context: Context) -> Evidence:
-    thing, bare = (look.logits(vector) for vector in context.open_detector.embed_phrases([part, place]))
-    even, nothing = logit(look.threshold), 4 * _UNSEEN
-    return {
-        "best": (thing[within] - even).max(initial=nothing),
-        "rival": min((thing - look.salience)[within][thing[within].argmax()], 0.0) if within.any() else 0.0,
-        "bare": (bare[within] - even).max(initial=nothing),
-    }
-
-
-def _found_or_seen(owners: Sequence[Object], part: str, context: Context) -> np.ndarray:
+def _found_or_seen(
+    owners: Sequence[Object], images: Sequence[Image], part: str, context: Context
+) -> np.ndarray:
     """A detector often misses what is half hidden by its owner, so the VQA model settles doubts."""
-    images = {owner.image.frame: owner.image for owner in owners}.values()
     if is_colour(part):  # as in "the man in blue": there is no thing to find
         chances, question = np.full(len(owners), 0.5), "Is the {} wearing {}?"
     else:

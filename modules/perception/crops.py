@@ -1,4 +1,4 @@
-"""What a model is shown of an object."""
+"""What a model is shown of an object, and how well the matcher finds it to fit a phrase."""
 
 import math
 from collections.abc import Sequence
@@ -6,10 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 import PIL.Image
 
-from visprog import Box, Image, Object
+from visprog import Box, Context, Image, Object
 
 from ..painting.canvas import slices
 
+_CAPTION = "a photo of a {}."
 _GREY = 128
 _LARGEST = 448
 
@@ -51,3 +52,15 @@ def squared(item: Object, grow: float = 1.15, isolate: bool = False) -> Image:
     x0, y0, x1, y1 = Box(0, 0, width, height).shifted((side - width) // 2, (side - height) // 2).pixels()
     canvas[y0:y1, x0:x1] = pixels
     return Image(canvas)
+
+
+def logits(
+    crops: Sequence[Image], phrases: Sequence[str], context: Context, captions: Sequence[str] = (_CAPTION,)
+) -> np.ndarray:
+    """How well each crop (row) fits each phrase (column), averaged over the captions."""
+    if not crops:
+        return np.zeros((0, len(phrases)))
+    texts = [caption.replace("{}", phrase) for phrase in phrases for caption in captions]
+    words = np.array(context.matcher.embed_texts(texts)).reshape(len(phrases), len(captions), -1).mean(1)
+    words /= np.linalg.norm(words, axis=1, keepdims=True) + 1e-9
+    return np.array(context.matcher.embed_images(list(crops))) @ words.T * context.matcher.logit_scale()

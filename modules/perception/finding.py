@@ -7,7 +7,7 @@ import numpy as np
 from visprog import Context, Image, Object, Objects, Query, StepError
 
 from .boxes import Proposals, detected, scored
-from .judging import DOUBT, WORTH_A_LOOK, chances_of_yes, kind_probabilities, matches
+from .judging import WORTH_A_LOOK, chances_of_yes, kind_probabilities, matches
 from .layout import tuning
 from .phrases import read_phrase
 from .proposals import new_among, seen_things, things
@@ -16,6 +16,9 @@ from .taught import find_taught
 from .tiles import swept
 from .vocabulary import ANYTHING, Noun, covers, indefinite, read_noun, tidy
 from .weighing import logit, weigh
+
+# The VQA model is asked whether a thing is there when its probability is between these.
+DOUBTFUL = {"fast": (0.5, 0.5), "normal": (0.3, 0.85), "thorough": (0.01, 0.99)}
 
 
 def search(phrase: str, image: Image, context: Context) -> Objects:
@@ -129,7 +132,8 @@ def overlooked_evidence(chance: float, candidates: Objects) -> dict[str, float]:
 
 
 def _verified(chance: float, phrase: str, image: Image, context: Context) -> float:
-    if abs(chance - 0.5) >= DOUBT[context.effort]:
+    low, high = DOUBTFUL[context.effort]
+    if not (min(low, WORTH_A_LOOK) if context.hiding and low < high else low) < chance < high:
         return chance
     asked = chance_present(phrase, image, context)
     evidence = {"seen": logit(chance), "asked": logit(asked)}

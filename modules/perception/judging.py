@@ -9,8 +9,7 @@ import numpy as np
 from visprog import Context, Domain, Object, Objects, Query
 
 from .attributes import appearances
-from .crops import apart, squared, with_margin
-from .matching import logits, shares
+from .crops import apart, logits, squared, with_margin
 from .phrases import read_phrase
 from .senses import Sense
 from .taught import match_taught
@@ -71,7 +70,7 @@ def best_described(items: Sequence[Object], description: str, context: Context) 
 def kind_probabilities(
     items: Sequence[Object], kind: str, rivals: Sequence[str], context: Context
 ) -> list[float]:
-    return shares([squared(item) for item in items], [kind, *rivals], context)[:, 0].tolist()
+    return softmax(logits([squared(item) for item in items], [kind, *rivals], context))[:, 0].tolist()
 
 
 def chances_of_yes(queries: Sequence[Query], context: Context) -> np.ndarray:

@@ -147,16 +147,11 @@ def _relation(scene: Scene, a: Object, b: Object, relation: Relation, context: C
     return relations.measured(a, b, relation, context)
 
 
-@belongings.overlooked.in_scene
-def _overlooked(
-    scene: Scene, owners: Objects, chances: Sequence[float], part: str, context: Context
-) -> list[Object]:
-    return []
-
-
 @belongings.possession.in_scene
-def _possession(scene: Scene, owners: Sequence[Object], part: str, context: Context) -> np.ndarray:
+def _possession(scene: Scene, objects: Objects, part: str, context: Context) -> belongings.Possession:
     """By the owner's attributes, by edges to the thing, or else by where the thing lies."""
+    if not (owners := objects.candidates):
+        return belongings.Possession(np.zeros(0))
     things = finding.search(part, owners[0].image, context)
     stated = [_has_attribute_for(scene, owner, part) for owner in owners]
     if not len(things) and stated == [None] * len(owners) and not _knows(scene, part.split()[-1], context):
@@ -172,9 +167,8 @@ def _possession(scene: Scene, owners: Sequence[Object], part: str, context: Cont
     ]
     if not owning and not any(linked):
         linked = (belongings.shared_out([things], owners) > 0.5).tolist()
-    return np.array(
-        [link if said is None else said for said, link in zip(stated, linked, strict=True)], float
-    )
+    has = [link if said is None else said for said, link in zip(stated, linked, strict=True)]
+    return belongings.Possession(np.array(has, float))
 
 
 def _attribute(scene: Scene, item: Object, name: str) -> str | None:

@@ -13,6 +13,7 @@ from .weighing import logit, sigmoid
 
 _SAME_IOU = 0.6
 _FLOOR = 0.05
+_SCENERY = 0.8  # of the picture: the open detector calls a whole room a house
 _FAIR_MASK = 0.82  # the segmenter's quality at which a region is as likely an object as not
 _MASK_WEIGHT = 25.0
 
@@ -51,7 +52,8 @@ def things(image: Image, context: Context) -> list[Object]:
 def seen_things(image: Image, context: Context) -> list[Object]:
     """What the open detector has an everyday name for."""
     (look,) = context.open_detector.look([image])
-    return [item for item in named_boxes(look, image) if item.score >= _FLOOR] if look else []
+    named = named_boxes(look, image) if look else []
+    return [item for item in named if item.score >= _FLOOR and item.box.area < _SCENERY * image.box.area]
 
 
 def new_among(items: Sequence[Object], known: Sequence[Object], keep: bool = False) -> list[Object]:

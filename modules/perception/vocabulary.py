@@ -63,6 +63,10 @@ def place_covered_by(phrase: str) -> str | None:
     return next((place for place, worn in _table("coverings").items() if phrase in worn), None)
 
 
+def signs_of_bare(place: str) -> tuple[str, ...]:
+    return _table("bare").get(place, ())
+
+
 def indefinite(phrase: str) -> str:
     """With "a" or "an", but for a plural such as "jeans" or a colour."""
     many = phrase.endswith("s") and not phrase.endswith(("ss", "us"))

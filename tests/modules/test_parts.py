@@ -58,6 +58,7 @@ HAT, BARE, HEADLESS = (
         (HAT + BARE, "ok", "yes"),
         (HAT + HEADLESS, "unsure", "no"),
         (HAT + BARE[1:], "unsure", "no"),
+        (BARE[1:], "unsure", "no"),
         (HAT + BARE + HEADLESS, "ok", "yes"),
     ],
 )
@@ -65,7 +66,14 @@ def test_someone_who_cannot_be_judged_makes_the_answer_unsure_if_it_hangs_on_the
     engine = scripted_engine(open_detector=SeesHats())
     result = engine.run('exists(lacking(find("person"), "hat"))', picture(crew))
     assert (result.status, result.answer) == (status, answer)
-    assert len(engine.run('having(find("person"), "hat")', picture(crew)).value) == 1
+    assert len(engine.run('having(find("person"), "hat")', picture(crew)).value) == (HAT[1] in crew)
+
+
+def test_one_hat_is_not_worn_by_two():
+    huddle = [("person", (10, 10, 40, 110)), ("person", (42, 10, 72, 110)), ("lantern", (39, 11, 43, 21))]
+    engine = scripted_engine(open_detector=SeesHats())
+    assert len(engine.run('having(find("person"), "hat")', picture(huddle)).value) == 1
+    assert engine.run('exists(lacking(find("person"), "hat"))', picture(huddle)).status == "unsure"
 
 
 def test_an_owner_of_a_few_pixels_is_not_judged():
