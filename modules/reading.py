@@ -129,6 +129,8 @@ def says(target: Image | Object, words: str, context: Context) -> Uncertain[bool
     chance = max((chance for _, chance in finds), default=0.01)
     if chance <= 0.5 and page.share_unread > 0.5:
         raise Unsure(f"Most of the writing {_UNREADABLE}")
+    if chance <= 0.5 and written.is_foreign(page, words):
+        raise Unsure(f'"{words}" is in a script that the reader lacks, so it may have been misread.')
     return Uncertain.truth(max(chance, page.share_unread / 2))
 
 
@@ -139,7 +141,8 @@ def find_word(words: str, image: Image = INPUT, *, context: Context) -> Objects:
     They are matched as in `says`.
     """
     _, page = _page(image, context)
-    return _objects(image, page, written.occurrences(page, _checked(words)), "word", context)
+    found = _objects(image, page, written.occurrences(page, _checked(words)), "word", context)
+    return replace(found, incomplete=written.is_foreign(page, words))
 
 
 @module(replay=True, says="piece of text")

@@ -33,6 +33,7 @@ _KINDS = {
 _PHONE_LABEL = re.compile(
     r"\b(?:t[eé]l|ph\b|phone|mob|cell|fax|call|hotline|whatsapp|contact)", re.IGNORECASE
 )
+_SCRIPTS = {"LATIN", "CJK", "HIRAGANA", "KATAKANA", "KATAKANA-HIRAGANA"}
 _LOOK_ALIKES = str.maketrans("015i8", "olslb")
 _SURE, _LIKELY, _DOUBTFUL = 0.99, 0.7, 0.3
 _LONGEST_PHONE = 15  # digits
@@ -89,6 +90,17 @@ def _folded(text: str) -> str:
 
 def _blurred(text: str) -> str:
     return text.translate(_LOOK_ALIKES).replace("rn", "m").replace("vv", "w")
+
+
+def is_foreign(page: Page, wanted: str) -> bool:
+    """Whether the words are in a script that the reader may have taken for Latin letters, or passed over."""
+
+    def scripts(text: str) -> set[str]:
+        return {
+            unicodedata.name(letter, "").partition(" ")[0] for letter in _folded(text) if letter.isalpha()
+        }
+
+    return bool(page.lines and scripts(wanted) - _SCRIPTS - (scripts(page.text) - {"GREEK"}))
 
 
 def _is_unspaced(text: str) -> bool:

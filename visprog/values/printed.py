@@ -3,10 +3,12 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import date
 from functools import lru_cache
 from typing import Self
+
+from ..errors import Unsure
 
 _SIGNS = "$€£¥₹₩₽₺₫₱฿₪₦₴¢"
 _CODES = (
@@ -68,6 +70,7 @@ _DATES = [
         rf"(?P<year>(?:19|20)\d\d){_GAP}{_MONTH}{_GAP}{_DAY}(?!\d)",
     )
 ]
+_SAME_UNIT = {"eur": "€", "gbp": "£", "usd": "$", "us$": "$", "jpy": "¥", "myr": "rm", "lbs": "lb"}
 _LAST_SHORT_YEAR = 68  # as in POSIX, 69 is 1969
 _MOST_DIGITS = 15
 _VARIANTS = {0x2212: "-", 0x2013: "-", 0x2014: "-", 0x2019: "'", 0xA0: "_", 0x2009: "_", 0x202F: "_"}
@@ -119,6 +122,19 @@ def printed_in(text: str, page: str = "") -> Iterator[tuple[int, Printed]]:
                 found["minus"] or found["inner"] == "-" or found["trailing"] or (found["close"] and is_money)
             )
             yield found.start(), Printed(text[slice(*found.span())], -number if negative else number, unit)
+
+
+def check_units(values: Iterable[object]) -> None:
+    """Amounts in different units or currencies cannot be compared or added. One with none suits any."""
+    typed = (printed(value) for value in values if isinstance(value, str))
+    amounts = {
+        _SAME_UNIT.get(each.unit.casefold(), each.unit.casefold()): each
+        for each in typed
+        if isinstance(each, Printed) and each.unit
+    }
+    if len(amounts) > 1:
+        first, second, *_ = amounts.values()
+        raise Unsure(f'"{first}" and "{second}" are in different units, and units are not converted.')
 
 
 def _simplified(text: str) -> str:
