@@ -4,7 +4,8 @@ import pytest
 
 from scripted import picture, scripted_engine
 from visprog import Box, Scene, SceneObject
-from visprog.explanations import Are, Count, Has, Holds, Named, Related, Sharing, explain
+from visprog.explanations import explain
+from visprog.explanations.claims import Are, Count, Has, Holds, Named, Related, Sharing
 
 THINGS = [
     "small red rubber cube",

@@ -7,7 +7,8 @@ import pytest
 from scripted import ScriptedVQA, picture, scripted_engine
 from visprog import INPUT, Box, Context, Image, Objects, Scene, SceneObject, module
 from visprog.evaluation.truth import check_claims
-from visprog.explanations import Count, explain, narrate
+from visprog.explanations import explain, narrate
+from visprog.explanations.claims import Count
 
 CARS = [
     ("car", "white", 30),
@@ -102,7 +103,7 @@ def on_photos(program, count):
             "There is one car between the red car and the bus.",
         ),
         ('exists(find("spoon") | find("fork") | find("knife"))', "There are no spoons, forks or knives."),
-        ('exists(find("spoon") | (find("bus") | find("knife")))', "There is a spoon, a bus or a knife."),
+        ('exists(find("spoon") | (find("bus") | find("knife")))', "There is a bus."),
         (
             'pixelate(find("bus"), black_out(find("red car")))',
             "The red car is blacked out and the bus is pixelated.",
@@ -151,7 +152,7 @@ def test_many_images_are_named_or_counted(program, count, text):
     ("question", "text"),
     [
         ("Is it full?", "Both cups are full."),
-        ("Would you drink it?", "Asked “Would you drink it?”, the model says “yes” of both cups."),
+        ("Would you drink it?", "Asked “Would you drink it?”, the model says “yes” about both cups."),
     ],
 )
 def test_answers_about_each_object_are_told_together(question, text):

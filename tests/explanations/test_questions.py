@@ -1,6 +1,6 @@
 import pytest
 
-from visprog.explanations.english.questions import statement
+from visprog.explanations.questions import statement
 
 
 @pytest.mark.parametrize(

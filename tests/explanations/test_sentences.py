@@ -49,7 +49,7 @@ def run(program, images=1, settings=None):
         (f"count({HATS})", "There are two people wearing a hat."),
         (f'count({CUPS} - filter({CUPS}, "blue"))', "There are two cups that are not blue."),
         (f'count(filter({CUPS}, "red"))', "There are two red cups."),
-        (f'count({CUPS} | find("spoon"))', "There are three things that are either cups or spoons."),
+        (f'count({CUPS} | find("spoon"))', "There are two cups and one spoon."),
         (f'count(on_side({CUPS}, "top"))', "There are two cups in the top half."),
         ('side(find("spoon"))', "The spoon is in the right half of the picture."),
         ('query("color", find("spoon"))', "The spoon is blue."),
@@ -63,11 +63,11 @@ def run(program, images=1, settings=None):
         ),
         ('ask(find("spoon"), "Is it blue?")', "The spoon is blue."),
         ('ask(image, "What is the man holding?")', "Judging by the whole picture, the man is holding a cup."),
-        ('ask(crop(find("spoon")), "Why?")', "Asked “Why?” about the spoon, the model says “no”."),
+        ('ask(crop(find("spoon")), "Why?")', "Asked “Why?”, the model says “no” about the spoon."),
         (f'exists({CUPS}) or exists(find("dog"))', "There are two cups."),
         (
             f'count({CUPS}) if exists(find("dog")) else count(find("spoon"))',
-            "There are no dogs and one spoon.",
+            "There is one spoon but no dogs.",
         ),
         (CUPS, "There are two cups."),
         (f"count({CUPS} - largest({CUPS}))", "There is one cup other than the largest cup."),
@@ -130,7 +130,7 @@ def test_a_guessed_object_is_called_a_guess():
 
 
 def test_a_choice_among_equals_is_mentioned():
-    assert "Two cups could be meant, and the likeliest" in run(f"side({CUPS})").explanation
+    assert "The likeliest of two cups was used" in run(f"side({CUPS})").explanation
 
 
 def test_an_answer_below_the_minimum_confidence_is_called_unsure():
@@ -183,8 +183,12 @@ CROWD = [("person", (5, 5, 30, 60)), ("person", (40, 5, 60, 50)), ("spoon", (130
         ('all(matches(x, "blue") for x in find("person"))', "Neither person is blue."),
         (
             '{"a": locate(find("spoon")), "b": query("color", find("spoon"))}',
-            "The spoon is on the right and it is blue.",
+            "The spoon is on the right and is blue.",
         ),
+        ('matches(find("spoon"), "long red")', "The spoon is not long and red."),
+        ('exists(find("bread"))', "There is no bread."),
+        ('count(find("tv"))', "There are no TVs."),
+        ('count(find("dog", crop(find("spoon"))))', "There are no dogs around the spoon."),
         ('ask(image, "Caption?")', "Asked “Caption?”, the model says “A cup of coffee”."),
         ('ask(find("spoon"), "What is on the spoon?")', "There is soup on the spoon."),
     ],

@@ -1,6 +1,6 @@
 from scripted import picture, scripted_engine
 from visprog.explanations import filled_in, narrate, weakest_link
-from visprog.explanations.english.narration import OPERATORS as WORDED
+from visprog.explanations.narration import OPERATORS as WORDED
 from visprog.language.operators import OPERATORS
 
 PROGRAM = 'count(left_of(find("cup"), find("spoon"))) > 1 or exists(find("dog"))'

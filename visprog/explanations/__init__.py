@@ -1,58 +1,20 @@
-"""Explanations, each a pure function of the trace."""
+"""Explanations, each a pure function of the trace.
 
-from .english.narration import narrate
-from .english.spans import Span, clipped, image_name, percent
+`reader` describes each set of objects by what it is, `evidence` picks the findings that an answer rests on,
+and `noun_phrases` and `clauses` put them into English. `claims` has what a true scene can check.
+"""
+
 from .explanation import WHY, Explanation, explain, explained
-from .facts.claims import Are, Claim, Count, Has, Holds
-from .facts.descriptions import (
-    Answering,
-    Both,
-    Description,
-    Either,
-    Extreme,
-    Fitting,
-    Given,
-    Matching,
-    Member,
-    Named,
-    Narrowed,
-    One,
-    Related,
-    Sharing,
-    Within,
-    Without,
-)
-from .facts.lookup import first_sightings, numbered, value_at
-from .facts.selections import passes
-from .symbolic import Line, filled_in, value_text, weakest_link
+from .lookup import first_sightings, numbered, value_at
+from .narration import narrate
+from .selections import passes
+from .symbolic import filled_in, value_text, weakest_link
 from .why import asked_why, chance_of, reasons
+from .words import clipped, image_name, percent
 
 __all__ = [
     "WHY",
-    "Answering",
-    "Are",
-    "Both",
-    "Claim",
-    "Count",
-    "Description",
-    "Either",
     "Explanation",
-    "Extreme",
-    "Fitting",
-    "Given",
-    "Has",
-    "Holds",
-    "Line",
-    "Matching",
-    "Member",
-    "Named",
-    "Narrowed",
-    "One",
-    "Related",
-    "Sharing",
-    "Span",
-    "Within",
-    "Without",
     "asked_why",
     "chance_of",
     "clipped",

@@ -1,18 +1,20 @@
 """The explanation of a run: a sentence of evidence and, when needed, one of caveats."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..trace import ObjectRecord, PlainValue, Trace
-from .english.caveats import caveats, failure
-from .english.loops import Loops
-from .english.noun_phrases import images_of, in_image
-from .english.spans import Span, Text, listed, number, quoted, sentence, text
-from .facts.claims import Claim, Count, Remark, Statement, claims_in
-from .facts.evidence import evidence, missing, sources
-from .facts.reader import Reader
+from ..trace import ObjectRecord, ObjectsValue, PlainValue, StepRecord, Trace
+from .claims import Claim, Count
+from .clauses import Finding, claims_of
+from .evidence import Evidence
+from .noun_phrases import images_of, in_image
+from .words import Span, Text, clipped, listed, number, percent, plain, quoted, sentence, text, uncapitalised
 
 WHY = "why"  # the method of a trace that explains the answer before it
 _MOST_CLAUSES = 8
+_MOST_OF_A_KIND = 3
+_DOUBTFUL = 0.5
 _TOTALS = {"+": ": {} in all", "sum": ": {} in all", "-": ": a difference of {}"}
 
 
@@ -38,35 +40,35 @@ def explained(trace: Trace) -> Trace:
 def explain(trace: Trace) -> Explanation:
     """Composed from the trace alone, so it can say nothing that the run did not find."""
     trace = explained(trace)
-    reader, clauses = Reader(trace), Loops(trace)
-    statements, words = _unanswered(reader, clauses) if trace.answer is None else _answered(reader, clauses)
+    evidence = Evidence(trace)
+    findings, words = _unanswered(evidence) if trace.answer is None else _answered(evidence)
     spans = sentence(words)
-    if doubts := caveats(reader, clauses):
-        spans = text(spans, " ", sentence(text("; ".join(doubts))))
+    if doubts := "; ".join(_caveats(evidence)):
+        spans = text(spans, " ", sentence(text(doubts)))
     cited = dict.fromkeys(item for span in spans for item in span.objects)
-    claims = dict.fromkeys(claim for statement in statements for claim in claims_in(statement))
-    return Explanation(spans, tuple(reader.records[item] for item in cited), tuple(claims))
+    return Explanation(spans, tuple(evidence.records[item] for item in cited), claims_of(*findings))
 
 
-def _answered(reader: Reader, clauses: Loops) -> tuple[list[Statement], Text]:
-    statements = list(dict.fromkeys(part for whole in evidence(reader) for part in clauses.unfolded(whole)))
-    if not statements and reader.trace.earlier and reader.trace.result == "evidence":  # in trace format 2
-        statements = [Remark("this is what the earlier answer rests on")]
-    if not statements:
-        untouched = reader.trace.result in reader.trace.inputs
-        what = "returns the image as it is" if untouched else f"gives {quoted(reader.trace.answer)}"
-        statements = [Remark(f"the program {what}, without looking at anything")]
-    told, left_out = statements[:_MOST_CLAUSES], len(statements) - _MOST_CLAUSES
-    words = clauses.joined(told)
+def _answered(evidence: Evidence) -> tuple[list[Finding], Text]:
+    trace, findings = evidence.trace, list(dict.fromkeys(evidence.findings()))
+    if not findings and trace.earlier and trace.result == "evidence":  # in trace format 2
+        return [], text("this is what the earlier answer rests on")
+    if not findings:
+        what = (
+            "returns the image as it is" if trace.result in trace.inputs else f"gives {quoted(trace.answer)}"
+        )
+        return [], text(f"the program {what}, without looking at anything")
+    told, left_out = findings[:_MOST_CLAUSES], len(findings) - _MOST_CLAUSES
+    words = evidence.say.joined(told)
     if left_out > 0:
         more = f"{number(left_out)} more {'finding is' if left_out == 1 else 'findings are'} in the steps"
         words = listed([words, text(more)], comma=True)
-    return told, text(words, _arithmetic(reader))
+    return told, text(words, _arithmetic(evidence))
 
 
-def _arithmetic(reader: Reader) -> str:
+def _arithmetic(evidence: Evidence) -> str:
     """What the numbers come to, when they all feed one calculation."""
-    trace = reader.trace
+    trace = evidence.trace
     sums = [
         step
         for step in trace.steps
@@ -78,7 +80,7 @@ def _arithmetic(reader: Reader) -> str:
     ]
     used = {ref for step in sums for ref in step.refs}
     last = [step for step in sums if step.name not in used]
-    if len(last) != 1 or len(sources(reader, [last[0].name])) < len(sources(reader, [trace.result])):
+    if len(last) != 1 or len(evidence.sources([last[0].name])) < len(evidence.sources([trace.result])):
         return ""
     assert isinstance(last[0].output, PlainValue)
     nodes = [node for step in sums for node in step.inputs.values()]
@@ -88,10 +90,87 @@ def _arithmetic(reader: Reader) -> str:
     return (form or ", and the calculation gives {}").format(number(last[0].output.value))
 
 
-def _unanswered(reader: Reader, clauses: Loops) -> tuple[list[Statement], Text]:
-    trace = reader.trace
-    failed = [step for step in trace.steps if step.status == "failed"]
-    if trace.status == "unsure" and failed and (absent := missing(failed[-1], reader)):
-        words = text(clauses.counted(absent, 0), in_image(images_of(absent)))
-        return [Count(absent, 0)], text(words, " were found, so the question cannot be answered")
-    return [], text(failure(reader))
+def _unanswered(evidence: Evidence) -> tuple[list[Finding], Text]:
+    failed = [step for step in evidence.trace.steps if step.status == "failed"]
+    if evidence.trace.status == "unsure" and failed and (absent := evidence.missing(failed[-1])):
+        verb = "was" if evidence.say.phrase(absent, True).is_mass else "were"
+        words = text(evidence.say.counted(absent, 0), in_image(images_of(absent)))
+        return [Count(absent, 0)], text(words, f" {verb} found, so the question cannot be answered")
+    return [], text(_failure(evidence.trace))
+
+
+def _failure(trace: Trace) -> str:
+    failed = next((step for step in trace.steps if step.status == "failed" and not step.absent), None)
+    cause = clipped(((failed and failed.error) or trace.error or "").strip().partition("\n")[0], 300)
+    if failed and failed.meaning.kind == "refusal" and cause:
+        return cause
+    if trace.status == "ok":
+        return "the program was planned but not run"
+    lead = (
+        f"the run failed in {quoted(failed.module)}" if failed and not failed.operator else "the run failed"
+    )
+    if trace.status == "unsure":
+        if trace.plan and trace.plan.misfits and all(step.status == "skipped" for step in trace.steps):
+            return "nothing was done, because the request was not fully understood"
+        lead = "the question cannot be answered"
+    return f"{lead}: {uncapitalised(cause)}" if cause else lead
+
+
+def _caveats(evidence: Evidence) -> Iterator[str]:
+    """What a reader must know besides the evidence: doubts, fallbacks and corrections."""
+    trace, plan, steps = evidence.trace, evidence.trace.plan, evidence.trace.by_name.values()
+    if plan and not trace.program_edited:
+        if plan.fallback:
+            yield "no valid program was written, so the question went directly to the model"
+        yield from map(_as_clause, plan.misfits[:_MOST_OF_A_KIND])
+        if plan.confidence < _DOUBTFUL and not plan.fallback:
+            yield f"the planner is only {percent(plan.confidence)} sure that it understood the question"
+        if plan.source:
+            yield f"the program was taken from the taught example {quoted(plan.source)}"
+    # Later choices inherit the doubt of the first, so that one is the one to name.
+    yield from [doubt for step in trace.steps if (doubt := _doubtful_choice(step, evidence))][:1]
+    if evidence.incomplete:
+        yield "the search may have missed some"
+    yield from [*dict.fromkeys(_as_clause(each) for step in steps for each in step.caveats)][:_MOST_OF_A_KIND]
+    if changed := [step for step in steps if step.corrected and isinstance(step.output, ObjectsValue)]:
+        yield f"a person {_boxes_changed(changed, trace)}"
+    if trace.program_edited:
+        yield "a person edited the program"
+    if trace.held:
+        yield "the result may still show what was to be hidden"
+    elif trace.status == "unsure" and trace.answer is not None and trace.confidence is not None:
+        yield f"at {percent(trace.confidence)} confidence, the answer is unsure"
+
+
+def _as_clause(caveat: str) -> str:
+    clause = uncapitalised(clipped(caveat, 200))
+    return re.sub(r"^\d{1,2}(?= )", lambda digits: number(int(digits[0])), clause)
+
+
+def _boxes_changed(steps: list[StepRecord], trace: Trace) -> str:
+    sets = (step.output.items for step in steps if isinstance(step.output, ObjectsValue))
+    drawn = {item.id for items in sets for item in items if item.drawn}
+    removed = {item.id for step in steps for item in step.removed}
+    done = [
+        f"{verb} {number(len(ids))} {'box' if len(ids) == 1 else 'boxes'}"
+        for verb, ids in (("drew", drawn), ("removed", removed))
+        if ids
+    ]
+    done += ["merged some tracks"] * any(each.merge for each in trace.corrections)
+    return " and ".join(done) or "corrected the objects found"
+
+
+def _doubtful_choice(step: StepRecord, evidence: Evidence) -> str | None:
+    if step.meaning.kind != "one" or step.corrected or not isinstance(step.output, ObjectsValue):
+        return None
+    if not step.output.items or (chosen := step.output.items[0]).score >= _DOUBTFUL:
+        return None
+    among, say = evidence.target(step), evidence.say
+    phrase = say.phrase(among, False)
+    if chosen.id not in among.objects:
+        return (
+            f"nothing was clearly {plain(say.indefinite(among, False))}, so the likeliest candidate was used"
+        )
+    if len(among.objects) > 1:
+        return f"the likeliest of {number(len(among.objects))} {phrase.head(True)} was used"
+    return f"the {phrase.head(False, counted=False)} is uncertain"

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from ..trace import AnyValue, ImagesValue, ImageValue, Node, ObjectsValue, RecordValue, StepRecord, Trace
 from ..values import to_text, with_article
-from .english.noun_phrases import NounPhrases
-from .english.spans import clipped, percent, quoted
-from .facts.lookup import Lookup, numbered
-from .facts.reader import Reader
+from .lookup import Lookup, numbered
+from .noun_phrases import NounPhrases
+from .reader import Reader
+from .words import clipped, percent, quoted
 
 _WRITTEN_AS_CALLS = ("record", "all", "any", "sum", "len", "max", "min")
 _SIGNS = {"without": "-", "negative": "-"}

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from ..trace import ObjectRecord, ObjectsValue, PlainValue, StepRecord, Trace
 from ..trace.schema import Exchange
-from .english.narration import narrate
-from .english.spans import Span, Text, listed, number, percent, plain, sentence, shown, text, uncapitalised
 from .explanation import WHY, explain, explained
+from .narration import narrate
 from .symbolic import weakest_link
+from .words import Span, Text, listed, number, percent, plain, sentence, shown, text, uncapitalised
 
 _CERTAIN = 0.995
 _MOST_STEPS = 8
@@ -92,7 +92,7 @@ def _verdicts(step: StepRecord, value: ObjectsValue, trace: Trace) -> Text:
         ("a person drew", drawn, ""),
         ("a person removed", step.removed, ""),
     ]
-    kept = group("it kept" if given or left else "it found", value.items if given else own, "least sure")
+    kept = group("it kept" if given else "it found", value.items if given else own, "least sure")
     return listed([kept, *(group(*each) for each in others if each[1])], comma=True)
 
 

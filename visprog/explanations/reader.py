@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from ...trace import ObjectsValue, StepRecord, Trace
-from ..english.spans import clipped, quoted
-from .descriptions import (
+from ..trace import ObjectsValue, StepRecord, Trace
+from .claims import (
     ALL_IMAGES,
     Answering,
     Both,
@@ -19,11 +18,11 @@ from .descriptions import (
     One,
     Related,
     Sharing,
-    Within,
     Without,
 )
 from .lookup import Lookup
 from .selections import passes, selected
+from .words import clipped, quoted
 
 SET_OPERATORS = {"|": Either, "&": Both, "without": Without}
 _MOST_PARTS = 24  # of a description; nobody could follow a longer one
@@ -41,7 +40,7 @@ class Reader(Lookup):
         base = next(iter(self.given_sets(loop)), None)
         if base is None:
             return None
-        rounds = [self.sets[r.name] for r in loop.rounds if r.name in self.sets and passes(r, self)]
+        rounds = [self.sets[r.name] for r in loop.rounds if r.name in self.sets and passes(r, self.trace)]
         return replace(selected(loop, base, self), objects=tuple(i for r in rounds for i in r.objects))
 
     def _read(self, step: StepRecord) -> None:
@@ -75,7 +74,7 @@ class Reader(Lookup):
         return Given(phrase, slot, "" if worded else _picked_by(step), objects=ids)
 
     def _by_meaning(self, step: StepRecord, value: ObjectsValue, ids: tuple[str, ...]) -> Description | None:
-        words, slot, template = self.phrase(step), self.slot(value.image), self.says(step)
+        words, slot = self.phrase(step), self.slot(value.image)
         match "operator" if step.operator else step.meaning.kind, self.given_sets(step):
             case "search", _ if words.endswith(" half") and step.meaning.cases:
                 return Given(words, slot)
@@ -95,7 +94,7 @@ class Reader(Lookup):
                 return SET_OPERATORS[step.module](first, second)
             case "operator" | "passing", [*bases]:
                 return next((base for base in bases if base.objects == ids), None)
-            case _, [base, *anchors] if not template:
+            case _, [base, *anchors] if not self.says(step):
                 # An undeclared module may give other objects than it was given, such as their parts.
                 about = [
                     part for n, anchor in enumerate(anchors) for part in (" and " if n else " for ", anchor)
@@ -112,14 +111,10 @@ class Reader(Lookup):
                 return Related(base, words, replace(others, objects=pointed))
             case "likeness", [base, anchor]:
                 return Sharing(base, words, anchor)
-            case "place", [base]:
-                return Within(base, words)
             case "extreme", [base, *_]:
-                before, _, after = template.partition("{noun}")
-                which = "".join(map(str, self.filled(before.strip(), step)))
-                return Extreme(base, which, self.filled(after.strip(), step))
+                return Extreme(base, *self.superlative(step))
             case _, [base, *_]:
-                return Fitting(base, self.filled(template, step))
+                return Fitting(base, self.said(step))
         return None
 
 

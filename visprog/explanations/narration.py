@@ -1,14 +1,12 @@
 """Each step in plain words."""
 
-from ...trace import ImagesValue, PlainValue, StepRecord, Trace
-from ..facts.descriptions import Description, Extreme, Named, Words
-from ..facts.lookup import HALVES
-from ..facts.reader import Reader
-from ..facts.selections import fullest_round
-from .clauses import Clauses
-from .noun_phrases import RELATIONS, images_of, in_image
-from .predicates import being
-from .spans import clipped, listed, plain, quoted, sentence, shown, text, uncapitalised
+from ..trace import ImagesValue, PlainValue, StepRecord, Trace
+from .claims import Extreme, Named, Words
+from .lookup import HALVES
+from .noun_phrases import RELATIONS, NounPhrases, images_of, in_image
+from .reader import Reader
+from .selections import fullest_round
+from .words import being, clipped, listed, plain, quoted, sentence, shown, text, uncapitalised
 
 OPERATORS = {
     "|": "join {a} and {b}",
@@ -53,71 +51,65 @@ _LOOP_ENDINGS = {
 
 def narrate(trace: Trace, inner: bool = False) -> dict[str, str]:
     """What each step does, by its name. With `inner`, also the steps inside loops."""
-    reader, clauses = Reader(trace), Clauses(trace)
+    reader, say = Reader(trace), NounPhrases(trace)
     steps = trace.by_name.values() if inner else trace.steps
-    return {step.name: plain(sentence(clauses.worded(_order(step, reader, clauses)))) for step in steps}
+    return {step.name: plain(sentence(say.worded(_order(step, reader, say)))) for step in steps}
 
 
-def _loop(loop: StepRecord, reader: Reader, clauses: Clauses) -> Words:
+def _loop(loop: StepRecord, reader: Reader, say: NounPhrases) -> Words:
     """The whole loop as one order, with its body told once."""
     over, kept = next(iter(reader.given_sets(loop)), None), reader.sets.get(loop.name)
     if over and kept and loop.rounds:
         if isinstance(kept, Extreme):
             return "find ", kept
-        if test := plain(clauses.beyond(kept, over, many=True) or ()):
+        if test := plain(say.beyond(kept, over, many=True)):
             return "of ", over, f", keep those {'' if test.startswith('with') else 'that are '}{test}"
-    others = "the images" if reader.refs(loop, ImagesValue) else "the items"
-    members = plain(clauses.worded((over or others,)))
+    members = (
+        plain(say.located(over)) if over else "the images" if reader.refs(loop, ImagesValue) else "the items"
+    )
     if (each := fullest_round(loop)) is None:
         return (f"go through {members}",)
-    outer, clauses.it = clauses.it, clauses.it or reader.sets.get(each.name) or reader.view(each.name)
+    outer, say.it = say.it, say.it or reader.sets.get(each.name) or reader.view(each.name)
     own = (s for s in each.steps if s.loop or (s.output and not s.operator and s.meaning.kind != "one"))
-    body = ", then ".join(plain(clauses.worded(_order(step, reader, clauses))) for step in own)
-    clauses.it = outer
+    body = ", then ".join(plain(say.worded(_order(step, reader, say))) for step in own)
+    say.it = outer
     lead = "for" if over and len(over.objects) == 1 else "for each of"
     return (f"{lead} {members}, {body or 'work out a value'}{_LOOP_ENDINGS.get(loop.module, '')}",)
 
 
-def _order(step: StepRecord, reader: Reader, clauses: Clauses) -> Words:
-    def some(description: Description, many: bool) -> str:
-        return plain(clauses.indefinite(description, many))
-
+def _order(step: StepRecord, reader: Reader, say: NounPhrases) -> Words:
     if step.loop:
-        return _loop(step, reader, clauses)
+        return _loop(step, reader, say)
     if template := OPERATORS.get(step.module) if step.operator else step.meaning.step:
         return reader.filled(template, step)
-    kind, says, words, sets = (
-        step.meaning.kind,
-        reader.says(step),
-        reader.phrase(step),
-        reader.given_sets(step),
-    )
+    kind, words, sets = step.meaning.kind, reader.phrase(step), reader.given_sets(step)
     target, *others = reader.subjects(step)
     keeps = not isinstance(step.output, PlainValue) and bool(step.output or kind in ("relation", "likeness"))
     match kind:
-        case "one" if sets and len(sets[0].objects) < 2:
-            single = some(sets[0], False).partition(" ")[2]
-            return (f"take the {'' if sets[0].objects else 'likeliest candidate for the '}{single}",)
+        case "one" if sets and len(target.objects) < 2:
+            single = plain(say.headed("the", say.phrase(target, False), False))
+            return (f"take {'' if target.objects else 'the likeliest candidate for '}{single}",)
         case "one":
             return "settle on one of ", target
         case "count" if sets:
-            return (f"count the {some(sets[0], True)}{'' if clauses.it else in_image(images_of(sets[0]))}",)
+            where = "" if say.it else in_image(images_of(target))
+            return (f"count the {say.sought(target).removeprefix('the ')}{where}",)
         case "existence" if sets:
-            return (f"check whether there is {some(sets[0], False)}",)
+            return (f"check whether there is {plain(say.indefinite(target, False))}",)
         case "count" | "existence":
             return "count " if kind == "count" else "look for any object in ", target
         case "reading":
             return "read the text in ", target, f" to answer {quoted(words)}" if words else ""
         case "refusal":
             return ("decline the request",)
-        case _ if not says or kind in ("fact", "edit", "view", "naming", "passing", "summary"):
+        case _ if not reader.says(step) or kind in ("fact", "edit", "view", "naming", "passing", "summary"):
             summary = f": {uncapitalised(clipped(step.summary))}" if step.summary else ""
             return (f"run {quoted(step.module)}{summary}",)
         case "search" if words.endswith(" half") and step.meaning.cases:
             return f"take the {words} of ", target
         case "search":
-            return f"look for {some(Named(words), True)} in ", target
-        case "crop" if sets and not sets[0].objects:
+            return f"look for {say.sought(Named(words))} in ", target
+        case "crop" if sets and not target.objects:
             part = f"{HALVES[words]} half" if words in HALVES else "whole picture"
             return (f"with nothing to crop to, take the {part}",)
         case "crop":
@@ -125,30 +117,40 @@ def _order(step: StepRecord, reader: Reader, clauses: Clauses) -> Words:
         case "question" if keeps:
             return f"ask {quoted(words)} about each of ", target, ", and keep those with a yes"
         case "question":
-            options = next((value for value in reader.values(step) if isinstance(value, list)), None)
-            choice = (
-                f", and choose {plain(listed([text(shown(each)) for each in options], 'or'))}"
-                if options
-                else ""
+            options = [
+                text(shown(each))
+                for value in reader.values(step)
+                if isinstance(value, list)
+                for each in value
+            ]
+            return (
+                f"ask {quoted(words)} about ",
+                target,
+                ", and choose " * bool(options),
+                plain(listed(options, "or")),
             )
-            return f"ask {quoted(words)} about ", target, choice
-        case "attribute" if target == clauses.it:
-            return (f"work out its {words}",)
+        case "attribute" if words == "name":
+            return "identify ", target
         case "attribute":
-            return f"work out the {words} of ", target
+            return (f"work out its {words}",) if target == say.it else (f"work out the {words} of ", target)
         case "measure":
-            return "work out the ", *reader.filled(says, step)
+            return "work out the ", *reader.said(step)
         case "extreme":
-            before, _, after = says.partition("{noun}")
-            which = reader.filled(f"{before.strip()} one {after.strip()}".strip(), step)
-            return "of ", target, ", take the ", *which
+            which, after = reader.superlative(step)
+            return (
+                ("find ", Extreme(target, which, after, objects=target.objects[:1]))
+                if sets
+                else (f"find the {which} one ", *after)
+            )
         case "place" if not keeps:
             return "see where ", target, " is" if not sets or len(sets[0].objects) < 2 else " are"
+    if others and not isinstance(others[0], str) and len(others[0].objects) != 1 and words != "between":
+        others = [plain(say.indefinite(others[0], many=False))]  # any one of them will do
     test = {
-        "match": (f"that match {quoted(words)}" if keeps else words,),
+        "match": (f"that match {quoted(words)}" if keeps else say.quality(words) or words,),
         "relation": (f"{RELATIONS.get(words, words)} ", *others[:1]),
         "likeness": (f"of the same {words} as ", *others[:1]),
-    }.get(kind) or reader.filled(says, step)
-    if keeps and sets and len(sets[0].objects) == 1 and kind != "match":
-        return "keep ", target, " if it ", plain(being(clauses.worded(test)))
-    return ("of ", target, ", keep those ", *test) if keeps else ("check whether ", target, " is ", *test)
+    }.get(kind) or reader.said(step)
+    if keeps and (not sets or len(sets[0].objects) != 1 or kind == "match"):
+        return "of ", target, ", keep those ", *test
+    return "check whether ", target, " ", plain(being(say.worded(test)))

@@ -1,4 +1,4 @@
-"""Small pieces of English, and runs of spans."""
+"""Small pieces of English: numbers, nouns, verb phrases, and text whose spans point at objects."""
 
 import re
 from collections.abc import Sequence
@@ -7,8 +7,8 @@ from typing import Any
 
 import inflection
 
-from ...values import plural, singular, to_text, with_article
-from ...values.convert import read_number
+from ..values import plural, singular, to_text, with_article
+from ..values.convert import read_number
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,13 @@ UNITS = (
     | dict.fromkeys(("grass", "sky", "snow", "sand", "water", "dirt", "hair", "hay", "rice"), "patch")
 )
 _UNCOUNTED = {"coffee", "tea", "milk", "wine", "beer", "juice", "soup", "tennis", "soccer", "nothing", *UNITS}
+_UNCOUNTED |= {"breakfast", "lunch", "dinner"}
+_PLURAL_VERBS = {"is": "are", "has": "have", "does": "do"}
+_COMMON_ADJECTIVES = COLOURS | frozenset(
+    "big large small little tall short long wide narrow thick thin round square flat dark light bright "  # noqa: SIM905
+    "old young new wet dry full open clean ripe raw fresh whole bare clear matte metal rubber glass wood "
+    "male female asleep awake on off hot cold soft hard smooth rough sharp blank plain intact".split()
+)
 
 
 def text(*parts: str | Span | Text) -> Text:
@@ -166,3 +173,33 @@ def split_noun(phrase: str) -> tuple[list[str], str, str]:
 
 def inflected(noun: str, many: bool) -> str:
     return plural(noun) if many else singular(noun)
+
+
+def is_adjective(word: str) -> bool:
+    """True only where it is fairly sure, as the caller has a wording that suits any word."""
+    return word in _COMMON_ADJECTIVES or bool(
+        re.search(r"(?=.{5}).*(?:ed|ing|en|ic|ous|ful|less|ive|ish|ar|[tnrz]y)$", word)
+    )
+
+
+def being(words: Text, holds: bool = True) -> Text:
+    """Words that follow "is", with their verb. "With a hat" becomes "has a hat"."""
+    first, _, rest = words[0].text.partition(" ") if words else ("", "", "")
+    if first == "not" and not holds:
+        return text("is ", Span(rest, words[0].objects), words[1:])
+    if first not in ("with", "without") or not rest:
+        return text("is " if holds else "is not ", words)
+    verb = "has" if holds == (first == "with") else "does not have" if first == "with" else "lacks"
+    return text(f"{verb} ", Span(rest, words[0].objects), words[1:])
+
+
+def agreeing(predicate: Text, many: bool) -> Text:
+    """A verb phrase in the singular, made to agree with its subject."""
+    if not many:
+        return predicate
+    first, *more = predicate
+    if not more and (found := re.fullmatch(r"is (not )?an? ([\w -]+)", first.text)):
+        return text(f"are {found[1] or ''}{plural(found[2])}")
+    verb, _, rest = first.text.partition(" ")
+    bare = _PLURAL_VERBS.get(verb) or re.sub(r"(?<=ch|sh|ss)es$|(?<!s)s$", "", verb)
+    return text(f"{bare} {rest}", *more)

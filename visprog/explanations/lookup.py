@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from ...trace import (
+from ..trace import (
     AnyValue,
     ImagesValue,
     ImageValue,
@@ -14,9 +14,8 @@ from ...trace import (
     StepRecord,
     Trace,
 )
-from ...values import singular, to_text
-from ..english.spans import COLOURS, PEOPLE, clipped, formatted, image_name
-from .descriptions import (
+from ..values import singular, to_text
+from .claims import (
     Answering,
     Description,
     Fitting,
@@ -24,10 +23,10 @@ from .descriptions import (
     Matching,
     Named,
     Related,
-    Within,
     Words,
     the,
 )
+from .words import COLOURS, PEOPLE, clipped, formatted, image_name
 
 # The half of the picture that a crop shows when it has no object to go by.
 HALVES = {"left of": "left", "right of": "right", "above": "top", "below": "bottom"}
@@ -44,28 +43,25 @@ def first_sightings(trace: Trace) -> dict[str, ObjectRecord]:
     Later steps multiply that score by their own doubts, which a reader would take for a contradiction.
     """
     first: dict[str, ObjectRecord] = {}
-    for step in trace.by_name.values():
-        for item in (
-            (*step.output.items, *step.output.rejected) if isinstance(step.output, ObjectsValue) else ()
-        ):
+    for value in _sets(trace):
+        for item in (*value.items, *value.rejected):
             first.setdefault(item.id, item)
     return first
 
 
 def numbered(trace: Trace) -> dict[str, int]:
     """The number on each object's box, by its id. One that it had before a correction stays."""
-    sets = [step.output for step in trace.by_name.values() if isinstance(step.output, ObjectsValue)]
-    removed = [item for step in trace.by_name.values() for item in step.removed]
     numbers = {item: track.number for item, track in trace.tracks.items()} | trace.numbers
+    kept = [item for value in _sets(trace) for item in value.items]
+    removed = [item for step in trace.by_name.values() for item in step.removed]
     doubts = [doubt.object for step in trace.by_name.values() for doubt in step.doubts]
-    for item in (
-        *(i for each in sets for i in each.items),
-        *removed,
-        *doubts,
-        *first_sightings(trace).values(),
-    ):
+    for item in (*kept, *removed, *doubts, *first_sightings(trace).values()):
         numbers.setdefault(item.id, len(numbers) + 1)
     return numbers
+
+
+def _sets(trace: Trace) -> list[ObjectsValue]:
+    return [step.output for step in trace.by_name.values() if isinstance(step.output, ObjectsValue)]
 
 
 class Lookup:
@@ -76,9 +72,6 @@ class Lookup:
         self.records: dict[str, ObjectRecord] = {}
         self.attributes: dict[str, dict[str, str]] = {}  # what was observed, by object id
         self.sets: dict[str, Description] = {}  # by the name of a step or of a loop's round
-
-    def value(self, node: Node) -> AnyValue | None:
-        return value_at(node, self.trace)
 
     def number(self, name: str | None) -> int | None:
         """The place, from 1, of the step with this name, or of the loop that holds it."""
@@ -97,7 +90,7 @@ class Lookup:
 
     def values(self, step: StepRecord) -> list[Any]:
         """The step's text, number, truth and list arguments, in order."""
-        given = map(self.value, step.inputs.values())
+        given = (value_at(node, self.trace) for node in step.inputs.values())
         return [value.value for value in given if isinstance(value, PlainValue)]
 
     def target(self, step: StepRecord) -> Description:
@@ -118,8 +111,7 @@ class Lookup:
         part = self.placed(Given("area", slot), name)
         if isinstance(part, Related) and part.relation == "around":
             return part.anchor
-        whole = Given(image_name(slot))
-        return part if isinstance(part, Related | Within) else whole
+        return Given(image_name(slot)) if isinstance(part, Given) else part
 
     def says(self, step: StepRecord) -> str:
         """The template that the step's module declares for these arguments."""
@@ -127,10 +119,17 @@ class Lookup:
         given = map(to_text, (*self.values(step), *meaning.defaults.values()))
         return next((meaning.cases[text] for text in given if text in meaning.cases), meaning.says)
 
+    def said(self, step: StepRecord) -> Words:
+        return self.filled(self.says(step), step)
+
+    def superlative(self, step: StepRecord) -> tuple[str, Words]:
+        """For an extreme: the words before its noun, and those after it."""
+        before, _, after = self.says(step).partition("{noun}")
+        return "".join(map(str, self.filled(before.strip(), step))), self.filled(after.strip(), step)
+
     def phrase(self, step: StepRecord) -> str:
         """What the module says, where that is only text."""
-        words = self.filled(self.says(step), step)
-        return clipped("".join(part for part in words if isinstance(part, str)), 200)
+        return clipped("".join(part for part in self.said(step) if isinstance(part, str)), 200)
 
     def tested(self, step: StepRecord) -> Description | None:
         """For a step that gives yes or no: the description that has an object exactly when it gives yes."""
@@ -141,14 +140,14 @@ class Lookup:
             case "match" if words:
                 return Matching(target, words.lower())
             case "test" if words:
-                return Fitting(target, self.filled(self.says(step), step))
+                return Fitting(target, self.said(step))
             case "question" if words:
                 return Answering(target, words)
         return None
 
     def measure_of(self, step: StepRecord, subject: Description) -> str | None:
         """ "area", for a step that measures the area of `subject`."""
-        match step.meaning.kind, self.filled(self.says(step), step):
+        match step.meaning.kind, self.said(step):
             case "measure", (str() as noun, about) if about == subject and noun.endswith(" of "):
                 return noun.removesuffix(" of ")
         return None
@@ -185,7 +184,7 @@ class Lookup:
         if form == "step":
             places = {each.name: f"step {n}" for n, each in enumerate(self.trace.steps, 1)}
             return places.get(ref or "", "the other" if name == "b" else "one test")
-        value = self.value(node) if node else step.output
+        value = value_at(node, self.trace) if node else step.output
         if isinstance(value, PlainValue) and (node or name == "value"):
             return formatted(value.value, form)
         if isinstance(value, ImageValue) and ref:
@@ -208,8 +207,8 @@ class Lookup:
             return base
         relation, anchor = self.phrase(step) or "around", next(iter(self.given_sets(step)), None)
         if isinstance(anchor, Given) and anchor.phrase.endswith(" half") and relation == "around":
-            return Within(base, f"in the {anchor.phrase}", objects=base.objects)
+            return Fitting(base, (f"in the {anchor.phrase}",), objects=base.objects)
         if anchor and anchor.objects:
             return Related(base, relation, the(anchor), objects=base.objects)
         half = HALVES.get(relation)
-        return Within(base, f"in the {half} half", objects=base.objects) if half else base
+        return Fitting(base, (f"in the {half} half",), objects=base.objects) if half else base

@@ -1,12 +1,13 @@
 """Describes the objects that a loop selects, by what its test or its key says about each."""
 
+import functools
 from dataclasses import replace
 
-from ...trace import Node, PlainValue, Round, StepRecord, Trace
-from ...values import to_text, with_article
-from ..english.spans import inflected, number, split_noun
-from .descriptions import Description, Either, Extreme, Fitting, Matching, Named, Narrowed, Related, Without
-from .lookup import Lookup
+from ..trace import Node, PlainValue, Round, StepRecord, Trace
+from ..values import to_text, with_article
+from .claims import Description, Either, Extreme, Fitting, Matching, Named, Narrowed, Related, Without
+from .lookup import Lookup, value_at
+from .words import inflected, number, split_noun
 
 _BOUNDS = {
     "==": "exactly",
@@ -18,10 +19,12 @@ _BOUNDS = {
 }
 
 
-def passes(each: Round, trace: Trace | Lookup) -> bool:
+def passes(each: Round, trace: Trace) -> bool:
     """Whether a round's member is one of the loop's own, and not a rejected candidate or one that failed."""
-    reader = Lookup(trace) if isinstance(trace, Trace) else trace
-    return each.kept and (each.test is None or _holds(each.test, reader))
+    if each.test is None:
+        return each.kept
+    value = value_at(each.test, trace)
+    return each.kept and isinstance(value, PlainValue) and value.value not in (False, None, "no")
 
 
 def fullest_round(loop: StepRecord) -> Round | None:
@@ -34,7 +37,7 @@ def selected(loop: StepRecord, base: Description, reader: Lookup) -> Description
     each = fullest_round(loop)
     if each is None or each.name not in reader.sets:
         return base
-    body = _Body(loop, each, reader)
+    body = _Body(each, reader)
     if loop.module in ("max by", "min by"):
         return Extreme(base, "", (body.superlative(highest=loop.module == "max by"),))
     if each.test is None:
@@ -42,16 +45,11 @@ def selected(loop: StepRecord, base: Description, reader: Lookup) -> Description
     return body.narrowed(base, each.test) or Fitting(base, ("picked by the program's test",))
 
 
-def _holds(test: Node, reader: Lookup) -> bool:
-    value = reader.value(test)
-    return isinstance(value, PlainValue) and value.value not in (False, None, "no")
-
-
 class _Body:
     """One round's steps, read as what they say about any member."""
 
-    def __init__(self, loop: StepRecord, each: Round, reader: Lookup) -> None:
-        self.loop, self.each, self.reader, self.member = loop, each, reader, reader.sets[each.name]
+    def __init__(self, each: Round, reader: Lookup) -> None:
+        self.each, self.reader, self.member = each, reader, reader.sets[each.name]
         self.steps = {step.name: step for step in each.steps}
 
     def superlative(self, highest: bool) -> str:
@@ -73,29 +71,28 @@ class _Body:
             case "not", [only]:
                 return (inner := self.narrowed(base, only)) and Without(base, inner)
             case "and", [first, second]:
-                inner = self.narrowed(base, first)
-                return inner and self.narrowed(replace(inner, objects=self._passing(first)), second)
+                return (inner := self.narrowed(base, first)) and self.narrowed(inner, second)
             case "or", [first, second]:
                 one, other = self.narrowed(base, first), self.narrowed(base, second)
                 return Either(one, other) if one and other else None
             case sign, [first, second] if first.ref in self.steps and second.ref not in self.steps:
-                value = self.reader.value(second)
+                value = value_at(second, self.reader.trace)
                 known = isinstance(value, PlainValue) and value.value
                 return self._compared(base, self.steps[first.ref], sign, known)
         return None
 
     def _compared(self, base: Description, step: StepRecord, sign: str, value: object) -> Description | None:
         if step.meaning.kind == "attribute" and self.reader.target(step) == self.member and value:
-            fitting: Description | None = None
-            for wanted in value if isinstance(value, list) else [value]:
-                one = Matching(base, to_text(wanted).lower())
-                fitting = Either(fitting, one) if fitting else one
-            assert fitting
-            return {
-                "==": fitting,
-                "in": fitting,
-                **dict.fromkeys(("!=", "not in"), Without(base, fitting)),
-            }.get(sign)
+            wanted = value if isinstance(value, list) else [value]
+            options: list[Description] = [Matching(base, to_text(each).lower()) for each in wanted]
+            fitting = functools.reduce(Either, options)
+            return (
+                fitting
+                if sign in ("==", "in")
+                else Without(base, fitting)
+                if sign in ("!=", "not in")
+                else None
+            )
         if sign not in _BOUNDS or isinstance(value, bool) or not isinstance(value, int | float):
             return None
         if counted := self._counted(step, many=value != 1):
@@ -106,15 +103,6 @@ class _Body:
             amount = f"{_BOUNDS[sign]} {to_text(value)} {step.meaning.unit}".strip()
             return Fitting(base, (f"with {with_article(measure)} of {amount}",))
         return None
-
-    def _passing(self, test: Node) -> tuple[str, ...]:
-        """The members for which this step of the body holds, each in its own round."""
-        place = list(self.steps).index(test.ref or "")
-        rounds = [
-            r for r in self.loop.rounds if r.kept and r.name in self.reader.sets and place < len(r.steps)
-        ]
-        held = (r for r in rounds if _holds(Node(ref=r.steps[place].name), self.reader))
-        return tuple(item for r in held for item in self.reader.sets[r.name].objects)
 
     def _rebased(self, description: Description, base: Description) -> Description | None:
         """A narrowing of the member, as the same narrowing of `base`."""

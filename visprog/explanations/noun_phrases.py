@@ -1,10 +1,11 @@
 """Descriptions as noun phrases."""
 
+import re
 from dataclasses import dataclass, replace
 
-from ...trace import ObjectsValue, Trace
-from ...values import singular, with_article
-from ..facts.descriptions import (
+from ..trace import ObjectsValue, Trace
+from ..values import singular, with_article
+from .claims import (
     ALL_IMAGES,
     Answering,
     Both,
@@ -20,12 +21,11 @@ from ..facts.descriptions import (
     One,
     Related,
     Sharing,
-    Within,
     Without,
     Words,
 )
 from .questions import yes_no
-from .spans import (
+from .words import (
     GENERIC,
     PEOPLE,
     PREPOSITIONS,
@@ -33,7 +33,9 @@ from .spans import (
     Span,
     Text,
     image_name,
+    indefinite,
     inflected,
+    is_adjective,
     is_participle,
     listed,
     number,
@@ -45,6 +47,7 @@ from .spans import (
 )
 
 _DRINKS = {"wine", "beer", "water", "drinking", "shot"}  # such glasses come one at a time
+_SHADES = {"dark", "light", "bright"}
 RELATIONS = {"left of": "to the left of", "right of": "to the right of"}
 
 
@@ -64,12 +67,16 @@ class Phrase:
     modifiers: tuple[Modifier, ...] = ()
     last: Text = ()  # what follows even the modifiers, as in " nearest to the door"
 
-    def head(self, many: bool) -> str:
-        if self.noun in UNITS:
-            words = [inflected(UNITS[self.noun], many), "of", *self.adjectives, self.noun, self.tail]
-        else:
-            words = [*self.adjectives, inflected(self.noun, many), self.tail]
-        return " ".join(filter(None, words))
+    @property
+    def is_mass(self) -> bool:
+        """Like "grass", which needs a unit only when it is counted."""
+        return UNITS.get(self.noun, "pair") != "pair"
+
+    def head(self, many: bool, counted: bool = True) -> str:
+        words = [*self.adjectives, self.noun if self.noun in UNITS else inflected(self.noun, many), self.tail]
+        if self.noun in UNITS and (counted or not self.is_mass):
+            words = [inflected(UNITS[self.noun], many), "of", *words]
+        return re.sub(r"\btv(?=s?\b)", "TV", " ".join(filter(None, words)))
 
     def modified(self, *words: str | Text, bare: bool = True) -> "Phrase":
         return replace(self, modifiers=(*self.modifiers, Modifier(text(*words), bare)))
@@ -82,20 +89,46 @@ class NounPhrases:
         found = (step.output for step in trace.by_name.values() if isinstance(step.output, ObjectsValue))
         self.labels = {item.label for value in found for item in value.items + value.rejected}
         self.it: Description | None = None  # set while a loop's body is told for any member, not for one
-        self.told: set[tuple[tuple[str, ...], str]] = set()  # the objects and attributes already stated
-        self._phrases: dict[tuple[Description, bool, int], Phrase] = {}
+        self._phrases: dict[tuple[Description, bool], Phrase] = {}
+
+    def worded(self, words: Words) -> Text:
+        return text(*(part if isinstance(part, str) else self.located(part) for part in words))
+
+    def located(self, description: Description) -> Text:
+        """With "the", and with its image if there are several."""
+        if description.objects or description == self.it:
+            words = self.definite(description)
+        else:  # a view of the picture, or a set that is empty
+            many = not any(isinstance(part, Given) and not part.how for part in description.tree)
+            words = self.headed("the", self.phrase(description, many), many)
+        return text(words, "" if self.it else in_image(images_of(description)))
+
+    def sought(self, description: Description) -> str:
+        """ "cups or vases", whether or not there are any."""
+        return plain(self.indefinite(description, many=True))
+
+    def quality(self, phrase: str) -> str:
+        """A phrase to match as words that follow "is": "a cube", "hard and blue". Empty if it is unclear."""
+        adjectives, last, tail = split_noun(phrase)
+        if last in self.nouns | self.labels:
+            return indefinite(phrase)
+        if not (last in self.order or is_adjective(last) or (tail and is_adjective([*adjectives, last][0]))):
+            return ""
+        is_list = not tail and all(word not in _SHADES and is_adjective(word) for word in adjectives)
+        return plain(listed([text(word) for word in (*adjectives, last)])) if is_list else phrase
 
     def headed(
-        self, lead: str, phrase: Phrase, many: bool, objects: tuple[str, ...], nested: bool = False
+        self, lead: str, phrase: Phrase, many: bool, objects: tuple[str, ...] = (), nested: bool = False
     ) -> Text:
         """The phrase after a determiner or a number, pointing at `objects`."""
-        return text(Span(f"{lead} {phrase.head(many)}".strip(), objects), _following(phrase, many, nested))
+        head = phrase.head(many, counted=lead not in ("", "the", "no"))
+        return text(Span(f"{lead} {head}".strip(), objects), _following(phrase, many, nested))
 
     def counted(self, description: Description, count: int, exact: bool = True) -> Text:
         """ "two cups to the left of the laptop", "at least ten cups", "a cup", "no cups"."""
         if count == 1 and not exact:
             return self.indefinite(description, many=False, point=True)
-        if not count and self._unlike(description):
+        if not count and self.unlike(description):
             return text("no ", self.indefinite(description, many=True))
         lead = f"{'' if exact else 'at least '}{number(count) if count else 'no'}"
         return self.headed(lead, self.phrase(description, count != 1), count != 1, description.objects)
@@ -108,55 +141,46 @@ class NounPhrases:
         if self.it:
             one = isinstance(description, One | Extreme)
             return self.headed("the", self.phrase(description, not one), not one, (), nested)
-        found = [option for option in self._unlike(description) if option.objects]
+        found = [option for option in self.unlike(description) if option.objects]
         if found and {item for option in found for item in option.objects} == set(description.objects):
             return listed([self.definite(option, nested) for option in found])
         core = description.base if isinstance(description, One) else description
-        if (
-            isinstance(core, Extreme)
-            and not core.after
-            and len(core.base.objects) > 1
-            and self._unlike(core.base)
-        ):
-            return text(
-                Span(f"the {core.which}", description.objects), " of ", self.definite(core.base, True)
-            )
-        lead = f"the {number(count)}" if count > 1 else "the"
-        return self.headed(
-            lead, self.phrase(description, count != 1), count != 1, description.objects, nested
-        )
+        if isinstance(core, Extreme) and not core.after and core.base.objects[1:] and self.unlike(core.base):
+            among = self.definite(core.base, nested=True)
+            return text(Span(f"the {core.which}", description.objects), " of ", among)
+        lead, many = f"the {number(count)}" if count > 1 else "the", count != 1
+        return self.headed(lead, self.phrase(description, many), many, description.objects, nested)
 
     def indefinite(self, description: Description, many: bool, point: bool = False) -> Text:
         """ "a cup", "cups", "a cup or a vase". It points at the objects only if `point` is set."""
         if isinstance(description, One | Extreme) and description.objects:
             return self.definite(description, nested=True)
-        if options := self._unlike(description):
+        if options := self.unlike(description):
             return listed([self.indefinite(option, many, point) for option in options], "or")
         phrase = self.phrase(description, many)
-        article = "" if many else with_article(phrase.head(many)).partition(" ")[0]
+        article = "" if many or phrase.is_mass else with_article(phrase.head(many)).partition(" ")[0]
         return self.headed(article, phrase, many, description.objects if point else ())
 
-    def _unlike(self, description: Description) -> list[Description]:
+    def unlike(self, description: Description) -> list[Description]:
         """The options of a union, if they have different nouns and so are best told one by one."""
         options = _options(description)
         return options if len({self.phrase(option, True).noun for option in options}) > 1 else []
 
-    def beyond(self, description: Description, base: Description, many: bool) -> Text | None:
-        """What sets a description apart from a wider one, as words that follow "is"; None if a noun does."""
+    def beyond(self, description: Description, base: Description, many: bool) -> Text:
+        """What sets a description apart from a wider one, as words that follow "is"; empty if a noun does."""
         narrow, wide = self.phrase(description, many), self.phrase(base, many)
         if narrow.noun not in (wide.noun, *GENERIC) or narrow.tail not in ("", wide.tail):
-            return None
+            return ()
         adjectives = " ".join(word for word in narrow.adjectives if word not in wide.adjectives)
-        parts = [text(adjectives)] if adjectives else []
+        parts = [text(self.quality(adjectives) or adjectives)] if adjectives else []
         parts += [modifier.words for modifier in narrow.modifiers if modifier not in wide.modifiers]
-        return listed(parts) if parts else None
+        return listed(parts)
 
     def phrase(self, description: Description, many: bool) -> Phrase:
         """Cached, because a nested description asks for each of its parts more than once."""
-        key = description, many, len(self.told)
-        if key not in self._phrases:
-            self._phrases[key] = self._phrase(description, many)
-        return self._phrases[key]
+        if (description, many) not in self._phrases:
+            self._phrases[description, many] = self._phrase(description, many)
+        return self._phrases[description, many]
 
     def _phrase(self, description: Description, many: bool) -> Phrase:
         if isinstance(description, Named | Given):
@@ -176,23 +200,19 @@ class NounPhrases:
                 return _answering(base, question)
             case Member(place=place) if place:
                 return replace(base, adjectives=(ordinal(place), *base.adjectives))
-            case Related(relation="between", anchor=anchor) if len(anchor.objects) > 1:
-                return base.modified("between ", self.definite(anchor, nested=True))
             case Related(relation=relation, anchor=anchor):
-                others = self.indefinite(anchor, many and len(anchor.objects) > 1, point=True)
+                if len(anchor.objects) == 1 or (relation == "between" and anchor.objects):
+                    others = self.definite(anchor, nested=True)
+                else:
+                    others = self.indefinite(anchor, many and bool(anchor.objects), point=True)
+                if plain(others) == f"the {base.head(False)}":
+                    others = text(Span(f"another {base.head(False)}", anchor.objects))
                 return base.modified(f"{RELATIONS.get(relation, relation)} ", others)
-            case Sharing(attribute=attribute, anchor=anchor) if (anchor.objects, attribute) in self.told:
-                if set(anchor.objects) & set(description.base.objects):
-                    base = replace(base, adjectives=("other", *base.adjectives))
-                return base.modified(f"of the same {attribute}")
             case Sharing(attribute=attribute, anchor=anchor):
                 return base.modified(f"of the same {attribute} as ", self.definite(anchor, nested=True))
-            case Within(place=place):
-                return base.modified(place)
             case Fitting(words=test):
-                return base.modified(
-                    self._inside(test), bare=not str(next(iter(test), "")).startswith("not ")
-                )
+                inside = self._inside(test)
+                return base.modified(inside, bare=not plain(inside).startswith("not "))
             case Extreme(which=which, after=after):
                 base = replace(base, adjectives=(*which.split(), *base.adjectives))
                 if base.modifiers and str(next(iter(after), "")).startswith("with "):
@@ -251,13 +271,9 @@ class NounPhrases:
         if len({phrase.head(many) for phrase in phrases}) == 1 and all(p.modifiers for p in phrases):
             shared = replace(phrases[0], modifiers=())
             sides = [listed([modifier.words for modifier in side.modifiers]) for side in phrases]
-        elif len({phrase.noun for phrase in phrases}) == 1 and all(
-            p.adjectives and not p.modifiers for p in phrases
-        ):
-            shared, sides = (
-                replace(phrases[0], adjectives=()),
-                [text(" ".join(p.adjectives)) for p in phrases],
-            )
+        elif all(p.noun == phrases[0].noun and p.adjectives and not p.modifiers for p in phrases):
+            shared = replace(phrases[0], adjectives=())
+            sides = [text(" ".join(phrase.adjectives)) for phrase in phrases]
         else:
             shared, sides = Phrase((), "thing"), [self.indefinite(option, many) for option in options]
         return shared.modified("either " if len(sides) == 2 else "", listed(sides, "or"), bare=False)
@@ -301,10 +317,6 @@ def in_image(slots: set[str]) -> str:
     if ALL_IMAGES in slots:
         return " across the images"
     names = {image_name(slot) for slot in slots} - {"picture"}
-    return (
-        f" across the {number(len(names))} images"
-        if len(names) > 1
-        else f" in the {names.pop()}"
-        if names
-        else ""
-    )
+    if len(names) > 1:
+        return f" across the {number(len(names))} images"
+    return f" in the {names.pop()}" if names else ""

@@ -1,9 +1,10 @@
-"""Sets of objects, described by what they are rather than by the steps that found them.
+"""What a sentence says, as data: descriptions of sets of objects, and claims about them.
 
 A description means something in any scene, so it can be evaluated against a true one. `objects` holds the
 ids of those that this run found to fit it.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 ALL_IMAGES = "images"  # in place of one input's name
@@ -95,13 +96,6 @@ class Sharing(Narrowed):
 
 
 @dataclass(frozen=True)
-class Within(Narrowed):
-    """Those in a part of the picture, such as "in the left half" or "around the bus"."""
-
-    place: str
-
-
-@dataclass(frozen=True)
 class Extreme(Narrowed):
     which: str  # the words before the noun: "largest"
     after: Words = ()  # and those after it: "nearest to the door"
@@ -109,7 +103,7 @@ class Extreme(Narrowed):
 
 @dataclass(frozen=True)
 class Fitting(Narrowed):
-    """Those that pass a test, which is worded to follow "is": "without a hat"."""
+    """Those that pass a test, which is worded to follow "is": "without a hat", "in the left half"."""
 
     words: Words
 
@@ -139,3 +133,65 @@ class Either(Description):
 def the(description: Description) -> Description:
     """The best of a set, as one object."""
     return description if isinstance(description, One) else One(description, objects=description.objects[:1])
+
+
+@dataclass(frozen=True)
+class Count:
+    """There are exactly `count` of a description, zero included; or at least that many, if not `exact`."""
+
+    description: Description
+    count: int
+    exact: bool = True
+
+
+@dataclass(frozen=True)
+class Are:
+    """Each of `objects` fits a description: these are "small red cubes"."""
+
+    objects: tuple[str, ...]
+    description: Description
+
+
+@dataclass(frozen=True)
+class Has:
+    """The object `subject.objects[0]` has this value of an attribute."""
+
+    subject: Description
+    attribute: str
+    value: str
+
+
+@dataclass(frozen=True)
+class Holds:
+    """One object is in a relation to another: `subject` is "left of" `other`."""
+
+    subject: str
+    relation: str
+    other: str
+
+
+Claim = Count | Are | Has | Holds
+
+
+def implied(description: Description) -> Iterator[Claim]:
+    """That the objects of a noun phrase fit its noun and its relations, and so for each anchor in it."""
+    core, objects = description, description.objects
+    while isinstance(core, One | Related):
+        if isinstance(core, Related) and isinstance(core.anchor, One):
+            yield from (Holds(a, core.relation, b) for a in objects for b in core.anchor.objects)
+        elif isinstance(core, Related):
+            break
+        core = core.base
+    if objects and not isinstance(core, Given):
+        yield Are(objects, core)
+    for anchor in _anchors(description):
+        yield from implied(anchor)
+
+
+def _anchors(description: Description) -> Iterator[Description]:
+    """The single objects that a description mentions, other than its own, outermost only."""
+    for part in description.parts:
+        if isinstance(part, One) and not (isinstance(description, Narrowed) and part is description.base):
+            yield part
+        else:
+            yield from _anchors(part)

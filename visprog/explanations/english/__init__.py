@@ -1,1 +1,0 @@
-"""How the facts of a trace are said."""
