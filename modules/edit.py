@@ -5,6 +5,8 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
+import numpy as np
+
 from visprog import (
     INPUT,
     BackendError,
@@ -24,7 +26,7 @@ from .hiding import to_hide
 from .painting import effects, emojis
 from .painting.canvas import Canvas
 from .painting.captions import captioned, read_colour
-from .painting.shapes import face_cover, solid, with_rim, without
+from .painting.shapes import face_cover, solid, without
 from .perception.outlines import outlined
 from .text.written import is_text
 
@@ -65,7 +67,7 @@ def blur(objects: Objects, image: Image = INPUT, *, context: Context) -> Image:
 
     A face is covered whole, whatever its outline. Blurring is no guarantee of anonymity.
     """
-    return _edit(partial(effects.blurred, strength=_strength(objects)), objects, image, context, hiding=True)
+    return _hide(partial(effects.blurred, strength=_strength(objects)), objects, image, context)
 
 
 @module(says="{objects} {is} pixelated", step="pixelate {objects}", hides=True)
@@ -74,9 +76,7 @@ def pixelate(objects: Objects, image: Image = INPUT, *, context: Context) -> Ima
 
     A face is covered whole. Like blurring, it is no guarantee of anonymity.
     """
-    return _edit(
-        partial(effects.pixelated, strength=_strength(objects)), objects, image, context, hiding=True
-    )
+    return _hide(partial(effects.pixelated, strength=_strength(objects)), objects, image, context)
 
 
 @module(says="{objects} {is} blacked out", step="black out {objects}", hides=True)
@@ -115,11 +115,7 @@ def erase(objects: Objects, image: Image = INPUT, *, context: Context) -> Image:
     """
     if context.has("inpainter"):
         return replace(objects, "empty background", image, inpainter=context.inpainter, context=context)
-
-    def fill(image: Image, masks: Sequence[Mask]) -> Image:
-        return effects.filled(image, [with_rim(mask) for mask in masks], effects.from_the_edges)
-
-    return _edit(fill, objects, image, context, hiding=True)
+    return _hide(effects.filled, objects, image, context)
 
 
 @module(says="{objects} {is} cut out", step="cut out {objects}")
@@ -162,15 +158,10 @@ def replace(
     if not prompt.strip():
         raise StepError("The prompt is empty. Say what should take the object's place.")
 
-    def fill(image: Image, masks: Sequence[Mask]) -> Image:
-        return effects.filled(
-            image,
-            [with_rim(mask) for mask in masks],
-            lambda view, hole: inpainter.inpaint(view, hole, prompt),
-            _INPAINTER_SIDE,
-        )
+    def paint(view: Image, hole: Mask) -> np.ndarray:
+        return inpainter.inpaint(view, hole, prompt)
 
-    return _edit(fill, objects, image, context, hiding=True)
+    return _hide(partial(effects.filled, filler=paint, longest=_INPAINTER_SIDE), objects, image, context)
 
 
 def check_same_picture(objects: Objects, image: Image) -> None:
@@ -225,3 +216,6 @@ def _edit(
             context.note(f"The segmenter found no outline for the {item.label}, so its box stands in.")
         masks.append(item.mask or solid(item.box))
     return effect(image, masks)
+
+
+_hide = partial(_edit, hiding=True)

@@ -10,7 +10,7 @@ import PIL.ImageFilter
 from visprog import Image, Mask
 
 from .canvas import Canvas, Patch, covered, slices, strips
-from .shapes import bitmap_of
+from .shapes import bitmap_of, with_rim
 
 _OBJECT_BLUR = 1 / 8  # the Gaussian's deviation, as a share of the object's size
 _BACKGROUND_BLUR = 1 / 80  # as a share of the photo's longer side
@@ -75,9 +75,18 @@ def blurred_outside(image: Image, masks: Sequence[Mask]) -> Image:
     return canvas.current()
 
 
-def filled(image: Image, masks: Sequence[Mask], filler: Filler, longest: int = _FILL_SIDE) -> Image:
+def _from_the_edges(image: Image, hole: Mask) -> np.ndarray:
+    """Classical inpainting, by Telea's method."""
+    import cv2
+
+    return cv2.inpaint(image.array, hole.render(image.box).astype(np.uint8), 5, cv2.INPAINT_TELEA)
+
+
+def filled(
+    image: Image, masks: Sequence[Mask], filler: Filler = _from_the_edges, longest: int = _FILL_SIDE
+) -> Image:
     """Each hole in turn, filled from a view of its surroundings that is at most `longest` across."""
-    canvas = Canvas(image)
+    canvas, masks = Canvas(image), [with_rim(mask) for mask in masks]
     for position, mask in enumerate(masks):
         margin = max(mask.box.width, mask.box.height) / 2 + 8
         around = canvas.current().crop(mask.box.padded(margin, margin))
@@ -87,13 +96,6 @@ def filled(image: Image, masks: Sequence[Mask], filler: Filler, longest: int = _
         patch = PIL.Image.fromarray(filler(small, Mask(small.box, hole)))
         canvas.paint(Patch(patch, around.box), around.box, [mask])
     return canvas.current()
-
-
-def from_the_edges(image: Image, hole: Mask) -> np.ndarray:
-    """Classical inpainting, by Telea's method. It is a `Filler`."""
-    import cv2
-
-    return cv2.inpaint(image.array, hole.render(image.box).astype(np.uint8), 5, cv2.INPAINT_TELEA)
 
 
 def transparent_outside(image: Image, masks: Sequence[Mask]) -> Image:
