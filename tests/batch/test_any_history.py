@@ -31,7 +31,7 @@ class Killed(BaseException):
 
 @contextlib.contextmanager
 def killed_after(writes):
-    """From then on nothing reaches the disk: no file is replaced or deleted, and no transaction begun."""
+    """From then on nothing reaches the disk: no file is replaced or deleted, and no row changed."""
     made = itertools.count()
 
     def counted(real):
@@ -46,7 +46,7 @@ def killed_after(writes):
         contextlib.suppress(Killed),
         mock.patch("os.replace", counted(os.replace)),
         mock.patch("visprog.batch.store.folder.Folder.delete", counted(Folder.delete)),
-        mock.patch.object(Database, "transaction", counted(Database.transaction)),
+        mock.patch.object(Database, "change", counted(Database.change)),
     ):
         yield
 

@@ -108,7 +108,7 @@ def test_ten_thousand_items_are_sorted_whole_but_drawn_a_page_at_a_time(job, pag
     first = folder.item("1.png")
     with folder.transaction():
         for n in range(1, 10_000):
-            folder.database.insert(
+            folder.database.items.add(
                 first.changed(id=f"copy {n}", answer=str(n % 500), confidence=1 - n / 10_000)
             )
     assert write_gallery(folder, "Many").stat().st_size < 2_000_000

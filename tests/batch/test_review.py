@@ -8,7 +8,6 @@ import pytest
 from scripted import scripted_engine
 from visprog import Correction, InputError, load_trace
 from visprog.batch import Folder, Review, Spec, Stale, review, run_batch
-from visprog.batch.store.database import Database
 
 SHOW = Folder.show
 
@@ -133,7 +132,7 @@ def large(job, batch, monkeypatch):
 def test_in_a_large_folder_a_save_reads_no_other_item(job, large, monkeypatch):
     before, fixed = Path("out/results.jsonl").read_bytes(), without_a_cup(large)
     with monkeypatch.context() as patch:
-        patch.delattr(Database, "items")
+        patch.delattr(Folder, "items")
         large.save("3.png", *fixed)
     assert Path("out/results.jsonl").read_bytes() == before
     assert [item.answer for item in Folder("out").items()] == ["1", "2", "2"]

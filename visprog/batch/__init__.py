@@ -8,9 +8,8 @@ from .engines import describe_engine, engine_for
 from .items import Inputs, Item, Panel, Row, Task
 from .job import run_batch
 from .output.gallery import write_gallery
-from .progress import progress_bar
 from .review import Review, reopen
-from .runner import Tally, open_job, run_items
+from .runner import Tally, open_job, progress_bar, run_items
 from .store.folder import Folder, Stale
 from .store.item import StoredItem
 from .store.spec import Spec

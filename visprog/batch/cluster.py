@@ -1,4 +1,4 @@
-"""The same job on Ray Data. The driver plans and writes; each actor loads the models once and runs items."""
+"""Work on Ray Data. Each worker loads the models once and runs items; only the driver writes."""
 
 import contextlib
 import logging
@@ -8,12 +8,11 @@ import socket
 import sys
 import warnings
 from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import cache
 from types import ModuleType
-from typing import Any
-from unittest import mock
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from ..engine import Engine
@@ -22,12 +21,10 @@ from ..settings import Settings
 from .crashes import watchdog
 from .engines import whole_path
 from .items import Item
-from .output.records import Record
-from .plans import StoredPlan
-from .task import ProgramTask
-from .worker import crash_record, work
 
-_CHUNKS_A_BLOCK = 2  # so that decoding overlaps; a killed worker loses at most its block
+Outcome = TypeVar("Outcome")
+Work = Callable[[Sequence[Item]], Iterable[Outcome]]
+
 _RETRIES = 3  # of a block, besides one for each of its items
 _CONNECT_SECONDS = 10
 _STORE_BYTES = 512 * 1024**2
@@ -47,9 +44,7 @@ class Cluster:
 
     def check(self, engine: Engine) -> None:
         if engine.models.given or "Python" in engine.registry.origins.values():
-            raise InputError(
-                "Ray's workers load modules and back ends from settings. Put yours in a plug-in."
-            )
+            raise InputError("Ray's workers load modules and back ends by name. Put yours in a plug-in.")
         self.ray()
 
     def ray(self) -> ModuleType:
@@ -61,132 +56,87 @@ class Cluster:
         return sys.modules["ray"]
 
 
-def work_on_ray(items: Sequence[Item], task: ProgramTask, cluster: Cluster) -> Generator[Record, None, None]:
-    """Like `work`: a record for each item, in order."""
-    plans = _plan_all(items, task)
-    size = max(1, min(task.chunk * _CHUNKS_A_BLOCK, len(items) // cluster.workers))
-    # Items and records cross as bytes, since a path need not be valid text.
-    blocks = [{"start": n, "items": pickle.dumps(items[n : n + size])} for n in range(0, len(items), size)]
-    with connected(cluster) as ray:
-        threads = cores_each(cluster)
-        # A block at a time, or the first actor to start would queue up the others' share.
-        pool = ray.data.ActorPoolStrategy(
-            size=min(cluster.workers, len(blocks)), max_tasks_in_flight_per_actor=1
+def on_ray(
+    cluster: Cluster,
+    engine: Engine,
+    items: Sequence[Item],
+    size: int,
+    start: Callable[[Engine], Work[Outcome]],
+    crashed: Callable[[Item], Outcome],
+) -> Generator[Outcome, None, None]:
+    """The outcomes of the items, in order. A worker calls `start` once, and then takes `size` at a time.
+
+    A block on which a worker died runs again one item at a time. One that then kills it too has `crashed`.
+    """
+    size = max(1, min(size, len(items) // cluster.workers))
+    # Items and outcomes cross as bytes, since a path need not be valid text.
+    blocks = [{"items": pickle.dumps(items[n : n + size])} for n in range(0, len(items), size)]
+    with connected(cluster) as ray, warnings.catch_warnings():
+        # Nothing else bounds the retries, without which a worker that cannot start would be tried for ever.
+        warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")
+        workers, attempts = min(cluster.workers, len(blocks)), ray.remote(num_cpus=0)(_Attempts).remote()
+        done = ray.data.from_items(blocks, override_num_blocks=len(blocks)).map_batches(
+            _Worker,
+            fn_constructor_args=(portable(engine.settings), cores_each(cluster), start, attempts),
+            batch_size=1,
+            # A block at a time, or the first worker to start would queue up the others' share.
+            compute=ray.data.ActorPoolStrategy(size=workers, max_tasks_in_flight_per_actor=1),
+            num_cpus=1,
+            num_gpus=cluster.gpus,
+            max_restarts=_RETRIES + 2 * len(items),
+            max_task_retries=_RETRIES + size,
         )
-        attempts = ray.remote(num_cpus=0)(_Attempts).remote()
-        options = (portable(task.engine.settings), plans, task.chunk, task.pictures, threads, attempts)
-        with warnings.catch_warnings():
-            # Nothing else bounds the retries, without which an image that crashes a worker would never end.
-            warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")
-            done = ray.data.from_items(blocks, override_num_blocks=len(blocks)).map_batches(
-                _Actor,
-                fn_constructor_args=options,
-                batch_size=1,
-                compute=pool,
-                num_cpus=1,
-                num_gpus=cluster.gpus,
-                max_restarts=_RETRIES + 2 * len(items),
-                max_task_retries=_RETRIES + size,
-            )
         try:
-            for row in done.iter_rows():
-                outcome = pickle.loads(row["outcome"])
+            for outcome in (pickle.loads(row["outcome"]) for row in done.iter_rows()):
                 if isinstance(outcome, VisprogError):
                     raise outcome
-                yield outcome
+                yield crashed(outcome) if isinstance(outcome, Item) else outcome
         except ray.exceptions.RayError as error:
             cause = str(error).strip().split("\n")[-1]
             raise BackendError(f"Ray's workers failed: {cause}\nRun the same command to resume.") from error
 
 
-_Plans = dict[tuple[str | None, int], StoredPlan | str]  # text says why there is no plan
-
-
-def _plan_all(items: Sequence[Item], task: ProgramTask) -> _Plans:
-    plans: _Plans = {}
-    for key, item in {(item.question, len(item.images)): item for item in items}.items():
-        try:
-            plans[key] = task.plans(item)
-        except InputError as error:
-            plans[key] = str(error)
-    return plans
-
-
 class _Attempts:
-    """Outlives the workers, and so can tell a restarted one what it died of."""
+    """How often each piece of work was begun and not ended. It outlives the workers."""
 
     def __init__(self) -> None:
-        self.open: Counter[int | str] = Counter()  # by a block's position, or an item's id
+        self.open: Counter[str] = Counter()
 
-    def begin(self, work: int | str) -> int:
-        """How often it was begun before and not ended."""
-        self.open[work] += 1
-        return self.open[work] - 1
-
-    def end(self, work: int | str) -> None:
-        del self.open[work]
+    def count(self, name: str, change: int) -> int:
+        self.open[name] += change
+        return self.open[name]
 
 
-class _Actor:
+class _Worker:
     def __init__(
-        self,
-        settings: Settings,
-        plans: _Plans,
-        chunk: int,
-        pictures: bool,
-        threads: int | None,
-        attempts: Any,
+        self, settings: Settings, cores: int | None, start: Callable[..., Any], attempts: Any
     ) -> None:
-        if threads:  # Ray would give each actor one thread
-            os.environ["OMP_NUM_THREADS"] = str(threads)
-        self.settings, self.plans, self.chunk, self.pictures = settings, plans, chunk, pictures
-        self.attempts, self.wait = attempts, sys.modules["ray"].get
-        self.task: ProgramTask | None = None
+        if cores:  # Ray would give each worker one thread
+            os.environ["OMP_NUM_THREADS"] = str(cores)
+        self.started = cache(lambda: (engine := Engine(settings), start(engine)))
+        self.count = lambda name, change: sys.modules["ray"].get(attempts.count.remote(name, change))
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, list[bytes]]:
         """A fault travels as the last outcome, since Ray would wrap an exception in its traceback."""
-        outcomes = []
+        items, outcomes = pickle.loads(batch["items"][0]), []
         try:
-            if self.task is None:
-                self.task = ProgramTask(Engine(self.settings), self._plan, self.chunk, self.pictures)
-            items = pickle.loads(batch["items"][0])
-            again = self.wait(self.attempts.begin.remote(int(batch["start"][0])))
-            with watchdog(self.task.engine, items) as progress:
-                for record in (self._one_by_one if again else work)(items, self.task):
-                    outcomes.append(pickle.dumps(_in_memory(_unless_stuck(record))))
+            engine, work = self.started()
+            again = self.count(f"the block of {items[0].id}", 1) > 1
+            with watchdog(engine, items) as progress:
+                for outcome in self._one_by_one(items, work) if again else work(items):
+                    outcomes.append(pickle.dumps(outcome))
                     progress()
         except VisprogError as error:
             outcomes.append(pickle.dumps(BackendError(str(error))))
         return {"outcome": outcomes}
 
-    def _one_by_one(self, items: Sequence[Item], task: ProgramTask) -> Iterator[Record]:
-        """For a block on which a worker died. The item that kills one again fails."""
+    def _one_by_one(self, items: Sequence[Item], work: Work[Outcome]) -> Iterator[Outcome | Item]:
         for item in items:
-            if self.wait(self.attempts.begin.remote(item.id)):
-                yield crash_record(item, task, "crashed or hung its worker")
+            if self.count(item.id, 1) > 1:
+                yield item
             else:
-                (record,) = map(_unless_stuck, work([item], task))
-                self.wait(self.attempts.end.remote(item.id))
-                yield record
-
-    def _plan(self, item: Item) -> StoredPlan:
-        plan = self.plans[item.question, len(item.images)]
-        if isinstance(plan, str):
-            raise InputError(plan)
-        return plan
-
-
-def _in_memory(record: Record) -> Record:
-    files = {
-        name: each.read_bytes() if isinstance(each, Path) else each for name, each in record.files.items()
-    }
-    return replace(record, files=files, scratch=None)
-
-
-def _unless_stuck(record: Record) -> Record:
-    if record.stuck:  # only a new process frees the model, and Ray starts one
-        os._exit(1)
-    return record
+                yield from work([item])
+                self.count(item.id, -1)
 
 
 @contextlib.contextmanager
@@ -198,7 +148,7 @@ def connected(cluster: Cluster) -> Iterator[Any]:
             _check_listening(cluster.address)
             ray.init(cluster.address, **_SILENT)
         elif ours:
-            start_local_ray(cluster.workers)
+            _start_locally(ray, cluster.workers)
     except Exception as error:  # which is all that Ray raises when a busy machine starts it too slowly
         where = f"reach Ray at {cluster.address}" if cluster.address else "start Ray"
         raise BackendError(f"Cannot {where}: {error}") from error
@@ -214,16 +164,17 @@ def connected(cluster: Cluster) -> Iterator[Any]:
             ray.shutdown()
 
 
-def start_local_ray(workers: int) -> Any:
+def _start_locally(ray: ModuleType, workers: int) -> None:
     """Start a cluster that stays on loopback and contacts no other host."""
-    ray = Cluster().ray()
+    from unittest import mock  # slow to import
+
     # Without a dashboard, Ray's API server only gathers usage statistics. It asks cloud metadata
     # addresses where it is running even when those are off, and no option stops that.
     with (
         mock.patch("ray._private.node.Node.start_api_server"),
         mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),  # if Ray was imported before
     ):
-        return ray.init(
+        ray.init(
             "local",
             num_cpus=workers,
             resources={"TPU": 0},  # on finding one, Ray would ask a metadata address about it

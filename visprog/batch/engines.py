@@ -118,9 +118,7 @@ def job_settings(folder: Folder, settings: Settings) -> JobSettings:
         copies = {
             f"settings/{d}{Path(path).suffix}": Path(path) for path, d in digests.items() if d not in learned
         }
-        folder.write(
-            {copy: path for copy, path in copies.items() if not folder.file(copy).exists()}, synced=copies
-        )
+        folder.write({copy: path for copy, path in copies.items() if not folder.file(copy).exists()})
         kept[name] = list(copies)
     kept["plugins"] = {os.path.abspath(path): digest_path(path) for path in settings.plugins}
     kept["domain"] = settings.domain and whole_path(settings.domain)

@@ -6,7 +6,7 @@ import os
 import shutil
 import textwrap
 import uuid
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,26 +15,24 @@ from ..engine import Engine
 from ..errors import InputError, VisprogError
 from ..language import format_step
 from ..planner import checked_question
-from .cluster import Cluster, work_on_ray
+from .cluster import Cluster
 from .engines import changed_settings, check_same, describe_engine, engine_for, job_settings, mark_as_own
 from .inputs.manifests import is_piped
-from .inputs.selection import spelled_path
-from .inputs.sources import FPS, as_path, check_fps, input_root, sampled
+from .inputs.selection import exclusions
+from .inputs.sources import FPS, NO_INPUTS, as_paths, check_fps, input_root, sampled
 from .items import Item, Row
 from .output.export import check_export, choose_export, export_folder, prune_export
-from .output.sentences import listed
+from .output.summary import listed
 from .output.tables import write_outputs
-from .plans import Plans, StoredPlan
 from .runner import OnItem, Tally, open_job, run_items
-from .store.folder import PLANS, PROGRAM, Folder
+from .store.folder import Folder
 from .store.spec import UNNAMED, Per, Spec, rebased, refusal
-from .task import ProgramTask
-from .upkeep import compare, has_moved, job_sources, move_inputs, refresh, refuse_unrecorded_exclusions
+from .task import PLANS, Plans, ProgramTask, StoredPlan
+from .upkeep import compare, has_moved, job_sources, moved, refresh, refuse_unrecorded_exclusions
 
 log = logging.getLogger("visprog")
 
-BATCH_SIZE = 8
-_AUDIT_PAGE = "audit.html"
+_PROGRAM = "program.txt"
 _FIXED = {  # the parts of a spec that a later command may not change, as a refusal names them
     "program": "program",
     "question": "question",
@@ -52,7 +50,7 @@ def run_batch(
     *,
     question: str | None = None,
     program: str | None = None,
-    batch_size: int = BATCH_SIZE,
+    batch_size: int = 8,
     retry: bool = False,
     cluster: Cluster | None = None,
     progress: bool = True,
@@ -71,18 +69,17 @@ def run_batch(
 
     With neither, each row of a manifest has its own question; with both, the question is only the title.
     On a resume, what is left out keeps its value, the inputs too. `on_item` is told how many of how many
-    are done, and stops the run by returning True. `flags` names the settings that a command line gave.
+    are done, and stops the run by returning True. The items whose ids are in `first` run before the others.
+    `flags` names the settings that a command line gave.
     """
-    folder = Folder(out)
-    named = [as_path(each) for each in ([inputs] if isinstance(inputs, str | Path) else inputs)]
-    patterns = [exclude] if isinstance(exclude, str) else exclude
+    folder, named = Folder(out), as_paths(inputs)
     target = None if export is None else Path(export).expanduser().resolve()
     before = folder.spec if folder.exists else None
-    begun = folder.begun
-    if before and before.kind != "batch" and begun:
-        raise InputError(refusal(folder.path, "command", before.kind, "batch", "Run visprog eval"))
+    resumed = before if folder.begun else None
+    if resumed and resumed.kind != "batch":
+        raise InputError(refusal(folder.path, "command", resumed.kind, "batch", "Run visprog eval"))
     # What was asked may be why a job failed before its first item, so a whole new command replaces that.
-    afresh = bool(before and not begun and named and folder.database.fact("failed"))
+    afresh = bool(before and not resumed and named and folder.database.fact("failed"))
     if before and not afresh:
         given = flags if flags is not None else changed_settings(engine.settings) if named else ()
         engine = engine_for(folder, engine, given=given, own_plugins=flags is not None)
@@ -90,7 +87,7 @@ def run_batch(
     asked = {
         "question": None if question is None else checked_question(question),
         "program": None if program is None else _steps(engine, program),
-        "exclude": {pattern: spelled_path(pattern) for pattern in patterns if pattern} if patterns else None,
+        "exclude": exclusions(exclude) if exclude else None,
         "fps": fps,
         "per": per,
         "pictures": pictures,
@@ -98,8 +95,9 @@ def run_batch(
         "keep_metadata": keep_metadata,
     }
     asked = {name: value for name, value in asked.items() if value is not None}
-    spec = _resumed(folder, before, asked, prune) if before and begun else _started(before, asked, afresh)
-    spec, named = _with_inputs(spec, named, begun)
+    spec = _resumed(folder, resumed, asked, prune) if resumed else _started(before, asked, afresh)
+    spec = _with_inputs(spec, named, bool(resumed))
+    named = named or spec.input_paths
     if target:
         check_export(folder, target)
     elif spec.keep_metadata and not spec.export:
@@ -107,50 +105,57 @@ def run_batch(
     sources = job_sources(folder, spec, named)
     program = program or (folder.program if spec.program else None)
     items = _for_program(engine, program, sources.items) if program else sources.items
-    if not (program or spec.question or begun or any(item.question for item in items)):
+    if not (program or spec.question or resumed or any(item.question for item in items)):
         raise InputError("Give a question before the images, or --program, or a manifest with questions.")
     if cluster:
         cluster.check(engine)
-    description = describe_engine(engine)
-    if before and begun:
-        if spec.root != before.root and not has_moved(folder, sources):
+    description, older = describe_engine(engine), bool(resumed and not resumed.token)
+    if resumed:
+        if spec.root != resumed.root and not has_moved(folder, sources):
             raise InputError(
-                refusal(folder.path, "input folder", before.root, spec.root, "Give the same one")
+                refusal(folder.path, "input folder", resumed.root, spec.root, "Give the same one")
             )
         description = check_same(folder, description, engine)
-        if not before.token and before.export and folder.finished and not patterns:
+        if older and resumed.export and folder.finished and not exclude:
             refuse_unrecorded_exclusions(folder, items)
     with open_job(folder, before):
-        spec = spec.model_copy(update={"description": description})
-        if before and not begun and _planned_from(before) != _planned_from(spec):
-            _forget_plans(folder)
-        _store(folder, engine, spec, target, program)
-        plans = Plans(engine, folder, spec.question, program)
-        try:
+        _store(folder, engine, spec.model_copy(update={"description": description}), target, program)
+        with _reporting(folder):
+            plans = Plans(engine, folder, spec.question, program)
             items = _planned(folder, plans, items, exporting=bool(target))
-            rank = {name: n for n, name in enumerate(first)}
-            items.sort(key=lambda item: rank.get(item.id, len(rank)))
-            changes = compare(folder, spec, items, named, retry)
-            if changes.new or changes.changed or changes.gone or changes.again or prune:
-                folder.keep("unfinished", True)
-                folder.delete([_AUDIT_PAGE])
+            changes = compare(folder, items, named, retry, older)
+            with folder.transaction():
+                if changes.new or changes.changed or changes.gone or changes.again or prune:
+                    folder.keep("unfinished", True)
+                    folder.delete(["audit.html"])
+                folder.keep("passed over", list(sources.selection.passed_over.values()))
+                folder.keep("expected", len(items))
             refresh(folder, items, changes)
             if prune:
-                _prune(folder)
-            folder.keep("passed over", sources.passed_over)
-            folder.keep("expected", len(items))
+                prune_export(folder)
+                if pruned := folder.prune():
+                    log.info("Deleted the results of %s.", listed(pruned))
+            rank = {name: n for n, name in enumerate(first)}
+            items.sort(key=lambda item: rank.get(item.id, len(rank)))
             task = ProgramTask(engine, plans, batch_size, spec.pictures)
-            worker = partial(work_on_ray, task=task, cluster=cluster) if cluster else task
+            worker = partial(task.work_on_ray, cluster) if cluster else task
             tally = run_items(folder, items, worker, progress=progress, on_item=on_item)
-        except (VisprogError, KeyboardInterrupt, SystemExit) as error:  # Ray turns SIGTERM into the last
-            with contextlib.suppress(VisprogError):  # the first fault is the one to report
-                folder.keep("failed", isinstance(error, VisprogError))
-                if folder.begun:
-                    write_outputs(folder)
-            raise
-        folder.keep("unfinished", tally.stopped)
-        write_outputs(folder)
+            folder.keep("unfinished", tally.stopped)
     return tally
+
+
+@contextlib.contextmanager
+def _reporting(folder: Folder) -> Iterator[None]:
+    """Write the outputs after the block, also if the run fails or is stopped."""
+    try:
+        yield
+    except (VisprogError, KeyboardInterrupt, SystemExit) as error:  # Ray turns SIGTERM into the last
+        with contextlib.suppress(VisprogError):  # the first fault is the one to report
+            folder.keep("failed", isinstance(error, VisprogError))
+            if folder.begun:
+                write_outputs(folder)
+        raise
+    write_outputs(folder)
 
 
 def _started(before: Spec | None, asked: Row, afresh: bool) -> Spec:
@@ -169,10 +174,7 @@ def _resumed(folder: Folder, before: Spec, asked: Row, prune: bool) -> Spec:
     if not any(item.time is not None or item.source.is_video for item in folder.items(gone=True)):
         free |= {"fps", "per"}
     if "exclude" in asked:
-        then, now = (
-            {whole or pattern for pattern, whole in each.items()}
-            for each in (before.exclude, asked["exclude"])
-        )
+        then, now = ({whole or p for p, whole in each.items()} for each in (before.exclude, asked["exclude"]))
         if then == now or asked["exclude"].keys() == before.exclude.keys():
             del asked["exclude"]
         elif not before.token or (prune and then <= now):  # an older format did not record it
@@ -185,41 +187,49 @@ def _resumed(folder: Folder, before: Spec, asked: Row, prune: bool) -> Spec:
     return before.model_copy(update=asked)
 
 
-def _with_inputs(spec: Spec, named: list[str], begun: bool) -> tuple[Spec, list[str]]:
-    """The spec with this command's inputs among its own, and the inputs to list now."""
-    if not named and not spec.input_paths:
-        raise InputError("Give the images: a folder, files, a glob in quotes, or a manifest that lists them.")
+def _with_inputs(spec: Spec, named: list[str], begun: bool) -> Spec:
+    """With this command's inputs among its own."""
     if not named:
+        if not spec.input_paths:
+            raise InputError(NO_INPUTS)
         if not os.path.isdir(spec.root):
             raise InputError(f"The input folder {spec.root} is gone. Name the folder that it has moved to.")
-        return spec, spec.input_paths
+        return spec
     root = spec.root if begun and {*map(os.path.abspath, named)} <= {*spec.input_paths} else input_root(named)
     names = {UNNAMED if is_piped(each) else os.path.abspath(each).removeprefix(root) for each in named}
-    # An exclusion that was written as a path moves with the folder.
-    exclude = {
-        p: rebased(whole, spec.root, root) if whole and begun else whole for p, whole in spec.exclude.items()
-    }
-    inputs = tuple(sorted(names.union(spec.inputs if begun else ())))
-    return spec.model_copy(update={"root": root, "inputs": inputs, "exclude": exclude}), named
+    exclude = spec.exclude
+    if begun:  # an exclusion that was written as a path moves with the folder
+        names.update(spec.inputs)
+        exclude = {pattern: whole and rebased(whole, spec.root, root) for pattern, whole in exclude.items()}
+    return spec.model_copy(update={"root": root, "inputs": tuple(sorted(names)), "exclude": exclude})
 
 
 def _store(folder: Folder, engine: Engine, spec: Spec, target: Path | None, program: str | None) -> None:
-    before = folder.spec if folder.exists else None
-    earlier = export_folder(folder) if before else None
     spec = spec.model_copy(update={"token": spec.token or uuid.uuid4().hex, "fps": spec.fps or FPS})
-    if not before:
+    if not folder.exists:
         folder.set_spec(spec)
+    before, earlier = folder.spec, export_folder(folder)
     spec = spec.model_copy(update={"settings": job_settings(folder, engine.settings)})
     with folder.transaction():
-        if before and before.root != spec.root and folder.begun:
-            move_inputs(folder, before.root, spec.root)
+        if not folder.begun and (before.question, before.program, before.description) != (
+            spec.question,
+            spec.program,
+            spec.description,
+        ):
+            shutil.rmtree(folder.file(PLANS), ignore_errors=True)
+            folder.delete([] if _program_is_edited(folder) else [_PROGRAM])
+            folder.keep("program", "")
+        if folder.begun and before.root != spec.root:
+            log.info("The input folder has moved from %s to %s.", before.root, spec.root)
+            for item in folder.items(gone=True):
+                folder.database.items.put(moved(item, before.root, spec.root))
         if target:
             choose_export(folder, target)
-        if program and not (before and before.program == spec.program and folder.program):
+        if program and not folder.program:
             folder.keep("program", program.strip())
         folder.set_spec(spec)
     mark_as_own(spec, engine.settings)
-    if target and earlier not in (None, target) and os.path.isdir(earlier or ""):
+    if target and earlier and earlier != target and earlier.is_dir():
         log.warning("The earlier export, %s, is no longer kept up to date.", earlier)
 
 
@@ -246,23 +256,6 @@ def _planned(folder: Folder, plans: Plans, items: list[Item], exporting: bool) -
     return sampled(items, spec.fps or FPS, by_frame)
 
 
-def _planned_from(spec: Spec) -> tuple[object, ...]:
-    return spec.question, spec.program, spec.description
-
-
-def _forget_plans(folder: Folder) -> None:
-    shutil.rmtree(folder.file(PLANS), ignore_errors=True)
-    if not _program_is_edited(folder):
-        folder.delete([PROGRAM])
-    folder.keep("program", "")
-
-
-def _prune(folder: Folder) -> None:
-    prune_export(folder)
-    if pruned := folder.prune():
-        log.info("Deleted the results of %s.", listed(pruned))
-
-
 def _steps(engine: Engine, program: str) -> tuple[str, ...]:
     compiled = engine.check(program)
     return (*map(format_step, compiled.steps), compiled.result)
@@ -284,20 +277,18 @@ def _show_program(folder: Folder, stored: StoredPlan) -> None:
     """Keep the common program where a person can edit it, and never write over such an edit."""
     text = folder.program or stored.program.strip()
     folder.keep("program", text)
-    if not folder.file(PROGRAM).exists():
-        folder.write({PROGRAM: f"{text}\n".encode(errors="replace")})
+    if not folder.file(_PROGRAM).exists():
+        folder.write({_PROGRAM: f"{text}\n".encode(errors="replace")})
     elif _program_is_edited(folder):
-        log.warning(
-            "%s was edited, but the job keeps its program. Run the edit with --program and a new --out.",
-            folder.path / PROGRAM,
-        )
+        warning = "%s was edited, but the job keeps its program. Run the edit with --program and a new --out."
+        log.warning(warning, folder.path / _PROGRAM)
     if stored.record:
         log.info("Program:\n%s", textwrap.indent(text, "    "))
     for note in stored.notes:
-        if note not in stored.misfits:  # those have been said
+        if not (stored.record and note in stored.record.misfits):  # those have been said
             log.warning("%s", note)
 
 
 def _program_is_edited(folder: Folder) -> bool:
-    file = folder.file(PROGRAM)
+    file = folder.file(_PROGRAM)
     return file.is_file() and file.read_bytes().strip() != folder.program.encode(errors="replace")

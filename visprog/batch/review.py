@@ -16,12 +16,11 @@ from .inputs.reading import open_item
 from .items import Row
 from .output.export import allow_again
 from .output.found import found_fields, nearest_steps
-from .output.records import Record, make_record
+from .output.records import Record, make_record, reused
 from .output.tables import write_outputs
 from .stamps import first_changed
 from .store.folder import Folder
 from .store.item import FoundObject, StoredItem, trace_name
-from .worker import reused
 
 log = logging.getLogger("visprog")
 
@@ -34,12 +33,8 @@ _timers: dict[Path, threading.Timer] = {}
 def urgency(item: StoredItem) -> tuple[bool, bool, bool, float]:
     """The order of review: what is held back, the least confident, the failed, then the reviewed."""
     waiting = bool(item.held)
-    return (
-        (item.is_reviewed or item.gone) and not waiting,
-        item.status == "error",
-        not waiting,
-        item.confidence or 0.0,
-    )
+    settled = (item.is_reviewed or item.gone) and not waiting
+    return settled, item.status == "error", not waiting, item.confidence or 0.0
 
 
 class Review:
@@ -67,12 +62,12 @@ class Review:
         self, item_id: str, version: str | None = None, accepted: bool = True, seen: Result | None = None
     ) -> Row:
         """Mark the item as right, or withdraw that. If the person has `seen` a run of it, that is kept."""
-        item = self.folder.unchanged(item_id, version)
+        item = self.folder.item(item_id, version)
         if accepted and item.status == "error":
             raise InputError(f"The item {item_id} failed, so it has no answer to accept.")
         if accepted and seen and seen.answer != item.answer:
             raise InputError(
-                f"The batch's answer is {item.answer or 'none'}, not this run's. Save a correction instead."
+                f"The batch's answer is {item.answer}, not this run's. Save a correction instead."
             )
         record = self._unlike_stored(item, seen) if accepted and seen else None
         with self._changing(item):
@@ -80,7 +75,7 @@ class Review:
                 item = self.folder.replace(item, record.item, record.files)
             item = self.folder.amend(item_id, accepted=accepted, reviewed=_now())
             if accepted:
-                allow_again(self.folder, item)
+                allow_again(self.folder, item_id)
             elif not item.corrected and item.round not in (0, *self.folder.rounds):
                 item = self.folder.replace(item, own_result(self.folder, item) or item)
         return _row(item)
@@ -89,25 +84,24 @@ class Review:
         """Make a corrected run the item's own. A run with every correction undone takes them back."""
         if result.status == "error":
             raise InputError(f"This run failed, so it is not saved over the item's answer. {result.error}")
-        item = self.folder.unchanged(item_id, version)
+        item = self.folder.item(item_id, version)
         record = self._record(item, result)
         if not record.item.corrected:
             if not item.corrected:
                 raise InputError("Nothing in this run was corrected, so there is nothing to save.")
             if own_result(self.folder, item):
                 return self.revert(item_id, item.version)
-        frames = [
-            (each, self._record(each, reused(result, item.source), item.id)) for each in self._reusing(item)
-        ]
+        shared = reused(result, item.source)
+        frames = [(each, self._record(each, shared, item.id)) for each in self._reusing(item)]
         with self._changing(item):
             saved = self.folder.replace(item, record.item, record.files)
-            for frame, shared in frames:
-                self.folder.replace(frame, shared.item, shared.files)
+            for frame, each in frames:
+                self.folder.replace(frame, each.item, each.files)
         return _row(saved)
 
     def revert(self, item_id: str, version: str | None = None) -> Row:
         """Take back every saved correction, so that the item is again what the models made of it."""
-        item = self.folder.unchanged(item_id, version)
+        item = self.folder.item(item_id, version)
         if not item.corrected:
             raise InputError(f"The item {item_id} has no correction to take back.")
         with self._changing(item):
@@ -121,12 +115,12 @@ class Review:
 
     def unrevert(self, item_id: str, version: str | None = None) -> Row:
         """Put back the corrections that `revert` took."""
-        item = self.folder.unchanged(item_id, version)
+        item = self.folder.item(item_id, version)
         if not item.taken_back:
             raise InputError(f"No correction of {item_id} was taken back.")
         with self._changing(item):
             for each in (item, *(frame for frame in self._reusing(item) if frame.taken_back)):
-                last = next(old for old in self.folder.history(each.id, each.content) if old.corrected)
+                last = next(old for old in self.folder.history(each) if old.corrected)
                 self.folder.replace(each, last.changed(reviewed=_now()))
         return _row(self.folder.item(item_id))
 
@@ -138,17 +132,16 @@ class Review:
 
     @contextlib.contextmanager
     def _changing(self, item: StoredItem) -> Iterator[None]:
-        with self.folder.transaction() as database:
-            self.folder.unchanged(item.id, item.version)
+        with self.folder.transaction():
+            self.folder.item(item.id, item.version)
             yield
-            small = not database.execute(f"SELECT 1 FROM items LIMIT 1 OFFSET {_AT_ONCE}").fetchone()
         self.folder.show()
-        if small:
+        if len(self.folder.database.items) <= _AT_ONCE:
             self.flush()
             return
-        if earlier := _timers.pop(self.folder.path.resolve(), None):
+        if earlier := _timers.get(path := self.folder.path.resolve()):
             earlier.cancel()
-        timer = _timers[self.folder.path.resolve()] = threading.Timer(_PAUSE_SECONDS, self._flush_later)
+        timer = _timers[path] = threading.Timer(_PAUSE_SECONDS, self._flush_later)
         timer.daemon = False  # so that the process waits for it before it ends
         timer.start()
 
@@ -165,17 +158,15 @@ class Review:
         changed = trace.program_edited or trace.program != first.program
         fields: Row = {"reviewed": _now(), "reused": shares}
         if changed or any(step.corrected for step in trace.by_name.values()):
-            own = {
-                f"original_{name}": getattr(item, f"own_{name}") for name in ("answer", "value", "confidence")
-            }
-            fields |= {"corrected": True, "program_changed": changed} | own | _set_by_hand(trace, item)
+            fields |= {f"original_{n}": getattr(item, f"own_{n}") for n in ("answer", "value", "confidence")}
+            fields |= {"corrected": True, "program_changed": changed} | _set_by_hand(trace, item)
         else:
             fields["taken_back"] = item.corrected or item.taken_back
         record = revised(item, result, fields)
         stored = own_result(self.folder, item, item.round) if item.corrected else item
         if stored and record.item.hides and not {each.box for each in stored.objects} <= _boxes(first):
-            doubts = {"doubts": record.item.doubts + 1, "second_look": [*record.item.second_look, _DIFFERS]}
-            return replace(record, item=record.item.changed(**doubts))
+            reasons = [*record.item.second_look, _DIFFERS]
+            record.item = record.item.changed(doubts=record.item.doubts + 1, second_look=reasons)
         return record
 
     def _unlike_stored(self, item: StoredItem, seen: Result) -> Record | None:
@@ -199,15 +190,13 @@ class Review:
         """That format kept only the trace of a corrected item's first run."""
         first = load_trace(self.folder.file(f"originals/{trace_name(item.id)}"))
         if item.is_edit:
-            raise InputError(
-                f"The first edit of {item.id} was not kept. Open it, undo its corrections and save."
-            )
+            raise InputError(f"The first edit of {item.id} was not kept. Undo its corrections, and save.")
         return revised(item, first, {})
 
 
 def own_result(folder: Folder, item: StoredItem, *rounds: int) -> StoredItem | None:
     """What the models last made of the item, if possible with no learning that has been undone."""
-    own = [each for each in folder.history(item.id, item.content) if not each.corrected]
+    own = [each for each in folder.history(item) if not each.corrected]
     wanted = rounds or (0, *folder.rounds)
     found = next((each for each in own if each.round in wanted), own[0] if own else None)
     return found and found.changed(accepted=False)

@@ -3,9 +3,13 @@
 import contextlib
 import json
 import os
+import sys
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
+
+from tqdm import tqdm
 
 from ..errors import BackendError, InputError, VisprogError
 from ..storage.files import write_error
@@ -13,7 +17,6 @@ from .crashes import stopping_on_signals, work_watched
 from .items import Item, Task
 from .output.records import Record
 from .output.tables import VIEWS_LOCK, write_rows
-from .progress import progress_bar
 from .store.folder import RESULTS, Folder
 from .store.item import StoredItem
 from .store.spec import Spec
@@ -51,13 +54,15 @@ def open_job(folder: Folder, before: Spec | None) -> Iterator[None]:
     with folder.running(), stopping_on_signals():
         if (folder.spec if folder.exists else None) != before:
             raise InputError(f"Another run has just changed {folder.path}. Run the command again.")
+        # With both locks, nobody else is writing, so a part is what a killed run left.
         with folder.lock(VIEWS_LOCK), folder.transaction() if before else contextlib.nullcontext():
-            try:
-                for part in folder.path.rglob(_PART):  # what a killed run left half written
-                    part.unlink()
-            except OSError as error:
-                raise write_error(folder.path, error) from error
+            folder.delete(str(part.relative_to(folder.path)) for part in folder.path.rglob(_PART))
         yield
+
+
+def progress_bar(shown: bool, **options: Any) -> tqdm:
+    """For every long command. In a log, where each update stays, it is drawn seldom."""
+    return tqdm(disable=not shown, mininterval=0.2 if sys.stderr.isatty() else 15, **options)
 
 
 def run_items(
@@ -73,55 +78,50 @@ def run_items(
     A bad item is stored with its error. A full disk, a model that will not load, an endpoint's fault or an
     input drive that drops out is raised, and the same call resumes. Call `write_gallery` afterwards.
     """
-    by_id, statuses = _by_id(items), Counter[str]()
+    pending, counts = {item.id: item for item in items}, Counter[str]()
+    if len(pending) < len(items):
+        repeated = Counter(item.id for item in items).most_common(1)[0][0]
+        raise InputError(f"The id {repeated} is used more than once. Give each item an id of its own.")
     crashes: deque[bool] = deque(maxlen=_FAILURES)  # of the last items, since each crash starts a new process
-    for stored in folder.items(gone=True):
-        if stored.unavailable and stored.id in by_id:  # what was not installed may be by now
-            folder.remove(stored.id)
-            continue
-        statuses.update(() if stored.gone else _kinds(stored))
+
+    def count(stored: StoredItem) -> None:
+        counts.update({} if stored.gone else {stored.status: 1, "all": 1, "fallback": stored.fallback})
         crashes.append(stored.crashed)
-        item = by_id.pop(stored.id, None)
-        if item and (stored.images != item.paths or item.question not in (None, stored.question)):
+        pending.pop(stored.id, None)
+
+    for stored in folder.items(gone=True):
+        item = pending.get(stored.id)
+        if item and stored.unavailable:  # what was not installed may be by now
+            folder.remove(stored.id)
+        elif item and (stored.images != item.paths or item.question not in (None, stored.question)):
             raise InputError(
                 f"Cannot resume {folder.path}: the id {item.id} had another image or question before. "
                 "Give the same input, or choose another --out."
             )
-    resumed, pending = statuses.total() - statuses["fallback"], list(by_id.values())
-    places = set(filter(_holds_files, {os.path.dirname(path) for item in pending for path in item.paths}))
-    done, learned = len(items) - len(pending), max(folder.rounds, default=0)
+        else:
+            count(stored)
+    resumed, todo, learned = counts["all"], list(pending.values()), max(folder.rounds, default=0)
     write_rows(folder)
-    if pending:
-        with (
-            progress_bar(progress, total=len(items), initial=done, unit="item", smoothing=0.02) as bar,
-            contextlib.closing(
-                work_watched(folder, pending, task) if isinstance(task, Task) else task(pending)
-            ) as records,
-        ):
-            for record in _screened(_while_reachable(records, places), trusted=statuses["ok"] > 0):
+    if todo:
+        records = work_watched(folder, todo, task) if isinstance(task, Task) else task(todo)
+        bar = progress_bar(
+            progress, total=len(items), initial=len(items) - len(todo), unit="item", smoothing=0.02
+        )
+        with bar, contextlib.closing(records):
+            for record in _screened(_while_reachable(records, todo), trusted=counts["ok"] > 0):
                 folder.add(stored := record.item.changed(round=learned), record.files)
                 _append(folder, stored)
-                statuses.update(_kinds(stored))
-                if statuses["error"]:
-                    bar.set_postfix_str(f"{statuses['error']} failed", refresh=False)
+                count(stored)
+                bar.set_postfix_str(f"{counts['error']} failed" if counts["error"] else "", refresh=False)
                 bar.update()
-                done += 1
-                crashes.append(stored.crashed)
                 if sum(crashes) == _FAILURES:
                     raise BackendError(
                         f"The run stopped, since {_FAILURES} items in a row crashed or hung the process. "
                         "If the machine is at fault, as for lack of memory, mend that and add --retry-failed."
                     )
-                if on_item and on_item(done, len(items)):
+                if on_item and on_item(len(items) - len(pending), len(items)):
                     break
-    return Tally(
-        statuses["ok"],
-        statuses["unsure"],
-        statuses["error"],
-        resumed,
-        statuses["fallback"],
-        done < len(items),
-    )
+    return Tally(counts["ok"], counts["unsure"], counts["error"], resumed, counts["fallback"], bool(pending))
 
 
 def _append(folder: Folder, item: StoredItem) -> None:
@@ -133,20 +133,9 @@ def _append(folder: Folder, item: StoredItem) -> None:
         raise write_error(folder.path / RESULTS, error) from error
 
 
-def _kinds(item: StoredItem) -> list[str]:
-    return [item.status, "fallback"] if item.fallback else [item.status]
-
-
-def _by_id(items: Sequence[Item]) -> dict[str, Item]:
-    by_id = {item.id: item for item in items}
-    if len(by_id) < len(items):
-        repeated = Counter(item.id for item in items).most_common(1)[0][0]
-        raise InputError(f"The id {repeated} is used more than once. Give each item an id of its own.")
-    return by_id
-
-
-def _while_reachable(records: Iterator[Record], places: set[str]) -> Iterator[Record]:
-    """Stops at a failed item whose folder, one of `places`, has gone since the run began."""
+def _while_reachable(records: Iterator[Record], items: Sequence[Item]) -> Iterator[Record]:
+    """Stops at a failed item whose folder has gone since the run began."""
+    places = set(filter(_holds_files, {os.path.dirname(path) for item in items for path in item.paths}))
     for record in records:
         for place in map(os.path.dirname, record.item.images if record.item.status == "error" else ()):
             if place in places and not _holds_files(place):
@@ -173,20 +162,16 @@ def _screened(records: Iterator[Record], trusted: bool) -> Iterator[Record]:
         if record.suspect:
             held.append(record)
             if len(held) == _FAILURES:
-                raise _model_fault(held)
+                break
             continue
         if record.item.status != "error":
             yield from held
             held, trusted = [], True
         yield record
-    if held and not trusted:
-        raise _model_fault(held)
+    if len(held) == _FAILURES or (held and not trusted):
+        ids = ", ".join(record.item.id for record in held)
+        raise BackendError(
+            f"{held[-1].item.error}\nThe run stopped, since this happened to one item after another ({ids}). "
+            "Mend that or leave those items out, and run the same command to resume."
+        )
     yield from held
-
-
-def _model_fault(held: list[Record]) -> BackendError:
-    ids = ", ".join(record.item.id for record in held)
-    return BackendError(
-        f"{held[-1].item.error}\nThe run stopped, since this happened to one item after another ({ids}). "
-        "Mend that or leave those items out, and run the same command to resume."
-    )

@@ -3,7 +3,7 @@
 import errno
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from ..engine import Result
 from ..errors import (
@@ -18,11 +18,9 @@ from ..errors import (
 from ..registry.registry import describe_failure
 from ..report.privacy import is_edit
 from ..trace import Trace
-from ..values.loading.video import clock
-from .inputs.reading import Reader
-from .items import Inputs, Item, Row, Task
-from .output.coco import orientations
-from .output.records import Record, make_record
+from .inputs.reading import Reader, orientations
+from .items import Inputs, Item, Task
+from .output.records import Record, make_record, reused
 from .stamps import stamp
 from .store.item import frame_name
 
@@ -33,46 +31,40 @@ _DRIVE_FAULTS = {errno.EIO, errno.ENODEV, errno.ENXIO, errno.ESTALE, errno.ENOTC
 @dataclass
 class _Decoded:
     item: Item
+    stamps: list[str | None]
+    drive_fault: bool = False  # the drive, and not the file, kept it from being read
     inputs: Inputs = field(default_factory=dict)
-    stamps: list[str | None] = field(default_factory=list)
     error: VisprogError | None = None  # why it has no inputs
-    drive_fault: bool = False
     like: Item | None = None  # an earlier frame that it barely differs from
 
 
 def work(items: Iterable[Item], task: Task) -> Generator[Record, None, None]:
     """A record for each item, in order. A fault of the machine or of an endpoint is raised."""
     answered: dict[Item, Result] = {}  # the last frame that ran, if later frames may share its result
-    for chunk in _chunks_ahead(iter(items), task):
-        with task.prepare([(each.item, each.inputs) for each in chunk if not (each.error or each.like)]):
-            for decoded in chunk:
-                yield _record(decoded, task, answered)
+    items, models = iter(items), task.engine.models if task.engine else None
+    with Reader(models) as reader, ThreadPoolExecutor(1, "visprog-decode") as pool:
+        ahead = pool.submit(_decode_chunk, items, task.chunk, reader)
+        while chunk := ahead.result():
+            ahead = pool.submit(_decode_chunk, items, task.chunk, reader)
+            with task.prepare([(each.item, each.inputs) for each in chunk if not (each.error or each.like)]):
+                yield from (_run(each, task, answered) for each in chunk)
 
 
 def crash_record(item: Item, task: Task, cause: str) -> Record:
-    error = f"This item {cause}. Check or convert its image, and run it again with --retry-failed."
-    stamps = _stamps(item)[0]
-    return _finished(item, _failed(item, error), task, {}, {"stamps": stamps, "crashed": True})
-
-
-def _chunks_ahead(items: Iterator[Item], task: Task) -> Iterator[list[_Decoded]]:
-    size, models = task.chunk, task.engine.models if task.engine else None
-    with Reader(models) as reader, ThreadPoolExecutor(1, "visprog-decode") as pool:
-        ahead = pool.submit(_decode_chunk, items, size, reader)
-        while chunk := ahead.result():
-            ahead = pool.submit(_decode_chunk, items, size, reader)
-            yield chunk
+    error = InputError(
+        f"This item {cause}. Check or convert its image, and run it again with --retry-failed."
+    )
+    return _record(_stamped(item), task, error, crashed=True)
 
 
 def _decode_chunk(items: Iterator[Item], size: int, reader: Reader) -> list[_Decoded]:
     chunk: list[_Decoded] = []
     pixels = 0
     while len(chunk) < size and pixels < _CHUNK_PIXELS and (item := next(items, None)):
-        chunk.append(decoded := _Decoded(item))
-        decoded.stamps, decoded.drive_fault = _stamps(item)  # first, so that a later change is noticed
+        chunk.append(decoded := _stamped(item))  # first, so that a later change is noticed
         try:
             decoded.inputs = reader.open(item) if item.images else {}
-            decoded.like = reader.unchanged(item, decoded.inputs) if item.images else None
+            decoded.like = reader.unchanged(item, decoded.inputs)
         except VisprogError as error:
             decoded.error = error
         for image in decoded.inputs.values():
@@ -81,70 +73,63 @@ def _decode_chunk(items: Iterator[Item], size: int, reader: Reader) -> list[_Dec
     return chunk
 
 
-def _stamps(item: Item) -> tuple[list[str | None], bool]:
-    """And whether the drive, rather than the file, was at fault."""
+def _stamped(item: Item) -> _Decoded:
     try:
-        return [stamp(path) for path in item.images], False
+        return _Decoded(item, [stamp(path) for path in item.images])
     except OSError as error:
-        return [None] * len(item.images), error.errno in _DRIVE_FAULTS
+        return _Decoded(item, [None] * len(item.images), error.errno in _DRIVE_FAULTS)
 
 
-def _record(decoded: _Decoded, task: Task, answered: dict[Item, Result]) -> Record:
-    item, inputs = decoded.item, decoded.inputs
-    fields: Row = {"stamps": decoded.stamps}
+def _run(decoded: _Decoded, task: Task, answered: dict[Item, Result]) -> Record:
+    item = decoded.item
     if decoded.error:
-        fields |= {"unavailable": True} if isinstance(decoded.error, Unavailable) else {}
-        return _finished(item, _failed(item, decoded.error), task, {}, fields, decoded.drive_fault)
-    failure: VisprogError | None
+        return _record(decoded, task, decoded.error)
     try:
         if decoded.like in answered:
-            shared = reused(answered[decoded.like], decoded.like)
-            return _finished(item, shared, task, inputs, fields | {"reused": decoded.like.id})
-        result = task.solve(item, inputs)
+            return _record(
+                decoded, task, reused(answered[decoded.like], decoded.like), reused=decoded.like.id
+            )
+        result = task.solve(item, decoded.inputs)
         if item.time is not None and not decoded.like:
             answered.clear()
             if isinstance(result, Result) and result.status != "error" and not result.drafts:
                 answered[item] = result
-        failure = result.failure if isinstance(result, Result) else None
-        if not isinstance(failure, BackendError):
-            stuck = isinstance(failure, StepTimeout) and failure.in_model
-            return replace(_finished(item, result, task, inputs, fields), stuck=stuck)
+        return _record(decoded, task, result)
     except (InputError, BackendError) as error:
-        result, failure = _failed(item, error), error
+        return _record(decoded, task, error)
     except (VisprogError, MemoryError):
         raise
     except Exception as error:
-        failure = InferenceError(f"Unexpected {describe_failure(error)}.")
-        result = _failed(item, failure)
-    if isinstance(failure, Unavailable):
-        # If the item has no question of its own, the others have the same program, and may all fail.
-        return _finished(item, result, task, inputs, fields | {"unavailable": True}, not item.question)
-    if isinstance(failure, BackendError) and not isinstance(failure, InferenceError):
-        raise failure
-    suspect = isinstance(failure, InferenceError) and not isinstance(failure, Declined)
-    return _finished(item, result, task, inputs, fields, suspect)
+        return _record(decoded, task, InferenceError(f"Unexpected {describe_failure(error)}."))
 
 
-def _finished(
-    item: Item, result: Result | Trace, task: Task, inputs: Inputs, fields: Row, suspect: bool = False
+def _record(
+    decoded: _Decoded, task: Task, outcome: Result | Trace | VisprogError, **fields: object
 ) -> Record:
-    trace = result if isinstance(result, Trace) else result.trace
-    fields = task.fields(item, trace) | fields
-    fields |= {"orientations": orientations(item)} if inputs else {}
-    record = make_record(item, result, fields, task.panels(item, trace, inputs), task.pictures)
-    stored, files = record.item, dict(record.files)
-    if item.time is not None and inputs and task.pictures and not (stored.reused or is_edit(trace)):
-        files[frame_name(item.id)] = inputs["image"].encode(".jpg")  # for coco.json to name
-    return replace(record, files=files, suspect=suspect)
-
-
-def reused(result: Result, frame: Item) -> Result:
-    when = clock(frame.time or 0)
-    note = f"This frame barely differs from the one at {when}, whose answer and picture are reused."
-    changes = {"notes": [*result.trace.notes, note], "seconds": {}}
-    return replace(result, trace=result.trace.model_copy(update=changes))
-
-
-def _failed(item: Item, error: VisprogError | str) -> Trace:
-    question, cause = (text.encode(errors="replace").decode() for text in (item.question or "", str(error)))
-    return Trace(question=question or None, status="error", error=cause)
+    item, inputs = decoded.item, decoded.inputs
+    failure = outcome.failure if isinstance(outcome, Result) else outcome
+    if isinstance(failure, BackendError) and not isinstance(failure, InferenceError | Unavailable):
+        raise failure  # every other item would meet it too
+    if isinstance(outcome, VisprogError):
+        question, cause = (
+            text.encode(errors="replace").decode() for text in (item.question or "", str(outcome))
+        )
+        outcome = Trace(question=question or None, status="error", error=cause)
+    trace, unavailable = (
+        outcome if isinstance(outcome, Trace) else outcome.trace,
+        isinstance(failure, Unavailable),
+    )
+    turns = orientations(item) if inputs else []
+    fields |= {"stamps": decoded.stamps, "unavailable": unavailable, "orientations": turns}
+    panels = task.panels(item, trace, inputs)
+    record = make_record(item, outcome, task.fields(item, trace) | fields, panels, task.pictures)
+    if item.time is not None and inputs and task.pictures and not (record.item.reused or is_edit(trace)):
+        record.files[frame_name(item.id)] = inputs["image"].encode(".jpg")  # for coco.json to name
+    record.stuck = isinstance(failure, StepTimeout) and failure.in_model
+    if decoded.error:
+        record.suspect = decoded.drive_fault
+    elif unavailable:  # with no question of its own, it has the program of all the others
+        record.suspect = not item.question
+    else:
+        record.suspect = isinstance(failure, InferenceError) and not isinstance(failure, Declined)
+    return record

@@ -133,7 +133,7 @@ def batch(
         log.warning("%s failed. The first, %s: %s", f"{tally.failed:,}", failed.id, failed.error)
     counts = f"{tally.ok:,} ok, {tally.unsure:,} unsure, {tally.failed:,} failed"
     show(f"{tally.total:,} {'item' if tally.total == 1 else 'items'}: {counts}")
-    summary = json.loads(read_text(folder.path / SUMMARY, "summary"))
+    summary = json.loads(folder.file(SUMMARY).read_bytes())
     for line in summary["text"]:
         show(line)
     if exported := summary["export"]:

@@ -1,8 +1,12 @@
 """From an item to its pixels: image files, or a frame of a video."""
 
+import contextlib
 import os
 from functools import partial
 from typing import Self
+
+import PIL.Image
+from PIL.ExifTags import Base
 
 from ...engine.inputs import open_inputs
 from ...runtime import Models
@@ -67,3 +71,13 @@ def open_item(item: Item, models: Models | None = None) -> dict[str, Image]:
     """`Reader.open` for one item alone."""
     with Reader(models) as reader:
         return reader.open(item)
+
+
+def orientations(item: Item) -> list[int]:
+    """The EXIF orientations of an item's files, if any is turned. Other formats' decoders turn them."""
+    found = [1] * len(item.images)
+    for n, path in enumerate(item.paths if item.time is None and not item.is_video else ()):
+        # Pillow raises many kinds of error, and the loader reports a bad file.
+        with contextlib.suppress(Exception), PIL.Image.open(path, formats=("JPEG", "PNG", "WEBP")) as picture:
+            found[n] = picture.getexif().get(Base.Orientation, 1) if "exif" in picture.info else 1
+    return found if any(each in range(2, 9) for each in found) else []

@@ -5,19 +5,19 @@ import fnmatch
 import logging
 import os
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 
 from ...values import IMAGE_SUFFIXES
-from ...values.loading.raw import INSTALL_RAW, RAW_SUFFIXES, can_develop
+from ...values.loading.raw import INSTALL_RAW, RAW_SUFFIXES
 from ...values.loading.refusals import IMAGE_SIGNATURE
 from ...values.loading.video import VIDEO_SUFFIXES
+from ..items import Row
+from ..output.summary import listed
 
 log = logging.getLogger("visprog")
 
 MEDIA_SUFFIXES = IMAGE_SUFFIXES | RAW_SUFFIXES | VIDEO_SUFFIXES
-Stem = tuple[str, str]  # a folder, and a name in it without its suffix
 
 # Other names that begin with a dot are passed over as hidden.
 _LITTER = re.compile(
@@ -50,15 +50,13 @@ RAW_UNREAD = "raw files, which need the 'raw' extra"
 
 class Selection:
     def __init__(self, root: str, exclude: Mapping[str, str | None]) -> None:
-        """`exclude` has each pattern with its `spelled_path`."""
         self.root, self._root = root, os.path.join(root, "")
         self._patterns = {
             pattern: (_compiled(PurePath(os.path.expanduser(pattern)).as_posix()), whole and _compiled(whole))
             for pattern, whole in exclude.items()
         }
         self._unused = set(exclude)
-        self._counts: Counter[str] = Counter()
-        self._examples: dict[str, str] = {}
+        self.passed_over: dict[str, Row] = {}  # by reason
 
     def leaves_out(self, path: str) -> bool:
         """For a file or folder. Only names below the root count, so a bin can be searched by naming it."""
@@ -94,33 +92,17 @@ class Selection:
             return False
         return True
 
-    def unwanted_raw(self, paths: dict[str, bool], photos: Callable[[], set[Stem]]) -> Iterator[str]:
-        """The raw files to leave out. `paths` says of each file whether it was named outright."""
-        developed = can_develop()
-        for path, named in paths.items():
-            if suffix_of(path) in RAW_SUFFIXES:
-                twin = stem_of(path) in photos()
-                if twin or not (developed or named):
-                    self.pass_over(RAW_TWIN if twin else RAW_UNREAD, path)
-                    yield path
-
     def _below(self, path: str) -> str:
         return (path + os.sep).removeprefix(self._root)[:-1]
 
     def pass_over(self, reason: str, path: str) -> None:
-        self._counts[reason] += 1
-        self._examples.setdefault(reason, os.path.basename(path))
-
-    @property
-    def passed_over(self) -> list[dict[str, str | int]]:
-        return [
-            {"reason": r, "count": count, "example": self._examples[r]} for r, count in self._counts.items()
-        ]
+        first = {"reason": reason, "count": 0, "example": os.path.basename(path)}
+        self.passed_over.setdefault(reason, first)["count"] += 1
 
     def report(self, aloud: bool) -> None:
         """A batch's summary says what was passed over, so there only the faults are said `aloud`."""
-        for reason, count in self._counts.items():
-            which = self._examples[reason] + (f" and {count - 1:,} more" if count > 1 else "")
+        for reason, each in self.passed_over.items():
+            which = listed([each["example"]], each["count"], 1)
             if reason == RAW_UNREAD:  # these are photos, so the results are incomplete
                 log.warning("Passed over %s: %s. %s", reason, which, INSTALL_RAW)
             elif aloud:
@@ -133,21 +115,14 @@ def suffix_of(path: str) -> str:
     return os.path.splitext(path)[1].lower()
 
 
-def stem_of(path: str) -> Stem:
-    folder, name = os.path.split(path)
-    return folder, os.path.splitext(name)[0].lower()
+def exclusions(patterns: Sequence[str]) -> dict[str, str | None]:
+    """Each pattern, with the whole path that it spells from the current folder if it has a slash."""
 
+    def whole(pattern: str) -> str | None:
+        is_path = "/" in pattern.replace(os.sep, "/").rstrip("/") and not pattern.startswith("*")
+        return PurePath(os.path.abspath(os.path.expanduser(pattern))).as_posix() if is_path else None
 
-def photo_stems(paths: Iterable[str]) -> set[Stem]:
-    """Those of the files that a camera may have written beside a raw file or a short clip."""
-    return {stem_of(path) for path in paths if suffix_of(path) in (".jpg", ".jpeg", ".heic", ".heif", ".hif")}
-
-
-def spelled_path(pattern: str) -> str | None:
-    """A pattern with a slash may also be a path from the current folder."""
-    is_path = os.sep in pattern.rstrip(os.sep) or "/" in pattern.rstrip("/")
-    whole = PurePath(os.path.abspath(os.path.expanduser(pattern))).as_posix()
-    return whole if is_path and not pattern.startswith("*") else None
+    return {each: whole(each) for each in ([patterns] if isinstance(patterns, str) else patterns) if each}
 
 
 def _compiled(glob: str) -> re.Pattern[str]:

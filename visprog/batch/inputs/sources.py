@@ -6,53 +6,166 @@ import logging
 import math
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from ...errors import InputError, describe_os_error
-from ...values.loading.video import Clip
+from ...values.loading.raw import RAW_SUFFIXES, can_develop
+from ...values.loading.video import VIDEO_SUFFIXES, Clip
 from ..items import Item
 from ..store.folder import is_output_folder
 from .manifests import MANIFEST_SUFFIXES, Entry, is_piped, manifest_name, read_manifest
-from .selection import LIVE_PHOTO, UNLISTED, Selection, Stem, photo_stems, spelled_path, stem_of, suffix_of
+from .selection import LIVE_PHOTO, RAW_TWIN, RAW_UNREAD, UNLISTED, Selection, exclusions, suffix_of
 
 log = logging.getLogger("visprog")
 
 FPS = 1.0
 _LIVE_PHOTO_SECONDS = 4
+_CAMERA_SUFFIXES = (".jpg", ".jpeg", ".heic", ".heif", ".hif")  # written beside a raw file or a short clip
 _WILDCARD = re.compile(r"[*?\[]")
+NO_INPUTS = "Give the images: a folder, files, a glob in quotes, or a manifest that lists them."
 
 
-@dataclass(frozen=True)
 class Sources:
-    root: str  # the folder that ids are relative to
-    items: list[Item]
-    passed_over: list[dict[str, str | int]]
+    """The `items` that some inputs name, once each and with videos whole.
+
+    Hidden files are no inputs, and nor is anything inside the `outputs` or inside another run's folder.
+    """
+
+    def __init__(self, inputs: Sequence[str], selection: Selection, outputs: Sequence[str | Path]) -> None:
+        self.selection, self.root = selection, selection.root  # ids are relative to it
+        own = [Path(each).expanduser().resolve() for each in outputs]
+        self._is_inside_out = cache(lambda folder: any(map(Path(_real(folder)).is_relative_to, own)))
+        self._is_output, self._real = cache(is_output_folder), cache(_real)
+        self._by_id: dict[str, Item] = {}
+        self._files: dict[
+            str, bool
+        ] = {}  # those with no row of their own, and whether each was named outright
+        for source in inputs:
+            self._add(source)
+        self._drop_twins()
+        self.items = list(self._by_id.values())
+
+    def require_items(self, inputs: Sequence[str]) -> None:
+        if not self.items and any(self._is_inside_out(_base(each)) for each in inputs):
+            raise InputError("The input is inside the output folder. Give --out a folder of its own.")
+        if not self.items:
+            raise InputError(f"Found no images in {', '.join(inputs[:5])}. Check the path.")
+
+    def _add(self, source: str) -> None:
+        is_file = not _is_pattern(source) and not os.path.isdir(source)
+        if is_piped(source) or (is_file and suffix_of(source) in MANIFEST_SUFFIXES):
+            excluded = not is_piped(source) and self.selection.excludes(os.path.abspath(source))
+            for number, entry in enumerate(() if excluded else read_manifest(source), 1):
+                if entry.listed:
+                    self._add_named(entry.images[0])
+                elif not any(map(self.selection.excludes, entry.images)):
+                    self._add_row(entry, f"Line {entry.line} of {manifest_name(source)}", number)
+        elif is_file and os.path.lexists(source):
+            self._add_named(os.path.abspath(source))
+        else:
+            self._add_matches(source)
+
+    def _add_named(self, path: str) -> None:
+        """It is tried whatever its suffix."""
+        if self._takes(path):
+            self._add_file(path, named=True)
+
+    def _add_file(self, path: str, named: bool) -> None:
+        item = Item(self._name(path), (path,))
+        if self._by_id.setdefault(item.id, item) is item:
+            self._files[path] = named
+
+    def _add_row(self, entry: Entry, where: str, number: int) -> None:
+        if any(self._is_inside_out(os.path.dirname(path)) for path in entry.images):
+            raise InputError(f"{where} names an image inside the output folder. Choose another --out.")
+        name = " + ".join(map(self._name, entry.images)) or f"row {number}"
+        if entry.question:  # one image may be asked several questions, in any order
+            name += f" #{hashlib.sha256(entry.question.encode(errors='replace')).hexdigest()[:8]}"
+        item = Item((entry.id or name).encode(errors="replace").decode(), entry.images, entry.question)
+        earlier = self._by_id.setdefault(item.id, item)
+        if earlier != item:
+            raise InputError(f"{where} repeats the id {item.id}. Give each row an id of its own.")
+        if earlier is not item:
+            log.warning("%s repeats an earlier row, so it runs once.", where)
+
+    def _add_matches(self, source: str) -> None:
+        matches, base = [source] if os.path.isdir(source) else _matches(source), _base(source)
+        if not matches:
+            kind = "Nothing matches" if _is_pattern(source) else "There is no file or folder"
+            raise InputError(f"{kind} {source}. Check the path, and put the question in quotes.")
+        for match in map(os.path.abspath, matches):
+            above = [folder for folder in Path(match).parents if len(str(folder)) >= len(base)]
+            if not any(map(self._is_output, above[:-1])):
+                self._visit(match, frozenset(map(self._real, above)))
+
+    def _visit(self, path: str, above: frozenset[str]) -> None:
+        """A link to a folder `above` is not followed."""
+        if not self._takes(path):
+            return
+        if not os.path.isdir(path):
+            if self.selection.is_readable(path):
+                self._add_file(path, named=False)
+        elif not ((real := _real(path)) in above or self._is_inside_out(path) or self._is_output(path)):
+            try:
+                names = sorted(name for name in os.listdir(path) if not name.startswith("."))
+            except OSError as error:
+                log.warning("Passed over the folder %s: %s.", path, describe_os_error(error))
+                self.selection.pass_over(UNLISTED, path)
+                return
+            for name in names:
+                self._visit(os.path.join(path, name), above | {real})
+
+    def _takes(self, path: str) -> bool:
+        return not self.selection.leaves_out(path) and not self._is_inside_out(os.path.dirname(path))
+
+    def _drop_twins(self) -> None:
+        """A photo counts once, although a camera wrote a raw file or a short clip beside it."""
+        others = [
+            path
+            for path in self._files
+            if suffix_of(path) in RAW_SUFFIXES or suffix_of(path) in VIDEO_SUFFIXES
+        ]
+        photos = {_stem(path) for path in self._files if others and suffix_of(path) in _CAMERA_SUFFIXES}
+        for path in others:
+            twin, name = _stem(path) in photos, self._name(path)
+            if suffix_of(path) in RAW_SUFFIXES:
+                reason = RAW_TWIN if twin else None if self._files[path] or can_develop() else RAW_UNREAD
+            else:
+                reason = (
+                    LIVE_PHOTO
+                    if twin and 0 < len(_times(self._by_id[name], 1)) <= _LIVE_PHOTO_SECONDS
+                    else None
+                )
+            if reason:
+                self.selection.pass_over(reason, path)
+                del self._by_id[name]
+
+    def _name(self, path: str) -> str:
+        """A name in a legacy encoding is spelled with escapes, which keep it apart from its neighbours."""
+        relative = path.removeprefix(os.path.join(self.root, "")).replace(os.sep, "/")
+        return relative.encode(errors="backslashreplace").decode()
 
 
 def find_items(
     inputs: Sequence[str | Path], out: str | Path | None, *, exclude: Sequence[str] = (), fps: float = FPS
 ) -> Sources:
-    """Every item that `inputs` name, once each. Nothing inside `out` is an input.
-
-    A video gives an item for each sampled frame, `fps` of them a second.
-    """
-    if not inputs:
-        raise InputError("Give the images: a folder, files, a glob in quotes, or a manifest that lists them.")
+    """With an item for each sampled frame of a video, `fps` of them a second."""
+    if not (given := as_paths(inputs)):
+        raise InputError(NO_INPUTS)
     check_fps(fps)
-    given = [as_path(each) for each in inputs]
-    patterns = [exclude] if isinstance(exclude, str) else exclude
-    selection = Selection(input_root(given), {pattern: spelled_path(pattern) for pattern in patterns})
-    items = find_files(given, selection, [] if out is None else [out])
-    selection.report(aloud=True)
-    require_items(items, given, out)
-    return Sources(selection.root, sampled(items, fps), selection.passed_over)
+    sources = Sources(given, Selection(input_root(given), exclusions(exclude)), [out] if out else [])
+    sources.selection.report(aloud=True)
+    sources.require_items(given)
+    sources.items = sampled(sources.items, fps)
+    return sources
 
 
-def as_path(source: str | Path) -> str:
-    return str(source) if os.path.lexists(source) else os.path.expanduser(source)
+def as_paths(inputs: Sequence[str | Path] | Path) -> list[str]:
+    several = [inputs] if isinstance(inputs, str | Path) else inputs
+    return [str(each) if os.path.lexists(each) else os.path.expanduser(each) for each in several]
 
 
 def input_root(inputs: Sequence[str]) -> str:
@@ -67,34 +180,6 @@ def check_fps(fps: float) -> None:
 def is_there(source: str) -> bool:
     """A manifest counts even when it is missing, since that says nothing about its photos."""
     return suffix_of(source) in MANIFEST_SUFFIXES or os.path.lexists(source) or bool(_matches(source))
-
-
-def find_files(inputs: Sequence[str], selection: Selection, outputs: Sequence[str | Path]) -> list[Item]:
-    """The items, with each video whole. Nothing inside the `outputs` is one."""
-    search, root = _Search(outputs, selection), selection.root
-    items: dict[str, Item] = {}
-    files: dict[str, bool] = {}  # those with no row of their own, and whether each was named outright
-    for source in inputs:
-        for number, entry in enumerate(search.entries(source), 1):
-            if entry.listed:
-                path = entry.images[0]
-                item = Item(_name(path, root), (path,))
-                if items.setdefault(item.id, item) is item:
-                    files[path] = bool(entry.line) or path == os.path.abspath(source)
-            elif not any(map(selection.excludes, entry.images)):
-                _add_entry(items, entry, source, root, number, search)
-    photos = cache(lambda: photo_stems(files))  # most folders hold no raw file and no video
-    for path in selection.unwanted_raw(files, photos):
-        del items[_name(path, root)]
-    return [item for item in items.values() if not _is_live_photo(item, photos, selection)]
-
-
-def require_items(items: Sequence[Item], inputs: Sequence[str], out: str | Path | None) -> None:
-    if items:
-        return
-    if out and any(Path(_real(_base(each))).is_relative_to(_real(out)) for each in inputs):
-        raise InputError(f"The input is inside the output folder {out}. Give --out a folder of its own.")
-    raise InputError(f"Found no images in {', '.join(inputs[:5])}. Check the path.")
 
 
 def sampled(items: Sequence[Item], fps: float, by_frame: Callable[[Item], bool] = bool) -> list[Item]:
@@ -115,85 +200,8 @@ def _times(video: Item, fps: float) -> list[float]:
     return []
 
 
-def _is_live_photo(item: Item, photos: Callable[[], set[Stem]], selection: Selection) -> bool:
-    beside = item.is_video and stem_of(item.paths[0]) in photos()
-    if short := beside and 0 < len(_times(item, 1)) <= _LIVE_PHOTO_SECONDS:
-        selection.pass_over(LIVE_PHOTO, item.paths[0])
-    return short
-
-
-def _add_entry(
-    items: dict[str, Item], entry: Entry, manifest: str, root: str, number: int, search: "_Search"
-) -> None:
-    where = f"Line {entry.line} of {manifest_name(manifest)}"
-    if any(search.is_inside_out(os.path.dirname(path)) for path in entry.images):
-        raise InputError(f"{where} names an image inside the output folder. Choose another --out.")
-    name = " + ".join(_name(path, root) for path in entry.images) or f"row {number}"
-    if entry.question:  # one image may be asked several questions, in any order
-        name += f" #{hashlib.sha256(entry.question.encode(errors='replace')).hexdigest()[:8]}"
-    item = Item((entry.id or name).encode(errors="replace").decode(), entry.images, entry.question)
-    earlier = items.setdefault(item.id, item)
-    if earlier != item:
-        raise InputError(f"{where} repeats the id {item.id}. Give each row an id of its own.")
-    if earlier is not item:
-        log.warning("%s repeats an earlier row, so it runs once.", where)
-
-
-class _Search:
-    """Finds images, passing over hidden files and the output folders of this and other runs."""
-
-    def __init__(self, outputs: Sequence[str | Path], selection: Selection) -> None:
-        own = [Path(each).expanduser().resolve() for each in outputs]
-        self.is_inside_out = cache(lambda folder: any(map(Path(_real(folder)).is_relative_to, own)))
-        self._is_output, self._real = cache(is_output_folder), cache(_real)
-        self._selection = selection
-
-    def entries(self, source: str) -> Iterator[Entry]:
-        """A manifest's rows, or else an entry on line 0 for each image."""
-        is_file = not _is_pattern(source) and not os.path.isdir(source)
-        if not (is_piped(source) or (suffix_of(source) in MANIFEST_SUFFIXES and is_file)):
-            yield from (Entry(0, None, (path,), None, listed=True) for path in self._images(source))
-        elif is_piped(source) or not self._selection.excludes(os.path.abspath(source)):
-            yield from (
-                each for each in read_manifest(source) if not each.listed or self._takes(each.images[0])
-            )
-
-    def _takes(self, path: str) -> bool:
-        return not self._selection.leaves_out(path) and not self.is_inside_out(os.path.dirname(path))
-
-    def _images(self, source: str) -> Iterator[str]:
-        if os.path.lexists(source) and not os.path.isdir(source):
-            path = os.path.abspath(source)  # named outright, so it is tried whatever its suffix
-            if self._takes(path):
-                yield path
-            return
-        matches = [source] if os.path.isdir(source) else _matches(source)
-        if not matches:
-            kind = "Nothing matches" if _is_pattern(source) else "There is no file or folder"
-            raise InputError(f"{kind} {source}. Check the path, and put the question in quotes.")
-        base = _base(source)
-        for match in map(os.path.abspath, matches):
-            above = [folder for folder in Path(match).parents if len(str(folder)) >= len(base)]
-            if not any(map(self._is_output, above[:-1])):
-                yield from self._visit(match, frozenset(map(self._real, above)))
-
-    def _visit(self, path: str, above: frozenset[str]) -> Iterator[str]:
-        if not self._takes(path):
-            return
-        if os.path.isdir(path):
-            real = os.path.realpath(path)
-            if real in above or self.is_inside_out(path) or self._is_output(path):
-                return
-            try:
-                names = sorted(name for name in os.listdir(path) if not name.startswith("."))
-            except OSError as error:
-                log.warning("Passed over the folder %s: %s.", path, describe_os_error(error))
-                self._selection.pass_over(UNLISTED, path)
-                return
-            for name in names:
-                yield from self._visit(os.path.join(path, name), above | {real})
-        elif self._selection.is_readable(path):
-            yield path
+def _stem(path: str) -> str:
+    return os.path.splitext(path)[0].lower()
 
 
 def _real(path: str | Path) -> str:
@@ -224,9 +232,3 @@ def _matches(pattern: str) -> list[str]:
         for path in (base.glob(rest) if _is_pattern(pattern) else ())
         if hidden or not any(part.startswith(".") for part in path.parts[len(base.parts) :])
     )
-
-
-def _name(path: str, root: str) -> str:
-    """A name in a legacy encoding is spelled with escapes, which keep it apart from its neighbours."""
-    relative = path.removeprefix(os.path.join(root, "")).replace(os.sep, "/")
-    return relative.encode(errors="backslashreplace").decode()

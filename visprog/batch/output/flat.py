@@ -1,5 +1,6 @@
 """Items and objects as flat records, for a spreadsheet or a data frame."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from ...values import to_text
@@ -31,10 +32,8 @@ def answer_columns(item: StoredItem) -> Row:
 
 
 def fixed_columns(item: StoredItem) -> Row:
-    given = {
-        name: value for name in OPTIONAL if (value := getattr(item, name)) or type(value) in (int, float)
-    }
-    cells = {name: getattr(item, name) for name in (*LEADING, *TRAILING)} | given
+    given = item.model_dump(include=set(OPTIONAL), exclude_defaults=True)
+    cells = {name: getattr(item, name) for name in (*LEADING, *TRAILING, *given)}
     return {name: cell_text(value) if isinstance(value, list) else value for name, value in cells.items()}
 
 
@@ -42,20 +41,12 @@ def flat_row(item: StoredItem) -> Row:
     return dict.fromkeys(LEADING) | answer_columns(item) | fixed_columns(item) | {"value": item.value}
 
 
-def flat_objects(item: StoredItem) -> list[Row]:
-    return [
-        {
-            "id": item.id,
-            "image": item.images[each.image],
-            **({} if item.time is None else {"time": item.time}),
-            **each.model_dump(
-                include={"label", "score", "name", "value", "area", "spans"}, exclude_defaults=True
-            ),
-            **dict(zip(("x0", "y0", "x1", "y1"), each.box, strict=True)),
-            "drawn": each.drawn,
-        }
-        for each in item.objects
-    ]
+def flat_objects(item: StoredItem) -> Iterator[Row]:
+    time = {} if item.time is None else {"time": item.time}
+    for each in item.objects:
+        fields = each.model_dump(exclude={"image", "box", "outline"}, exclude_defaults=True)
+        box = dict(zip(("x0", "y0", "x1", "y1"), each.box, strict=True))
+        yield {"id": item.id, "image": item.images[each.image], **time, **fields, **box, "drawn": each.drawn}
 
 
 def cell_text(value: Any) -> str:

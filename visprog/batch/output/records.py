@@ -6,8 +6,8 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path, PurePath
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import PIL.Image
 
@@ -19,8 +19,8 @@ from ...trace import Trace
 from ...trace.linked import BLANK
 from ...trace.schema import Picture
 from ...values import Image, Video
+from ...values.loading.video import clock
 from ..items import Item, Panel, Row
-from ..store.folder import Files
 from ..store.item import StoredItem, file_stem, trace_name
 from .found import found_fields
 from .gallery import item_files
@@ -29,42 +29,27 @@ _PICTURE_SIZE = 512  # thousands of traces should not outweigh their photos
 _PICTURE_QUALITY = 50
 
 
-class _Scratch:
-    """Holds a clip, which is too large for memory, for as long as its record lives."""
-
-    def __init__(self) -> None:
-        self.path = Path(tempfile.mkdtemp(prefix="visprog-"))
-        weakref.finalize(self, shutil.rmtree, self.path, True)
-
-
-@dataclass(frozen=True)
+@dataclass
 class Record:
     """Plain data, so that it can be made on one machine and written on another."""
 
     item: StoredItem
-    files: Files
+    files: dict[str, bytes | Path]
     suspect: bool = False  # it failed, through its own fault or through one that every item will meet
     stuck: bool = False  # it ran out of time inside a model, which no other item can now use
-    scratch: _Scratch | None = None
 
 
 def make_record(
     item: Item, result: Result | Trace, fields: Row, panels: Sequence[Panel] = (), pictures: bool = True
 ) -> Record:
-    whole = result if isinstance(result, Trace) else result.trace
+    whole, drafts = (result, []) if isinstance(result, Trace) else (result.trace, result.drafts)
     trace = concealed(whole.model_copy(update={"pictures": _pictures(result, pictures)}))
-    files: dict[str, bytes | Path] = dict(item_files(item.id, trace, panels, pictures))
-    outputs, slots, scratch = [], list(trace.inputs), None
-    for number, image in enumerate(result.drafts if isinstance(result, Result) else [], 1):
-        suffix = _suffix(item, image)
-        name = f"images/{file_stem(item.id)}{f'-{number}' if number > 1 else ''}{suffix}"
-        if isinstance(image, Video):
-            scratch = scratch or _Scratch()
-            files[name] = clip = scratch.path / f"{number}{suffix}"
-            image.save(clip)
-        else:
-            files[name] = image.encode(suffix)
-        outputs.append({"image": slots.index(image.slot) if image.slot in slots else 0, "file": name})
+    edits = {
+        f"images/{file_stem(item.id)}{f'-{n}' if n > 1 else ''}{_suffix(item, image)}": image
+        for n, image in enumerate(drafts, 1)
+    }
+    slots = {slot: n for n, slot in enumerate(trace.inputs)}
+    outputs = [{"image": slots.get(image.slot or "", 0), "file": name} for name, image in edits.items()]
     row: Row = {
         "id": item.id,
         "status": trace.status,
@@ -84,7 +69,24 @@ def make_record(
         "output": outputs[0]["file"] if outputs else None,
         "outputs": outputs if len(slots) > 1 else [],
     }
-    return Record(StoredItem.model_validate(row | found_fields(whole) | fields), files, scratch=scratch)
+    stored = StoredItem.model_validate(row | found_fields(whole) | fields)
+    record = Record(stored, {**item_files(item.id, trace, panels, pictures)})
+    for name, image in edits.items():
+        if isinstance(image, Video):  # too large for memory, so it waits on disk while the record lives
+            record.files[name] = clip = Path(tempfile.mkdtemp(prefix="visprog-"), Path(name).name)
+            weakref.finalize(record, shutil.rmtree, clip.parent, True)
+            image.save(clip)
+        else:
+            record.files[name] = image.encode(Path(name).suffix)
+    return record
+
+
+def reused(result: Result, frame: Item) -> Result:
+    """The result of `frame`, for a later one."""
+    when = clock(frame.time or 0)
+    note = f"This frame barely differs from the one at {when}, whose answer and picture are reused."
+    changes = {"notes": [*result.trace.notes, note], "seconds": {}}
+    return replace(result, trace=result.trace.model_copy(update=changes))
 
 
 def _pictures(result: Result | Trace, wanted: bool) -> dict[str, Picture]:
@@ -119,5 +121,5 @@ def _suffix(item: Item, edited: Image) -> str:
     """An edited photo or frame is a JPEG, where a PNG would be many times its size."""
     if isinstance(edited, Video):
         return edited.suffix.lower()
-    photo = all(PurePath(path).suffix.lower().startswith((".jpg", ".jpeg", ".hei")) for path in item.images)
+    photo = all(Path(path).suffix.lower().startswith((".jpg", ".jpeg", ".hei")) for path in item.images)
     return ".jpg" if (photo or item.time is not None) and edited.alpha is None else ".png"

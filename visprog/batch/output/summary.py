@@ -1,60 +1,48 @@
-"""The answer for a whole folder: the figures of summary.json."""
+"""The answer for a whole folder: the figures of summary.json, and the same in words."""
 
 import math
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from ...explanations.english.spans import clipped
 from ...values import to_text
+from ...values.english import plural, with_article
+from ...values.loading.video import clock
 from ..items import Row
 from ..store.item import StoredItem
-from .flat import record_columns
-from .sentences import sentences
+from .flat import cell_text
 
 SUMMARY_FORMAT = 1
 _LISTED = 100  # of the photos that tie for the most or the fewest, and of the distinct answers
+_ANSWERS, _COUNTS, _SPANS, _NAMED = 12, 6, 8, 3  # how many of each are put into words
+_TEXT_CHARS = 60
 _NUMERAL = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d{1,15})?")  # with a leading zero it is a code
 _TRUTHS = {"yes": True, "no": False}
+_UNITS = ("frame", "item", "file", "photo")  # of a mixture, the first names them all
 _NO_UNITS: dict[str, str] = {}  # shared, to spare memory
 
 
 class _Answer(NamedTuple):
+    """The little that is held of each item."""
+
     id: str
     time: float | None
-    value: Any  # None: the item has no answer
+    value: Any  # None: the item has no answer. For an edit, the number of objects
+    is_edit: bool
     units: dict[str, str]  # of what was read off the picture
     unsure: bool
-
-
-@dataclass
-class _Group:
-    """The rows that answer one question, about the photos or about one video."""
-
-    answers: list[_Answer] = field(default_factory=list)
-    results: set[str] = field(default_factory=set)
-    subjects: set[str | None] = field(default_factory=set)
-    incomplete: bool = False
-    several: bool = False  # an item has more than one image
-    videos: bool = False  # an item is a whole video
-
-    def add(self, item: StoredItem) -> None:
-        result, value = _result(item)
-        self.answers.append(_Answer(item.id, item.time, value, item.units or _NO_UNITS, _is_unsure(item)))
-        if value is not None:
-            self.results.add(result)
-            self.subjects.add(item.subject)
-            self.incomplete |= item.incomplete
-            self.several |= len(item.images) > 1
-            self.videos |= item.source.is_video
+    subject: str | None
+    incomplete: bool
+    unit: str  # what the item is called
 
 
 def summarise(items: Iterable[StoredItem], root: str = "", passed_over: Sequence[Row] = ()) -> Row:
     """Each entry of `answers` is about one question, one name of a record, and the photos or one video."""
-    groups: dict[tuple[str | None, str | None], _Group] = defaultdict(_Group)
+    groups: dict[tuple[str | None, str | None], list[_Answer]] = defaultdict(list)
     counts: Counter[str] = Counter()
     misfits: dict[str, None] = {}
     looks, hides = [], False
@@ -67,10 +55,11 @@ def summarise(items: Iterable[StoredItem], root: str = "", passed_over: Sequence
             continue
         counts.update(["items", "failed" if item.status == "error" else item.status])
         counts.update(corrected=item.corrected, accepted=item.accepted, unanswered=item.answer is None)
-        counts["doubtful"] += _is_unsure(item) and item.answer is not None and not item.units
+        answer = _answer(item)
+        counts["doubtful"] += answer.unsure and item.answer is not None and not item.units
         misfits |= dict.fromkeys(item.misfits)
         video = None if item.time is None else item.images[0].removeprefix(os.path.join(root, ""))
-        groups[item.question, video].add(item)
+        groups[item.question, video].append(answer)
     answers = [
         {"question": question, "video": video, **figures}
         for (question, video), group in groups.items()
@@ -81,7 +70,7 @@ def summarise(items: Iterable[StoredItem], root: str = "", passed_over: Sequence
         "format": SUMMARY_FORMAT,
         "kind": "batch",
         **{name: counts[name] for name in names},
-        "text": sentences(answers, counts, passed_over),
+        "text": _sentences(answers, counts, passed_over),
         "answers": answers,
         "passed_over": list(passed_over),
         "misfits": list(misfits),
@@ -90,46 +79,43 @@ def summarise(items: Iterable[StoredItem], root: str = "", passed_over: Sequence
     }
 
 
-def _is_unsure(item: StoredItem) -> bool:
-    return item.status == "unsure" and not item.accepted
+def _answer(item: StoredItem) -> _Answer:
+    is_edit = item.is_edit and item.result in (None, "image", "images")  # an edit may also go with an answer
+    if item.answer is None or (is_edit and not item.output):
+        value: Any = None
+    elif is_edit:
+        value = len(item.objects) if item.edited is None else item.edited
+    elif item.result in ("objects", "images"):
+        value = len(item.value)
+    else:
+        value = item.value if item.result else item.answer  # format 1 has only the text
+    single = "file" if item.source.is_video else "photo"
+    unit = "frame" if item.time is not None else "item" if len(item.images) > 1 else single
+    units, unsure = item.units or _NO_UNITS, item.status == "unsure" and not item.accepted
+    return _Answer(item.id, item.time, value, is_edit, units, unsure, item.subject, item.incomplete, unit)
 
 
-def _result(item: StoredItem) -> tuple[str, Any]:
-    """What there is to add up in an item. One of format 1 has only its answer's text."""
-    if item.answer is None:
-        return "none", None
-    if item.is_edit and item.result in (None, "image", "images"):  # an edit may also go with an answer
-        return "edit", (len(item.objects) if item.edited is None else item.edited) if item.output else None
-    if item.result in ("objects", "images"):
-        return "number", len(item.value)
-    if item.result == "record":
-        return "record", record_columns(item)
-    return "plain", item.value if item.result else item.answer
-
-
-def _columns(group: _Group, video: bool) -> list[Row]:
-    unit = "frame" if video else "item" if group.several else "file" if group.videos else "photo"
-    about = {"unit": unit, "at_least": group.incomplete}
-    if not group.results:
+def _columns(answers: list[_Answer], video: bool) -> list[Row]:
+    if not (given := [each for each in answers if each.value is not None]):
         return []
-    if group.results == {"edit"}:
-        edited = [each.value for each in group.answers if each.value is not None]
-        figures = {"type": "edit", "answered": len(edited)} | ({} if video else {"objects": sum(edited)})
-        return [{"name": None, "subject": None, **about, **figures}]
-    records = [each for each in group.answers if isinstance(each.value, dict)]
-    plain = [each._replace(value=None) if isinstance(each.value, dict) else each for each in group.answers]
-    columns = []
-    if any(each.value is not None for each in plain):
-        subject = next(iter(group.subjects)) if len(group.subjects) == 1 else None
-        columns.append({"name": None, "subject": subject, **about, **_figures(plain, "", video)})
+    unit = min((each.unit for each in given), key=_UNITS.index)
+    about = {"name": None, "subject": None, "unit": unit, "at_least": any(e.incomplete for e in given)}
+    if all(each.is_edit for each in given):
+        objects = {} if video else {"objects": sum(each.value for each in given)}
+        return [about | {"type": "edit", "answered": len(given)} | objects]
+    records, columns = [each for each in given if isinstance(each.value, dict)], []
+    if len(records) < len(given):
+        plain = [each._replace(value=None) if isinstance(each.value, dict) else each for each in answers]
+        subject = given[0].subject if len({each.subject for each in given}) == 1 else None
+        columns.append(about | {"subject": subject} | _figures(plain, "", video))
     for name in dict.fromkeys(name for each in records for name in each.value):
         # A tally leaves out what it did not meet, so a missing name stands for 0.
         zero = 0 if all(type(each.value.get(name, 0)) is int for each in records) else None
         column = [
             each._replace(value=each.value.get(name, zero) if isinstance(each.value, dict) else None)
-            for each in group.answers
+            for each in answers
         ]
-        columns.append({"name": name, "subject": None, **about, **_figures(column, name, video)})
+        columns.append(about | {"name": name} | _figures(column, name, video))
     return [column for column in columns if column["answered"] or column.get("left_out")]
 
 
@@ -200,3 +186,101 @@ def _spans(answers: list[_Answer]) -> list[Row]:
         if value:
             spans.append({"value": value, "start": times[0], "end": times[-1]})
     return spans
+
+
+def _sentences(answers: Sequence[Row], counts: Mapping[str, int], passed_over: Sequence[Row]) -> list[str]:
+    questions = {answer["question"] for answer in answers}
+    if len(questions) > 1:  # a question with a single answer has nothing to add up
+        answers = [answer for answer in answers if answer["answered"] > 1]
+    lines = []
+    for answer in answers[:_ANSWERS]:
+        question = answer["question"] if len(questions) > 1 else None
+        about = ", ".join(filter(None, (answer["video"], answer["name"])))
+        parts = _of_video(answer) if "spans" in answer else _of_photos(answer)
+        if left_out := [f"{each['id']} ({each['reason']})" for each in answer.get("left_out", ())]:
+            parts.append(f"this leaves out {listed(left_out)}")
+        if question or about:
+            heading = " ".join(filter(None, (question, about and f"{about}:")))
+            lines.append(f"{heading} {'; '.join(parts)}.")
+        else:
+            text = answer["type"] in ("text", "list")  # an answer keeps its own letter case
+            lines += [f"{part if text else part[0].upper() + part[1:]}." for part in parts]
+    if len(answers) > _ANSWERS:
+        lines.append(f"summary.json has {len(answers) - _ANSWERS:,} more.")
+    if lines and counts["unanswered"]:
+        lines.append(f"This leaves out {_counted(counts['unanswered'], 'item')} with no answer.")
+    if lines and counts["doubtful"]:
+        lines.append(f"This includes {_counted(counts['doubtful'], 'unsure answer')}.")
+    if counts["gone"]:
+        lines.append(f"Kept, but not counted: {_counted(counts['gone'], 'result')} whose input is gone.")
+    for each in passed_over:
+        lines.append(f"Passed over {each['reason']}: {listed([each['example']], each['count'], 1)}.")
+    return lines
+
+
+def listed(names: Sequence[str], count: int | None = None, shown: int = _NAMED) -> str:
+    """The first few, and how many more there are of `count`."""
+    more = (len(names) if count is None else count) - shown
+    *first, last = [*names[:shown], *([f"{more:,} more"] if more > 0 else [])]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def _of_photos(answer: Row) -> list[str]:
+    unit, subject = answer["unit"], answer["subject"]
+    photos = _counted(answer["answered"], unit)
+    if answer["type"] == "edit":
+        objects = f"{_counted(answer['objects'], 'object')} edited in " if "objects" in answer else "edited "
+        return [objects + photos]
+    if answer["type"] == "truth":
+        return [f"{answer['yes']:,} yes and {answer['no']:,} no, of {photos}"]
+    if answer["type"] == "number":
+        total = _counted(answer["total"], subject) if subject else f"a total of {_number(answer['total'])}"
+        if "measured_in" in answer:
+            return [f"a total of {_amount(answer['total'], answer['measured_in'])} in {photos}"]
+        bound = "at least " if answer["at_least"] else ""
+        parts = [f"{bound}{total} in {photos}, a mean of {_number(answer['mean'])}"]
+        for name in ("most", "fewest") if answer["most"] != answer["fewest"] else ():
+            value, count, ids = (answer[name][key] for key in ("value", "count", "ids"))
+            parts.append(f"the {name}, {_number(value)}, in {listed(ids, count)}")
+        return parts
+    counts = [f"{clipped(text, _TEXT_CHARS)} ({count:,})" for text, count in answer["counts"].items()]
+    return [f"{listed(counts, answer['distinct'], _COUNTS) if counts else 'nothing'}, in {photos}"]
+
+
+def _of_video(answer: Row) -> list[str]:
+    subject, spans = answer["subject"], answer["spans"]
+    frames = _counted(answer["answered"], "frame")
+    if not spans:
+        nothing = (
+            f"no {subject}" if subject else {"truth": "no", "number": "0"}.get(answer["type"], "nothing")
+        )
+        return [f"{nothing} in {'its' if answer['answered'] == 1 else 'all'} {frames}"]
+
+    def what(value: object) -> str:
+        if subject and isinstance(value, int):
+            return with_article(subject) if value == 1 else _counted(value, subject)
+        return clipped(cell_text(value), _TEXT_CHARS)
+
+    said, last = [], None
+    for span in spans:
+        start, end = clock(span["start"]), clock(span["end"])
+        when = f"at {start}" if start == end else f"from {start} to {end}"
+        said.append(when if span["value"] == last else f"{what(span['value'])} {when}")
+        last = span["value"]
+    parts = [listed(said, shown=_SPANS)]
+    if answer["type"] == "number":
+        parts.append(f"the most in one frame is {_number(answer['most']['value'])}")
+    return parts
+
+
+def _counted(number: float, noun: str) -> str:
+    return f"{_number(number)} {noun if number == 1 else plural(noun)}"
+
+
+def _number(number: float) -> str:
+    return f"{number:,.2f}".rstrip("0").rstrip(".") if abs(number) >= 0.1 else to_text(number)
+
+
+def _amount(number: float, unit: str) -> str:
+    exact = f"{number:,}" if number != round(number, 2) or isinstance(number, int) else f"{number:,.2f}"
+    return f"{exact} {unit}".strip()

@@ -1,25 +1,28 @@
 """The files that show a batch's record: the spreadsheet, COCO JSON, the summary and the gallery."""
 
+import contextlib
 import csv
 import json
 import os
 import re
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from html import escape
-from typing import Any
+from typing import IO, Any
 
-from ...storage import atomic_path, write_atomic
+from ...storage import atomic_path
 from ...values import to_text
 from ..items import Panel, Row
 from ..store.folder import RESULTS, Folder
-from .coco import write_coco
+from ..store.item import FoundObject, StoredItem, frame_name
 from .export import ALTERED, DELETED, FAILED, HELD, export
 from .flat import LEADING, OPTIONAL, TRAILING, answer_columns, cell_text, fixed_columns
 from .gallery import write_gallery
-from .sentences import listed
+from .summary import listed
 
-CSV, SUMMARY = "results.csv", "summary.json"
+SUMMARY = "summary.json"
 VIEWS_LOCK = ".views.lock"
+_SIDEWAYS, _MIRRORED_X, _MIRRORED_Y = (5, 6, 7, 8), (2, 3, 7, 8), (3, 4, 6, 7)  # EXIF orientations
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")  # with the full-width signs
 _NEGATIVE = re.compile(r"-\d+(\.\d+)?")
 _LEFT_OUT = {
@@ -32,15 +35,16 @@ _LEFT_OUT = {
 
 def write_outputs(folder: Folder) -> None:
     """The export comes first, since a stale image there may show what a person has had hidden."""
+    folder.upgrade()
     with folder.lock(VIEWS_LOCK):
         folder.show()
         exported, spec = export(folder), folder.spec
         write_rows(folder)
         _write_csv(folder)
-        write_coco(folder)
+        _write_coco(folder)
         summary: Row = folder.summary() | {"finished": folder.finished, "export": exported}
         summary["warnings"] = _warnings(summary)
-        write_atomic(folder.path / SUMMARY, json.dumps(summary, indent=1) + "\n")
+        folder.write({SUMMARY: f"{json.dumps(summary, indent=1)}\n".encode()}, synced=False)
         panels = [Panel("Program", f"<pre>{escape(folder.program)}</pre>")] if folder.program else []
         title = spec.question or ("A program, image by image" if panels else "Questions and answers")
         above = {"answer": summary["text"], "warnings": summary["warnings"]}
@@ -48,7 +52,7 @@ def write_outputs(folder: Folder) -> None:
 
 
 def write_rows(folder: Folder) -> None:
-    with atomic_path(folder.file(RESULTS)) as temporary, temporary.open("w") as lines:
+    with _writing(folder, RESULTS) as lines:
         lines.writelines(json.dumps(row) + "\n" for row in folder.rows())
 
 
@@ -92,17 +96,96 @@ def _write_csv(folder: Folder) -> None:
         answers |= answer_columns(item)
         others.update(fixed_columns(item))
     columns = [*LEADING, *answers, *TRAILING, *(name for name in OPTIONAL if name in others)]
-    with (
-        atomic_path(folder.file(CSV)) as temporary,
-        # Without the byte order mark, Excel misreads every letter outside ASCII.
-        temporary.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
-    ):
+    # Without the byte order mark, Excel misreads every letter outside ASCII.
+    with _writing(folder, "results.csv", "utf-8-sig") as file:
         # Quoted, so that a semicolon in a cell cannot start a new cell where that is the separator.
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerow(map(as_cell, columns))
         for item in folder.items(gone=True):
-            typed = answer_columns(item).items()
-            cells = {name: to_text(v) if isinstance(v, bool) else v for name, v in typed} | fixed_columns(
-                item
-            )
-            writer.writerow([as_cell(cells.get(name)) for name in columns])
+            typed = {
+                name: to_text(v) if isinstance(v, bool) else v for name, v in answer_columns(item).items()
+            }
+            writer.writerow(map(as_cell, map((typed | fixed_columns(item)).get, columns)))
+
+
+def _write_coco(folder: Folder) -> None:
+    """The annotations are written as they come, since they are too many to hold."""
+    root, number = folder.spec.root, 0
+    images: dict[tuple[str, float | None], Row] = {}
+    categories: dict[str, int] = {}
+    with _writing(folder, "coco.json") as file:
+        file.write('{"annotations": [')
+        for item in folder.items():
+            own = [
+                images.setdefault((path, item.time), {"id": len(images) + 1} | image)
+                for path, image in zip(item.images, _coco_images(folder, item, root), strict=False)
+            ]
+            for each in item.objects if own else ():
+                number, category = number + 1, categories.setdefault(each.label, len(categories) + 1)
+                ids = {
+                    "id": number,
+                    "image_id": own[each.image]["id"],
+                    "category_id": category,
+                    "item": item.id,
+                }
+                file.write(
+                    f"{',' if number > 1 else ''}\n{json.dumps(ids | _annotation(each, own[each.image]))}"
+                )
+        rest = {
+            "images": list(images.values()),
+            "categories": [{"id": n, "name": name} for name, n in categories.items()],
+            "info": {"description": "Objects found by visprog batch", "image_root": root},
+            "licenses": [],
+        }
+        file.write(f"],\n{json.dumps(rest).removeprefix('{')}\n")
+
+
+def _coco_images(folder: Folder, item: StoredItem, root: str) -> Iterator[Row]:
+    """None for an item that has no image file: a whole video, or a frame that was not stored."""
+    paths, inside = item.images, os.path.join(root, "")
+    if item.status == "error" or item.source.is_video:
+        return
+    if item.time is not None:
+        frames = (
+            os.path.abspath(folder.path / frame_name(name)) for name in (item.reused or item.id, item.id)
+        )
+        paths = list(filter(os.path.isfile, frames))[:1]
+    for path, size, turn in zip(paths, item.sizes, item.orientations or [1] * len(paths), strict=False):
+        width, height = size[::-1] if turn in _SIDEWAYS else size
+        image: Row = {"file_name": path.removeprefix(inside), "width": width, "height": height}
+        image |= {} if turn == 1 else {"orientation": turn}
+        yield image | (
+            {} if item.time is None else {"video": item.images[0].removeprefix(inside), "time": item.time}
+        )
+
+
+def _annotation(found: FoundObject, image: Row) -> Row:
+    """On the file's pixels as they are stored, not upright, since that is what COCO's tools read."""
+    turn = image.get("orientation")
+
+    def stored(points: Sequence[float]) -> list[float]:
+        xs, ys = (points[1::2], points[::2]) if turn in _SIDEWAYS else (points[::2], points[1::2])
+        xs = [round(image["width"] - x, 1) for x in xs] if turn in _MIRRORED_X else xs
+        ys = [round(image["height"] - y, 1) for y in ys] if turn in _MIRRORED_Y else ys
+        return [each for point in zip(xs, ys, strict=True) for each in point]
+
+    corners = stored(found.box)
+    (x0, x1), (y0, y1) = sorted(corners[::2]), sorted(corners[1::2])
+    # pycocotools fails on an empty list, and takes a ring of two points for a box.
+    rings = [stored(ring) for ring in found.outline or () if len(ring) >= 6]
+    return {
+        "bbox": [x0, y0, round(x1 - x0, 1), round(y1 - y0, 1)],
+        "area": round((x1 - x0) * (y1 - y0), 1) if found.area is None else found.area,
+        "segmentation": rings or [[x0, y0, x1, y0, x1, y1, x0, y1]],
+        "iscrowd": 0,
+        **found.model_dump(include={"score", "name", "value", "drawn"}, exclude_defaults=True),
+    }
+
+
+@contextlib.contextmanager
+def _writing(folder: Folder, name: str, encoding: str = "utf-8") -> Iterator[IO[str]]:
+    with (
+        atomic_path(folder.file(name)) as temporary,
+        temporary.open("w", encoding=encoding, errors="backslashreplace", newline="") as file,
+    ):
+        yield file

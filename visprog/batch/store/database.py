@@ -1,7 +1,7 @@
-"""The job's SQLite file.
+"""The job's SQLite file: facts by name, and tables of typed records.
 
-It has a rollback journal, since a write-ahead log does not work on a network drive, and every commit is
-synced. A reader there holds up writers, so tables are read a page at a time.
+It keeps SQLite's rollback journal, since a write-ahead log needs shared memory, which a network drive lacks.
+With that journal a reader holds up writers, so a table is read a page at a time.
 """
 
 import contextlib
@@ -10,27 +10,19 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
-
-from pydantic import ValidationError
+from typing import Any, Generic, TypeVar
 
 from ...errors import InputError, VisprogError
-from .item import StoredItem
+from .item import Exported, StoredItem
 
 FOLDER_FORMAT = 3
 DATABASE = "job.sqlite"
 _WAIT_SECONDS = 120  # for another writer
 _PAGE = 200
-_SCHEMA = (
-    "CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
-    # `outdated` is an earlier result, while the folder's files still show that one.
-    "CREATE TABLE items (position INTEGER PRIMARY KEY, id TEXT UNIQUE, item TEXT NOT NULL, outdated TEXT)",
-    "CREATE INDEX outdated_items ON items (position) WHERE outdated IS NOT NULL",
-    "CREATE TABLE history (position INTEGER PRIMARY KEY, id TEXT NOT NULL, item TEXT NOT NULL)",
-    "CREATE INDEX history_by_id ON history (id)",
-    "CREATE TABLE exported (name TEXT PRIMARY KEY, file TEXT NOT NULL)",
-    f"PRAGMA user_version = {FOLDER_FORMAT}",
-)
+# A commit outlasts a power cut (macOS needs fullfsync for that), and what is deleted leaves no trace.
+_BEGIN = "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; BEGIN IMMEDIATE"
+
+Stored = TypeVar("Stored", StoredItem, Exported)
 
 
 class Database:
@@ -38,104 +30,121 @@ class Database:
 
     def __init__(self, file: Path) -> None:
         self.file, self._open = file, threading.local()
+        self.items = Table(self, "items", StoredItem, "id")
+        self.history = Table(self, "history", StoredItem, "history_key")  # earlier results
+        self.replaced = Table(self, "replaced", StoredItem, "id")  # those that the folder's files still show
+        self.exported = Table(self, "exported", Exported, "name")
 
-    @classmethod
-    def create(cls, file: Path) -> "Database":
-        database = cls(file)
-        with database._connected("rwc") as connection:
-            connection.executescript(f"BEGIN; {'; '.join(_SCHEMA)}; COMMIT")
-        return database
+    def create(self) -> None:
+        self.file.touch()
+        with self.transaction() as connection:
+            connection.execute(f"PRAGMA user_version = {FOLDER_FORMAT}")
+            connection.execute("CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT)")
+            for name in ("items", "history", "replaced", "exported"):
+                connection.execute(
+                    f"CREATE TABLE {name} (position INTEGER PRIMARY KEY, key TEXT, value TEXT)"
+                )
+                connection.execute(f"CREATE INDEX {name}_by_key ON {name} (key)")
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        if connection := getattr(self._open, "connection", None):
-            yield connection
-            return
         with self._connected() as connection:
-            connection.execute("PRAGMA synchronous = EXTRA")
-            connection.execute("PRAGMA secure_delete = ON")  # what is pruned leaves no trace
-            connection.execute("BEGIN IMMEDIATE")
-            self._open.connection = connection
-            try:
+            if connection.in_transaction:
+                yield connection
+            else:  # if the block fails, closing the connection rolls it back
+                connection.executescript(_BEGIN)
                 yield connection
                 connection.execute("COMMIT")
-            finally:
-                self._open.connection = None  # closing it rolls back what was not committed
 
     def select(self, query: str, *values: Any) -> list[Any]:
-        connection = getattr(self._open, "connection", None)
-        with contextlib.nullcontext(connection) if connection else self._connected() as connection:
+        with self._connected() as connection:
             return connection.execute(query, values).fetchall()
 
-    def change(self, statement: str, *values: Any) -> None:
+    def change(self, statement: str, *values: Any) -> int:
+        """The number of rows that it changed."""
         with self.transaction() as connection:
-            connection.execute(statement, values)
+            return connection.execute(statement, values).rowcount
 
     def fact(self, name: str, default: Any = None) -> Any:
         found = self.select("SELECT value FROM facts WHERE name = ?", name)
         return json.loads(found[0][0]) if found else default
 
     def keep(self, name: str, value: Any) -> None:
-        if self.fact(name) != json.loads(json.dumps(value)):
-            self.change("INSERT OR REPLACE INTO facts VALUES (?, ?)", name, json.dumps(value))
-
-    def items(self, table: str = "items") -> Iterator[StoredItem]:
-        query, last = (
-            f"SELECT position, item FROM {table} WHERE position > ? ORDER BY position LIMIT {_PAGE}",
-            0,
-        )
-        while page := self.select(query, last):
-            yield from (self.parsed(text) for _, text in page)
-            last = page[-1][0]
-
-    def results_of(self, item_id: str, table: str = "items") -> list[StoredItem]:
-        """The latest first."""
-        found = self.select(f"SELECT item FROM {table} WHERE id = ? ORDER BY position DESC", key(item_id))
-        return [self.parsed(text) for (text,) in found]
-
-    def insert(self, item: StoredItem, table: str = "items") -> None:
-        self.change(f"INSERT INTO {table} (id, item) VALUES (?, ?)", key(item.id), encoded(item))
-
-    def parsed(self, text: str) -> StoredItem:
-        try:
-            return StoredItem.model_validate(json.loads(text))
-        except (ValidationError, ValueError, TypeError):
-            raise self.damaged() from None
+        self.change("REPLACE INTO facts VALUES (?, ?)", name, json.dumps(value))
 
     def damaged(self) -> InputError:
         return InputError(f"{self.file} is damaged. Restore it from a copy, or choose another --out.")
 
     @contextlib.contextmanager
-    def _connected(self, mode: str = "rw") -> Iterator[sqlite3.Connection]:
-        address = f"{self.file.absolute().as_uri()}?mode={mode}"
+    def _connected(self) -> Iterator[sqlite3.Connection]:
+        """No connection outlives its use, so the folder can be moved, and its drive can come and go."""
+        if connection := getattr(self._open, "connection", None):
+            yield connection
+            return
+        address = f"{self.file.absolute().as_uri()}?mode=rw"
         try:
-            with contextlib.closing(
-                sqlite3.connect(address, timeout=_WAIT_SECONDS, isolation_level=None, uri=True)
-            ) as connection:
+            connection = sqlite3.connect(address, timeout=_WAIT_SECONDS, isolation_level=None, uri=True)
+            with contextlib.closing(connection) as self._open.connection:
                 yield connection
         except sqlite3.DatabaseError as error:
-            raise self._explained(error) from error
+            raise self._explained(getattr(error, "sqlite_errorname", "")) from error
+        finally:
+            self._open.connection = None
 
-    def _explained(self, error: sqlite3.DatabaseError) -> VisprogError:
-        name = getattr(error, "sqlite_errorname", "")
-        if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
-            return VisprogError(
-                f"Cannot write {self.file}: the disk is full or failing. Free some space and run it again."
-            )
-        if name.startswith("SQLITE_BUSY"):
-            return VisprogError(
-                f"{self.file} stays locked. Close the program that has it open. "
-                "On an SMB drive that refuses locks, mount it with nobrl."
-            )
-        if name.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN")):
-            return InputError(f"Cannot write {self.file}: {error}. Check its permissions, or use a copy.")
+    def _explained(self, code: str) -> VisprogError:
+        if "BUSY" in code or "LOCK" in code:
+            fix = "Close the program that has it open. If its drive has no file locks, use a local folder."
+            return VisprogError(f"Cannot lock {self.file}. {fix}")
+        if "FULL" in code or "IOERR" in code:
+            fix = "Free some space and run it again."
+            return VisprogError(f"Cannot write {self.file}: the disk is full or failing. {fix}")
+        if "READONLY" in code or "CANTOPEN" in code:
+            return InputError(f"Cannot write {self.file}. Check its drive and permissions, or use a copy.")
         return self.damaged()
 
 
-def key(text: str) -> str:
-    """SQLite takes no half character, which a name in a legacy encoding has."""
-    return text.encode(errors="backslashreplace").decode()
+class Table(Generic[Stored]):
+    """Records in the order in which they were added, and found by their attribute `key`."""
 
+    def __init__(self, database: Database, name: str, model: type[Stored], key: str) -> None:
+        self.database, self.name, self.key = database, name, key
+        self.model: type[Stored] = model
 
-def encoded(item: StoredItem) -> str:
-    return json.dumps(item.model_dump(exclude_defaults=True), separators=(",", ":"))
+    def __len__(self) -> int:
+        return int(self.database.select(f"SELECT count(*) FROM {self.name}")[0][0])
+
+    def __iter__(self) -> Iterator[Stored]:
+        query = f"SELECT position, value FROM {self.name} WHERE position > ? ORDER BY position LIMIT {_PAGE}"
+        last = 0
+        while page := self.database.select(query, last):
+            yield from (self._parsed(text) for _, text in page)
+            last = page[-1][0]
+
+    def find(self, key: str) -> list[Stored]:
+        """The latest first."""
+        query = f"SELECT value FROM {self.name} WHERE key = ? ORDER BY position DESC"
+        return [self._parsed(text) for (text,) in self.database.select(query, json.dumps(key))]
+
+    def add(self, record: Stored) -> None:
+        self.database.change(f"INSERT INTO {self.name} (value, key) VALUES (?, ?)", *self._encoded(record))
+
+    def put(self, record: Stored) -> None:
+        """In place of the record with its key, if there is one."""
+        update = f"UPDATE {self.name} SET value = ? WHERE key = ?"
+        with self.database.transaction():
+            if not self.database.change(update, *self._encoded(record)):
+                self.add(record)
+
+    def delete(self, key: str) -> None:
+        self.database.change(f"DELETE FROM {self.name} WHERE key = ?", json.dumps(key))
+
+    def _encoded(self, record: Stored) -> tuple[str, str]:
+        """A file name in a legacy encoding holds half characters, which only `json` writes and reads."""
+        value = json.dumps(record.model_dump(exclude_defaults=True), separators=(",", ":"))
+        return value, json.dumps(getattr(record, self.key))
+
+    def _parsed(self, text: str) -> Stored:
+        try:
+            return self.model.model_validate(json.loads(text))
+        except (ValueError, TypeError):
+            raise self.database.damaged() from None

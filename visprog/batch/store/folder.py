@@ -23,18 +23,18 @@ from typing import Any
 import filelock
 
 from ...errors import InputError
-from ...storage import atomic_path, read_text, write_atomic
+from ...storage import atomic_path, write_atomic
 from ...storage.files import write_error
 from ...trace import Trace, load_trace
 from ..items import Row
 from ..output.flat import flat_objects, flat_row
 from ..output.summary import summarise
-from .database import DATABASE, FOLDER_FORMAT, Database, encoded, key
+from .database import DATABASE, FOLDER_FORMAT, Database
 from .item import StoredItem, frame_name, trace_name
 from .migration import migrate
 from .spec import Spec
 
-JOB, RESULTS, PLANS, PROGRAM, SHARED = "job.json", "results.jsonl", "plans", "program.txt", "gallery/shared"
+JOB, RESULTS, SHARED = "job.json", "results.jsonl", "gallery/shared"
 _LOCK, _HISTORY = ".visprog.lock", "history"
 _LOCK_SECONDS = 1  # for a run that was just killed to let go
 
@@ -50,8 +50,8 @@ class Folder:
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
-        self._database = Database(self.path / DATABASE)
-        self._migrated = self._running = False
+        self._database: Database | None = None
+        self._locks: dict[str, filelock.BaseFileLock] = {}
 
     @property
     def exists(self) -> bool:
@@ -60,7 +60,7 @@ class Folder:
     @cached_property
     def kind(self) -> str:
         """batch or eval."""
-        return self.spec.kind if self._is_migrated() else str(self._job()["kind"])
+        return self.spec.kind if self._own_database() else str(self._job()["kind"])
 
     @property
     def spec(self) -> Spec:
@@ -77,9 +77,7 @@ class Folder:
     @property
     def begun(self) -> bool:
         """Whether it has finished any item."""
-        return self.exists and bool(
-            self.database.select("SELECT 1 FROM items UNION ALL SELECT 1 FROM history LIMIT 1")
-        )
+        return self.exists and bool(self.database.items or self.database.history)
 
     @property
     def finished(self) -> bool:
@@ -92,16 +90,19 @@ class Folder:
 
     def items(self, gone: bool = False) -> Iterator[StoredItem]:
         """Read a few at a time. Those whose inputs are `gone` are no part of any total."""
-        return (item for item in self.database.items() if gone or not item.gone)
+        return (item for item in self.database.items if gone or not item.gone)
 
-    def item(self, item_id: str) -> StoredItem:
-        for item in self.database.results_of(item_id):
+    def item(self, item_id: str, version: str | None = None) -> StoredItem:
+        """Raises Stale if it is no longer the `version` that a person saw."""
+        for item in self.database.items.find(item_id):
+            if version and version != item.version:
+                raise Stale(f"{item_id} was changed by someone else after you opened it. Open it again.")
             return item
         raise InputError(f"{self.path} has no item with the id {item_id!r:.200}. The ids are in {RESULTS}.")
 
-    def history(self, item_id: str, content: str) -> list[StoredItem]:
-        """An item's earlier results for files of this content, the latest first."""
-        return [each for each in self.database.results_of(item_id, "history") if each.content == content]
+    def history(self, item: StoredItem) -> list[StoredItem]:
+        """Its earlier results on the same input files, the latest first."""
+        return self.database.history.find(item.history_key)
 
     def rows(self) -> Iterator[Row]:
         """The lines of results.jsonl."""
@@ -138,41 +139,34 @@ class Folder:
 
     @property
     def database(self) -> Database:
-        return self._database if self._is_migrated() else self._scratch
+        """To read from. Changes belong inside `transaction`."""
+        return self._own_database() or self._converted
 
-    @contextlib.contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
+    def transaction(self) -> contextlib.AbstractContextManager[sqlite3.Connection]:
         """Changes that last together or not at all. One thread of one process is inside at a time."""
-        if not self._is_migrated():
-            job = self._job()
-            with contextlib.nullcontext() if self._running else self.running():
-                if not self._is_migrated():
-                    with atomic_path(self.file(DATABASE)) as temporary:
-                        self._migrate(job, temporary)
-                    self.set_spec(self.spec)
-        with self._database.transaction() as connection:
-            yield connection
+        self.upgrade()
+        return self.database.transaction()
 
-    @contextlib.contextmanager
-    def running(self) -> Iterator[None]:
+    def upgrade(self) -> None:
+        """Give a folder of an older format its database."""
+        if not self._own_database():
+            vars(self).pop("_converted", None)  # an older visprog may have written since
+            with self.running():
+                if not self._own_database():
+                    self.write({DATABASE: self._converted.file})
+                    self.set_spec(self.spec)
+
+    def running(self) -> contextlib.AbstractContextManager[Any]:
         """Held by the one process that runs items. The system frees it when the process dies."""
-        try:
-            with self.lock(_LOCK, _LOCK_SECONDS):
-                self._running = True
-                yield
-        except filelock.Timeout:
-            raise InputError(
-                f"Another run is writing to {self.path}. Wait for it to end, or choose another --out."
-            ) from None
-        finally:
-            self._running = False
+        return self.lock(_LOCK, _LOCK_SECONDS)
 
     def lock(self, name: str, seconds: float = -1) -> contextlib.AbstractContextManager[Any]:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            return filelock.FileLock(self.file(name), seconds).acquire()
+            return self._locks.setdefault(name, filelock.FileLock(self.file(name))).acquire(seconds)
         except filelock.Timeout:
-            raise
+            fix = "Wait for it to end, or choose another --out."
+            raise InputError(f"Another run is writing to {self.path}. {fix}") from None
         except OSError as error:
             raise write_error(self.path, error) from error
 
@@ -181,95 +175,88 @@ class Folder:
         fields = spec.model_dump(exclude_unset=True)
         if not self.exists:
             with atomic_path(self.file(DATABASE)) as temporary:
-                Database.create(temporary).keep("spec", fields)
+                (database := Database(temporary)).create()
+                database.keep("spec", fields)
         self.keep("spec", fields)
-        write_atomic(
-            self.file(JOB), json.dumps({"format": FOLDER_FORMAT, "kind": spec.kind} | fields, indent=1)
-        )
+        shown = {"format": FOLDER_FORMAT, "kind": spec.kind} | fields
+        write_atomic(self.file(JOB), json.dumps(shown, indent=1))
 
     def keep(self, name: str, value: Any) -> None:
         with self.transaction():
             self.database.keep(name, value)
 
     def add(self, item: StoredItem, files: Files) -> None:
-        self.write(files, synced=[each.file for each in item.edits])
+        """Of its files only an edit is synced, since that may outlive its input."""
+        self.write(files, synced=bool(item.output))
         with self.transaction():
-            self.database.insert(item)
+            self.database.items.put(item)
             if item.place:
-                self._update(item, outdated=item)
+                self.database.replaced.add(item)
 
     def amend(self, item_id: str, **fields: Any) -> StoredItem:
         """Change fields of the item's present result."""
         with self.transaction():
-            self._update(item := self.item(item_id).changed(**fields))
+            self.database.items.put(item := self.item(item_id).changed(**fields))
         return item
 
     def replace(self, before: StoredItem, after: StoredItem, files: Files | None = None) -> StoredItem:
         """Give an item another result: a new one with its `files`, or one from its history.
 
-        Nothing is overwritten. `show` then copies the new files to where the old ones were.
+        No file is overwritten, so a crash leaves either result whole. `show` then copies the new files to
+        their usual names.
         """
         with self.transaction():
-            now = self.unchanged(before.id, before.version)
+            now = self.item(before.id, before.version)
             for name in (*now.files, *after.files):
                 self.file(name)  # first, so that a refusal changes nothing
-            self.database.insert(self._archived(now), "history")
-            after = after.changed(
-                images=now.images, stamps=now.stamps, orientations=now.orientations, gone=now.gone
-            )
+            self._archive(now)
+            after = after.changed(**now.model_dump(include={"images", "stamps", "orientations", "gone"}))
             after = after if files is None else self._placed(after, files)
-            self._update(after, outdated=now)
+            self.database.items.put(after)
+            self.database.replaced.add(now)
         return after
-
-    def unchanged(self, item_id: str, version: str | None) -> StoredItem:
-        item = self.item(item_id)
-        if version not in (None, item.version):
-            raise Stale(f"{item_id} was changed by someone else after you opened it. Open it again.")
-        return item
 
     def show(self) -> None:
         """Bring traces/, images/ and gallery/ up to date with the items that were replaced."""
-        query = "SELECT item, outdated FROM items WHERE outdated IS NOT NULL LIMIT 1"
-        while self.database.select(query):
-            with self.transaction() as connection:
-                for text, outdated in self.database.select(query):
-                    item, shown = self.database.parsed(text), self.database.parsed(outdated)
-                    self.write(files := self._files_of(item))
-                    self.delete(set(shown.files) - files.keys())
-                    connection.execute("UPDATE items SET outdated = NULL WHERE id = ?", [key(item.id)])
+        for item_id in {each.id for each in self.database.replaced}:
+            with self.transaction():
+                if shown := {name for each in self.database.replaced.find(item_id) for name in each.files}:
+                    self.write(files := self._files_of(self.item(item_id)))
+                    self.delete(shown - files.keys())
+                    self.database.replaced.delete(item_id)
 
-    def remove(self, item_id: str) -> StoredItem:
+    def remove(self, item_id: str) -> None:
         """Make room for a new run of the item. A review or an edit of it goes to its history."""
-        with self.transaction() as connection:
+        with self.transaction():
+            self.show()
             item = self.item(item_id)
             if item.is_reviewed or item.output or item.place:
-                self.database.insert(self._archived(item), "history")
-            connection.execute("DELETE FROM items WHERE id = ?", [key(item_id)])
+                self._archive(item)
+            self.database.items.delete(item_id)
         self.delete([*item.files, frame_name(item_id)])
-        return item
 
     def prune(self) -> list[str]:
         """Delete the items whose inputs are gone, and all that is kept of files that have since changed."""
-        with self.transaction() as connection:
+        with self.transaction():
+            self.show()
             gone = [item for item in self.items(gone=True) if item.gone]
-            names = [name for item in gone for name in (*item.files, *map(item.kept_at, item.files))]
-            connection.executemany("DELETE FROM items WHERE id = ?", [[key(item.id)] for item in gone])
-            for position, text in self.database.select("SELECT position, item FROM history"):
-                old = self.database.parsed(text)
-                if all(now.content != old.content for now in self.database.results_of(old.id)):
-                    names += map(old.kept_at, old.files) if old.place else ()
-                    connection.execute("DELETE FROM history WHERE position = ?", [position])
-        self.delete([*names, *(frame_name(item.id) for item in gone)])
+            current = {item.history_key for item in self.items()}
+            old = [each for each in self.database.history if each.history_key not in current]
+            for item in gone:
+                self.database.items.delete(item.id)
+            for each in old:
+                self.database.history.delete(each.history_key)
+        self.delete(name for item in gone for name in (*item.files, frame_name(item.id)))
+        self.delete(each.kept_at(name) for each in (*gone, *old) if each.place for name in each.files)
         for place, _, _ in os.walk(self.file(_HISTORY), topdown=False):
-            with contextlib.suppress(OSError):
+            with contextlib.suppress(OSError):  # it is not empty
                 os.rmdir(place)
         return [item.id for item in gone]
 
-    def write(self, files: Files, synced: Iterable[str] = ()) -> None:
-        paths, synced = {name: self.file(name) for name in files}, set(synced)
-        for name, content in files.items():
-            if not (name.startswith(SHARED) and paths[name].exists()):  # named by their content
-                write_file(paths[name], content, name in synced)
+    def write(self, files: Files, synced: bool = True) -> None:
+        for name, path in {name: self.file(name) for name in files}.items():
+            if not (name.startswith(SHARED) and path.exists()):  # those are named by their content
+                write_file(path, files[name], synced or name.startswith(SHARED))
 
     def delete(self, names: Iterable[str]) -> None:
         for name in names:
@@ -278,46 +265,34 @@ class Folder:
             except OSError as error:
                 raise write_error(self.path / name, error) from error
 
-    def _update(self, item: StoredItem, outdated: StoredItem | None = None) -> None:
-        statement = "UPDATE items SET item = ?, outdated = coalesce(outdated, ?) WHERE id = ?"
-        self.database.change(statement, encoded(item), outdated and encoded(outdated), key(item.id))
-
     def _files_of(self, item: StoredItem) -> Files:
         return {name: path for name in item.files if (path := self.file(item.kept_at(name))).is_file()}
 
-    def _archived(self, item: StoredItem) -> StoredItem:
-        return item if item.place else self._placed(item, self._files_of(item))
+    def _archive(self, item: StoredItem) -> None:
+        self.database.history.add(item if item.place else self._placed(item, self._files_of(item)))
 
     def _placed(self, item: StoredItem, files: Files) -> StoredItem:
         item = item.changed(place=f"{_HISTORY}/{uuid.uuid4().hex[:12]}")
-        placed = {
-            name if name.startswith(SHARED) else item.kept_at(name): each for name, each in files.items()
-        }
-        self.write(placed, synced=placed)
+        self.write({name if name.startswith(SHARED) else item.kept_at(name): files[name] for name in files})
         return item
 
-    def _is_migrated(self) -> bool:
-        if not self._migrated and os.path.lexists(self.file(DATABASE)):
-            self._check_format(self._database.select("PRAGMA user_version")[0][0])
-            self._migrated = True
-        return self._migrated
+    def _own_database(self) -> Database | None:
+        if not self._database and os.path.lexists(self.file(DATABASE)):
+            database = Database(self.file(DATABASE))
+            self._check_format(database.select("PRAGMA user_version")[0][0])
+            self._database = database
+        return self._database
 
     @cached_property
-    def _scratch(self) -> Database:
-        job, place = self._job(), tempfile.mkdtemp(prefix="visprog-")
-        try:
-            database = self._migrate(job, Path(place, DATABASE))
-        except BaseException:
-            shutil.rmtree(place)
-            raise
-        weakref.finalize(database, shutil.rmtree, place, True)
-        return database
-
-    def _migrate(self, job: Row, file: Path) -> Database:
+    def _converted(self) -> Database:
+        """A folder of an older format, as a temporary database."""
+        job = self._job()
         if job["format"] == FOLDER_FORMAT:
             raise InputError(f"{self.path} has lost its {DATABASE}. Restore it, or choose another --out.")
+        database = Database(Path(tempfile.mkdtemp(prefix="visprog-"), DATABASE))
+        weakref.finalize(database, shutil.rmtree, database.file.parent, True)
         try:
-            migrate(job, self.file, database := Database.create(file))
+            migrate(job, self.file, database)
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise InputError(f"{self.path} is damaged ({error!r:.200}). Restore it from a copy.") from None
         return database
@@ -327,17 +302,16 @@ class Folder:
         if not os.path.isfile(file):
             raise InputError(f"{self.path} holds no results: it has no {JOB}. {fix}")
         try:
-            job = json.loads(read_text(file, "job description"))
+            job = json.loads(file.read_bytes())
             self._check_format(job["format"])
             return {"kind": job["kind"], **job}
-        except (ValueError, TypeError, KeyError, RecursionError):
+        except (OSError, ValueError, TypeError, KeyError, RecursionError):
             raise InputError(f"{file} is damaged, or is not visprog's. {fix}") from None
 
     def _check_format(self, found: int) -> None:
         if found > FOLDER_FORMAT:
-            raise InputError(
-                f"{self.path} has format {found}; this visprog reads up to {FOLDER_FORMAT}. Upgrade it."
-            )
+            known = f"this visprog reads up to {FOLDER_FORMAT}"
+            raise InputError(f"{self.path} has format {found}; {known}. Upgrade it.")
 
 
 def is_output_folder(path: str | Path) -> bool:
@@ -345,21 +319,23 @@ def is_output_folder(path: str | Path) -> bool:
     return _LOCK in found or (JOB in found and len(found) > 1)
 
 
-def write_file(path: Path, content: bytes | Path, synced: bool) -> None:
+def write_file(path: Path, content: bytes | Path, synced: bool = True) -> None:
     """A file that is `synced` outlasts a power cut, under its name."""
-    with atomic_path(path) as temporary, temporary.open("wb") as file:
+    with atomic_path(path) as temporary:
         if isinstance(content, Path):
-            with content.open("rb") as source:
-                shutil.copyfileobj(source, file)
+            shutil.copyfile(content, temporary)
         else:
-            file.write(content)
+            temporary.write_bytes(content)
         if synced:
-            file.flush()
-            os.fsync(file.fileno())
-    for parent in list(path.parents)[:4] if synced else ():  # those that may be new: history/X/gallery/items
+            _sync(temporary, os.O_RDWR)
+    for parent in path.parents[:4] if synced else ():  # those that may be new: history/X/gallery/items
         with contextlib.suppress(OSError):  # Windows cannot sync a folder, and needs no such thing
-            descriptor = os.open(parent, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+            _sync(parent, os.O_RDONLY)
+
+
+def _sync(path: Path, mode: int) -> None:
+    descriptor = os.open(path, mode)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,4 +1,4 @@
-"""A finished item, as the job's database holds it."""
+"""The records of a job's database: a finished item, and a file of the export."""
 
 import hashlib
 import json
@@ -108,6 +108,16 @@ class StoredItem(BaseModel):
         return " ".join(map(content_of, self.stamps or ()))
 
     @property
+    def history_key(self) -> str:
+        """The same for all results of this item on these files."""
+        return f"{self.id} {self.content}"
+
+    @property
+    def photo(self) -> str:
+        """The same for a file that was renamed or copied."""
+        return f"{self.content} {self.time}"
+
+    @property
     def is_reviewed(self) -> bool:
         return self.corrected or self.accepted
 
@@ -157,6 +167,15 @@ class StoredItem(BaseModel):
     def kept_at(self, name: str) -> str:
         """Where one of its files is sure to be this result's."""
         return f"{self.place}/{name}" if self.place else name
+
+
+class Exported(BaseModel):
+    name: str  # within the export
+    item: str = ""  # empty once another photo has taken that id
+    edit: str = ""  # its file in images/
+    photo: str = ""
+    made_from: str = ""  # the version of the edit; empty from just before the file is changed until after
+    digests: list[str] | None = None  # of what the job wrote there, which format 2 did not record
 
 
 def file_stem(item_id: str) -> str:

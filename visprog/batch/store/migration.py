@@ -15,8 +15,8 @@ from ...errors import InputError, describe_os_error
 from ...trace import load_trace
 from ...values import Image
 from ..items import Row
-from .database import Database, key
-from .item import StoredItem, file_stem
+from .database import Database
+from .item import Exported, StoredItem, file_stem
 from .spec import UNNAMED, Spec
 
 Locate = Callable[[str], Path]  # a path within the folder
@@ -27,56 +27,44 @@ _NO_DOUBT = "Nothing was found to edit."
 def migrate(job: Row, file: Locate, database: Database) -> None:
     description, kept = dict(job["description"]), dict(job["kept"])
     rounds = sorted(int(path.name) for path in file("taught").glob("*") if path.name.isdecimal())
-    changes = [_item(path) for path in _found(file, "changes", "[!.]*.json")]
-    changed, pictures = {item.id: item for item in changes}, True
-    seen: set[str] = set()
-    times: set[float] = set()
-    owners: dict[str, str] = {}  # of the edits
+    changed = {item.id: item for item in map(_item, _found(file, "changes", "[!.]*.json"))}
+    exported = json.loads(_read(file("exported.json")))["files"] if file("exported.json").is_file() else {}
+    export_names = {made_from.partition(" ")[0]: name for name, made_from in exported.items()}
+    times, pictures = set(), True
+    database.create()
     with database.transaction():
         for path in sorted(_found(file, "set-aside", "*/row.json"), key=os.path.getmtime):
             aside = f"set-aside/{path.parent.name}"
-            database.insert(_with_original(_item(path, place=aside), f"{aside}/", file, database), "history")
+            database.history.add(_with_original(_item(path, place=aside), f"{aside}/", file, database))
         for item in (changed.get(each.id, each) for each in _lines(file("results.jsonl"))):
-            if item.id not in seen:
-                database.insert(
-                    _with_original(_with_rounds(item, rounds, file, database), "", file, database)
-                )
-            seen.add(item.id)
+            database.items.put(_with_original(_with_rounds(item, rounds, file, database), "", file, database))
             pictures &= item.pictures
-            times.update([item.time] if item.time is not None else [])
-            owners |= {each.file: item.id for each in item.edits}
-        for number in rounds:
-            if (record := file(f"taught/{number}/round.json")).is_file():
-                stored = json.loads(_read(record))
-                database.keep("rounds", [*database.fact("rounds", []), number])
-                names = ("summary", "rerun", "changes", "label_next")
-                database.keep(f"round {number}", {name: stored[name] for name in names if name in stored})
-        if file("exported.json").is_file():
-            for name, made_from in json.loads(_read(file("exported.json")))["files"].items():
-                edit = made_from.partition(" ")[0]
-                entry = {"name": name, "edit": edit, "item": owners.get(edit, ""), "state": "unchecked"}
-                database.change("INSERT INTO exported VALUES (?, ?)", key(name), json.dumps(entry))
-        own = {}
-        if job["kind"] == "batch":
-            own = {name: description.pop(name, None) for name in ("question", "program")}
+            times.add(item.time)
+            for edit in export_names.keys() & {each.file for each in item.edits}:
+                entry = {"item": item.id, "edit": edit, "photo": item.photo, "made_from": "format 2"}
+                database.exported.put(Exported(name=export_names[edit], **entry))
+        records = {n: path for n in rounds if (path := file(f"taught/{n}/round.json")).is_file()}
+        database.keep("rounds", list(records))
+        for number, path in records.items():
+            stored, names = json.loads(_read(path)), ("summary", "rerun", "changes", "label_next")
+            database.keep(f"round {number}", {name: stored[name] for name in names if name in stored})
+        task = ("question", "program") if job["kind"] == "batch" else ()
         spec = Spec(
+            **{name: description.pop(name, None) for name in task},
             kind=job["kind"],
             root=description.pop("input folder", ""),
             inputs=kept.get("inputs", [UNNAMED]),
-            fps=_rate(times),
-            per="frame" if times else None,
+            fps=_rate(frames := {time for time in times if time is not None}),
+            per="frame" if frames else None,
             pictures=pictures,
             export=kept.get("export"),
             keep_metadata=bool(kept.get("keep metadata")),
             description=description,
-            **own,
         )
         database.keep("spec", spec.model_dump(exclude_unset=True))
         database.keep("unfinished", bool(kept.get("unfinished")))
-        if "program" in kept or file("program.txt").is_file():
-            database.keep(
-                "program", kept.get("program") or _read(file("program.txt")).decode(errors="replace").strip()
-            )
+        shown = _read(file("program.txt")) if file("program.txt").is_file() else b""
+        database.keep("program", kept.get("program") or shown.decode(errors="replace").strip())
 
 
 def looks_the_same(item: StoredItem, trace_file: Path, moved: bool) -> bool:
@@ -115,7 +103,7 @@ def _with_rounds(item: StoredItem, rounds: list[int], file: Locate, database: Da
     for number in rounds:
         place = f"taught/{number}/before/{file_stem(item.id)}"
         if file(f"{place}/row.json").is_file():
-            database.insert(_item(file(f"{place}/row.json"), place=place, round=item.round), "history")
+            database.history.add(_item(file(f"{place}/row.json"), place=place, round=item.round))
             item = item.changed(round=number)
     return item
 
@@ -127,7 +115,7 @@ def _with_original(item: StoredItem, under: str, file: Locate, database: Databas
     if not (item.corrected and row.is_file()):
         return item
     own = _item(row, place=place, round=item.round, images=item.images, stamps=item.stamps)
-    database.insert(own, "history")
+    database.history.add(own)
     doubts = {"doubts": own.doubts, "second_look": own.second_look} if own.doubts else {}
     return item.changed(original_confidence=own.confidence, **doubts)
 
@@ -152,9 +140,8 @@ def _parsed(line: bytes, where: str, **fields: Any) -> StoredItem:
         doubts = sum(reason != _NO_DOUBT for reason in row.get("second_look", ()))
         return StoredItem.model_validate(row | {"doubts": doubts, "hides": "output" in row} | fields)
     except (ValueError, TypeError, AttributeError, RecursionError):
-        raise InputError(
-            f"{where} is damaged. Delete it, and the same command runs its item again."
-        ) from None
+        fix = "Delete it, and the same command runs its item again."
+        raise InputError(f"{where} is damaged. {fix}") from None
 
 
 def _read(path: Path) -> bytes:

@@ -42,9 +42,7 @@ class Spec(BaseModel):
     program: tuple[str, ...] | None = None  # its steps, which comments and layout do not change
     root: str = ""  # the input folder, which ids are relative to
     inputs: tuple[str, ...] = ()  # every one that a command has named, less `root`
-    exclude: dict[
-        str, str | None
-    ] = {}  # each pattern, with the whole path that it spelled where it was given
+    exclude: dict[str, str | None] = {}  # each pattern, with the whole path that it spelled
     fps: float | None = None  # None: an older format did not record it
     per: Per | None = None  # None: each video's program decides
     pictures: bool = True
