@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypedDict
 
-from .. import explanations as said
+from ..explanations import claims as said
+from ..explanations import explain
 from ..trace import ObjectRecord, ObjectsValue, Trace
 from ..values import Box, Domain, Scene, canonical, singular
 from .clevr import MEANING
@@ -41,7 +42,7 @@ class _Unknowable(Exception):
 
 
 def check_claims(trace: Trace, scene: Scene, domain: Domain | None = None) -> Claims:
-    explanation = said.explain(trace)
+    explanation = explain(trace)
     identity = identify([*kept_objects(trace), *explanation.cited], [known.box for known in scene.objects])
     world = _World(scene, identity, MEANING | (domain.words if domain else {}))
     outcomes = [world.check(claim) for claim in explanation.claims]
