@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from ...explanations.english.spans import clipped
+from ...explanations import clipped
 from ...values import to_text
 from ...values.english import plural, with_article
 from ...values.loading.video import clock
