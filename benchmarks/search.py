@@ -31,12 +31,12 @@ from visprog import Backend, Box, Detections, Engine, Image, InputError, Look
 from visprog.batch import run_batch
 from visprog.batch.inputs.sources import find_items
 from visprog.index import STILL, Embedding, Index
-from visprog.index.files import stamp_now
+from visprog.index.contents import stamp_now
 from visprog.index.looks import decoder_of
 from visprog.runtime.caching.codec import pack
 from visprog.runtime.caching.shelves import LOOKS
 from visprog.search import Search, index_photos
-from visprog.search.embedding import vectors_of
+from visprog.search.indexing import vectors_of
 from visprog.search.likeness import example_vector
 from visprog.storage import DiskCache
 
@@ -207,10 +207,9 @@ def ranks(folder: str, labels: str) -> None:
     for name, engine in engines.items():
         precisions = []
         for thing, holders in boxes.items():
-            order = Search(engine, photos, program=looking_for(thing)).order()
-            precisions.append(
-                average_precision([photos.index(str(s[0].images[0])) in holders for s in order])
-            )
+            job = Search(engine, photos, program=looking_for(thing))
+            list(job.survey())
+            precisions.append(average_precision([photos.index(i.paths[0]) in holders for i in job.order()]))
         print(f"{name}: {np.mean(precisions):.2f}, over {len(boxes)} classes in {len(photos)} photos")
 
 

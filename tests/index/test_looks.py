@@ -110,7 +110,7 @@ def test_a_copy_and_a_file_with_new_metadata_keep_the_looks(decoded):
 
 @pytest.mark.parametrize("settled", [-1, 2])
 def test_new_pixels_of_the_same_size_and_date_are_noticed(monkeypatch, settled):
-    monkeypatch.setattr("visprog.index.files._SETTLED_SECONDS", settled)
+    monkeypatch.setattr("visprog.index.contents._SETTLED_SECONDS", settled)
     answers, engine = [], Engine()
     for things in (TABLE, TABLE[1:]):
         Path("a.bmp").write_bytes(Image(picture(things)).encode(".bmp"))

@@ -17,6 +17,11 @@ def cue(program, request=None):
     return cue_for(engine.check(program, 1), engine.registry.modules, request)
 
 
+def spelled(cue):
+    parts = [f"({spelled(part)})" if len(part.parts) > 1 else spelled(part) for part in cue.parts]
+    return cue.phrase or (f"not {parts[0]}" if cue.kind == "not" else f" {cue.kind} ".join(parts))
+
+
 def test_a_cue_is_what_the_program_needs_to_see():
     expected = {
         'exists(find("red van"))': "red van",
@@ -41,10 +46,12 @@ def test_a_cue_is_what_the_program_needs_to_see():
         'exists(having(find("person"), "helmet"))': "person and person with helmet",
         'exists(lacking(find("person"), "helmet"))': "person",
         'not matches(find("car"), "red")': "car and not red car",
-        "1 < 2": "None",
+        "1 < 2": "",
     }
     engine = scripted_engine(modules=[spot])
-    found = {text: str(cue_for(engine.check(text, 1), engine.registry.modules, None)) for text in expected}
+    found = {
+        text: spelled(cue_for(engine.check(text, 1), engine.registry.modules, None)) for text in expected
+    }
     assert found == expected
 
 
@@ -57,7 +64,7 @@ def test_a_cue_is_what_the_program_needs_to_see():
     ],
 )
 def test_the_request_is_a_cue_only_when_nothing_is_negated(program, request_, expected):
-    assert str(cue(program, request_)) == expected
+    assert spelled(cue(program, request_)) == expected
 
 
 def test_and_or_and_not_order_photos_as_logic_does():

@@ -12,9 +12,9 @@ from command_line import visprog, visprog_process
 from scripted import embedded, picture, picture_file, scripted_engine
 from visprog import BackendError, Engine
 from visprog.index import STILL
-from visprog.index.files import hash_of
+from visprog.index.contents import hash_of
 from visprog.search import Search, search
-from visprog.search.embedding import vectors_of
+from visprog.search.indexing import vectors_of
 
 DOG = 'exists(find("dog"))'
 REPLIES = {
@@ -38,6 +38,10 @@ def photos(scripted_environment, tmp_path, monkeypatch):
     for n in range(10):
         things = [("dog" if n in (7, 8) else "cup", (10, 10, 60 + n, 60))]
         picture_file(f"photos/{n}.png", things + [("dog", (100, 10, 130, 40))] * (n == 9))
+
+
+def embeddings():
+    return len(Engine().models.index.rows()["vectors"])
 
 
 def run(program=DOG, inputs="photos", engine=None, **options):
@@ -147,13 +151,13 @@ def test_the_first_hit_does_not_wait_for_the_rest_to_be_embedded(monkeypatch):
     monkeypatch.setattr("visprog.search.ordering._MOST_EMBEDDED", 4)
     shutil.copy(DOGS[0], "photos/2.png")
     hits, coverage = run(top=1)
-    assert (hits, coverage.embedded, coverage.checked) == (["photos/2.png"], 4, 1)
+    assert (hits, embeddings(), coverage.checked) == (["photos/2.png"], 4, 1)
     hits, coverage = run()
     assert sorted(hits) == ["photos/2.png", *DOGS] and coverage.checked == 10
 
 
 def test_in_a_large_archive_the_embeddings_choose_whose_looks_are_read(monkeypatch):
-    monkeypatch.setattr("visprog.index.files._SETTLED_SECONDS", -1)
+    monkeypatch.setattr("visprog.index.contents._SETTLED_SECONDS", -1)
     visprog("index", "photos")
     monkeypatch.setattr("visprog.search.ordering._BLOCK", 3)
     hits, coverage = run(top=2)
@@ -164,11 +168,13 @@ def test_looks_that_a_batch_left_need_no_embedding():
     Path("p.txt").write_text('count(find("cup"))')
     visprog("batch", "--program", "p.txt", "photos", "--out", "out")
     hits, coverage = run(top=3)
-    assert (sorted(hits), coverage.embedded, coverage.checked) == (DOGS, 0, 3)
+    assert (sorted(hits), embeddings(), coverage.checked) == (DOGS, 0, 3)
 
 
 def test_the_index_follows_files_that_come_go_move_and_change():
-    assert [run()[1].embedded for _ in range(2)] == [10, 0]
+    engines = Engine(), Engine()
+    assert [run(engine=each)[1].checked for each in engines] == [10, 10] and embeddings() == 10
+    assert not getattr(engines[1].models.loaded.get("matcher"), "calls", None)
     os.rename(DOGS[0], "photos/moved.png")
     os.remove(DOGS[1])
     os.utime("photos/2.png", (0, 0))
@@ -176,7 +182,7 @@ def test_the_index_follows_files_that_come_go_move_and_change():
     picture_file("photos/new.png", [("bus", (5, 5, 90, 90))])
     hits, coverage = run(top=3)
     assert sorted(hits) == ["photos/5.png", "photos/9.png", "photos/moved.png"]
-    assert (coverage.embedded, coverage.checked) == (2, 3)
+    assert (embeddings(), coverage.checked) == (12, 3)
 
 
 @pytest.mark.parametrize(("shown", "adopted"), [("red cup", True), ("what another matcher saw", False)])
@@ -191,6 +197,13 @@ def test_an_index_of_format_1_moves_in_if_its_matcher_is_the_same(shown, adopted
     run(inputs="photos/0.png")
     moved = vectors_of(Engine().models).get("d4e24d749a4fe2f161af", STILL)
     assert (moved and moved.vector.tolist(), path.exists()) == (([0, -1], False) if adopted else (None, True))
+
+
+def test_a_survey_that_is_cut_short_ranks_what_it_has_seen(monkeypatch):
+    monkeypatch.setattr("visprog.search.ordering._MOST_EMBEDDED", 8)
+    job = Search(Engine(), "photos", program=DOG)
+    next(job.survey())
+    assert [item.id for item in job.order()] == [f"{n}.png" for n in (7, *range(7), 8, 9)]
 
 
 def test_skimming_misses_photos_and_estimates_how_many(monkeypatch):
@@ -210,3 +223,16 @@ def test_a_video_is_printed_once_and_its_frames_have_times():
     assert ended.out == "clips/a.mp4\n" and "yes at 0:02" in ended.err
     frames = map(json.loads, visprog("search", "a dog", "clips", "--json").out.splitlines())
     assert [(frame["time"], frame["reused"]) for frame in frames] == [(2, None), (3, 2), (5, None)]
+
+
+def test_a_program_about_time_searches_whole_videos():
+    for name, places in (("right", range(10, 130, 10)), ("left", range(120, 0, -10))):
+        video_file(f"clips/{name}.mp4", [picture([("dog", (x, 30, x + 50, 80))]) for x in places], rate=5)
+    shutil.copy(DOGS[0], "clips")
+    Path("clips/bad.mp4").write_bytes(b"not a video")
+    Path("p.txt").write_text('moving(find("dog"), "left")')
+    ended = visprog("search", "--program", "p.txt", "clips", "--report", "r.html", "--json")
+    [hit] = map(json.loads, ended.out.splitlines())
+    assert (ended.code, hit["path"], "time" in hit) == (3, "clips/left.mp4", False)
+    assert "Checked 4 of 4: 1 yes" in ended.err and "1 failed" in ended.err and "bad.mp4" in ended.err
+    assert "left.mp4" in Path("r.html").read_text() and "<img" in Path("r.html").read_text()

@@ -1,68 +1,71 @@
 """An audit's result, in words, as JSON and as a page to print and sign."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
 from datetime import date
 from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import Any
 
 import jinja2
+import numpy as np
 
+from ..errors import InputError
 from ..report import base_css
 from ..values import singular
-from .interval import LEVEL
+from .interval import LEVEL, corrected_total, missable_share
+from .sample import Sample
+from .sheet import readings
+
+_FEW = 30
 
 
-class Checked(NamedTuple):
-    id: str
-    answer: str
-    truth: str
-    error: float | None  # the truth less the answer; None where the model gave none
-
-
-@dataclass(frozen=True)
 class Estimate:
-    """For a yes/no question the total is the number of items with a yes."""
+    """From the truths up to the first that is missing, since skipped items are seldom the easy ones.
 
-    estimate: float
-    low: float
-    high: float
-    model_total: float  # of the answers that the model gave
-    items: int
-    checked: tuple[Checked, ...]
-    missable: float  # the share of the items that may be wrong in a way that the sample does not show
-    yes_no: bool
-    whole: bool  # whether all the answers and truths are whole numbers
-    unsure: int
-    unanswered: int
-    seed: int
-    even: bool  # whether every item was as likely to be drawn
-    question: str | None
-    counted: str  # such as "people", if that is known
-    kind: str  # what the items are, such as "photos"
-    scope: str  # words that limit the total, such as "so far"
-    notes: tuple[str, ...]
+    For a yes/no question the total is the number of items with a yes.
+    """
 
-    @property
-    def rounded(self) -> tuple[float, float, float]:
-        """The estimate and its bounds, which are rounded outwards."""
-        scale = 1 if self.whole else 100
-        steps = (
-            round(self.estimate * scale),
-            math.floor(self.low * scale + 1e-9),
-            math.ceil(self.high * scale - 1e-9),
-        )
-        return steps if self.whole else (steps[0] / scale, steps[1] / scale, steps[2] / scale)
+    def __init__(self, sample: Sample, scope: str) -> None:
+        """`scope` has the words that limit the total, such as "so far"."""
+        self.sample, self.population, self.scope = sample, sample.population, scope
+        self.question, self.kind = self.population.question, self.population.kind
+        self.yes_no, self.seed, self.even = self.population.yes_no, sample.ledger.seed, sample.ledger.even
+        drawn, order = sample.drawn, sample.order
+        self.items, used = len(order), next((n for n, each in enumerate(drawn) if not each.truth), len(drawn))
+        if used < min(2, self.items):
+            fix = f"Fill in the truth column of {sample.path}, and save it as CSV."
+            cause = f"{drawn[used].id} has no truth yet. {fix}" if drawn[used:] else None
+            raise InputError(cause or "A range needs two truths or more. Draw a larger sample.")
+        answers = [sample.entries[name].value for name in order]
+        weights = np.array([sample.entries[name].weight for name in order])
+        truths = [readings(each.truth, self.yes_no, ".")[0] for each in drawn[:used]]
+        cut = sample.place(order[min(used, self.items - 1)])  # of the first that is not used
+        total = corrected_total(answers, cut * weights, dict(enumerate(truths)), self.yes_no)
+        self.estimate, self.low, self.high = total
+        # The share of the items that may be wrong in a way that the sample does not show.
+        self.missable = missable_share(weights, used, weights[used:])
+        self.checked = [
+            each if answer is None else each._replace(error=truth - answer)
+            for each, answer, truth in zip(drawn, answers, truths, strict=False)
+        ]
+        given = [answer for answer in answers if answer is not None]
+        self.model_total, self.unanswered = sum(given), self.items - len(given)
+        self.unsure = sum(member.status == "unsure" for member in self.population.members.values())
+        scale = 1 if all(value.is_integer() for value in (*given, *truths)) else 100
+        estimate, low, high = (value * scale for value in total)
+        steps = round(estimate), math.floor(low + 1e-9), math.ceil(high - 1e-9)  # the bounds go outwards
+        self.rounded = steps if scale == 1 else tuple(step / scale for step in steps)
+        self.notes = tuple(self._notes())
 
     @property
     def sentence(self) -> str:
-        estimate, low, high = self.rounded
+        (estimate, low, high), counted = self.rounded, self.population.counted
         if self.yes_no:
             share, least, most = (f"{value / self.items:.1%}" for value in self.rounded)
             total = f"{estimate:,} of {self.items:,} {self.kind} ({share}) have the answer yes"
             bounds = f"{low:,} and {high:,} ({least} to {most})"
         else:
-            what = singular(self.counted) if estimate == 1 and self.counted[:1].isalpha() else self.counted
+            what = singular(counted) if estimate == 1 and counted[:1].isalpha() else counted
             total, bounds = f"{estimate:,} {what} in all".replace("  ", " "), f"{low:,} and {high:,}"
         total = f"{total} {self.scope}".strip()
         return f"About {total}; {LEVEL:.0%} sure that it is between {bounds}" if self.missable else total
@@ -84,29 +87,51 @@ class Estimate:
     @property
     def blind_spot(self) -> str:
         """What the sample cannot rule out; empty if every item was checked."""
-        large = "" if self.yes_no else " If those errors are large, the true total can lie outside the range."
         share = math.ceil(100 * self.missable - 1e-9)
-        return f"Up to {share}% of {self.kind} may be wrong in ways that the sample missed.{large}" * bool(
-            share
-        )
+        missed = f"Up to {share}% of {self.kind} may be wrong in ways that the sample missed."
+        large = " If those errors are large, the true total can lie outside the range."
+        return missed + large * (not self.yes_no) if share else ""
 
     def to_json(self) -> dict[str, Any]:
-        names = ("estimate", "low", "high")
-        shares = {name: value / self.items for name, value in zip(names, self.rounded, strict=True)}
-        return {
-            **dict(zip(names, self.rounded, strict=True)),
-            **({"share": shares} if self.yes_no else {}),
-            "level": LEVEL,
-            "sample": len(self.checked),
-            **{
-                name: getattr(self, name) for name in ("model_total", "items", "unsure", "unanswered", "seed")
-            },
-            **{name: getattr(self, name) for name in ("missable", "sentence", "basis", "blind_spot")},
-            "notes": list(self.notes),
-        }
+        total = dict(zip(("estimate", "low", "high"), self.rounded, strict=True))
+        shares = {name: value / self.items for name, value in total.items()}
+        own = ("model_total", "items", "unsure", "unanswered", "missable", "sentence", "basis", "blind_spot")
+        return (
+            total
+            | ({"share": shares} if self.yes_no else {})
+            | {"level": LEVEL, "sample": len(self.checked), "seed": self.seed, "notes": list(self.notes)}
+            | {name: getattr(self, name) for name in own}
+        )
 
     def page(self, source: str, program: str) -> str:
         template = (files("visprog.audit") / "audit.html").read_text(encoding="utf-8")
         return jinja2.Template(template, autoescape=True).render(
             audit=self, source=source, program=program, style=base_css(), today=date.today().isoformat()
         )
+
+    def _notes(self) -> Iterator[str]:
+        sample, used = self.sample, len(self.checked)
+        members, entries, sheet = self.population.members, sample.entries, sample.sheet
+        if waiting := [name for name in sample.ids if not entries[name].truth]:
+            yield (
+                f"Items of the sample with no truth yet: {len(waiting):,}, first {waiting[0]}. Only the "
+                f"{used:,} drawn before that one are used, since skipping items would bias the total."
+            )
+        if used < min(_FEW, len(members)):
+            yield f"With fewer than {_FEW} truths the range is rough. Draw a larger sample."
+        if failed := self.unanswered:
+            yield f"Items that failed or have no answer: {failed:,}. They are estimated from the others."
+        if unsure := sum(each.status == "unsure" and each.value is not None for each in members.values()):
+            yield f"Unsure answers: {unsure:,}. They are sampled and corrected like the others."
+        if corrected := sum(member.corrected for member in members.values()):
+            yield (
+                f"Items corrected by hand: {corrected:,}. They were not chosen at random, so count at the "
+                "model's answers."
+            )
+        if later := sum(member.value != entries[name].value for name, member in members.items()):
+            yield f"Answers that changed after the draw: {later:,}. The total corrects the earlier ones."
+        if others := [name for name in sheet.rows if name not in sample.ids and sheet.truth(name)]:
+            yield (
+                "Truths left out, for items that were not drawn or have left the folder: "
+                f"{len(others):,}, first {others[0]}."
+            )

@@ -1,7 +1,7 @@
 """What an audit totals: the model's own answer for each item of a batch."""
 
 from collections import Counter
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..batch import Folder, StoredItem
 from ..errors import InputError, choices_hint
@@ -9,8 +9,7 @@ from ..values import plural, to_text
 from ..values.convert import read_number, read_truth
 
 
-@dataclass(frozen=True)
-class Member:
+class Member(NamedTuple):
     answer: str  # empty where the model gave none
     value: float | None  # yes is 1, and no is 0
     confidence: float
@@ -20,8 +19,7 @@ class Member:
     corrected: bool
 
 
-@dataclass(frozen=True)
-class Population:
+class Population(NamedTuple):
     members: dict[str, Member]
     yes_no: bool
     question: str | None
@@ -58,24 +56,15 @@ def read_population(folder: Folder, column: str | None) -> Population:
     usual, frames = kinds.most_common(1)[0][0], any(item.time is not None for item in items)
     if usual == "text":
         example = next(answer for answer, kind, _ in answers if answer and kind == usual)
-        raise InputError(
-            f"Answers such as {example!r:.80} have no total. Audit a count or a yes/no question."
-        )
+        raise InputError(f"Answers such as {example!r:.80} have no total. Audit a count or a yes/no.")
     if frames and usual == "number":
-        raise InputError(
-            "Frames of a video show the same objects again, so have no total. Audit a yes/no question."
-        )
+        raise InputError("Frames show the same objects again, so have no total. Audit a yes/no question.")
     if len(units := {item.units.get(column or "", "") for item in items} - {""}) > 1:
         raise InputError(f"Amounts in {', '.join(sorted(units))} have no total. Run a batch for each unit.")
-    members = {
-        item.id: Member(
-            answer,
-            value if kind == usual else None,
-            (item.own_confidence or 0.0) if kind == usual else 0.0,
-            *(item.incomplete, item.content, item.status, item.corrected),
-        )
-        for item, (answer, kind, value) in zip(items, answers, strict=True)
-    }
+    members = {}
+    for item, (answer, kind, value) in zip(items, answers, strict=True):
+        own = (value, item.own_confidence or 0.0) if kind == usual else (None, 0.0)
+        members[item.id] = Member(answer, *own, item.incomplete, item.content, item.status, item.corrected)
     subjects = {item.subject for item in items if item.subject}
     counted = f"“{column}”" if column else plural(subjects.pop()) if len(subjects) == 1 else ""
     question = next(iter(questions), None)

@@ -5,69 +5,119 @@ the sample is that order up to a cut. So a larger sample extends a smaller one, 
 it is its weight times the cut, and a photo that joins the folder later has that chance too.
 """
 
+import hashlib
 import itertools
+import json
 import logging
-from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from pydantic import BaseModel
 
+from ..batch import Folder
 from ..errors import InputError
+from ..storage import read_text
 from ..values import to_text
 from .interval import weights
-from .ledger import Design, Entry
 from .population import Population
-from .sheet import ANSWER, TRUTH, Sheet, read_sheet, readings
+from .sheet import ANSWER, TRUTH, read_sheet, readings
 
 log = logging.getLogger("visprog")
 
-_FEW = 30
+AUDIT_FORMAT = 2
+FIRST_FORMAT = "audit.json"  # format 1, whose truths were only in audit.csv
 
 
-@dataclass(frozen=True)
-class Drawn:
+class Entry(BaseModel):
+    """An item as the audit first met it.
+
+    Its weight and answer stay until its photo changes. Learning from the sample's photos improves the other
+    items' answers but not theirs, so the later answers would be corrected for errors that they do not have.
+    """
+
+    content: str = ""
+    weight: float = 1.0
+    answer: str = ""
+    value: float | None = None
+    truth: str = ""
+    replaced: list[str] = []  # what audit.csv said before the truth was given elsewhere
+
+
+class Ledger(BaseModel):
+    """All that the job's database keeps of an audit."""
+
+    format: int
+    seed: int
+    column: str | None = None
+    even: bool = False  # every item is as likely to be drawn, as in format 1
+    cut: float = 0.0  # the place of the last item drawn
+    entries: dict[str, Entry] = {}
+
+
+def read_ledger(folder: Folder) -> Ledger | None:
+    """None before the first draw. Format 1's truths are taken from audit.csv, like any typed there."""
+    stored, file = folder.database.fact("audit"), folder.file(FIRST_FORMAT)
+    try:
+        if not stored and file.exists():
+            old = json.loads(read_text(file, "audit record"))
+            entries = {name: {"content": content} for name, content in old.get("drawn", {}).items()}
+            cut = _share(old.get("cut") or "0")
+            stored = old | {"format": AUDIT_FORMAT, "even": True, "cut": cut, "entries": entries}
+        if stored and stored["format"] > AUDIT_FORMAT:
+            raise InputError(f"The audit of {folder.path} is from a newer visprog. Upgrade it.")
+        return Ledger(**stored) if stored else None
+    except (ValueError, TypeError, LookupError, AttributeError):
+        raise InputError(f"The audit of {folder.path} is damaged. Restore the folder from a copy.") from None
+
+
+def _share(digest: str) -> float:
+    return int(digest, 16) / 2**256
+
+
+class Drawn(NamedTuple):
     id: str
     answer: str  # the model's own; empty if it gave none
     truth: str  # empty until it is given
+    error: float | None = None  # in an estimate: the truth less the answer, if the model gave one
 
 
-class State:
-    def __init__(
-        self, design: Design, entries: dict[str, Entry], population: Population, path: Path, size: int
-    ) -> None:
-        self.design, self.entries, self.population = design, entries, population
-        before = {name for name in entries if self.place(name) <= design.cut}
+class Sample:
+    """Making one brings the ledger up to `size`, and up to date with the items and the sheet at `path`."""
+
+    def __init__(self, ledger: Ledger, population: Population, path: Path, size: int) -> None:
+        self.ledger, self.entries, self.population, self.path = ledger, ledger.entries, population, path
+        entries = self.entries
+        before = {name for name in entries if self.place(name) <= ledger.cut}
         changed = self._enter()
         if size:
-            design.cut = max(design.cut, self.place(self.order[:size][-1]))
-        self.drawn = list(itertools.takewhile(lambda name: self.place(name) <= design.cut, self.order))
-        self.sheet = sheet = read_sheet(path, {*before, *self.drawn})
+            ledger.cut = max(ledger.cut, self.place(self.order[:size][-1]))
+        self.ids = list(itertools.takewhile(lambda name: self.place(name) <= ledger.cut, self.order))
+        self.sheet = sheet = read_sheet(path, {*before, *self.ids})
         for name, truth in changed.items():
             if old := sheet.truth(name) or truth:
                 sheet.note(name, f"The truth was {old} before the photo changed.")
                 sheet.set(name, TRUTH, "")
-        for name in self.drawn:
+        for name in self.ids:
             if name in sheet.rows:
-                self._take_truth(name, sheet, path)
-            if name not in sheet.rows or name in changed:
-                sheet.set(name, TRUTH, entries[name].truth)
-        if sheet.changed:  # it is written with commas and points, whatever it was saved with
-            for name in self.drawn:
+                self._take_truth(name)
+        if sheet.changed or any(name not in sheet.rows or name in changed for name in self.ids):
+            for name in self.ids:  # all, since it is written with decimal points, whatever it was saved with
                 sheet.set(name, ANSWER, entries[name].answer)
                 sheet.set(name, TRUTH, entries[name].truth)
 
     def place(self, name: str) -> float:
-        return self.design.lot(name) / self.entries[name].weight
+        digest = hashlib.sha256(f"{self.ledger.seed} {name}".encode(errors="replace")).hexdigest()
+        return _share(digest) / self.entries[name].weight
 
     @cached_property
     def order(self) -> list[str]:
         return sorted(self.population.members, key=self.place)
 
     @property
-    def sample(self) -> list[Drawn]:
-        return [Drawn(name, self.entries[name].answer, self.entries[name].truth) for name in self.drawn]
+    def drawn(self) -> list[Drawn]:
+        return [Drawn(name, self.entries[name].answer, self.entries[name].truth) for name in self.ids]
 
     def _enter(self) -> dict[str, str]:
         """Gives new and changed items an entry. Returns the changed ones, with the truths that they had."""
@@ -80,16 +130,16 @@ class State:
             if entry and entry.content and member.content and entry.content != member.content:
                 changed[name] = entry.truth
             if not entry or name in changed:
-                entry = self.entries[name] = Entry(content="", weight=1.0 if self.design.even else own)
+                entry = self.entries[name] = Entry(weight=1.0 if self.ledger.even else own)
             entry.content = member.content or entry.content
             if entry.value is None:
                 entry.answer, entry.value = member.answer, member.value
         return changed
 
-    def _take_truth(self, name: str, sheet: Sheet, path: Path) -> None:
+    def _take_truth(self, name: str) -> None:
         """A spreadsheet that was open while a truth was given elsewhere saves the earlier cell again."""
-        entry, cell = self.entries[name], sheet.truth(name)
-        typed = self.read(name, cell, sheet.decimal_mark, f" in {path}")
+        entry, sheet, path = self.entries[name], self.sheet, self.path
+        typed = self.read(name, sheet.truth(name), sheet.decimal_mark, f" in {path}")
         if typed == entry.truth:
             return
         if typed in entry.replaced:
@@ -100,7 +150,7 @@ class State:
             sheet.note(name, f"The truth was {entry.truth} before this sheet changed it.")
         entry.truth, entry.replaced = typed, []
 
-    def read(self, name: str, text: str, decimal_mark: str | None, where: str) -> str:
+    def read(self, name: str, text: str, decimal_mark: str | None = None, where: str = "") -> str:
         """A truth in the one spelling in which it is kept."""
         yes_no, entry = self.population.yes_no, self.entries[name]
         if not text:
@@ -119,33 +169,6 @@ class State:
                 "of decimals."
             )
         if not values or values[0] < 0 <= min(answers):
-            raise InputError(
-                f"{cause}. Give {'yes or no' if yes_no else '0 or more' if values else 'a number'}."
-            )
+            wanted = "yes or no" if yes_no else "0 or more" if values else "a number"
+            raise InputError(f"{cause}. Give {wanted}.")
         return to_text(bool(values[0])) if yes_no else np.format_float_positional(values[0], trim="-")
-
-    def notes(self, used: int) -> Iterator[str]:
-        members, entries = self.population.members, self.entries
-        if waiting := [name for name in self.drawn if not entries[name].truth]:
-            yield (
-                f"Items of the sample with no truth yet: {len(waiting):,}, first {waiting[0]}. Only the "
-                f"{used:,} drawn before that one are used, since skipping items would bias the total."
-            )
-        if used < min(_FEW, len(members)):
-            yield f"With fewer than {_FEW} truths the range is rough. Draw a larger sample."
-        if failed := sum(entries[name].value is None for name in members):
-            yield f"Items that failed or have no answer: {failed:,}. They are estimated from the others."
-        if unsure := sum(each.status == "unsure" and each.value is not None for each in members.values()):
-            yield f"Unsure answers: {unsure:,}. They are sampled and corrected like the others."
-        if corrected := sum(member.corrected for member in members.values()):
-            yield (
-                f"Items corrected by hand: {corrected:,}. They were not chosen at random, so count at the "
-                "model's answers."
-            )
-        if later := sum(member.value != entries[name].value for name, member in members.items()):
-            yield f"Answers that changed after the draw: {later:,}. The total corrects the earlier ones."
-        if others := [name for name in self.sheet.rows if name not in self.drawn and self.sheet.truth(name)]:
-            yield (
-                "Truths left out, for items that were not drawn or have left the folder: "
-                f"{len(others):,}, first {others[0]}."
-            )

@@ -51,10 +51,9 @@ class Sheet:
             self.set(name, _EXACT, f"#{name}")
         text = io.StringIO()
         writer = csv.writer(text, quoting=csv.QUOTE_ALL)
-        rows = (
-            [row.get(column, "") for column in self.columns] for row in (*self.rows.values(), *self.loose)
-        )
-        writer.writerows(map(as_cell, row) for row in (self.columns, *rows))
+        writer.writerow(map(as_cell, self.columns))
+        for row in (*self.rows.values(), *self.loose):
+            writer.writerow(as_cell(row.get(column, "")) for column in self.columns)
         write_atomic(path, text.getvalue().encode("utf-8-sig", "backslashreplace"))  # the mark is for Excel
 
 
@@ -140,10 +139,7 @@ def _header(text: str, path: Path) -> tuple[int, str, list[str]]:
             if ID in names and TRUTH in names:
                 if names.count(TRUTH) > 1:
                     raise InputError(f"{path} has two columns named truth. Rename one.")
-                unique = [
-                    name if name and name not in names[:n] else f"column {n + 1}"
-                    for n, name in enumerate(names)
-                ]
+                unique = [c if c and c not in names[:n] else f"column {n + 1}" for n, c in enumerate(names)]
                 return number, delimiter, unique
     raise InputError(f"{path} has no header with the columns id and truth. Put it back as the first row.")
 

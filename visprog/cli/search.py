@@ -1,6 +1,5 @@
 """`visprog search` and `visprog index`."""
 
-import contextlib
 import os
 import re
 import sys
@@ -15,9 +14,8 @@ from ..storage import read_text, write_atomic
 from ..values import Box
 from ..values.loading.video import clock
 from .batch import EngineOption, Exclude, Gpus, RayAddress, Where, Workers, cluster_from
-from .failures import SOME_FAILED
 from .options import with_settings, with_some_settings
-from .terminal import diverting_prints, harmless, is_quiet, log, show, show_json
+from .terminal import SOME_FAILED, diverting_prints, harmless, is_quiet, log, show, show_json
 
 if TYPE_CHECKING:
     from ..search import Coverage, Hit
@@ -49,11 +47,10 @@ def index(
         done = index_photos(
             own, inputs, text=text, exclude=exclude or (), fps=fps, cluster=cluster, progress=not is_quiet()
         )
+    stored = own.models.index
     counts = f"{done.added:,} added, {done.had:,} indexed already, {len(done.failed):,} failed"
     show(f"{done.total:,} {'photo' if done.total == 1 else 'photos'}: {counts}")
-    log.info(
-        "The index takes %s MB, in %s.", f"{own.models.index.size / 1e6:,.1f}", own.models.index.database.path
-    )
+    log.info("The index takes %s MB, in %s.", f"{stored.size / 1e6:,.1f}", stored.database.path)
     if done.failed:
         raise typer.Exit(SOME_FAILED)
 
@@ -92,9 +89,7 @@ def search(
     if null and as_json:
         raise InputError("-0 is for plain paths. Leave out -0 or --json.")
     if report and report.suffix.lower() not in (".html", ".htm"):  # or a photo could be written over
-        raise InputError(
-            f"--report writes a web page, so its name must end in .html, which {report} does not."
-        )
+        raise InputError(f"--report writes a web page, so its name must end in .html, unlike {report}.")
     question, inputs = (None, arguments) if program or like else (arguments[0], arguments[1:])
     # A bare word such as "dogs" is what to look for, even beside a folder of that name.
     if question and os.path.lexists(question) and not (inputs and question.isalpha()):
@@ -113,25 +108,22 @@ def search(
             once_a_file=not as_json,
             progress=not is_quiet(),
         )
-    sheet, unsure = Sheet(job), []
+    sheet, verdicts, unsure = Sheet(job), job.verdicts(), []
+    next_hit = diverting_prints()(next)
     if report:
         write_atomic(report, sheet.html())  # so that a path that cannot be written is refused before the work
     try:
-        with contextlib.closing(job.verdicts()) as verdicts:
-            while True:
-                with diverting_prints():
-                    hit = next((hit for hit in verdicts if hit and hit.verdict != "no"), None)
-                if hit is None:
-                    break
-                path = _as_given(hit.path, inputs)
-                if hit.verdict == "yes":
-                    _print(hit, path, as_json, null)
-                else:
-                    when = "" if hit.time is None else f" at {clock(hit.time)}"
-                    unsure.append(f"{path}{when}: {hit.explanation}")
-                if report:
-                    sheet.add(hit)
+        while hit := next_hit(verdicts, None):
+            path = _as_given(hit.path, inputs)
+            if hit.verdict == "yes":
+                _print(hit, path, as_json, null)
+            else:
+                when = "" if hit.time is None else f" at {clock(hit.time)}"
+                unsure.append(f"{path}{when}: {hit.explanation}")
+            if report:
+                sheet.add(hit)
     finally:  # an interrupted search still shows what it found
+        verdicts.close()
         if report:
             write_atomic(report, sheet.html())
     _sum_up(job.coverage, unsure)
@@ -144,9 +136,7 @@ def _example(given: str) -> tuple[str, Box | None]:
     if os.path.lexists(given) or not re.search(r":[\d\s.,-]+$", given):
         return given, None
     if not (match := re.fullmatch(f"(.+):{','.join([number] * 4)}", given, re.DOTALL)):
-        raise InputError(
-            f"--like takes four numbers after the photo, as in dog.jpg:40,60,300,280, not {given}."
-        )
+        raise InputError(f"--like takes four numbers after the photo, as in a.jpg:40,60,90,80, not {given}.")
     return match[1], Box(*map(float, match.groups()[1:]))
 
 

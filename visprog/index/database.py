@@ -13,7 +13,6 @@ from typing import Any
 log = logging.getLogger("visprog")
 
 INDEX_FORMAT = 2  # format 1 held only the matcher's vectors, in a file for each matcher
-_ROWS_AT_ONCE = 2048
 # A file has a content, a content has a photo or a video's frames, and their pixels have looks. So a copy
 # costs one row, and a file whose metadata was edited keeps its looks.
 # The journal is SQLite's default, since its write-ahead log is not safe on a network drive.
@@ -50,14 +49,14 @@ class Database:
         self._lock = threading.RLock()
 
     def read(self, query: str, *values: object) -> list[Any]:
-        return [row for rows in self.blocks(query, *values) for row in rows]
-
-    def blocks(self, query: str, *values: object) -> Iterator[list[Any]]:
-        """The rows, some at a time. Writers wait until the last has been taken."""
         with self._guarded():
             if self._connection:
-                with contextlib.closing(self._connection.execute(query, values)) as cursor:
-                    yield from iter(lambda: cursor.fetchmany(_ROWS_AT_ONCE), [])
+                return self._connection.execute(query, values).fetchall()
+        return []
+
+    def put(self, table: str, rows: Sequence[Sequence[object]]) -> int:
+        """Whole rows, in place of any with the same key."""
+        return len(rows) and self.write(f"REPLACE INTO {table} VALUES ({','.join('?' * len(rows[0]))})", rows)
 
     def write(self, statement: str, rows: Iterable[Sequence[object]] = ((),)) -> int:
         """One transaction. Gives the number of rows that it changed."""

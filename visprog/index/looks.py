@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
@@ -16,8 +17,8 @@ from ..values import Image, ImageSource, loading
 from ..values.image import undecoded
 from ..values.loading.loader import storable
 from ..values.loading.video import clock
+from .contents import Files, stamp_now
 from .database import Database
-from .files import Files, stamp_now
 
 STILL = -1.0  # a photo's time, where a frame has its own
 _ONE = "WHERE content = ? AND time = ? AND decoder = ?"
@@ -35,26 +36,47 @@ class Index:
         path = os.fsdecode(source) if isinstance(source, str | os.PathLike) else None
         if path is None or path.startswith(("/dev/fd/", "/dev/stdin")):  # those can be read only once
             return Image.open(source)
-        return self._known(path, STILL, lambda: Image.open(path))
+        return self.frame(path, STILL, lambda: Image.open(path))
 
     def frame(self, path: str, time: float, decode: Callable[[], Image]) -> Image:
-        """`open`, for the frame of a video that `decode` gives."""
-        return self._known(path, time, decode)
+        """`open`, for the photo or the frame of a video that `decode` gives."""
+        stamp = stamp_now(path)
+        content = self.files.content(path, limits.MAX_IMAGE_BYTES if time == STILL else math.inf)
+        if content is None:
+            return decode()  # which says what is wrong
+        key = content, time, decoder_of(path)
+        rows = self.database.read(f"SELECT digest, width, height, notes, taken FROM photos {_ONE}", *key)
+        if not rows:
+            image = decode()
+            taken = image.taken and image.taken.isoformat()
+            row = *key, image.digest, image.width, image.height, json.dumps(image.notes), taken
+            if stamp_now(path) == stamp:  # or these may be the pixels of another content
+                self.database.put("photos", [row])
+            return image
+        digest, width, height, notes, taken = rows[0]
+        whole = os.path.abspath(path)
 
-    def content(self, path: str | os.PathLike[str]) -> str | None:
-        return self.files.content(path)
+        def checked() -> Image:
+            image = Image.open(whole) if time == STILL else decode()
+            if image.digest != digest:
+                self.database.write(f"DELETE FROM photos {_ONE}", [key])
+                self.files.distrust(whole)
+                raise InputError(f"{path} changed while it was in use. Run the command again.")
+            return image
 
-    def digest(self, content: str, time: float) -> str | None:
+        name = storable(os.path.basename(path) + ("" if time == STILL else f" at {clock(time)}"))
+        details = {"notes": tuple(json.loads(notes)), "taken": taken and datetime.fromisoformat(taken)}
+        return undecoded(checked, (width, height), digest, name=name, **details)
+
+    def digest(self, content: str | None, time: float) -> str | None:
         """That of the pixels which a content had when it was last decoded."""
         rows = self.database.read("SELECT digest FROM photos WHERE content = ? AND time = ?", content, time)
         return rows[0][0] if rows else None
 
-    def has(self, content: str, time: float, models: Sequence[str]) -> bool:
-        """Whether each of the models has looked at the whole photo."""
-        query = (
-            "SELECT model FROM photos JOIN looks USING (digest) WHERE content = ? AND time = ? AND part = ''"
-        )
-        return set(models) <= {model for (model,) in self.database.read(query, content, time)}
+    def seen_by(self, content: str, time: float) -> set[str]:
+        """The models that have looked at the whole photo."""
+        query = "SELECT model FROM looks WHERE digest = ? AND part = ''"
+        return {model for (model,) in self.database.read(query, self.digest(content, time))}
 
     def get(self, model: str, key: str) -> bytes | None:
         """What a model saw in the image whose `Image.key` is `key`."""
@@ -66,23 +88,15 @@ class Index:
         """Whether it was kept. Pixels that came from no file, such as an edit's, are not."""
         digest, _, part = key.partition("@")
         known = self.database.read("SELECT 1 FROM photos WHERE digest = ? LIMIT 1", digest)
-        row = digest, part, model, data
-        return bool(known and self.database.write("REPLACE INTO looks VALUES (?, ?, ?, ?)", [row]))
+        return bool(known and self.database.put("looks", [(digest, part, model, data)]))
 
     def rows(self) -> dict[str, list[Any]]:
         """All that it knows of photos, for another index to `merge`."""
-        return {
-            table: self.database.read(f"SELECT * FROM {table}") for table in ("photos", "looks", "vectors")
-        }
+        return {name: self.database.read(f"SELECT * FROM {name}") for name in ("photos", "looks", "vectors")}
 
     def merge(self, tables: Mapping[str, Sequence[Any]]) -> None:
-        self.files.save()
         for table, rows in tables.items():
-            if rows:
-                self.database.write(f"REPLACE INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
-
-    def close(self) -> None:
-        self.database.close()
+            self.database.put(table, rows)
 
     @property
     def size(self) -> int:
@@ -102,36 +116,6 @@ class Index:
             self.database.write(f"DELETE FROM {table} WHERE content NOT IN (SELECT content FROM files)")
         self.database.write("DELETE FROM looks WHERE digest NOT IN (SELECT digest FROM photos)")
         return before - self.count()
-
-    def _known(self, path: str, time: float, decode: Callable[[], Image]) -> Image:
-        stamp = stamp_now(path)
-        content = self.files.content(path, limits.MAX_IMAGE_BYTES if time == STILL else None)
-        if content is None:
-            return decode()  # which says what is wrong
-        key = content, time, decoder_of(path)
-        rows = self.database.read(f"SELECT digest, width, height, notes, taken FROM photos {_ONE}", *key)
-        if not rows:
-            image = decode()
-            taken = image.taken and image.taken.isoformat()
-            row = *key, image.digest, image.width, image.height, json.dumps(image.notes), taken
-            if stamp_now(path) == stamp:  # or these may be the pixels of another content
-                self.files.save()  # first, or it would pass for a photo whose file has gone
-                self.database.write("REPLACE INTO photos VALUES (?, ?, ?, ?, ?, ?, ?, ?)", [row])
-            return image
-        digest, width, height, notes, taken = rows[0]
-        whole = os.path.abspath(path)
-
-        def checked() -> Image:
-            image = Image.open(whole) if time == STILL else decode()
-            if image.digest != digest:
-                self.database.write(f"DELETE FROM photos {_ONE}", [key])
-                self.files.distrust(whole)
-                raise InputError(f"{path} changed while it was in use. Run the command again.")
-            return image
-
-        name = storable(os.path.basename(path) + ("" if time == STILL else f" at {clock(time)}"))
-        details = {"notes": tuple(json.loads(notes)), "taken": taken and datetime.fromisoformat(taken)}
-        return undecoded(checked, (width, height), digest, name=name, **details)
 
 
 def decoder_of(path: str) -> str:

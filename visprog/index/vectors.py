@@ -28,10 +28,10 @@ class Vectors:
         """With no `model`, nothing says that the next matcher is the same, so nothing is kept."""
         self._database, self._model = database, model
 
-    def get(self, content: str, time: float) -> Embedding | None:
+    def get(self, content: str | None, time: float) -> Embedding | None:
         query = "SELECT scene, scale, vector FROM vectors WHERE content = ? AND model = ? AND time = ?"
         for scene, scale, packed in self._database.read(query, content, self._model, time):
-            return Embedding(content, time, scene, np.frombuffer(packed, np.int8) * np.float32(scale))
+            return Embedding(str(content), time, scene, np.frombuffer(packed, np.int8) * np.float32(scale))
         return None
 
     def add(self, embeddings: Sequence[Embedding]) -> None:
@@ -40,40 +40,35 @@ class Vectors:
         rows = []
         for content, time, scene, vector in embeddings:
             scale = float(np.abs(vector).max()) / 127 or 1.0
-            rows.append((content, time, scene, scale, np.rint(vector / scale).astype(np.int8).tobytes()))
-        self._write(rows)
+            rows.append(
+                (content, time, self._model, scene, scale, np.int8(np.rint(vector / scale)).tobytes())
+            )
+        self._database.put("vectors", rows)
         for path in self._database.path.parent.parent.glob("search/*/index.sqlite"):
-            self._adopt(path, embeddings)
+            self._adopt(path, embeddings[0])
 
     def scan(self) -> Iterator[tuple[list[tuple[str, float]], np.ndarray]]:
         """The contents and times of all, with their vectors, a block at a time."""
-        query = "SELECT content, time, scale, vector FROM vectors WHERE model = ?"
-        for rows in self._database.blocks(query, self._model):
-            contents, times, scales, packed = zip(*rows, strict=True)
+        columns, last = "rowid, content, time, scale, vector", 0
+        query = f"SELECT {columns} FROM vectors WHERE rowid > ? AND model = ? ORDER BY rowid LIMIT 2048"
+        while rows := self._database.read(query, last, self._model):
+            (*_, last), contents, times, scales, packed = zip(*rows, strict=True)
             vectors = np.frombuffer(b"".join(packed), np.int8).reshape(len(rows), -1)
             yield list(zip(contents, times, strict=True)), vectors * np.array(scales, np.float32)[:, None]
 
-    def _write(self, rows: Sequence[tuple[object, ...]]) -> int:
-        statement = (
-            "REPLACE INTO vectors (model, content, time, scene, scale, vector) VALUES (?, ?, ?, ?, ?, ?)"
-        )
-        return self._database.write(statement, ((self._model, *row) for row in rows))
-
-    def _adopt(self, path: Path, fresh: Sequence[Embedding]) -> None:
+    def _adopt(self, path: Path, fresh: Embedding) -> None:
         """Move in an index of format 1. It does not name its matcher, which is told by a photo in common."""
-        query = "SELECT content, time, scene, scale, vector FROM photos JOIN vectors USING (id)"
-        with contextlib.suppress(sqlite3.Error, OSError), contextlib.closing(sqlite3.connect(path)) as old:
-            if old.execute("PRAGMA user_version").fetchone() != (1,):
-                return
-            cosines = [
-                _cosine(np.frombuffer(row[-1], np.int8).astype(np.float32), each.vector)
-                for each in fresh
-                for row in old.execute(f"{query} WHERE content = ? AND time = ?", each[:2]).fetchall()
-            ]
-            if cosines and min(cosines) > _SAME_MATCHER and self._write(old.execute(query).fetchall()):
-                old.close()
+        query = "SELECT content, time, ?, scene, scale, vector FROM photos JOIN vectors USING (id)"
+        # An old index that is damaged, or whose vectors have another length, is left alone.
+        with contextlib.suppress(sqlite3.Error, OSError, ValueError):
+            with contextlib.closing(sqlite3.connect(path)) as old:
+                same = old.execute(f"{query} WHERE content = ? AND time = ?", ("", *fresh[:2])).fetchone()
+                if not same or _cosine(np.frombuffer(same[-1], np.int8) / 127, fresh.vector) < _SAME_MATCHER:
+                    return
+                rows = old.execute(query, [self._model]).fetchall()
+            if self._database.put("vectors", rows):
                 shutil.rmtree(path.parent)
 
 
 def _cosine(a: np.ndarray, b: np.ndarray) -> float:
-    return float(a @ b / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-9)) if a.shape == b.shape else 0.0
+    return float(a @ b / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-9))

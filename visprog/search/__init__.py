@@ -4,7 +4,7 @@ for hit in search("photos where someone has no helmet", "site/", top=5):
     print(hit.path, hit.confidence, hit.explanation)
 """
 
-from .indexing import Indexed, index_photos
+from .indexing import index_photos
 from .job import Coverage, Hit, Search, search
 
-__all__ = ["Coverage", "Hit", "Indexed", "Search", "index_photos", "search"]
+__all__ = ["Coverage", "Hit", "Search", "index_photos", "search"]

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..errors import StepError
 from ..language import Argument, Body, Constant, Formula, Operation, Program, Ref, Step
-from ..language.operators import COMPARISON, IF, LOOPS, OPERATORS
+from ..language.operators import COMPARISON, IF, OPERATORS
 from ..registry import Module
 from ..values import Type
 from ..values.convert import read_number, read_truth
@@ -37,17 +37,14 @@ class Cue:
         for part in self.parts:
             yield from part.walk()
 
-    @property
-    def phrases(self) -> list[str]:
-        return list(dict.fromkeys(cue.phrase for cue in self.walk() if cue.phrase))
-
     @cached_property
     def things(self) -> list[str]:
         return list(dict.fromkeys(cue.phrase for cue in self.walk() if cue.sought))
 
-    def __str__(self) -> str:
-        parts = [f"({part})" if len(part.parts) > 1 else str(part) for part in self.parts]
-        return self.phrase or (f"not {parts[0]}" if self.kind == "not" else f" {self.kind} ".join(parts))
+    @cached_property
+    def phrases(self) -> list[str]:
+        """The things first."""
+        return list(dict.fromkeys([*self.things, *(cue.phrase for cue in self.walk() if cue.phrase)]))
 
     def scores(self, odds: Mapping[str, np.ndarray]) -> np.ndarray:
         """For each photo, the logarithm of a rough probability, from the log-odds of each phrase in it."""
@@ -59,11 +56,11 @@ class Cue:
         return parts.sum(0) if self.kind == "and" else parts.max(0)
 
 
-def cue_for(program: Program, modules: Mapping[str, Module], request: str | None) -> Cue | None:
-    """None if the program looks for nothing that an embedding could show."""
+def cue_for(program: Program, modules: Mapping[str, Module], request: str | None) -> Cue:
+    """It has no phrases if the program looks for nothing that an embedding could show."""
     reader = _Reader(program, modules)
     cue = reader.cue(Ref(program.result), True)
-    return cue if reader.negated or not request else _join("and", [cue, _shows(request)])
+    return _join("and", [cue, None if reader.negated else _shows(request or "")]) or Cue("and")
 
 
 def _shows(phrase: str, sought: bool = False) -> Cue | None:
@@ -84,7 +81,7 @@ class _Reader:
         self.negated = False  # whether the request, too, must name something that is not to be there
         self._modules = modules
         self._steps = {inner.name: inner for step in program.steps for inner in step.walk()}
-        self._members: dict[str, Argument] = {}  # what each loop's variable runs over
+        self._members: dict[str, Argument | Operation] = {}  # what each loop's variable runs over
         self._cues: dict[tuple[str, bool], Cue | None] = {}
 
     def cue(self, value: Argument | Operation, wanted: bool) -> Cue | None:
@@ -107,15 +104,17 @@ class _Reader:
 
     def _call(self, step: Step, wanted: bool) -> Cue | None:
         module = self._modules[step.module]
-        if module.meaning.kind == "passing":
+        if (kind := module.meaning.kind) == "passing":
             return _join("and", (self.cue(value, wanted) for _, value in step.arguments))
         # "The car is not red" still needs a car, and a question about a crop needs what is cropped.
         given = {p.name for p in module.signature.parameters if p.single or p.types == {Type.IMAGE}}
         presupposed = [self.cue(value, True) for name, value in step.arguments if name in given]
         claimed = [self.cue(value, True) for name, value in step.arguments if name not in given]
-        if module.meaning.kind in _WORDED and (words := self._words(step)):
+        if kind in _WORDED and (words := self._words(step)):
             self.negated |= bool(_NEGATION.search(words))
-            claimed.append(_shows(self._described(step, words), module.meaning.kind == "search"))
+            noun = self._noun(step.arguments[0][1]) if step.arguments else ""
+            phrase = {"match": f"{words} {noun}", "test": f"{noun} {words}"}.get(kind, words)
+            claimed.append(_shows(phrase, kind == "search"))
         return _join("and", [*presupposed, self._signed(_join("and", claimed), wanted)])
 
     def _words(self, step: Step) -> str:
@@ -125,11 +124,6 @@ class _Reader:
         if meaning.kind == "fact":
             return " ".join(texts.values())
         return _SLOT.sub(lambda slot: texts.get(slot[1], ""), meaning.says).strip()
-
-    def _described(self, step: Step, words: str) -> str:
-        kind = self._modules[step.module].meaning.kind
-        noun = self._noun(step.arguments[0][1]) if step.arguments else ""
-        return {"match": f"{words} {noun}", "test": f"{noun} {words}"}.get(kind, words)
 
     def _noun(self, value: Argument | Operation) -> str:
         """What was searched for, to give the objects that `value` is or is about."""
@@ -155,11 +149,7 @@ class _Reader:
             return self._comparison(symbol, operands, wanted)
         if symbol == IF and (then := _truth(operands[0])) is not None:
             return self.cue(operands[1], wanted == then)
-        if (
-            symbol in LOOPS
-            and isinstance(body := operands[1], Body)
-            and not isinstance(operands[0], Operation)
-        ):
+        if isinstance(body := operands[-1], Body):
             self._members[body.variable] = operands[0]
             inside = [self.cue(end, wanted) for end in (body.test, body.value) if end]
             return _join("and", [self.cue(operands[0], True), *inside])
@@ -178,9 +168,8 @@ class _Reader:
         if isinstance(fixed, tuple) or (isinstance(fixed, str) and read_number(fixed) is None):
             options = fixed if isinstance(fixed, tuple) else [fixed]
             named = _join("or", (_shows(f"{option} {self._noun(varying)}") for option in options))
-            return _join(
-                "and", [self.cue(varying, True), self._signed(named, (symbol in ("==", "in")) == wanted)]
-            )
+            claimed = self._signed(named, (symbol in ("==", "in")) == wanted)
+            return _join("and", [self.cue(varying, True), claimed])
         try:  # a test that having none passes, as "fewer than three" does, favours photos with none
             passes_with_none = OPERATORS[symbol].function(*(each or 0 for each in constants))
         except (StepError, TypeError):
@@ -193,11 +182,6 @@ def _constant(value: Argument | Operation) -> Any:
 
 
 def _truth(value: Argument | Operation) -> bool | None:
-    constant = _constant(value)
-    return (
-        constant
-        if isinstance(constant, bool)
-        else read_truth(constant)
-        if isinstance(constant, str)
-        else None
-    )
+    if isinstance(constant := _constant(value), str):
+        return read_truth(constant)
+    return constant if isinstance(constant, bool) else None

@@ -1,12 +1,12 @@
 """Searching by an example: the objects whose looks are like those of one object in one photo."""
 
-import copy
 import json
 from dataclasses import replace
 from importlib.resources import files
 
 import numpy as np
 
+from ..concepts.finders import sigmoid
 from ..engine import Engine
 from ..errors import InputError
 from ..planner import Plan
@@ -27,35 +27,33 @@ _MOST_CANDIDATES = 50
 
 
 def plan_likeness(engine: Engine, example: Example) -> tuple[Engine, Plan, Cue]:
-    """A copy of the engine, which has one more module, and the program that calls it."""
+    """An engine with the same models and one more module, and the program that calls it."""
     photo = engine.models.open(example[0])
     vector, name = example_vector(engine.models, photo, example[1])
     fit = json.loads((files(__package__) / "likeness.json").read_text("utf-8"))
 
-    @module(planned=False, replay=True, says=_PHRASE, step="find the objects that look like the example")
+    @module(
+        planned=False,
+        replay=True,
+        cache=False,
+        says=_PHRASE,
+        step="find the objects that look like the example",
+    )
     def like_example(image: Image, open_detector: OpenDetector) -> Objects:
         """The objects that look like the example."""
         (look,) = open_detector.look([image])
         assert look
         logits = fit["slope"] * look.logits(vector) + fit["bias"]
         best = suppress(look.xyxy, logits, _SAME_IOU)[:_MOST_CANDIDATES]
-        found = Objects.from_boxes(image, look.xyxy[best], _PHRASE, list(0.5 + np.tanh(logits[best] / 2) / 2))
+        found = Objects.from_boxes(image, look.xyxy[best], _PHRASE, list(sigmoid(logits[best])))
         return replace(found, pooled=True)  # the fit is of a photo's best box, so faint ones must not add up
 
-    engine = copy.copy(engine)  # a server's other questions must not meet the module
-    registry = engine.registry = copy.copy(engine.registry)
-    vars(registry).update({key: copy.copy(table) for key, table in vars(registry).items()})
-    registry.add(like_example)
-    engine.models = copy.copy(engine.models)
-    engine.models.registry = registry
-    engine.interpreter = replace(engine.interpreter, registry=registry, models=engine.models)
-    plan = plan_search(engine, None, "like_example(image)")
+    declared = [like_example, *engine.registry.backends.values()]
+    own = Engine(engine.settings, modules=declared, backends=engine.models.given)
+    own.models.loaded = engine.models.loaded
     question = f"Is there anything like the {name or 'object'} in {photo.name}?"
-    return (
-        engine,
-        replace(plan, question=question),
-        Cue("shows", phrase=name or "object", sought=True, vector=vector),
-    )
+    plan = replace(plan_search(own, None, "like_example(image)"), question=question)
+    return own, plan, Cue("shows", phrase=name or "object", sought=True, vector=vector)
 
 
 def example_vector(models: Models, photo: Image, box: BoxLike | None) -> tuple[np.ndarray, str]:
@@ -85,7 +83,7 @@ def example_vector(models: Models, photo: Image, box: BoxLike | None) -> tuple[n
 def _main_object(look: Look) -> int | None:
     """The one that is most clearly something, and large."""
     sides = np.sqrt((look.xyxy[:, 2:] - look.xyxy[:, :2]).prod(1))
-    return int((sides / (1 + np.exp(-look.salience))).argmax()) if len(sides) else None
+    return int((sides * sigmoid(look.salience)).argmax()) if len(sides) else None
 
 
 def _at(look: Look, box: Box) -> int | None:

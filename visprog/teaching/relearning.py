@@ -106,8 +106,7 @@ def _adopt(folder: Folder, rounds: list[int]) -> None:
     """From now on the job's engine has the last of these rounds' concepts."""
     if rounds:
         latest = round_concepts(rounds[-1])
-        copies = dict.fromkeys((latest, _LEARNED), folder.file(latest))  # the first, only to sync it
-        folder.write(copies, synced=copies)
+        folder.write(dict.fromkeys((latest, _LEARNED), folder.file(latest)))  # onto itself, to sync it
     else:
         folder.delete([_LEARNED])
     folder.keep("rounds", rounds)

@@ -1,28 +1,24 @@
 """What each file holds, known without reading it again."""
 
-import contextlib
 import hashlib
 import os
 import stat
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
+from functools import lru_cache
 
 from .database import Database
 
 _SETTLED_SECONDS = 2  # the coarsest file clock in use, FAT's
-_MOST_UNSAVED = 256
-
-
-def stamp_of(status: os.stat_result) -> str:
-    """With the time of the inode's change, which even a tool that restores the file's date moves on."""
-    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
 def stamp_now(path: str | bytes) -> str | None:
+    """With the time of the inode's change, which even a tool that restores the file's date moves on."""
     try:
-        return stamp_of(os.stat(path))
+        status = os.stat(path)
     except (OSError, ValueError):
         return None
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
 def hash_of(path: str | bytes) -> str:
@@ -33,53 +29,30 @@ def hash_of(path: str | bytes) -> str:
 class Files:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._last = b"", "", ""  # a path, its stamp and its content: every frame of a video asks
-        self._unsaved: list[tuple[bytes, str, str, str]] = []
-        self._gathering = False
+        # Every frame of a video asks, and an index that is read-only cannot answer.
+        self._hash_once = lru_cache(1)(lambda path, stamp: hash_of(path))
 
-    @contextlib.contextmanager
-    def together(self) -> Iterator[None]:
-        """Within the block, new files are noted many to a transaction, as after a folder has moved."""
-        self._gathering = True
-        try:
-            yield
-        finally:
-            self._gathering = False
-            self.save()
-
-    def save(self) -> None:
-        rows, self._unsaved = self._unsaved, []
-        if rows:
-            self._database.write("REPLACE INTO files VALUES (?, ?, ?, ?)", rows)
-
-    def content(self, path: str | os.PathLike[str], largest: int | None = None) -> str | None:
+    def content(self, path: str, largest: float = float("inf")) -> str | None:
         """A hash of the file's bytes. None for a pipe, a file that cannot be read, or one over `largest`."""
         try:
-            name, status = os.fsencode(os.path.abspath(path)), os.stat(path)
-            if not stat.S_ISREG(status.st_mode) or (largest and status.st_size > largest):
+            name, stamp, status = os.fsencode(os.path.abspath(path)), stamp_now(path), os.stat(path)
+            if not stat.S_ISREG(status.st_mode) or status.st_size > largest:
                 return None
-            stamp, last = stamp_of(status), self._last
-            if last[:2] == (name, stamp):
-                return last[2]
             known = self._database.read("SELECT stamp, content FROM files WHERE path = ?", name)
             if known and known[0][0] == stamp:
                 return known[0][1]
             # A file that was written just now could be written again with no change to its stamp.
             settled = abs(time.time() - status.st_ctime) > _SETTLED_SECONDS
-            content = hash_of(name)
+            stamp, content = (stamp, self._hash_once(name, stamp)) if settled else ("", hash_of(name))
         except (OSError, ValueError):
             return None
-        stamp = stamp if settled else ""
         if known != [(stamp, content)]:
-            self._unsaved.append((name, stamp, str(status.st_dev), content))
-            if not self._gathering or len(self._unsaved) >= _MOST_UNSAVED:
-                self.save()
-        self._last = name, stamp, content
+            self._database.put("files", [(name, stamp, str(status.st_dev), content)])
         return content
 
     def distrust(self, path: str) -> None:
         """Have the file at an absolute path read again, whatever its stamp."""
-        self._last = b"", "", ""
+        self._hash_once.cache_clear()
         self._database.write("UPDATE files SET stamp = '' WHERE path = ?", [(os.fsencode(path),)])
 
     def untouched(self, paths: Collection[str]) -> dict[str, str]:
@@ -87,21 +60,16 @@ class Files:
         names = {os.fsencode(path): path for path in paths}
         query = "SELECT path, stamp, content FROM files WHERE path BETWEEN ? AND ?"
         rows = self._database.read(query, min(names, default=b""), max(names, default=b""))
-        return {
-            names[name]: content
-            for name, stamp, content in rows
-            if name in names and stamp_now(name) == stamp
-        }
+        return {names[n]: content for n, stamp, content in rows if n in names and stamp_now(n) == stamp}
 
     def forget_missing(self) -> None:
         """Those on a drive that is not plugged in are kept. One that has changed gets its new content."""
         gone = []
-        with self.together():
-            for name, device in self._database.read("SELECT path, device FROM files"):
-                if os.path.lexists(name):
-                    self.content(os.fsdecode(name))
-                elif _device_above(name) == device:
-                    gone.append((name,))
+        for name, device in self._database.read("SELECT path, device FROM files"):
+            if os.path.lexists(name):
+                self.content(os.fsdecode(name))
+            elif _device_above(name) == device:
+                gone.append((name,))
         self._database.write("DELETE FROM files WHERE path = ?", gone)
 
 
