@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...values import Box, Image, Object, Track, united
+from ...values.tracks import shared, within
 from ...values.video.change import STEADY, Shift
 
 FAINT = 0.1  # a box that scores less is ignored
@@ -22,9 +23,15 @@ _MEMORY = 0.7  # seconds for which a track that was not seen is linked from fram
 _LONGEST_GAP = 10.0  # seconds across which pieces are joined
 _PACE_SECONDS = 0.8  # over which an object's speed is measured
 _FASTEST = 6.0  # sizes a second: the doubt about the speed of an object that was seen once
-_GATE = 9.0  # the highest cost of a link; costs are squared errors, in standard deviations
+_GATE = 7.0  # the highest cost of a link; costs are squared errors, in standard deviations
 _FAINT_GATE = 5.0
 _JOIN_GATE = 7.0
+_TURN = 2.0  # the cost of supposing that an object stopped or turned while it was hidden
+_UNEXPLAINED = 4.0  # and of supposing that one vanished in mid-picture, and another appeared there
+_END_SECONDS = 2.0  # of a piece, within which its last clear sighting is sought
+_CLEAR = 0.8  # of the usual clarity in those seconds
+_BRIEF, _WEAK = 2.0, 0.8  # seconds, and a score: a track below either may be the shadow of others
+_SHADOW_IOU = 0.25
 _UNLIKE = 0.16  # the usual distance between the colours of two sightings of one object
 _SHORTEST = 0.45  # seconds for which a real object is surely seen, at the least
 _TOO_SHORT = 0.05  # the most that a shorter track scores
@@ -83,10 +90,8 @@ class _Piece:
     def look(self) -> np.ndarray:
         return self.colours / max(float(np.linalg.norm(self.colours)), 1e-9)
 
-    def pace(self, at_start: bool = False) -> "_Pace":
-        rows = np.array(self.data[:600] if at_start else self.data[-600:]).reshape(-1, 10)
-        rows = rows if at_start else rows[::-1]
-        return _Pace.of(rows[np.abs(rows[:, 0] - rows[0, 0]) <= _PACE_SECONDS], self.frame)
+    def pace(self) -> "_Pace":
+        return _Pace.of(np.array(self.data[-600:]).reshape(-1, 10)[::-1], self.frame)
 
 
 @dataclass(frozen=True)
@@ -104,6 +109,7 @@ class _Pace:
     @classmethod
     def of(cls, rows: np.ndarray, frame: Box) -> "_Pace":
         """The first row is the end."""
+        rows = rows[np.abs(rows[:, 0] - rows[0, 0]) <= _PACE_SECONDS]
         times, centres = rows[:, 0] - rows[0, 0], (rows[:, 1:3] + rows[:, 3:5]) / 2 - rows[:, 7:9]
         sides = np.maximum(np.median(rows[:3, 3:5] - rows[:3, 1:3], 0), 1.0)
         spread = times - times.mean()
@@ -114,6 +120,11 @@ class _Pace:
         doubt += math.hypot(*pace * np.where(cut, 1.0, 0.2))  # a cut box's centre moves at half the speed
         outward = pace @ (cut * np.sign(rows[0, 1:3] + rows[0, 3:5] - frame[2:]))
         return cls(rows[0, 0], centre, sides, cut, speed, doubt, float(outward))
+
+    def stopped(self) -> "_Pace":
+        """As if it may have stopped or turned, and gone any way."""
+        pace = math.hypot(*self.speed) / math.sqrt(self.sides.prod())
+        return replace(self, speed=np.zeros(2), doubt=0.25 + 0.6 * pace)
 
     def cost(self, time: float, centres: np.ndarray, sides: np.ndarray, cut: np.ndarray) -> np.ndarray:
         """How unlikely it is to have each of these centres and sizes at `time`."""
@@ -126,6 +137,45 @@ class _Pace:
         growth = np.log(sides / self.sides) / (np.array([0.35, 0.22]) + 0.1 * min(gap, 2) + cut)
         # A wide guess fits anything, so it must not win over a narrow one that fits too.
         return np.asarray((miss**2).sum(-1) + (growth**2).sum(-1) + np.log(spread / (0.16 * usual)).mean(-1))
+
+
+@dataclass(frozen=True)
+class _End:
+    """One end of a piece, at its last clear sighting, since boxes go wrong as an object gets hidden."""
+
+    piece: _Piece
+    pace: _Pace
+    at_edge: bool  # of the picture, going out or coming in
+    sureness: float  # from 0 to 1, that the piece is of a real object
+
+    @classmethod
+    def of(cls, piece: _Piece, at_start: bool = False) -> "_End":
+        rows = piece.rows if at_start else piece.rows[::-1]
+        rows = rows[np.abs(rows[:, 0] - rows[0, 0]) <= _END_SECONDS]
+        last = _Pace.of(rows, piece.frame)
+        at_edge = last.outward * (-1 if at_start else 1) > 0.1
+        clear = rows[rows[:, 6] >= _CLEAR * np.median(rows[:, 6])]
+        sureness = min((2 * piece.rows[:, 5] - 1).clip(0).sum() / 4, 1.0)  # four certain sightings will do
+        return cls(piece, last if at_edge else _Pace.of(clear, piece.frame), at_edge, sureness)
+
+    def cost(self, later: "_End") -> float:
+        """How unlikely it is that the piece which starts at `later` carries this one on."""
+        tail, head, pieces = self.pace, later.pace, (self.piece, later.piece)
+        gap, seen = head.time - tail.time, min(each.end - each.start for each in pieces)
+        if pieces[0].shot != pieces[1].shot or gap > 1 + 10 * seen:  # a glimpse vouches for little
+            return math.inf
+
+        def moved(tail: _Pace, head: _Pace) -> float:
+            both = ((tail, head), (head, tail))
+            return sum(float(a.cost(b.time, b.centre, b.sides, b.cut)) for a, b in both) / 2
+
+        cost = moved(tail, head)
+        if self.at_edge or later.at_edge:  # what goes out is gone: the next to come in is more often another
+            cost += min(gap, 2.0) * 2 * (self.at_edge + later.at_edge)
+        else:
+            cost = min(cost, moved(tail.stopped(), head.stopped()) + _TURN)
+            cost -= _UNEXPLAINED * min(self.sureness, later.sureness)
+        return cost + 1.5 * float(_unlikeness(pieces[0].look @ pieces[1].look)) + 0.2 * gap
 
 
 class Linker:
@@ -188,17 +238,22 @@ class Linker:
         bar = max(0.5, _OF_THE_BEST * max(chances.values(), default=0.0))
         odds = {piece: (p * (1 - bar) / (bar * (1.001 - p))) ** 2 for piece, p in chances.items()}
         items = [self._object(piece, each / (1 + each)) for piece, each in odds.items()]
+        sure = [item.track for item in items if item.kept and item.track]
+        items = [i.tested(2 * DOUBTFUL, False) if i.kept and _is_shadow(i, sure) else i for i in items]
         rejected = sorted((item for item in items if not item.kept), key=lambda item: -item.score)
         items = [item for item in items if item.kept] + rejected[: None if self.hiding else _MOST_REJECTED]
         return [replace(item, number=number) for number, item in enumerate(items, 1)]
 
     def _joined(self) -> list[_Piece]:
+        """The pieces, each continued by the later one that fits it best."""
         pieces, starts = list(self.pieces), [piece.start for piece in self.pieces]
-        heads, links = [piece.pace(at_start=True) for piece in pieces], []
+        heads, links = [_End.of(piece, at_start=True) for piece in pieces], []
         for n, piece in enumerate(pieces):
-            tail = piece.pace()
-            for m in range(bisect.bisect(starts, piece.end), bisect.bisect(starts, piece.end + _LONGEST_GAP)):
-                if (cost := self._gap_cost(piece, tail, pieces[m], heads[m])) < _JOIN_GATE:
+            tail = _End.of(piece)
+            # Its last, poor sightings may be of a neighbour. But what is to be hidden must lose none.
+            end = piece.end if self.hiding else tail.pace.time
+            for m in range(bisect.bisect(starts, end), bisect.bisect(starts, end + _LONGEST_GAP)):
+                if pieces[m].end > piece.end and (cost := tail.cost(heads[m])) < _JOIN_GATE:
                     links.append((cost, n, m))
         after: dict[int, int] = {}
         taken: set[int] = set()
@@ -208,22 +263,10 @@ class Linker:
                 taken.add(m)
         for n in sorted(after, reverse=True):
             piece, later = pieces[n], pieces[after[n]]
-            piece.data += later.data
+            rows = piece.rows
+            piece.data = array("d", rows[rows[:, 0] < later.start].ravel()) + later.data
             piece.labels.update(later.labels)
         return [piece for n, piece in enumerate(pieces) if n not in taken]
-
-    def _gap_cost(self, early: _Piece, tail: _Pace, late: _Piece, head: _Pace) -> float:
-        gap = head.time - tail.time
-        seen = min(early.end - early.start, late.end - late.start)
-        if early.shot != late.shot or gap > 1 + 10 * seen:  # a glimpse vouches for little
-            return math.inf
-        cost = (
-            tail.cost(head.time, head.centre, head.sides, head.cut)
-            + head.cost(tail.time, tail.centre, tail.sides, tail.cut)
-        ) / 2
-        # What goes out of the picture is gone: the next to come in there is more often another.
-        gone = min(gap, 2.0) * 2 * ((tail.outward > 0.1) + (head.outward < -0.1))
-        return float(cost + 1.5 * _unlikeness(early.look @ late.look) + gone + 0.2 * gap)
 
     def _object(self, piece: _Piece, score: float) -> Object:
         rows = piece.rows
@@ -262,6 +305,16 @@ class Linker:
         after = self.times[n + 1] if n + 1 < len(self.times) else None
         # Where frames are far apart, as in a screen recording, each stays until the next.
         return start, self.end if after is None else max((time + after) / 2, after - 0.1)
+
+
+def _is_shadow(item: Object, others: list[Track]) -> bool:
+    """Whether it is slight, and stays on fuller tracks: a box round two who pass, or round a part of one."""
+    track = item.track
+    if not track or (track.seconds > _BRIEF and item.score > _WEAK):
+        return False
+    fuller = [o for o in others if len(o.times) > 2 * len(track.times) and shared(o.spans, track.spans)]
+    ious = [[within(o.spans, t) and o.box_at(t).iou(track.box_at(t)) for o in fuller] for t in track.times]
+    return bool(fuller and np.median(np.max(ious, 1)) > _SHADOW_IOU)
 
 
 def _cut(boxes: np.ndarray, frame: Box) -> np.ndarray:
