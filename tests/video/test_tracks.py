@@ -110,6 +110,26 @@ def test_one_that_is_hidden_for_a_while_stays_one(tmp_path):
     assert scripted_engine().run('[duration(p) for p in find("person")]', path).answer == "4"
 
 
+@pytest.mark.parametrize(("hidden", "goes_to"), [(10, 10), (130, 170)])
+def test_one_that_turns_or_waits_while_it_is_hidden_stays_one(tmp_path, hidden, goes_to):
+    coming = walker("person", (10, 40), (90, 40), range(20))
+    going = walker("person", (90, 40), (goes_to, 40), range(20 + hidden, 40 + hidden))
+    path = clip_file(tmp_path / "a.mkv", coming | going, frames=40 + hidden)
+    assert scripted_engine().run('count(find("person"))', path).answer == "1"
+
+
+def test_a_box_round_two_who_pass_each_other_is_no_third(tmp_path):
+    @module
+    def walkers(image: Image) -> Objects:
+        boxes = [mask.box for _, mask in blobs(image)]
+        both = [boxes[0] | boxes[1]] if boxes[0].gap(boxes[1]) < 12 else []
+        return Objects.from_boxes(image, boxes + both)
+
+    pair = walker("person", (40, 40), (140, 40), range(60)), walker("dog", (140, 44), (40, 44), range(60))
+    path = clip_file(tmp_path / "a.mkv", *pair, frames=60)
+    assert scripted_engine(modules=[walkers]).run("count(walkers(image))", path).answer == "2"
+
+
 def test_frames_in_which_nothing_moves_are_not_searched(tmp_path):
     engine = scripted_engine()
     path = clip_file(tmp_path / "a.mkv", walker("bus", (60, 60), (60, 60), range(40)))

@@ -20,7 +20,7 @@ from ...values.video.change import STEADY, Shift
 FAINT = 0.1  # a box that scores less is ignored
 DOUBTFUL = 0.15  # and one that scores less can only carry a track on
 _MEMORY = 0.7  # seconds for which a track that was not seen is linked from frame to frame
-_LONGEST_GAP = 10.0  # seconds across which pieces are joined
+_LONGEST_GAP = 20.0  # seconds across which pieces are joined
 _PACE_SECONDS = 0.8  # over which an object's speed is measured
 _FASTEST = 6.0  # sizes a second: the doubt about the speed of an object that was seen once
 _GATE = 7.0  # the highest cost of a link; costs are squared errors, in standard deviations
@@ -121,10 +121,10 @@ class _Pace:
         outward = pace @ (cut * np.sign(rows[0, 1:3] + rows[0, 3:5] - frame[2:]))
         return cls(rows[0, 0], centre, sides, cut, speed, doubt, float(outward))
 
-    def stopped(self) -> "_Pace":
-        """As if it may have stopped or turned, and gone any way."""
+    def stopped(self, gap: float) -> "_Pace":
+        """As if it had stopped or turned, and then wandered any way for `gap` seconds."""
         pace = math.hypot(*self.speed) / math.sqrt(self.sides.prod())
-        return replace(self, speed=np.zeros(2), doubt=0.25 + 0.6 * pace)
+        return replace(self, speed=np.zeros(2), doubt=(0.25 + 0.6 * pace) / math.sqrt(max(gap, 1.0)))
 
     def cost(self, time: float, centres: np.ndarray, sides: np.ndarray, cut: np.ndarray) -> np.ndarray:
         """How unlikely it is to have each of these centres and sizes at `time`."""
@@ -173,9 +173,9 @@ class _End:
         if self.at_edge or later.at_edge:  # what goes out is gone: the next to come in is more often another
             cost += min(gap, 2.0) * 2 * (self.at_edge + later.at_edge)
         else:
-            cost = min(cost, moved(tail.stopped(), head.stopped()) + _TURN)
+            cost = min(cost, moved(tail.stopped(gap), head.stopped(gap)) + _TURN)
             cost -= _UNEXPLAINED * min(self.sureness, later.sureness)
-        return cost + 1.5 * float(_unlikeness(pieces[0].look @ pieces[1].look)) + 0.2 * gap
+        return cost + float(_unlikeness(pieces[0].look @ pieces[1].look)) + 0.1 * gap
 
 
 class Linker:
