@@ -5,7 +5,7 @@ import pytest
 from camera_files import video_file
 from clips import RATE, clip_file, walker
 
-from scripted import ScriptedVQA, picture, scripted_engine
+from scripted import ScriptedVQA, blobs, picture, scripted_engine
 from visprog import Context, Correction, Image, InputError, Objects, load_trace, module
 from visprog.values.video.change import Glance
 

@@ -1,6 +1,8 @@
 """Planning and running put together, and the record of a run."""
 
-from .engine import Engine
-from .result import Result
+# ruff: noqa: F401
 
-__all__ = ["Engine", "Result"]
+from .engine import Engine
+from .inputs import check_image_count, open_inputs
+from .recording import plan_from_record, plan_record
+from .result import Result

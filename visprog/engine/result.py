@@ -218,8 +218,11 @@ class Result:
             write_atomic(path, html)
         return html
 
-    def save_trace(self, path: str | Path) -> None:
-        save_trace(self.trace, path)
+    def save_trace(self, path: str | Path, *, originals: bool = False) -> None:
+        """The trace of an edit that hides something has the unedited pictures only with `originals`."""
+        from ..report import concealed
+
+        save_trace(concealed(self.trace) if self.trace.hides and not originals else self.trace, path)
 
     def _repr_html_(self) -> str:
         import html

@@ -10,6 +10,7 @@ from ..language import Argument, Constant, Formula, Operation, Ref
 from ..language.operators import CONSTANT, IF, LIST, OPERATORS, REDUCERS
 from ..values import Image, Images, Items, Objects, Uncertain, combine, printed, to_truth
 from ..values.convert import is_date, rounded, to_day
+from ..values.printed import check_units
 from .reducers import holds, reduce
 
 _Tree = Argument | Operation
@@ -66,6 +67,8 @@ class Evaluator:
             return holds(function, *values)
         if isinstance(values[0], Objects):
             return function(*values)
+        if symbol in (*_ON_DATES, "+"):
+            check_units(value.value for value in values)
         if symbol in _ON_DATES and any(is_date(value.value) for value in values):
             return combine(function, *map(_days, values))
         return combine(lambda *plain: rounded(function(*plain)), *values)

@@ -8,6 +8,7 @@ from typing import Any
 from ..errors import Absent, StepError, Unsure
 from ..values import Answers, Images, Item, Items, Objects, Uncertain, combine, to_number, to_truth
 from ..values.convert import bounded, is_date, rounded, to_day
+from ..values.printed import check_units
 
 
 def reduce(name: str, value: Any) -> Uncertain[Any]:
@@ -17,6 +18,7 @@ def reduce(name: str, value: Any) -> Uncertain[Any]:
         return reduce(name, Items.gather(value.value)).scaled(value.probability)
     if name in ("all", "any"):
         return _quantify(value, decisive=name == "any")
+    check_units(value.value)
     if name == "sum":
         return _fold(value, 0, lambda a, b: bounded(rounded(a + b)))
     if not len(value):

@@ -1,5 +1,7 @@
 """The few immutable values that programs pass from step to step."""
 
+# ruff: noqa: F401
+
 from .convert import Scalar, canonical, normalise, to_number, to_text, to_truth
 from .domain import Attribute, Domain, Perception
 from .english import plural, singular, with_article
@@ -7,6 +9,8 @@ from .geometry import Box, Mask
 from .groups import Answers, Images, Item, Items
 from .image import Image
 from .loading.loader import IMAGE_SUFFIXES, ImageSource
+from .loading.metadata import kept_exif
+from .loading.refusals import IMAGE_SIGNATURE
 from .objects import Object, Objects
 from .printed import Printed, printed, printed_in
 from .scene import Scene, SceneObject
@@ -15,46 +19,3 @@ from .types import SCALARS, Type, type_of
 from .uncertain import Uncertain, combine, plain
 from .video.footage import Video
 from .zones import Zone
-
-__all__ = [
-    "IMAGE_SUFFIXES",
-    "SCALARS",
-    "Answers",
-    "Attribute",
-    "Box",
-    "Domain",
-    "Image",
-    "ImageSource",
-    "Images",
-    "Item",
-    "Items",
-    "Mask",
-    "Object",
-    "Objects",
-    "Perception",
-    "Printed",
-    "Scalar",
-    "Scene",
-    "SceneObject",
-    "Track",
-    "Type",
-    "Uncertain",
-    "Video",
-    "Zone",
-    "canonical",
-    "clock",
-    "combine",
-    "normalise",
-    "plain",
-    "plural",
-    "printed",
-    "printed_in",
-    "singular",
-    "span_text",
-    "to_number",
-    "to_text",
-    "to_truth",
-    "type_of",
-    "united",
-    "with_article",
-]
