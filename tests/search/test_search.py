@@ -13,7 +13,7 @@ from scripted import embedded, picture, picture_file, scripted_engine
 from visprog import BackendError, Engine
 from visprog.index import STILL
 from visprog.index.contents import hash_of
-from visprog.search import Search, search
+from visprog.search import Search, index_photos, search
 from visprog.search.indexing import vectors_of
 
 DOG = 'exists(find("dog"))'
@@ -61,6 +61,16 @@ def test_top_stops_having_checked_only_the_likeliest(question):
     assert sorted(ended.out.splitlines()) == DOGS[:2] and "Checked 2 of 10" in ended.err
 
 
+@pytest.mark.parametrize(
+    ("form", "hits"),
+    [("{} and {}", 1), ("{} and not {}", 2), ("not {} and {}", 7), ("not ({} or {})", 1), ("{} or {}", 10)],
+)
+def test_and_or_and_not_put_their_hits_first(form, hits):
+    picture_file("photos/bus.png", [("bus", (5, 5, 90, 90))])
+    index_photos(Engine(), ["photos"])
+    assert run(form.format(DOG, 'exists(find("cup"))'), top=hits)[1].checked == hits
+
+
 def test_json_and_python_give_the_evidence():
     [line] = visprog("search", "a dog", Path("photos").absolute(), "--json", "--top", 1).out.splitlines()
     [hit] = search("a dog", "photos", top=1)
@@ -100,6 +110,10 @@ def test_a_pipeline_gets_each_name_exactly():
 def test_what_is_no_yes_or_no_is_refused(arguments, cause):
     ended = visprog("search", *arguments)
     assert (ended.code, ended.out) == (2, "") and cause in ended.err
+
+
+def test_a_program_that_names_nothing_checks_the_photos_in_their_order():
+    assert run("1 < 2", top=2)[0] == ["photos/0.png", "photos/1.png"]
 
 
 def test_a_bad_file_is_named_and_the_rest_are_searched():

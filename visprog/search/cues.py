@@ -1,13 +1,13 @@
-"""What a photo is likely to look like if a program says yes to it. This orders the work and decides nothing.
+"""What a photo is likely to show, or to lack, if a program says yes to it. This only orders the work.
 
-A cue is phrases joined by and, or and not. It is read off the modules' declared kinds and wording.
+It is read off the modules' declared kinds and wording.
 """
 
+import contextlib
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -23,99 +23,67 @@ _NEGATION = re.compile(r"\b(no|not|none|nobody|nothing|never|neither|without)\b|
 _SLOT = re.compile(r"\{(\w+)[^}]*\}")
 _WORDED = ("search", "match", "test", "question", "fact")  # the kinds whose own words say what is to be seen
 
+Value = Argument | Operation
 
-@dataclass(frozen=True)
+
+@dataclass
 class Cue:
-    kind: Literal["shows", "and", "or", "not"]
-    parts: tuple["Cue", ...] = ()
-    phrase: str = ""
-    sought: bool = False  # the phrase names a thing that the program looks for
-    vector: np.ndarray | None = field(default=None, compare=False)  # an example's, in place of the words
+    """The more of its phrases a photo meets, the likelier it is, whether they are joined by and or by or."""
 
-    def walk(self) -> Iterator["Cue"]:
-        yield self
-        for part in self.parts:
-            yield from part.walk()
-
-    @cached_property
-    def things(self) -> list[str]:
-        return list(dict.fromkeys(cue.phrase for cue in self.walk() if cue.sought))
-
-    @cached_property
-    def phrases(self) -> list[str]:
-        """The things first."""
-        return list(dict.fromkeys([*self.things, *(cue.phrase for cue in self.walk() if cue.phrase)]))
-
-    def scores(self, odds: Mapping[str, np.ndarray]) -> np.ndarray:
-        """For each photo, the logarithm of a rough probability, from the log-odds of each phrase in it."""
-        if self.kind == "shows":
-            return -np.logaddexp(0, -odds[self.phrase])
-        parts = np.array([part.scores(odds) for part in self.parts])
-        if self.kind == "not":
-            return np.log(-np.expm1(np.minimum(parts[0], -1e-12)))
-        return parts.sum(0) if self.kind == "and" else parts.max(0)
+    phrases: dict[str, bool] = field(default_factory=dict)  # and whether each should be there
+    things: list[str] = field(default_factory=list)  # those of them that the program looks for
+    vector: np.ndarray | None = None  # an example's, in place of the one thing's name
 
 
 def cue_for(program: Program, modules: Mapping[str, Module], request: str | None) -> Cue:
-    """It has no phrases if the program looks for nothing that an embedding could show."""
     reader = _Reader(program, modules)
-    cue = reader.cue(Ref(program.result), True)
-    return _join("and", [cue, None if reader.negated else _shows(request or "")]) or Cue("and")
-
-
-def _shows(phrase: str, sought: bool = False) -> Cue | None:
-    phrase = " ".join(phrase.split())
-    return Cue("shows", phrase=phrase, sought=sought) if phrase and not _NEGATION.search(phrase) else None
-
-
-def _join(kind: Literal["and", "or"], cues: Iterable[Cue | None]) -> Cue | None:
-    flat = (part for cue in cues if cue for part in (cue.parts if cue.kind == kind else [cue]))
-    parts = tuple(dict.fromkeys(flat))
-    return Cue(kind, parts) if len(parts) > 1 else next(iter(parts), None)
+    reader.read(Ref(program.result), True)
+    if request and not reader.negated:
+        reader.add(request, True)
+    return reader.cue
 
 
 class _Reader:
     """`wanted` is whether a value should be true, large or full, or else false, small or empty."""
 
     def __init__(self, program: Program, modules: Mapping[str, Module]) -> None:
+        self.cue, self._modules = Cue(), modules
         self.negated = False  # whether the request, too, must name something that is not to be there
-        self._modules = modules
         self._steps = {inner.name: inner for step in program.steps for inner in step.walk()}
-        self._members: dict[str, Argument | Operation] = {}  # what each loop's variable runs over
-        self._cues: dict[tuple[str, bool], Cue | None] = {}
+        self._members: dict[str, Value] = {}  # what each loop's variable runs over
+        self._done: set[tuple[str, bool]] = set()
 
-    def cue(self, value: Argument | Operation, wanted: bool) -> Cue | None:
+    def add(self, phrase: str, wanted: bool, sought: bool = False) -> None:
+        cue, phrase, denied = self.cue, " ".join(phrase.split()), bool(_NEGATION.search(phrase))
+        self.negated |= denied or not wanted
+        if phrase and not denied:
+            cue.phrases[phrase] = wanted or cue.phrases.get(phrase, False)
+            if sought and phrase not in cue.things:
+                cue.things.append(phrase)
+
+    def read(self, value: Value | None, wanted: bool) -> None:
         if isinstance(value, Formula):
-            return self.cue(value.tree, wanted)
-        if isinstance(value, Operation):
-            return self._operator(value.operator, value.arguments, wanted)
-        if not isinstance(value, Ref) or not (step := self._steps.get(value.name)):
-            return None
-        if (step.name, wanted) not in self._cues:
-            operands = [operand for _, operand in step.arguments]
-            self._cues[step.name, wanted] = (
-                self._operator(step.module, operands, wanted) if step.operator else self._call(step, wanted)
-            )
-        return self._cues[step.name, wanted]
+            self.read(value.tree, wanted)
+        elif isinstance(value, Operation):
+            self._operator(value.operator, value.arguments, wanted)
+        elif isinstance(value, Ref) and value.name in self._steps and (value.name, wanted) not in self._done:
+            self._done.add((value.name, wanted))
+            if (step := self._steps[value.name]).operator:
+                self._operator(step.module, [operand for _, operand in step.arguments], wanted)
+            else:
+                self._call(step, wanted)
 
-    def _signed(self, cue: Cue | None, wanted: bool) -> Cue | None:
-        self.negated |= not wanted
-        return cue if wanted or not cue else Cue("not", (cue,))
-
-    def _call(self, step: Step, wanted: bool) -> Cue | None:
+    def _call(self, step: Step, wanted: bool) -> None:
         module = self._modules[step.module]
-        if (kind := module.meaning.kind) == "passing":
-            return _join("and", (self.cue(value, wanted) for _, value in step.arguments))
+        kind = module.meaning.kind
         # "The car is not red" still needs a car, and a question about a crop needs what is cropped.
-        given = {p.name for p in module.signature.parameters if p.single or p.types == {Type.IMAGE}}
-        presupposed = [self.cue(value, True) for name, value in step.arguments if name in given]
-        claimed = [self.cue(value, True) for name, value in step.arguments if name not in given]
+        needed = {p.name for p in module.signature.parameters if p.single or p.types == {Type.IMAGE}}
+        for name, value in step.arguments:
+            self.read(value, wanted or (name in needed and kind != "passing"))
         if kind in _WORDED and (words := self._words(step)):
-            self.negated |= bool(_NEGATION.search(words))
             noun = self._noun(step.arguments[0][1]) if step.arguments else ""
             phrase = {"match": f"{words} {noun}", "test": f"{noun} {words}"}.get(kind, words)
-            claimed.append(_shows(phrase, kind == "search"))
-        return _join("and", [*presupposed, self._signed(_join("and", claimed), wanted)])
+            self.add(phrase, wanted, sought=kind == "search")
 
     def _words(self, step: Step) -> str:
         """The module's wording around its text arguments. A fact's is a clause, of which only those count."""
@@ -125,7 +93,7 @@ class _Reader:
             return " ".join(texts.values())
         return _SLOT.sub(lambda slot: texts.get(slot[1], ""), meaning.says).strip()
 
-    def _noun(self, value: Argument | Operation) -> str:
+    def _noun(self, value: Value) -> str:
         """What was searched for, to give the objects that `value` is or is about."""
         if not isinstance(value, Ref):
             return ""
@@ -136,52 +104,46 @@ class _Reader:
             return self._words(step)
         return next(filter(None, (self._noun(each) for _, each in step.arguments)), "") if step else ""
 
-    def _operator(self, symbol: str, operands: Sequence[Argument | Operation], wanted: bool) -> Cue | None:
-        if symbol == "not":
-            return self.cue(operands[0], not wanted)
-        if symbol in ("and", "&", "*", "or", "|", "+"):
-            every = (symbol in ("and", "&", "*")) == wanted
-            return _join("and" if every else "or", (self.cue(each, wanted) for each in operands))
+    def _operator(self, symbol: str, operands: Sequence[Value], wanted: bool) -> None:
         if symbol in ("without", "-", "/", "//"):
             self.negated = True  # a photo with more of the first tends to have more of the second too
-            return self.cue(operands[0], wanted)
-        if symbol in OPERATORS and OPERATORS[symbol].precedence == COMPARISON:
-            return self._comparison(symbol, operands, wanted)
-        if symbol == IF and (then := _truth(operands[0])) is not None:
-            return self.cue(operands[1], wanted == then)
-        if isinstance(body := operands[-1], Body):
+            self.read(operands[0], wanted)
+        elif symbol in OPERATORS and OPERATORS[symbol].precedence == COMPARISON:
+            self._comparison(symbol, operands, wanted)
+        elif symbol == IF and (then := _truth(operands[0])) is not None:
+            self.read(operands[1], wanted == then)
+        elif isinstance(body := operands[-1], Body):
             self._members[body.variable] = operands[0]
-            inside = [self.cue(end, wanted) for end in (body.test, body.value) if end]
-            return _join("and", [self.cue(operands[0], True), *inside])
-        return _join("or", (self.cue(each, wanted) for each in operands))
+            self.read(operands[0], True)
+            self.read(body.test, wanted)
+            self.read(body.value, wanted)
+        else:
+            for operand in operands:
+                self.read(operand, wanted != (symbol == "not"))
 
-    def _comparison(self, symbol: str, operands: Sequence[Argument | Operation], wanted: bool) -> Cue | None:
+    def _comparison(self, symbol: str, operands: Sequence[Value], wanted: bool) -> None:
         constants = [_constant(each) for each in operands]
-        if constants.count(None) == 2:
-            if symbol[0] in "<>":
-                return self.cue(operands[(symbol[0] == ">") != wanted], True)
-            return _join("and", (self.cue(each, True) for each in operands))
         side = int(constants[0] is not None)
         varying, fixed = operands[side], constants[1 - side]
-        if (truth := _truth(operands[1 - side])) is not None:
-            return self.cue(varying, (truth == (symbol == "==")) == wanted)
-        if isinstance(fixed, tuple) or (isinstance(fixed, str) and read_number(fixed) is None):
-            options = fixed if isinstance(fixed, tuple) else [fixed]
-            named = _join("or", (_shows(f"{option} {self._noun(varying)}") for option in options))
-            claimed = self._signed(named, (symbol in ("==", "in")) == wanted)
-            return _join("and", [self.cue(varying, True), claimed])
-        try:  # a test that having none passes, as "fewer than three" does, favours photos with none
-            passes_with_none = OPERATORS[symbol].function(*(each or 0 for each in constants))
-        except (StepError, TypeError):
-            return None
-        return self.cue(varying, passes_with_none != wanted)
+        if fixed is None:  # of two counts, only the greater need be there
+            for operand in [operands[(symbol[0] == ">") != wanted]] if symbol[0] in "<>" else operands:
+                self.read(operand, True)
+        elif (truth := _truth(operands[1 - side])) is not None:
+            self.read(varying, (truth == (symbol == "==")) == wanted)
+        elif isinstance(fixed, tuple) or (isinstance(fixed, str) and read_number(fixed) is None):
+            self.read(varying, True)
+            for option in fixed if isinstance(fixed, tuple) else [fixed]:
+                self.add(f"{option} {self._noun(varying)}", (symbol in ("==", "in")) == wanted)
+        else:  # a test that having none passes, as "fewer than three" does, favours photos with none
+            with contextlib.suppress(StepError, TypeError):
+                self.read(varying, OPERATORS[symbol].function(*(each or 0 for each in constants)) != wanted)
 
 
-def _constant(value: Argument | Operation) -> Any:
+def _constant(value: Value) -> Any:
     return value.value if isinstance(value, Constant) else None
 
 
-def _truth(value: Argument | Operation) -> bool | None:
+def _truth(value: Value) -> bool | None:
     if isinstance(constant := _constant(value), str):
         return read_truth(constant)
     return constant if isinstance(constant, bool) else None

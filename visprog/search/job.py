@@ -200,18 +200,17 @@ class Search:
         if isinstance(result.failure, BackendError) and not isinstance(result.failure, InferenceError):
             raise result.failure  # it would go wrong with every photo
         coverage.reused += len(scene) - 1
-        coverage.failed.note(scene, result.failure if result.status == "error" else None)
         if result.status == "error":
+            coverage.failed.note(scene, result.failure or VisprogError(result.error))
             return []
+        coverage.failed.note(scene, None)
         said = read_truth(result.answer or "") if result.status == "ok" else None
         coverage.yes += len(scene) * (said is True)
         coverage.no += len(scene) * (said is False)
         coverage.unsure += [item.id for item in scene if said is None]
         only_text = result.status == "ok" and not coverage.yes + coverage.no
         if only_text and coverage.checked >= min(PATIENCE, coverage.total):
-            raise InputError(
-                f"The answers are text such as {result.answer!r}, not yes or no. {ASK_YES_OR_NO}"
-            )
+            raise InputError(f"Answers are text such as {result.answer!r}, not yes or no. {ASK_YES_OR_NO}")
         hit = Hit(first.id, Path(first.images[0]), "yes" if said else "unsure", result, first.time)
         alike = (replace(hit, id=item.id, time=item.time, reused=first.time) for item in scene[1:])
         return [] if said is False else [hit, *alike]

@@ -51,13 +51,13 @@ def plan_likeness(engine: Engine, example: Example) -> tuple[Engine, Plan, Cue]:
     declared = [like_example, *engine.registry.backends.values()]
     own = Engine(engine.settings, modules=declared, backends=engine.models.given)
     own.models.loaded = engine.models.loaded
-    question = f"Is there anything like the {name or 'object'} in {photo.name}?"
+    question = f"Is there anything like the {name} in {photo.name}?"
     plan = replace(plan_search(own, None, "like_example(image)"), question=question)
-    return own, plan, Cue("shows", phrase=name or "object", sought=True, vector=vector)
+    return own, plan, Cue({name: True}, [name], vector)
 
 
 def example_vector(models: Models, photo: Image, box: BoxLike | None) -> tuple[np.ndarray, str]:
-    """What stands in for a phrase's vector, and the object's everyday name, if it has one.
+    """What stands in for a phrase's vector, and the object's everyday name.
 
     It is half the object's own embedding, and half that of its name, which carries across poses.
     """
@@ -77,7 +77,9 @@ def example_vector(models: Models, photo: Image, box: BoxLike | None) -> tuple[n
         place, fix = ("that box of ", "Make it fit the object") if box else ("", "Give its box")
         raise InputError(f"No object was found in {place}{photo.name}. {fix}: PHOTO:X0,Y0,X1,Y1, in pixels.")
     own, name = look.vectors[row], look.names[row]
-    return ((own + models.call("open_detector", "embed_phrases", [name])[0]) / 2 if name else own), name
+    return (
+        (own + models.call("open_detector", "embed_phrases", [name])[0]) / 2 if name else own
+    ), name or "object"
 
 
 def _main_object(look: Look) -> int | None:

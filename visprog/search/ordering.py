@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from ..batch import Item
+from ..concepts.finders import sigmoid
 from ..errors import InferenceError
 from ..index import Embedding
 from ..runtime import Models
@@ -94,12 +95,13 @@ class Ordering:
 
     def _read_looks(self, position: int, digest: str) -> bool:
         boxes, look = (self._models.stored_look(role, digest) for role in ("detector", "open_detector"))
-        for n, thing in enumerate(self._cue.things):  # which are the first of its phrases
+        for place, thing in enumerate(self._cue.things):
+            n = list(self._cue.phrases).index(thing)
             if boxes and thing in boxes.labels:
                 best = boxes.scores[:, boxes.labels.index(thing)].max(initial=_UNSEEN)
                 self._evidence[_DETECTOR, n, position] = _logit(min(best, 1 - _UNSEEN))
             if look and len(look.xyxy):
-                best = look.logits(self._things[n]).max()
+                best = look.logits(self._things[place]).max()
                 self._evidence[_OPEN_DETECTOR, n, position] = best - _logit(look.threshold)
         return not np.isnan(self._evidence[_DETECTOR:, :, position]).all()
 
@@ -115,14 +117,12 @@ class Ordering:
             self._followers[leader].append(item)
 
     def _scores(self) -> np.ndarray:
-        """From the mean log odds of the models that have seen each item, or the usual odds if none has."""
-        if not self._cue.phrases:
-            return np.zeros(len(self._items))
+        """How many phrases each item meets, by the mean log odds of the models that have seen it."""
         odds = np.ma.masked_invalid(self._evidence)
         apart = odds[_MATCHER] - odds[_MATCHER].mean(1, keepdims=True)
         odds[_MATCHER] = _SLOPE * (apart / (apart.std(1, keepdims=True) + 1e-9) - _EVEN)
         means = odds.mean(0).filled(-_SLOPE * _EVEN)
-        return self._cue.scores(dict(zip(self._cue.phrases, means, strict=True)))
+        return np.where([*self._cue.phrases.values()], 1, -1) @ sigmoid(means)
 
     @cached_property
     def _texts(self) -> np.ndarray:
