@@ -431,3 +431,16 @@ def test_the_vqa_model_answers_when_nothing_that_was_read_convinces(sureness, an
     result = engine.run('read_off(image, "What time is it?")', picture())
     assert result.answer == answer
     assert any("VQA model's" in note for note in result.notes) == (answer == "8:00")
+
+
+def test_a_word_in_a_script_that_the_reader_lacks_is_never_surely_absent():
+    assert on("MOCKBA", 'says(image, "Москва")').status == "unsure"
+    assert on("MOCKBA", 'blur(find_word("Москва"))').trace.doubts
+    assert on("Выход", 'says(image, "Москва")').value is False
+
+
+@pytest.mark.parametrize("program", ["{} > {}", "{} + {}", "sum([{}, {}])"])
+@pytest.mark.parametrize(("tare", "status"), [("5 kg", "unsure"), ("50 G", "ok"), ("50.5", "ok")])
+def test_amounts_in_different_units_are_not_compared_or_added(program, tare, status):
+    reads = (f'read_off(image, "What is the {label}?")' for label in ("weight", "tare"))
+    assert on(f"Weight|900 g\nTare|{tare}", program.format(*reads), {"x": 0.1}).status == status
