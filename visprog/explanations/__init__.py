@@ -4,7 +4,6 @@
 and `noun_phrases` and `clauses` put them into English. `claims` has what a true scene can check.
 """
 
-from .claims import *  # noqa: F403
 from .explanation import WHY, Explanation, explain, explained
 from .lookup import first_sightings, numbered, value_at
 from .narration import narrate
