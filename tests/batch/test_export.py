@@ -217,3 +217,16 @@ def test_a_plan_that_misfits_is_said_first_and_writes_no_image(job, caplog):
 def test_an_answer_with_an_edit_gives_a_total_and_an_export(job):
     ended = job.program(f'count(find("cup")); {ERASE}', "photos", "--export", "public")
     assert "6 cups in 3 photos" in ended.out and [cups(f"public/{name}") for name in exported()] == [0] * 3
+
+
+def test_photos_that_were_all_deleted_stay_out_when_the_job_moves(job):
+    job.program(ERASE, "photos/1.png", "--export", "public")
+    os.remove("public/1.png"), job.run(), os.renames("out", "other/out")
+    assert "1 deleted from the export" in job.run(out="other/out").out and not job.contents("other/public")
+
+
+def test_a_deleted_export_of_a_gone_photo_does_not_hold_back_the_next_of_its_name(job):
+    job.program(ERASE, "photos", "--export", "public")
+    os.remove("photos/1.png"), job.run(), job.photo("photos/1.png", 5), job.run()
+    os.remove("public/1.png"), job.run()
+    assert exported() == ["1-2.png", "2.png", "3.png"]

@@ -2,6 +2,8 @@ import json
 import os
 import resource
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -152,3 +154,21 @@ def test_an_evaluation_does_not_go_on_once_the_code_has_changed(job, monkeypatch
     monkeypatch.setattr("visprog.evaluation.run.package_digest", lambda _: "newer")
     assert visprog(*command, "--limit", 1).code == 0  # it only writes the summary again
     assert "code has changed" in visprog(*command).err and len(job.rows()) == 1
+
+
+def test_a_writer_that_dies_halfway_through_a_commit_changes_nothing(job):
+    job.count("photos")
+    before = Path("out/job.sqlite").read_bytes()
+    statements = "PRAGMA cache_size = 1; BEGIN; UPDATE items SET value = zeroblob(100000)"
+    script = f"import os, sqlite3; (c := sqlite3.connect('out/job.sqlite')).executescript({statements!r}); os._exit(1)"
+    subprocess.run([sys.executable, "-S", "-c", script], check=False)
+    assert Path("out/job.sqlite").read_bytes() != before
+    assert [item.answer for item in Folder("out").items()] == ["1", "2", "3"]
+
+
+def test_a_record_that_stays_locked_is_named_and_not_written(job, monkeypatch):
+    job.count("photos")
+    monkeypatch.setattr("visprog.batch.store.database._WAIT_SECONDS", 0)
+    with Folder("out").transaction():
+        ended = job.count("photos")
+    assert ended.code == 1 and "Cannot lock out/job.sqlite" in ended.err

@@ -149,6 +149,12 @@ def test_the_export_of_format_2_loses_its_doubtful_photos_and_gains_no_excluded_
     )
 
 
+def test_a_first_resume_that_prunes_knows_the_export_of_format_2_for_its_own(released):
+    os.remove("people/one.png")
+    run_batch(scripted_engine(faces=Faces()), ["people"], "blur", exclude="private", prune=True)
+    assert os.listdir("public") == []
+
+
 @pytest.mark.parametrize(("given", "difference"), [({}, None), ({"effort": "fast"}, "a different")])
 def test_a_job_on_the_default_models_of_format_2_is_still_the_same_job(tmp_path, given, difference):
     shutil.copy(V1.with_name("v2") / "batch-defaults.json", tmp_path / "job.json")

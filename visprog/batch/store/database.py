@@ -6,6 +6,7 @@ With that journal a reader holds up writers, so a table is read a page at a time
 
 import contextlib
 import json
+import re
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -81,7 +82,8 @@ class Database:
         if connection := getattr(self._open, "connection", None):
             yield connection
             return
-        address = f"{self.file.absolute().as_uri()}?mode=rw"
+        # SQLite takes no host in an address, so the server of a Windows share goes into the path.
+        address = re.sub("^file://(?!/)", "file:////", self.file.absolute().as_uri()) + "?mode=rw"
         try:
             connection = sqlite3.connect(address, timeout=_WAIT_SECONDS, isolation_level=None, uri=True)
             with contextlib.closing(connection) as self._open.connection:

@@ -186,8 +186,7 @@ class Folder:
             self.database.keep(name, value)
 
     def add(self, item: StoredItem, files: Files) -> None:
-        """Of its files only an edit is synced, since that may outlive its input."""
-        self.write(files, synced=bool(item.output))
+        self.write(files, synced=False)
         with self.transaction():
             self.database.items.put(item)
             if item.place:
@@ -254,9 +253,10 @@ class Folder:
         return [item.id for item in gone]
 
     def write(self, files: Files, synced: bool = True) -> None:
+        """An edit is always synced, since it may outlive its input, and so is what all reports share."""
         for name, path in {name: self.file(name) for name in files}.items():
             if not (name.startswith(SHARED) and path.exists()):  # those are named by their content
-                write_file(path, files[name], synced or name.startswith(SHARED))
+                write_file(path, files[name], synced or name.startswith(("images/", SHARED)))
 
     def delete(self, names: Iterable[str]) -> None:
         for name in names:
