@@ -107,7 +107,8 @@ class Job(RuleBasedStateMachine):
             )
         with killed_after(kill):
             tally = run_batch(self.engine, [], self.out, progress=False, prune=prune)
-            assert tally.ok == len(inputs - self.excluded()) == Folder(self.out).summary()["items"]
+            assert not tally.failed
+            assert tally.total == len(inputs - self.excluded()) == Folder(self.out).summary()["items"]
             self.everything_cleared_is_published()
         for item in Folder(self.out).items(gone=True):
             if item.gone and not item.held and item.sizes[0][0] in before:

@@ -13,7 +13,7 @@ import pytest
 from scripted import scripted_engine
 from visprog import InputError, Settings
 from visprog.batch import Cluster, Folder, run_batch
-from visprog.batch.cluster import cores_each, portable
+from visprog.batch.cluster import _cores_each, _portable
 
 PROGRAMS = {
     "How many cups?": 'count(find("cup", mishap(image)))',
@@ -110,7 +110,7 @@ def test_back_ends_that_workers_could_not_load_are_refused(job):
 
 
 def test_workers_are_given_whole_paths_since_they_start_in_another_folder(job):
-    settings = portable(Settings.load(plugins=["own.py"], concepts=["pills.concepts"]))
+    settings = _portable(Settings.load(plugins=["own.py"], concepts=["pills.concepts"]))
     assert os.path.abspath("own.py") in settings.plugins
     assert settings.concepts == (os.path.abspath("pills.concepts"),)
 
@@ -120,4 +120,4 @@ def test_workers_share_a_containers_quota_and_not_the_machines_cores(monkeypatch
     monkeypatch.setattr(os, "environ", os.environ.copy())
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
     monkeypatch.setattr("ray._private.utils._get_docker_cpus", lambda: 4)
-    assert cores_each(Cluster(workers=2)) == 2
+    assert _cores_each(Cluster(workers=2)) == 2

@@ -160,8 +160,8 @@ def test_a_writer_that_dies_halfway_through_a_commit_changes_nothing(job):
     job.count("photos")
     before = Path("out/job.sqlite").read_bytes()
     statements = "PRAGMA cache_size = 1; BEGIN; UPDATE items SET value = zeroblob(100000)"
-    script = f"import os, sqlite3; (c := sqlite3.connect('out/job.sqlite')).executescript({statements!r}); os._exit(1)"
-    subprocess.run([sys.executable, "-S", "-c", script], check=False)
+    script = f"(c := sqlite3.connect('out/job.sqlite')).executescript({statements!r}); os._exit(1)"
+    subprocess.run([sys.executable, "-S", "-c", f"import os, sqlite3; {script}"], check=False)
     assert Path("out/job.sqlite").read_bytes() != before
     assert [item.answer for item in Folder("out").items()] == ["1", "2", "3"]
 

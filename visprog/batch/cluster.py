@@ -71,13 +71,13 @@ def on_ray(
     size = max(1, min(size, len(items) // cluster.workers))
     # Items and outcomes cross as bytes, since a path need not be valid text.
     blocks = [{"items": pickle.dumps(items[n : n + size])} for n in range(0, len(items), size)]
-    with connected(cluster) as ray, warnings.catch_warnings():
+    with _connected(cluster) as ray, warnings.catch_warnings():
         # Nothing else bounds the retries, without which a worker that cannot start would be tried for ever.
         warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")
         workers, attempts = min(cluster.workers, len(blocks)), ray.remote(num_cpus=0)(_Attempts).remote()
         done = ray.data.from_items(blocks, override_num_blocks=len(blocks)).map_batches(
             _Worker,
-            fn_constructor_args=(portable(engine.settings), cores_each(cluster), start, attempts),
+            fn_constructor_args=(_portable(engine.settings), _cores_each(cluster), start, attempts),
             batch_size=1,
             # A block at a time, or the first worker to start would queue up the others' share.
             compute=ray.data.ActorPoolStrategy(size=workers, max_tasks_in_flight_per_actor=1),
@@ -140,7 +140,7 @@ class _Worker:
 
 
 @contextlib.contextmanager
-def connected(cluster: Cluster) -> Iterator[Any]:
+def _connected(cluster: Cluster) -> Iterator[Any]:
     ray = cluster.ray()
     ours = not ray.is_initialized()
     try:
@@ -201,7 +201,7 @@ def _check_room(cluster: Cluster, resources: dict[str, float]) -> None:
             )
 
 
-def cores_each(cluster: Cluster) -> int | None:
+def _cores_each(cluster: Cluster) -> int | None:
     """For a cluster on this machine. Ray's count honours a container's quota."""
     if cluster.address:
         return None
@@ -212,7 +212,7 @@ def cores_each(cluster: Cluster) -> int | None:
     return max(1, min(allowed, int(get_num_cpus(override_docker_cpu_warning=True))) // cluster.workers)
 
 
-def portable(settings: Settings) -> Settings:
+def _portable(settings: Settings) -> Settings:
     """Workers start in another folder, so paths must be absolute."""
     return replace(
         settings,

@@ -52,11 +52,11 @@ def work_watched(folder: Folder, items: Sequence[Item], task: Task) -> Generator
         with contextlib.suppress(VisprogError):  # on a full disk, the item's own files will say so
             write_atomic(file, json.dumps(state))
 
-    def taken(some: Iterable[Item], alone: bool) -> Iterator[Item]:
-        for item in some:
-            running[item.id] = item
+    def taken(some: Sequence[Item], alone: bool) -> Iterator[Item]:
+        for start in range(0, len(some), task.chunk):
+            running.update({item.id: item for item in some[start : start + task.chunk]})
             note(list(running), alone)
-            yield item
+            yield from some[start : start + task.chunk]
 
     def leave_stuck_model(item_id: str) -> NoReturn:
         if not supervisor:

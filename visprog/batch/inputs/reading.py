@@ -8,7 +8,7 @@ from typing import Self
 import PIL.Image
 from PIL.ExifTags import Base
 
-from ...engine.inputs import open_inputs
+from ...engine import open_inputs
 from ...runtime import Models
 from ...values import Image
 from ...values.loading.video import Clip, clock

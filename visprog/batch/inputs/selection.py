@@ -8,9 +8,8 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 
-from ...values import IMAGE_SUFFIXES
+from ...values import IMAGE_SIGNATURE, IMAGE_SUFFIXES
 from ...values.loading.raw import INSTALL_RAW, RAW_SUFFIXES
-from ...values.loading.refusals import IMAGE_SIGNATURE
 from ...values.loading.video import VIDEO_SUFFIXES
 from ..items import Row
 from ..output.summary import listed

@@ -17,7 +17,7 @@ import PIL.Image
 
 from ...errors import InputError
 from ...storage.files import write_error
-from ...values.loading.metadata import kept_exif
+from ...values import kept_exif
 from ..items import Row
 from ..store.folder import Folder, write_file
 from ..store.item import Exported, Output, StoredItem

@@ -1,1 +1,0 @@
-from .runner import progress_bar as progress_bar
