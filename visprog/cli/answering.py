@@ -8,8 +8,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from ..engine import Engine, Result
-from ..engine.inputs import check_image_count
+from ..engine import Engine, Result, check_image_count
 from ..errors import InputError, VisprogError
 from ..explanations import WHY
 from ..settings import Settings

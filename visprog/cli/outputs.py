@@ -21,7 +21,7 @@ from .options import option, with_flags
 from .terminal import diverting_prints, log
 
 Originals = Annotated[
-    bool, typer.Option("--originals", help="Also show the unedited photo in the report of an edit.")
+    bool, typer.Option("--originals", help="Keep the unedited photo in the report and trace of an edit.")
 ]
 
 FILES = "Files"
@@ -131,7 +131,7 @@ class Outputs:
 
     def _write_trace(self, result: Result) -> None:
         if self.trace:
-            result.save_trace(self.trace)
+            result.save_trace(self.trace, originals=self.originals)
             log.info("Trace: %s", self.trace)
         if self.tracks and result.status != "error":
             result.save_tracks(self.tracks)

@@ -82,7 +82,7 @@ def _witnessed(file: Path, code: int, hung: bool) -> bool:
     if not file.exists():  # the child removes it whenever it ends in good order
         return False
     from ..batch.crashes import CRASHED, HUNG, read_running, record_cause
-    from ..batch.output.sentences import listed
+    from ..batch.output.summary import listed
 
     state = read_running(file)
     if not state["items"] or state["cause"]:  # it died before it took an item

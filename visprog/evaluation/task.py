@@ -6,9 +6,7 @@ from dataclasses import replace
 
 from .. import batch
 from ..batch import Inputs
-from ..engine import Engine, Result
-from ..engine.inputs import open_inputs
-from ..engine.recording import plan_record
+from ..engine import Engine, Result, open_inputs, plan_record
 from ..errors import InputError
 from ..language import Constant, Ref, format_expression
 from ..planner import Plan
