@@ -1,6 +1,7 @@
 """Tracking, on clips of people with MOTChallenge labels: IDF1, distinct people, crossings and time.
 
     python benchmarks/tracking.py FOLDER [--peer PYTHON] [--time]
+    python benchmarks/tracking.py FOLDER --hour      writes an hour of video there, and watches the memory
 
 FOLDER has NAME.mp4 and NAME.txt. PYTHON is an interpreter with the `trackers` package, whose ByteTrack then
 gets the same boxes and has its gaps filled in the same way. It needs an environment of its own, because its
@@ -10,16 +11,18 @@ opencv-python overwrites our headless build.
 import argparse
 import itertools
 import json
+import resource
 import subprocess
 import tempfile
 import time
 from collections import Counter, defaultdict
 from pathlib import Path
 
+import av
 import networkx
 import numpy as np
 
-from visprog import Engine, Video, overlaps
+from visprog import Detections, Engine, Image, Video, overlaps
 from visprog.runtime.video.searching import INTERVAL, sampled
 
 FIND = 'find("person")'
@@ -93,16 +96,44 @@ def bytetrack(python: str, video: Video, truth: np.ndarray) -> np.ndarray:
 
 
 def time_share(path: Path) -> float:
-    """Processor time for tracking, over that of the same search on every frame, with nothing stored."""
-    engine, single = Engine(cache=False), Engine(cache=False, effort="fast")
-    for each in (engine, single):
-        each.run(FIND, np.zeros((480, 640, 3), np.uint8))
-    started = time.process_time()
+    """Processor time for tracking, over that of the same search on every frame, judged from six."""
+    engine, video = Engine(cache=False), Video.open(path)
+    single = Engine(cache=False, effort="fast", backends={"detector": engine.models.backend("detector")})
+    single.run(FIND, video.frames(0))
+    started, some = time.process_time(), video.numbers[1 :: len(video.numbers) // 6]
     engine.run(FIND, path)
-    tracked, video = time.process_time(), Video.open(path)
-    for number in video.numbers:
+    tracked = time.process_time()
+    for number in some:
         single.run(FIND, video.frames(number))
-    return (tracked - started) / (time.process_time() - tracked)
+    return (tracked - started) / ((time.process_time() - tracked) / len(some) * len(video.numbers))
+
+
+def memory_over_an_hour(path: Path) -> None:
+    """A bright square crosses a dark picture every 20 seconds, and a stand-in detector finds it."""
+    with av.open(path, "w") as out:
+        stream = out.add_stream("libx264", 5, {"preset": "ultrafast"}, width=320, height=180)
+        for n in range(5 * 3600):
+            pixels = np.zeros((180, 320, 3), np.uint8)
+            pixels[60:100, n % 100 * 16 : n % 100 * 16 + 40] = 255
+            out.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)))
+        out.mux(stream.encode())
+
+    class Squares:
+        calls = 0
+
+        def vocabulary(self) -> tuple[str]:
+            return ("person",)
+
+        def detect(self, images: list[Image], phrases: object = ()) -> list[Detections]:
+            if not self.calls % 600:
+                print(f"{images[0].name}: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024} MB")
+            self.calls += 1
+            columns = np.flatnonzero(images[0].array[80, :, 0] > 128)
+            xyxy = np.reshape([columns[0], 60, columns[-1], 100] if len(columns) > 1 else [], (-1, 4))
+            return [Detections(xyxy.astype(float), np.ones((len(xyxy), 1)), ("person",))]
+
+    answer = Engine(backends={"detector": Squares()}).run(f"count({FIND})", path).answer
+    print(f"{answer} of 180 counted: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024} MB at most")
 
 
 def main() -> None:
@@ -110,7 +141,10 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--peer", metavar="PYTHON")
     parser.add_argument("--time", action="store_true", help="also time the clips of 25 frames a second")
+    parser.add_argument("--hour", action="store_true")
     arguments = parser.parse_args()
+    if arguments.hour:
+        return memory_over_an_hour(arguments.folder / "hour.mkv")
     engine, scores = Engine(), defaultdict(list)
     for path in sorted(arguments.folder.glob("*.mp4")):
         truth, video = read_rows(path.with_suffix(".txt").read_text()), Video.open(path)

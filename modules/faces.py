@@ -7,8 +7,7 @@ import numpy as np
 from visprog import INPUT, BackendError, Box, Context, Image, Object, Objects, module
 
 from .hiding import DOUBTFUL, PLACE, suspected, unclaimed
-from .perception.crops import squared
-from .perception.matching import logits
+from .perception.crops import logits, squared
 from .perception.weighing import sigmoid, softmax
 
 _FACE = "face"

@@ -200,9 +200,8 @@ def _steadied(boxes: np.ndarray) -> np.ndarray:
     """The median of three sightings running, so that one bad box moves nothing."""
     if len(boxes) < 5:
         return boxes
-    padded = np.vstack(
-        [3 * boxes[1] - 2 * boxes[2], boxes, 3 * boxes[-2] - 2 * boxes[-3]]
-    )  # Tukey's end rule
+    before, after = 3 * boxes[1] - 2 * boxes[2], 3 * boxes[-2] - 2 * boxes[-3]  # Tukey's end rule
+    padded = np.vstack([before, boxes, after])
     return np.median([padded[:-2], boxes, padded[2:]], 0)
 
 

@@ -36,8 +36,7 @@ from .history import Turn, implied_turn, inherited_turn, stored_turns
 from .inputs import check_image_count, check_scene, open_inputs
 from .recorder import Recorder
 from .recording import Clock, plan_from_record, write_trace
-from .result import Result
-from .voting import elect
+from .result import Result, elect
 
 OnStep = Callable[[StepRecord], None]
 
@@ -305,7 +304,8 @@ class Engine:
         check_scene(scene, inputs)
         usual = earlier.zones if earlier else checked_zones(self.settings.zones)
         marked = usual if zones is None else checked_zones(zones)
-        clock, recorder = Clock(self.models), Recorder(self.registry, self.picture_size if draw else 0)
+        clock = Clock(self.models, spent=plan.seconds)
+        recorder = Recorder(self.registry, self.picture_size if draw else 0)
         for image in inputs.values():
             recorder.image(image)
 
@@ -333,14 +333,10 @@ class Engine:
                 )
                 execution = settle(self.interpreter, execution)
                 execution.weakest = find_weakest(self.interpreter, execution)
-        trace = write_trace(plan, execution, recorder, self.models, self.domain)
+        trace = write_trace(plan, execution, recorder, self.models)
         trace.notes += notes
         trace.decide_status(self.settings.min_confidence)
-        trace.seconds = clock.read(0.0)
-        trace.seconds |= {
-            "plan": round(plan.seconds, 4),
-            "total": round(trace.seconds["total"] + plan.seconds, 4),
-        }
+        trace.seconds = clock.read(plan.seconds)
         return Result(trace, self, execution, execution.error, shown=recorder.shown)
 
     def _unplanned(self, question: str, inputs: Mapping[str, Image], error: BackendError) -> Result:

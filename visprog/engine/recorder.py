@@ -10,14 +10,13 @@ from ..language import Argument, Body, Constant, Formula, Operation, Ref, Step, 
 from ..language.steps import references
 from ..registry import Registry
 from ..runtime import Execution, Outcome
-from ..runtime.records import Fact, Weakest, Word
+from ..runtime.execution import Weakest, Word
 from ..trace.meaning import Meaning
-from ..trace.pictures import PICTURE_SIZE, record_mask, record_picture
+from ..trace.pictures import record_mask, record_picture
 from ..trace.schema import (
     AnyValue,
     DoubtRecord,
     EntryRecord,
-    FactRecord,
     ImagesValue,
     ImageValue,
     ItemRecord,
@@ -31,7 +30,6 @@ from ..trace.schema import (
     RecordValue,
     Round,
     StepRecord,
-    TableRecord,
     WeakestRecord,
     WordRecord,
     Xyxy,
@@ -42,7 +40,6 @@ from ..values import (
     Image,
     Images,
     Item,
-    Items,
     Object,
     Objects,
     Printed,
@@ -61,15 +58,12 @@ _ALTERNATIVES = 8
 class Recorder:
     """Turns values into records, and gathers the pictures and masks that those refer to."""
 
-    def __init__(self, registry: Registry, picture_size: int = PICTURE_SIZE) -> None:
+    def __init__(self, registry: Registry, picture_size: int) -> None:
         self.registry, self.picture_size = registry, picture_size
         self.pictures: dict[str, Picture] = {}
         self.masks: dict[str, MaskRecord] = {}
         self.tracked: dict[str, Object] = {}  # by id, each with the longest track that it had
         self.shown: dict[str, Image] = {}  # by the name of its picture
-
-    def steps(self, execution: Execution) -> list[StepRecord]:
-        return [self.step(step, execution) for step in execution.program.steps]
 
     def step(self, step: Step, execution: Execution, written: Step | None = None) -> StepRecord:
         """`written` is the step as the program has it, for one in a round."""
@@ -96,8 +90,7 @@ class Recorder:
         record.roles, record.caveats = list(told.roles), list(told.caveats)
         record.corrected, record.absent = override is not None, outcome.absent
         record.notes = told.notes + ([override.note] if override else [])
-        record.facts = [_fact(fact) for fact in told.facts]
-        record.tables = [TableRecord(title=t.title, rows=[dict(row) for row in t.rows]) for t in told.tables]
+        record.facts, record.tables = list(told.facts), list(told.tables)
         record.words = [self.word(word) for word in told.words]
         record.doubts = [
             DoubtRecord(object=self.object(d.item), reason=d.reason, hidden=d.hidden) for d in told.doubts
@@ -112,11 +105,9 @@ class Recorder:
         if override and isinstance(record.output, ObjectsValue):
             record.removed = [self.object(item) for item in override.removed]
             # The near misses that the person left stay on show, so that they can still be restored.
-            spare = (
-                [item for item in own.candidates if item.id in override.dismissed] if own is not None else []
-            )
-            shown = {item.id for item in (*value.candidates, *override.removed)}
-            record.output.rejected += self._near_misses([item for item in spare if item.id not in shown])
+            left = override.dismissed - {item.id for item in (*value.candidates, *override.removed)}
+            found = () if own is None else own.candidates
+            record.output.rejected += self._near_misses([item for item in found if item.id in left])
         elif isinstance(value, Objects) and own is not value:
             verdicts = {item.id: item.kept for item in own.candidates}
             record.reversed = [self.object(c) for c in value.candidates if verdicts.get(c.id) != c.kept]
@@ -182,9 +173,7 @@ class Recorder:
         kind = type_of(value) or Type.NONE
         doubtful = value.probability < 1 and kind is not Type.LIST
         outcomes = list(value.distribution.items())[:_ALTERNATIVES] if doubtful else []
-        items = (
-            [self._item(item) for item in value.candidates if item.kept] if isinstance(value, Items) else []
-        )
+        items = [self._item(item) for item in getattr(value, "candidates", ()) if item.kept]
         distribution = [(outcome, round(p, 4)) for outcome, p in outcomes]
         typed = vars(value.value) if isinstance(value.value, Printed) else {}
         return PlainValue.model_validate(
@@ -248,13 +237,3 @@ def _holds(shown: Image, image: Image) -> bool:
 
 def _xyxy(box: Box) -> Xyxy:
     return round(box.x0, 1), round(box.y0, 1), round(box.x1, 1), round(box.y1, 1)
-
-
-def _fact(fact: Fact) -> FactRecord:
-    return FactRecord(
-        subject=fact.subject.id,
-        name=fact.name,
-        value=fact.value,
-        other=fact.other.id if fact.other else None,
-        probability=round(fact.probability, 4),
-    )

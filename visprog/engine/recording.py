@@ -5,9 +5,8 @@ import time
 from ..language import Program
 from ..planner import Plan
 from ..runtime import Execution, Models, model_records
+from ..trace.pictures import record_tracks
 from ..trace.schema import Attempt, Message, PlanRecord, Trace
-from ..trace.track_records import record_tracks
-from ..values import Domain
 from .confidence import Curve, curve_for
 from .recorder import Recorder
 
@@ -15,8 +14,8 @@ from .recorder import Recorder
 class Clock:
     """Splits the time since it was made into loading models, planning and running."""
 
-    def __init__(self, models: Models) -> None:
-        self.models, self.loading, self.started = models, models.load_seconds, time.perf_counter()
+    def __init__(self, models: Models, spent: float = 0.0) -> None:
+        self.models, self.loading, self.started = models, models.load_seconds, time.perf_counter() - spent
 
     def read(self, planning: float) -> dict[str, float]:
         total, load = time.perf_counter() - self.started, self.models.load_seconds - self.loading
@@ -24,11 +23,10 @@ class Clock:
         return {stage: round(seconds, 4) for stage, seconds in stages.items()}
 
 
-def write_trace(
-    plan: Plan, execution: Execution, recorder: Recorder, models: Models, domain: Domain | None
-) -> Trace:
+def write_trace(plan: Plan, execution: Execution, recorder: Recorder, models: Models) -> Trace:
+    domain = models.domain
     inputs = {name: recorder.image(image) for name, image in execution.images.items()}
-    steps = recorder.steps(execution)
+    steps = [recorder.step(step, execution) for step in execution.program.steps]
     weakest = recorder.weakest(execution.weakest) if execution.weakest else None
     roles = ([plan.role] if plan.prompt else []) + [role for step in steps for role in step.roles]
     failed = next((inner for step in steps for inner in step.walk() if inner.name == execution.failed), None)

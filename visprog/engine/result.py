@@ -1,11 +1,14 @@
 """What asking or running returns."""
 
 import copy
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
 
 from ..errors import InputError, Unsure, VisprogError
 from ..explanations import Explanation, explain
@@ -15,10 +18,10 @@ from ..storage import write_atomic
 from ..trace import Node, PlainValue, StepRecord, Trace, json_value, save_trace, scene_graph, typed_value
 from ..trace.linked import BLANK
 from ..trace.pictures import record_picture
+from ..trace.schema import Vote
 from ..trace.typed import json_object, table_rows
-from ..values import Answers, Image, Images, Objects, Video, plain
+from ..values import Answers, Image, Images, Object, Objects, Video, canonical, plain
 from ..values.convert import meant
-from ..values.video.mot import mot_text
 from .history import Turn
 
 if TYPE_CHECKING:
@@ -87,7 +90,7 @@ class Result:
     @property
     def steps(self) -> list[dict[str, Any]]:
         """The steps that ran, as `--json` prints them."""
-        return [summarise_step(step, self.trace) for step in self.trace.steps if step.status != "skipped"]
+        return [_summarise_step(step, self.trace) for step in self.trace.steps if step.status != "skipped"]
 
     @property
     def error(self) -> str | None:
@@ -171,7 +174,7 @@ class Result:
             elif name in steps:
                 names += [need for need in steps[name].needs if need not in names]
         items = {item.id: item for objects in reversed(sets) for item in objects}
-        write_atomic(path, mot_text(items.values(), self.video))
+        write_atomic(path, _mot_text(items.values(), self.video))
 
     @property
     def scene_graph(self) -> "networkx.MultiDiGraph":
@@ -235,7 +238,7 @@ class Result:
         return f"<Result {self.status}: {self.error if self.answer is None else self.answer!r}>"
 
 
-def summarise_step(step: StepRecord, trace: Trace) -> dict[str, Any]:
+def _summarise_step(step: StepRecord, trace: Trace) -> dict[str, Any]:
     """A step in plain JSON, without pictures."""
 
     def argument(node: Node) -> Any:
@@ -253,3 +256,55 @@ def summarise_step(step: StepRecord, trace: Trace) -> dict[str, Any]:
         "seconds": step.seconds,
         "error": step.error,
     }
+
+
+def elect(results: list[Result], least_confidence: float) -> Result:
+    """The majority's answer. A tie goes to the more confident side; a run with no answer abstains."""
+    sides: dict[str, list[Result]] = defaultdict(list)
+    for result in results:
+        if result.answer is not None:
+            sides[_side(result)].append(result)
+    majority = max(
+        sides.values(),
+        key=lambda side: (len(side), sum(r.confidence or 0 for r in side)),
+        default=results,
+    )
+    winner = majority[0]
+    winner.trace.votes = [
+        Vote(
+            program=r.program,
+            status=r.trace.status,
+            answer=r.answer,
+            confidence=r.confidence,
+            chosen=r is winner,
+        )
+        for r in results
+    ]
+    if winner.answer is not None:
+        winner.trace.confidence = round(sum(r.confidence or 0 for r in majority) / len(results), 4)
+        winner.trace.decide_status(least_confidence)
+    return winner
+
+
+def _side(result: Result) -> str:
+    """Edits and objects are compared by themselves, since their answers in words say too little."""
+    if result.drafts:
+        return " ".join([result.answer or "", *(image.digest for image in result.drafts)])
+    if isinstance(result.value, Objects):
+        return " ".join(sorted(item.id for item in result.value))
+    return canonical(result.answer or "")
+
+
+def _mot_text(items: Iterable[Object], video: Video) -> str:
+    """Lines of frame (from 1), id, x, y, width, height, score and three unused -1s, in order of frame."""
+    tracked = sorted(((item.track, item) for item in items if item.track), key=lambda pair: pair[0].spans)
+    numbers = [item.number for _, item in tracked]
+    if 0 in numbers or len(set(numbers)) < len(numbers):  # drawn, or from several searches
+        numbers = list(range(1, len(tracked) + 1))
+    rows = []
+    for number, (track, item) in zip(numbers, tracked, strict=True):
+        frames = np.concatenate([np.arange(*np.searchsorted(video.times, span)) for span in track.spans])
+        for frame, (x0, y0, x1, y1) in zip(frames.tolist(), track.boxes_at(video.times[frames]), strict=True):
+            box = f"{x0:.1f},{y0:.1f},{x1 - x0:.1f},{y1 - y0:.1f}"
+            rows.append((frame, number, f"{frame + 1},{number},{box},{item.score:.3f},-1,-1,-1\n"))
+    return "".join(line for _, _, line in sorted(rows))

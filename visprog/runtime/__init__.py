@@ -3,7 +3,7 @@
 # ruff: noqa: F401
 
 from .corrections import Correction, plan_overrides
+from .execution import Execution, Outcome
 from .interpreter import Interpreter
 from .models.models import Models, model_records
-from .records import Execution, Outcome
 from .what_if import find_weakest, settle

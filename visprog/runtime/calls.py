@@ -1,6 +1,5 @@
 """Calling a module: its arguments converted, its result checked, and anything it raises made ours."""
 
-import inspect
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -12,7 +11,6 @@ from ..language import Parameter
 from ..limits import MAX_LIST_ITEMS, MAX_TEXT_CHARS
 from ..registry import Module
 from ..registry.modules import CONTEXT
-from ..registry.registry import describe_failure
 from ..values import (
     SCALARS,
     Answers,
@@ -31,7 +29,7 @@ from ..values import (
 from ..values.convert import bounded, quote
 from ..values.english import with_article
 from .context import StepContext
-from .models.models import OUT_OF_MEMORY, NeedsModel, is_out_of_memory
+from .models.models import NeedsModel, cause_of
 
 CONVERSIONS: dict[Type, Callable[[Any], Any]] = {
     Type.TEXT: to_text,
@@ -54,9 +52,7 @@ def call_module(module: Module, values: Mapping[str, Any], context: StepContext,
         # asyncio is told by its name, since importing it would slow every start.
         if not isinstance(error, Exception | SystemExit) and type(error).__name__ != "CancelledError":
             raise
-        file = getattr(inspect.getmodule(module.function), "__file__", None)
-        cause = OUT_OF_MEMORY if is_out_of_memory(error) else describe_failure(error, file)
-        raise StepError(f"{module.name}() failed: {cause}") from error
+        raise StepError(f"{module.name}() failed: {cause_of(error, module.function)}") from error
     checked = partial(_result, module=module, returns=returns)
     if isinstance(result, Items):
         checked(result.value)

@@ -8,9 +8,10 @@ import numpy as np
 
 from ..registry import ROLES
 from ..registry.roles import Reading
+from ..trace.schema import FactRecord, TableRecord
 from ..values import Box, Domain, Image, Object, Scalar, Scene, Zone
+from .execution import Doubt, Record, Word
 from .models.models import Models
-from .records import Doubt, Fact, Record, Table, Word
 
 
 class StepContext:
@@ -40,9 +41,7 @@ class StepContext:
         return self._models.name(role)
 
     def note(self, message: str, caveat: bool = False) -> None:
-        for told in (self.record.notes, self.record.caveats) if caveat else (self.record.notes,):
-            if str(message) not in told:
-                told.append(str(message))
+        self.record.note(str(message), caveat)
 
     def words(
         self,
@@ -60,18 +59,21 @@ class StepContext:
         self.record.doubts.append(Doubt(item, str(reason), hidden))
 
     def observe(self, item: Object, attribute: str, value: str, probability: float) -> None:
-        self.record.facts.append(Fact(item, str(attribute), str(value), None, _probability(probability)))
+        self._state(item, attribute, probability, value=str(value))
 
     def relate(self, subject: Object, relation: str, other: Object, probability: float) -> None:
-        self.record.facts.append(Fact(subject, str(relation), None, other, _probability(probability)))
+        self._state(subject, relation, probability, other=other.id)
+
+    def _state(self, item: Object, name: str, probability: float, **what: str) -> None:
+        chance = round(_probability(probability), 4)
+        self.record.facts.append(FactRecord(subject=item.id, name=str(name), probability=chance, **what))
 
     def tabulate(self, title: str, rows: Sequence[Mapping[str, Scalar]]) -> None:
-        cells = tuple({str(name): _cell(value) for name, value in row.items()} for row in rows)
-        self.record.tables.append(Table(str(title), cells))
+        cells = [{str(name): _cell(value) for name, value in row.items()} for row in rows]
+        self.record.tables.append(TableRecord(title=str(title), rows=cells))
 
     def call(self, role: str, method: str, *args: Any, **kwargs: Any) -> Any:
-        if role not in self.record.roles:
-            self.record.roles.append(role)
+        self.record.used(role)
         return self._models.call(role, method, *args, frozen=self._frozen, **kwargs)
 
 

@@ -28,8 +28,8 @@ from ..values import (
 )
 from .caching.codec import fingerprint
 from .calls import CONVERSIONS, tidy
+from .execution import Execution, Override
 from .keys import Keys
-from .records import Execution, Override
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,7 @@ class Correction:
     keep: Sequence[str] = ()  # ids of rejected candidates
     add: Sequence[Sequence[float]] = ()  # boxes (x0, y0, x1, y1) in the upright original
     label: str | None = None  # for the added boxes; by default, what the step looked for
-    image: str | None = (
-        None  # the input that the added boxes are on; by default, the one that the step looked at
-    )
+    image: str | None = None  # the input that they are on; by default, the one that the step looked at
     merge: Sequence[Sequence[str]] = ()  # in a video, ids of tracks that are one object; it keeps the first
 
 
@@ -210,14 +208,8 @@ def _replaced(step: Step, value: Any, registry: Registry) -> Override:
 
 def _sealed(override: Override) -> Override:
     objects = [[item.id, item.label] for item in override.added], [item.id for item in override.removed]
-    outline: tuple[Any, ...] = (
-        override.value,
-        objects,
-        sorted(override.confirmed),
-        sorted(override.dismissed),
-    )
-    outline += (sorted(_ids(override.merged)),)
-    return replace(override, digest=fingerprint(outline, placed=True))
+    verdicts = [sorted(ids) for ids in (override.confirmed, override.dismissed, _ids(override.merged))]
+    return replace(override, digest=fingerprint([override.value, objects, verdicts], placed=True))
 
 
 def _ids(items: Iterable[Object]) -> frozenset[str]:

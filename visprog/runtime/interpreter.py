@@ -8,9 +8,9 @@ from ..errors import StepError, StepTimeout, Unsure, VisprogError
 from ..language import Program, Step
 from ..registry import Module, Registry
 from ..values import Domain, Image, Scene, Zone
+from .execution import Execution, Outcome, Override, Reversal
 from .gathering import Deferred
 from .models.models import Models
-from .records import Execution, Outcome, Override, Reversal
 from .steps import Pending, StepRunner, TooMuchWork
 
 OnOutcome = Callable[[Outcome, Execution], None]
@@ -48,8 +48,8 @@ class Interpreter:
         execution.zoned = frozenset(name for name, each in self.registry.modules.items() if not each.cache)
         earlier = earlier if earlier and earlier.hiding == hiding else None  # searches differ when hiding
         timeout = None if frozen else self.step_timeout
-        runner = StepRunner(self.registry, self.models, self.domain, timeout, execution, earlier, frozen)
-        _Run(runner, earlier, on_step).finish()
+        runner = StepRunner(execution, earlier, self.models, timeout, frozen)
+        _Run(runner, on_step).finish()
         return execution
 
     def modules_in(self, steps: Sequence[Step]) -> Iterator[Module]:
@@ -69,7 +69,8 @@ def _is_fatal(error: VisprogError | None) -> bool:
 class _Run:
     """Decides which step is next, and whether a step runs, is reused, or gives way to a person's value."""
 
-    def __init__(self, runner: StepRunner, earlier: Execution | None, on_step: OnOutcome | None) -> None:
+    def __init__(self, runner: StepRunner, on_step: OnOutcome | None) -> None:
+        earlier = runner.earlier
         self.runner, self.execution, self.keys, self.on_step = runner, runner.execution, runner.keys, on_step
         before = [*earlier.outcomes.values(), *earlier.unreached.values()] if earlier else []
         self.seen = {outcome.identity for outcome in before if not _is_fatal(outcome.own.error)}

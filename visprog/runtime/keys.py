@@ -5,7 +5,7 @@ from typing import Any
 from ..language import IMAGES, Argument, Body, Constant, Formula, Operation, Ref, Step
 from ..values import Image, Objects
 from .caching.codec import fingerprint, place
-from .records import Execution
+from .execution import Execution
 
 
 class Keys:
@@ -45,16 +45,11 @@ class Keys:
         """A member is known by what it is, so its round outlives a change to the rest of the loop."""
         if isinstance(member, Objects):
             item = member[0]
-            outline: Any = [
-                place(item.image),
-                item.id,
-                item.label,
-                item.area,
-                item.track and item.track.spans,
-            ]
+            spans = item.track and item.track.spans
+            key = fingerprint([place(item.image), item.id, item.label, item.area, spans])
         else:
-            outline = None if isinstance(member, Image) else repr(member)
-        self.key[name] = self.identity[name] = fingerprint(outline) if outline else place(member)
+            key = place(member) if isinstance(member, Image) else fingerprint(repr(member))
+        self.key[name] = self.identity[name] = key
 
 
 def _outline(step: Step, keys: dict[str, str], changes: dict[str, str], own: tuple[str, ...] = ()) -> Any:

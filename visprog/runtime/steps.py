@@ -9,18 +9,17 @@ from ..errors import Absent, StepError, Unsure, VisprogError
 from ..language import Body, Constant, Ref, Step
 from ..language.operators import RECORD
 from ..limits import MAX_LOOP_EDITS, MAX_LOOP_STEPS
-from ..registry import Module, Registry
-from ..values import Answers, Domain, Image, Images, Items, Objects, Type, Uncertain
+from ..registry import Module
+from ..values import Answers, Image, Images, Items, Objects, Type, Uncertain
 from .caching.step_cache import WORTH_STORING, StepCache
 from .calls import call_module
 from .context import StepContext
+from .execution import Execution, Outcome, Record, Round
 from .gathering import Gatherer, RoundContext
 from .keys import Keys
-from .loops import Loop, Tie
+from .looping import Loop, Tie, unroll
 from .models.models import Models, NeedsModel
 from .operations import Evaluator
-from .records import Execution, Outcome, Record, Round
-from .rounds import unroll
 from .time_limit import within
 from .video.call import VideoCall, video_of
 from .video.lifting import call_on_video, takes_tracks
@@ -41,18 +40,11 @@ class TooMuchWork(StepError):
 
 class StepRunner:
     def __init__(
-        self,
-        registry: Registry,
-        models: Models,
-        domain: Domain | None,
-        timeout: float | None,
-        execution: Execution,
-        earlier: Execution | None,
-        frozen: bool,
+        self, run: Execution, earlier: Execution | None, models: Models, timeout: float | None, frozen: bool
     ) -> None:
-        self.registry, self.models, self.domain, self.timeout = registry, models, domain, timeout
-        self.execution, self.earlier, self.frozen = execution, earlier, frozen
-        self.keys, self.gatherer = Keys(execution), Gatherer(models)
+        self.registry, self.models, self.timeout = models.registry, models, timeout
+        self.execution, self.earlier, self.frozen = run, earlier, frozen
+        self.keys, self.gatherer = Keys(run), Gatherer(models)
         self.premises: dict[str, float] = {}  # of the step that is being computed
         self._inherited: VisprogError | None = None
         self._work = self._edits = 0
@@ -92,13 +84,10 @@ class StepRunner:
                 record = context.record
                 self._assume(step, values, value)
         except VisprogError as error:
+            is_answer = step.name == self.execution.program.result
             if isinstance(error, Absent) and step.type is Type.TRUTH:
                 value, self.premises = evaluator.deny(error), {}
-            elif (
-                isinstance(error, Tie)
-                and step.type is Type.TEXT
-                and step.name == self.execution.program.result
-            ):
+            elif isinstance(error, Tie) and step.type is Type.TEXT and is_answer:
                 value, self._inherited = error.answer, None
                 record.notes.append(str(error))
             else:
@@ -197,7 +186,7 @@ class StepRunner:
         looped = step.name not in execution.program.by_name and not video_of(execution.images)
         waits = looped and self.registry.modules[step.module].replay and self.gatherer.may_wait(step.name)
         kind = RoundContext if waits and not self.frozen else StepContext
-        context = kind(self.models, self.domain, execution.scene, self.frozen, execution.hiding)
+        context = kind(self.models, self.models.domain, execution.scene, self.frozen, execution.hiding)
         context.zones = execution.zones
         return context
 

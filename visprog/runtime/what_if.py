@@ -11,9 +11,9 @@ from dataclasses import replace
 
 from ..language.operators import SELECT
 from ..values import Answers, Images, Items, Objects, Uncertain
+from .execution import Execution, Outcome, Reversal, Weakest
 from .interpreter import Interpreter
 from .models.models import NeedsModel
-from .records import Execution, Outcome, Reversal, Weakest
 
 _WEAKEST_TRIES = 12
 _SETTLE_TRIES = 80

@@ -2,9 +2,8 @@
 
 # ruff: noqa: F401
 
-from .files import load_trace, parse_trace, save_trace
 from .meaning import Meaning
-from .scene_graph import scene_graph, scene_graph_json
+from .on_disk import load_trace, parse_trace, save_trace
 from .schema import (
     TRACE_FORMAT,
     AnyValue,
@@ -20,4 +19,4 @@ from .schema import (
     StepRecord,
     Trace,
 )
-from .typed import json_value, typed_value
+from .typed import json_value, scene_graph, scene_graph_json, typed_value

@@ -51,9 +51,9 @@ class Meaning(BaseModel):
 def meaning_in_format_1(module: str, output_type: str | None) -> Meaning:
     """A built-in's meaning comes from a table, and a plug-in's from the type of its result."""
     plug_in = {"kind": {"image": "edit", "objects": "test"}.get(output_type or "", "fact")}
-    return Meaning.model_validate(format_1_modules().get(module, plug_in))
+    return Meaning.model_validate(_format_1_modules().get(module, plug_in))
 
 
 @functools.cache
-def format_1_modules() -> dict[str, Any]:
+def _format_1_modules() -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_name("format1.toml").read_text(encoding="utf-8"))

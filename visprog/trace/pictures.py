@@ -1,17 +1,22 @@
-"""Pixels inside a trace."""
+"""Pixels inside a trace: pictures, masks, and for each track a strip of crops."""
 
 import base64
 import io
+import threading
+from collections.abc import Iterable
 
 import numpy as np
 import PIL.Image
+from cachetools import LRUCache, cached
 
-from ..values import Image, Mask, Video
+from ..values import Image, Mask, Object, Video
 from .linked import BLANK
-from .schema import MaskRecord, Picture, VideoRecord
+from .schema import CropRecord, MaskRecord, Picture, TrackRecord, VideoRecord
 
 PICTURE_SIZE = 1024
 _MASK_SIZE = 384
+_PATH_POINTS = 48
+_STRIPS, _CROPS, _CROP_SIZE = 60, 5, 96
 
 
 def record_picture(image: Image, longest: int = PICTURE_SIZE) -> Picture:
@@ -39,3 +44,24 @@ def record_mask(mask: Mask) -> MaskRecord:
     bitmap.thumbnail((_MASK_SIZE, _MASK_SIZE))
     bitmap.convert("1", dither=PIL.Image.Dither.NONE).save(buffer, "png")
     return MaskRecord(box=mask.box, png=base64.b64encode(buffer.getvalue()).decode())
+
+
+def record_tracks(items: Iterable[Object], strips: bool) -> dict[str, TrackRecord]:
+    """Kept objects get a strip before rejected ones do, and those get a single crop."""
+    records, wanted = {}, []
+    for rank, item in enumerate(sorted(items, key=lambda item: not item.kept)):
+        assert item.track
+        times, boxes = item.track.times.round(3).tolist(), item.track.boxes.round(1).tolist()
+        points = np.unique(np.linspace(0, len(times) - 1, _PATH_POINTS).round().astype(int))
+        records[item.id] = TrackRecord(number=item.number, path=[(times[n], boxes[n]) for n in points])
+        if strips and rank < _STRIPS:
+            wanted += [(time, item) for time in item.track.views(_CROPS if item.kept else 1)]
+    for time, item in sorted(wanted, key=lambda pair: pair[0]):  # a video is quickest to read in order
+        records[item.id].crops.append(CropRecord(time=round(time, 3), data=_crop(item, time)))
+    return records
+
+
+@cached(LRUCache(1000), lambda item, time: (item.image.digest, item.id, time), threading.Lock())
+def _crop(item: Object, time: float) -> str:
+    """Remembered, so that a correction decodes nothing again."""
+    return data_uri(item.at(time).crop(1.15), _CROP_SIZE)

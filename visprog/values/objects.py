@@ -90,7 +90,7 @@ class Objects:
     missed: float = 0.0  # the probability that there is one more, which is not even a candidate
     focus: Box | None = None  # what they were sought in relation to: of equals, the nearest is meant
     incomplete: bool = False  # the search may have left some out, so a count is a lower bound
-    pooled: bool = False  # one judge has cleared some, so that their doubts must not add up
+    pooled: bool = False  # one model has ruled several out, so only the likeliest miss counts, not their sum
     spared: tuple[Object, ...] = ()  # taken out on purpose, so a hiding edit leaves them alone
 
     def __post_init__(self) -> None:

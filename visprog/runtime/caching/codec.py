@@ -11,19 +11,17 @@ import numpy as np
 
 from ... import values
 from ...registry import roles
+from ...trace.schema import FactRecord, TableRecord
 from ...values import Image, Printed
-from ..records import Doubt, Fact, Record, Table, Word
+from ..execution import Doubt, Record, Word
 
-_CLASSES: dict[str, Any] = {
-    cls.__name__: cls
-    for cls in (*vars(values).values(), *vars(roles).values(), Doubt, Fact, Record, Table, Word)
-    if isinstance(cls, type) and (dataclasses.is_dataclass(cls) or hasattr(cls, "_fields"))
-}
-_FIELDS = {
+_FIELDS: dict[type, Sequence[str]] = {  # of each class that may be stored
     cls: getattr(cls, "_fields", None) or [field.name for field in dataclasses.fields(cls)]
-    for cls in _CLASSES.values()
+    for cls in (*vars(values).values(), *vars(roles).values(), Doubt, Record, Word)
+    if isinstance(cls, type) and (dataclasses.is_dataclass(cls) or hasattr(cls, "_fields"))
     if not issubclass(cls, Image)
-}
+} | {cls: list(cls.model_fields) for cls in (FactRecord, TableRecord)}
+_CLASSES = {cls.__name__: cls for cls in _FIELDS}
 _PLAIN = {str, int, float, bool, type(None)}
 
 
@@ -76,7 +74,7 @@ def unpack(data: bytes, images: Sequence[Image] = ()) -> Any:
             return array
         items = [decode(part) if type(part) is list else part for part in parts]
         if tag in _CLASSES:
-            return _CLASSES[tag](*items)
+            return _CLASSES[tag](**dict(zip(_FIELDS[_CLASSES[tag]], items, strict=False)))
         if tag == "printed":
             return Printed(*items)
         return {"list": list, "tuple": tuple, "dict": dict}[tag](items)

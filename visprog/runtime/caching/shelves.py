@@ -1,7 +1,6 @@
 """Where a model's results are kept between runs: looks in the index, and all else in the bounded cache."""
 
 from dataclasses import dataclass
-from typing import Protocol
 
 from ...index import Index
 from ...storage import DiskCache
@@ -11,12 +10,6 @@ from .identity import Setup
 # Each role's method that says what is in a picture before anything is asked.
 LOOKS = {"detector": "detect", "open_detector": "look", "ocr": "read"}
 _OWN_PACKAGE = "visprog_modules."
-
-
-class Shelf(Protocol):
-    def get(self, key: str) -> bytes | None: ...
-
-    def put(self, key: str, data: bytes) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -45,13 +38,7 @@ def look_key(setup: Setup, role: str) -> str:
     """
     choice, record = setup.choices[role], setup.record(role)
     own = getattr(choice.backend.load, "__module__", "").startswith(_OWN_PACKAGE)
-    model = record and [
-        record.backend,
-        record.model,
-        record.precision,
-        record.host,
-        sorted(record.options.items()),
-    ]
-    return fingerprint([role, model, choice.weights, choice.backend.version, own or choice.backend.source])[
-        :12
-    ]
+    assert record
+    model = [record.backend, record.model, record.precision, record.host, sorted(record.options.items())]
+    code = choice.backend.version, own or choice.backend.source
+    return fingerprint([role, model, choice.weights, *code])[:12]

@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 import logging
+import re
 import threading
 import time
 import uuid
@@ -23,7 +24,7 @@ from ...trace.schema import ModelRecord
 from ...values import Domain, Image, ImageSource
 from ..caching.codec import Unstorable, fingerprint, pack, unpack
 from ..caching.identity import Setup
-from ..caching.shelves import LOOKS, LookShelf, Shelf, look_key
+from ..caching.shelves import LOOKS, LookShelf, look_key
 from .choices import choose_backends
 
 log = logging.getLogger("visprog")
@@ -36,6 +37,9 @@ _LASTING = frozenset({"vocabulary", "logit_scale", "embed_texts", "embed_phrases
 # A reply is stored only once it has proved a valid program, and features are too large to be worth it.
 UNCACHED = ("llm", "planner", "features")
 _MISSING = object()
+_NO_MEMORY = re.compile(r"out of memory|can(no|')t allocate memory|bad_alloc|failed to allocate", re.I)
+OUT_OF_MEMORY = "out of memory. Close other programs, or use a smaller image or model, or --llm-url."
+Shelf = DiskCache | LookShelf
 _signature = cache(inspect.signature)
 
 
@@ -275,11 +279,8 @@ class Models:
             raise
         except Exception as error:
             backend = self.loaded.get(role) or self.choices[role].backend.load
-            file = getattr(inspect.getmodule(backend), "__file__", None)
-            cause = OUT_OF_MEMORY if is_out_of_memory(error) else describe_failure(error, file)
-            kind: type[BackendError] = (
-                InferenceError if verb == "run" and not is_out_of_memory(error) else BackendError
-            )
+            cause = cause_of(error, backend)
+            kind = InferenceError if verb == "run" and cause != OUT_OF_MEMORY else BackendError
             kind = Unavailable if isinstance(error, ImportError) else kind
             raise kind(f"The {role} could not {verb}: {cause}") from error
 
@@ -294,19 +295,11 @@ class Models:
         return f"This step needs a model for the role '{role}', and none is configured. {fix}"
 
 
-OUT_OF_MEMORY = "out of memory. Close other programs, or use a smaller image or model, or --llm-url."
-
-
-def is_out_of_memory(error: BaseException) -> bool:
-    """torch and ONNX Runtime report it as ordinary exceptions, told apart only by their text."""
-    signs = (
-        "out of memory",
-        "can't allocate memory",
-        "cannot allocate memory",
-        "bad_alloc",
-        "failed to allocate",
-    )
-    return isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in signs)
+def cause_of(error: BaseException, culprit: object) -> str:
+    """What went wrong in a module or a back end. Only their text tells a library's errors of memory."""
+    if isinstance(error, MemoryError) or _NO_MEMORY.search(str(error)):
+        return OUT_OF_MEMORY
+    return describe_failure(error, getattr(inspect.getmodule(culprit), "__file__", None))
 
 
 def model_records(models: Models, roles: list[str]) -> dict[str, ModelRecord]:

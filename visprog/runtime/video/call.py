@@ -3,15 +3,16 @@
 import copy
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from ...registry import Module
+from ...trace.schema import FactRecord
 from ...values import Object, Objects, Type, Video
 from ..calls import call_module
 from ..context import StepContext
+from ..execution import Record
 from ..models.models import Models
-from ..records import Fact, Record
 
 _MOST_NOTES = 5
 
@@ -39,8 +40,18 @@ class VideoCall:
         return {name: value for name in names if isinstance(value := self.values.get(name), Objects)}
 
     @property
+    def subjects(self) -> Objects:
+        """The first of those, which the step is about."""
+        return next(iter(self.sets.values()), Objects(self.video))
+
+    @property
+    def tracked(self) -> dict[str, Object]:
+        """Every object of its arguments, by id."""
+        return {item.id: item for objects in self.sets.values() for item in objects.candidates}
+
+    @property
     def singles(self) -> dict[str, Object]:
-        """Those that stand for one object."""
+        """Its arguments that stand for one object."""
         names = {parameter.name for parameter in self.module.signature.parameters if parameter.single}
         return {name: objects[0] for name, objects in self.sets.items() if name in names and len(objects)}
 
@@ -51,28 +62,28 @@ class VideoCall:
         }
         return values | {n: values[n].with_candidates([item.at(time)]) for n, item in self.singles.items()}
 
+    def caveat(self, message: str) -> None:
+        self.context.note(message, caveat=True)
+
     def on(self, values: Mapping[str, Any], **settings: Any) -> tuple[Any, Record]:
         """The module's result, and what it told. `settings` change its context for this call."""
         context = copy.copy(self.context)
         vars(context).update(settings, record=Record())
         result = self.limited(lambda: call_module(self.module, values, context, self.returns))
-        roles = self.context.record.roles
-        roles += [role for role in context.record.roles if role not in roles]
+        self.context.record.used(*context.record.roles)
         return result, context.record
 
     def adopt(self, records: Iterable[Record]) -> None:
         """Tell what the frames told, each thing once. The first record that has a fact gives it."""
         own, told = self.context.record, Told()
-        tracked = {item.id: item for objects in self.sets.values() for item in objects.candidates}
-        facts: dict[object, Fact] = {}
+        facts: dict[object, FactRecord] = {}
+        known = {None, *self.tracked}
         for record in records:
             told.add(record)
             own.tables, own.words = own.tables or record.tables, own.words or record.words
             for fact in record.facts:
-                subject, other = tracked.get(fact.subject.id), fact.other and tracked.get(fact.other.id)
-                if subject and (other or not fact.other):
-                    key = subject.id, fact.name, other and other.id
-                    facts.setdefault(key, replace(fact, subject=subject, other=other))
+                if {fact.subject, fact.other} <= known:
+                    facts.setdefault((fact.subject, fact.name, fact.other), fact)
         own.facts += facts.values()
         told.tell(self.context)
 

@@ -10,7 +10,7 @@ import numpy as np
 from ...values import Box, Image, Mask, Object, Objects, Track, Video, united
 from ...values.tracks import shared, spans_text, within
 from ..caching.codec import fingerprint
-from ..records import Doubt
+from ..execution import Doubt
 from .call import VideoCall
 from .linking import DOUBTFUL
 
@@ -27,7 +27,7 @@ def edit(call: VideoCall) -> Video:
         call = replace(
             call, values={n: _generous(v) if n in call.sets else v for n, v in call.values.items()}
         )
-    subjects = next(iter(call.sets.values()), Objects(video))
+    subjects = call.subjects
     single = next(iter(call.singles.values()), None)
     time = single.track.clearest if single and single.track else subjects.fullest_time()
     spans = video.spans
@@ -68,9 +68,7 @@ def edit(call: VideoCall) -> Video:
             )
     call.context.record.doubts += doubts.values()
     if extra := sum(doubt.hidden for doubt in doubts.values()):
-        call.context.note(
-            f"{extra} doubtful {'find was' if extra == 1 else 'finds were'} hidden too.", caveat=True
-        )
+        call.caveat(f"{extra} doubtful {'find was' if extra == 1 else 'finds were'} hidden too.")
     how = fingerprint((call.module.name, call.module.source, call.values, call.models.step_key), placed=True)
     return video.derived(frame, how, time, spans)
 

@@ -13,7 +13,7 @@ from ...values.tracks import spans_text, within
 from ...values.video.change import STEADY, Glance, Shift
 from ...values.video.footage import progress
 from ..caching.step_cache import StepCache
-from ..records import Record
+from ..execution import Record
 from .call import Told, VideoCall
 from .linking import COLOURS, DOUBTFUL, FAINT, Linker, Sample, colours_of
 
@@ -92,17 +92,16 @@ def _search(call: VideoCall, effort: str) -> Objects:
         raise InputError(f"Cannot read the video {video.name}: none of its frames can be decoded.")
     told.tell(context)
     if lost:
-        context.note(video.damage(lost), caveat=True)
+        call.caveat(video.damage(lost))
     if linker.cuts:
-        times = ", ".join(clock(round(time, 1)) for time in linker.cuts[:8]) + ", ..." * (
-            len(linker.cuts) > 8
-        )
-        context.note(f"The video cuts at {times}, and what is seen after a cut counts as new.", caveat=True)
+        first = [clock(round(time, 1)) for time in linker.cuts[:8]]
+        times = ", ".join(first) + ", ..." * (len(linker.cuts) > len(first))
+        call.caveat(f"The video cuts at {times}, and what is seen after a cut counts as new.")
     if farthest > _CAMERA_MOVES and video.original is video:
-        context.note("The camera moves, so tracks are less sure, and zones move with it.", caveat=True)
+        call.caveat("The camera moves, so tracks are less sure, and zones move with it.")
     if context.hiding and crowded:
         spans = united((max(time - _NEAR, 0), min(time + _NEAR, video.duration)) for time in crowded)
-        context.note(f"From {spans_text(spans)} there may be more than were found.", caveat=True)
+        call.caveat(f"From {spans_text(spans)} there may be more than were found.")
     items, samples = linker.objects(), len(linker.times)
     return replace(
         found,
@@ -133,7 +132,7 @@ def _frames(call: VideoCall, effort: str) -> Iterator[tuple[int, Found | None]]:
             before = number if results[number] else before
             yield number, results[number]
         if stored:
-            context.record.roles += [role for role in stored[1].roles if role not in context.record.roles]
+            context.record.used(*stored[1].roles)
         else:
             cache.put(results, Record(roles=context.record.roles))
 

@@ -1,14 +1,14 @@
-"""A loop's value, from the values of its rounds."""
+"""Loops. The body is unrolled into ordinary steps, a round for each member, whose values give the loop's."""
 
 import math
 import operator
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from ..errors import Absent, StepError, Unsure
-from ..language import Constant, Ref, Step
-from ..language.operators import MAX_BY, MIN_BY, SELECT
+from ..language import Body, Constant, Formula, Operation, Ref, Step
+from ..language.operators import EACH, MAX_BY, MIN_BY, SELECT
 from ..values import (
     Image,
     Images,
@@ -23,11 +23,60 @@ from ..values import (
     to_truth,
 )
 from ..values.convert import to_rank
-from .records import Record, Round
-from .reducers import chance
-from .rounds import WORTH_A_LOOK, members, weighs_doubt
+from ..values.printed import check_units
+from .execution import Record, Round
+from .operations import chance
 
+_WORTH_A_LOOK = 0.15  # a rejected candidate less probable than this gets no round
 _NOTHING = "There is nothing to choose from: it is 0 for each."
+
+
+def _members(over: Any) -> list[Item]:
+    """What a loop goes through, rejected candidates included."""
+    if isinstance(over, Objects):
+        return [Item(None, item, item.score, item.kept) for item in over.candidates]
+    if isinstance(over, Images):
+        return [Item(None, *each) for each in zip(over.candidates, over.scores, over.kept, strict=True)]
+    items = over if isinstance(over, Items) else Items.gather(over.value)
+    return [item for item in items.candidates if item.value is not None]
+
+
+def _weighs_doubt(step: Step) -> bool:
+    """Whether the loop's result has room for a rejected candidate's chance."""
+    return step.module not in (MAX_BY, MIN_BY) and not (step.module == EACH and step.type is Type.IMAGES)
+
+
+def unroll(step: Step, body: Body, over: Any) -> list[Round]:
+    rounds: dict[str, Round] = {}
+    for position, item in enumerate(_members(over), 1):
+        is_place = isinstance(item.about, Object) and item.about.doubt and step.type is Type.OBJECTS
+        if item.kept or ((item.score >= _WORTH_A_LOOK or is_place) and _weighs_doubt(step)):
+            member: Any = item.about if item.value is None else item.value
+            if isinstance(member, Object):  # inside its round, the object is taken to be there
+                member = Objects(member.image, (replace(member, score=1.0, kept=True),), over.description)
+            name = f"{step.name}[{item.about.id if isinstance(item.about, Object) else position}]"
+            name = f"{step.name}[{position}]" if name in rounds else name
+            names = {body.variable: name} | {s.name: f"{name}.{n}" for n, s in enumerate(body.steps)}
+            steps = tuple(replace(_renamed(inner, names), name=names[inner.name]) for inner in body.steps)
+            value, test = _renamed(body.value, names), _renamed(body.test, names)
+            rounds[name] = Round(name, item, member, steps, value, test)
+    return list(rounds.values())
+
+
+def _renamed(node: Any, names: Mapping[str, str]) -> Any:
+    if isinstance(node, Ref):
+        return Ref(names.get(node.name, node.name))
+    if isinstance(node, Step):
+        return replace(node, arguments=tuple((key, _renamed(value, names)) for key, value in node.arguments))
+    if isinstance(node, Formula):
+        return Formula(_renamed(node.tree, names))
+    if isinstance(node, Operation):
+        return Operation(node.operator, tuple(_renamed(child, names) for child in node.arguments))
+    if isinstance(node, Body):
+        outer = {old: new for old, new in names.items() if old != node.variable and old not in node.by_name}
+        steps = tuple(_renamed(inner, outer) for inner in node.steps)
+        return Body(node.variable, steps, _renamed(node.value, outer), _renamed(node.test, outer))
+    return node
 
 
 class Tie(Unsure):
@@ -54,6 +103,7 @@ class Loop:
     reader: Reader
     record: Record
     assumed: float = 1.0  # the probability of what its value takes as true
+    keys: list[Any] = field(default_factory=list)  # of `max` or `min`, as the rounds gave them
 
     def value(self) -> Any:
         if isinstance(self.over, Uncertain) and not isinstance(self.over, Items):
@@ -62,8 +112,8 @@ class Loop:
         tested = [self._tested(each) for each in self.rounds]
         if self.step.module == SELECT:
             return self._selection(tested)
-        doubted = weighs_doubt(self.step)
-        wanted = [item.kept or (doubted and item.score >= WORTH_A_LOOK) for item in tested]
+        doubted = _weighs_doubt(self.step)
+        wanted = [item.kept or (doubted and item.score >= _WORTH_A_LOOK) for item in tested]
         self.reader.ready([each.value for each, want in zip(self.rounds, wanted, strict=True) if want])
         items = [
             self._valued(each, item) if want else replace(item, value=None)
@@ -71,6 +121,7 @@ class Loop:
         ]
         self._tell_problems(items)
         if self.step.module in (MAX_BY, MIN_BY):
+            check_units(self.keys)
             return self._extreme(items, operator.gt if self.step.module == MAX_BY else operator.lt)
         if self.step.type is Type.LIST:
             return self._list(items)
@@ -89,7 +140,7 @@ class Loop:
             if item.kept and isinstance(error, StepError):
                 raise
             if item.kept:
-                self._note(f"One could not be tested, and was left out. {error}")
+                self.record.note(f"One could not be tested, and was left out. {error}", caveat=True)
             truth = Uncertain.truth(0.5, False)
         return replace(item, score=item.score * chance(truth), kept=item.kept and truth.value)
 
@@ -98,6 +149,7 @@ class Loop:
         try:
             value, premise = self.reader.read(each, each.value)
             if self.step.module in (MAX_BY, MIN_BY):
+                self.keys.append(value.value)
                 value = value.map(to_rank)
         except (Unsure, StepError) as error:
             if item.kept and isinstance(error, StepError):
@@ -114,12 +166,8 @@ class Loop:
         if problems and len(problems) == len(kept) and self.step.type is not Type.OBJECTS:
             raise Unsure(problems[0])
         if problems:
-            self._note(f"Of {len(kept)}, there is no answer for {len(problems)}. {problems[0]}")
-
-    def _note(self, message: str) -> None:
-        if message not in self.record.notes:
-            self.record.notes.append(message)
-            self.record.caveats.append(message)
+            lacking = f"Of {len(kept)}, there is no answer for {len(problems)}."
+            self.record.note(f"{lacking} {problems[0]}", caveat=True)
 
     def _selection(self, tested: Sequence[Item]) -> Objects | Images:
         if isinstance(self.over, Images):
@@ -133,8 +181,8 @@ class Loop:
     def _list(self, items: Sequence[Item]) -> Items:
         faint = [
             replace(item, value=None)
-            for item in members(self.over)
-            if not item.kept and item.score < WORTH_A_LOOK
+            for item in _members(self.over)
+            if not item.kept and item.score < _WORTH_A_LOOK
         ]
         noun = "photo" if isinstance(self.over, Images) else getattr(self.over, "description", "")
         if noun and self.step.body and self.step.body.test:
@@ -180,7 +228,8 @@ class Loop:
             standing *= min(other.probability for _, other in tied)
         if isinstance(self.over, Objects):
             if nothing or len(tied) > 1:
-                self._note(_NOTHING if nothing else f"{len(tied)} are tied, at {to_text(key.value)}.")
+                tie = f"{len(tied)} are tied, at {to_text(key.value)}."
+                self.record.note(_NOTHING if nothing else tie, caveat=True)
                 self.assumed *= standing
                 standing = 1.0
             about = [(item.about, item.score * standing) for item, _ in tied if not nothing]

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from ..errors import Unsure, VisprogError
 from ..language import IMAGES, Constant, Program, Ref, Step
 from ..language.operators import MAX_BY, MIN_BY, SELECT
+from ..trace.schema import FactRecord, TableRecord
 from ..values import (
     Answers,
     Box,
@@ -17,7 +18,6 @@ from ..values import (
     Items,
     Object,
     Objects,
-    Scalar,
     Scene,
     Uncertain,
     Video,
@@ -25,23 +25,6 @@ from ..values import (
     clock,
     to_text,
 )
-
-
-@dataclass(frozen=True)
-class Fact:
-    """An attribute of an object, or (when `other` is set) its relation to another."""
-
-    subject: Object
-    name: str
-    value: str | None
-    other: Object | None
-    probability: float
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    rows: tuple[Mapping[str, Scalar], ...]
 
 
 @dataclass(frozen=True)
@@ -66,12 +49,20 @@ class Record:
     """What a module told the runtime while it ran."""
 
     notes: list[str] = field(default_factory=list)
-    facts: list[Fact] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
+    facts: list[FactRecord] = field(default_factory=list)
+    tables: list[TableRecord] = field(default_factory=list)
     roles: list[str] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)  # notes that belong in the answer's sentence
     words: list[Word] = field(default_factory=list)
     doubts: list[Doubt] = field(default_factory=list)
+
+    def note(self, message: str, caveat: bool = False) -> None:
+        for told in (self.notes, self.caveats) if caveat else (self.notes,):
+            if message not in told:
+                told.append(message)
+
+    def used(self, *roles: str) -> None:
+        self.roles = list(dict.fromkeys([*self.roles, *roles]))
 
 
 @dataclass(frozen=True)
@@ -95,9 +86,8 @@ class Override:
 
     def amend(self, objects: Objects, hiding: bool) -> Objects:
         """When `hiding`, a correction settles only what it names: every other doubt stands."""
-        gone = {item.id for item in (*self.removed, *self.merged, *self.added)} | (
-            frozenset() if hiding else self.dismissed
-        )
+        named = {item.id for item in (*self.removed, *self.merged, *self.added)}
+        gone = named if hiding else named | self.dismissed
         left = (item for item in objects.candidates if item.id not in gone)
         items = [replace(item, kept=True, score=1.0) if item.id in self.confirmed else item for item in left]
         spared = (*objects.spared, *self.removed)
@@ -241,13 +231,8 @@ class Execution:
 
 def _row(about: Object | Image, cells: Mapping[str, Uncertain[Any] | None]) -> str:
     """A row of a table, as in "car (color: red)". A cell that names the object stands for its label."""
-    title = (
-        describe(cells["name"])
-        if "name" in cells
-        else about.name
-        if isinstance(about, Image)
-        else about.label
-    )
+    label = about.name if isinstance(about, Image) else about.label
+    title = describe(cells["name"]) if "name" in cells else label
     rest = ", ".join(f"{name}: {describe(cell)}" for name, cell in cells.items() if name != "name")
     return f"{title} ({rest})" if rest else title
 
