@@ -61,6 +61,17 @@ def test_the_one_who_is_spared_is_the_same_throughout(tmp_path):
     )
 
 
+def test_one_who_appears_near_where_the_spared_one_vanished_is_hidden(tmp_path):
+    first, second = (
+        walker("person", (10, 40), (90, 40), range(20)),
+        walker("person", (80, 50), (10, 50), range(40, 60)),
+    )
+    path = clip_file(tmp_path / "a.mkv", first | second, frames=60)
+    program = 'ALL = find("person")\nblack_out(ALL - crossing(ALL, "gate", "right"))'
+    scripted_engine().run(program, path, zones={"gate": (0.3, 0, 0.3, 1)}).image.save(tmp_path / "out.mp4")
+    assert showing(tmp_path / "out.mp4", "person") == [*range(20)]
+
+
 def test_a_doubtful_one_that_passes_the_spared_one_is_reported(tmp_path):
     @module
     def pets(image: Image) -> Objects:

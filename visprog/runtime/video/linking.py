@@ -41,6 +41,7 @@ _MOST_REJECTED = 20
 _TINTS = (0.25, 0.305, 0.36, 0.42)  # shares of red, or of blue, that part five tints
 COLOURS = 2 * 6 * 5 * 5  # two halves, six levels of light, and the tints
 _EDGE = 0.01  # of the picture
+_EDGE_SECONDS = 0.4  # what would reach the edge this soon after its last sighting has left there
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,6 @@ class _Pace:
     cut: np.ndarray  # whether the picture's edge cuts off its width, and its height
     speed: np.ndarray
     doubt: float  # of the speed, in its own sizes a second
-    outward: float  # how fast it goes out over the picture's edge, in the same unit
 
     @classmethod
     def of(cls, rows: np.ndarray, frame: Box) -> "_Pace":
@@ -118,8 +118,7 @@ class _Pace:
         doubt = min(0.05 / math.sqrt(spread @ spread + 1e-9), _FASTEST) + 0.25
         cut, pace = _cut(rows[0, 1:5], frame), speed / math.sqrt(sides.prod())
         doubt += math.hypot(*pace * np.where(cut, 1.0, 0.2))  # a cut box's centre moves at half the speed
-        outward = pace @ (cut * np.sign(rows[0, 1:3] + rows[0, 3:5] - frame[2:]))
-        return cls(rows[0, 0], centre, sides, cut, speed, doubt, float(outward))
+        return cls(rows[0, 0], centre, sides, cut, speed, doubt)
 
     def stopped(self, gap: float) -> "_Pace":
         """As if it had stopped or turned, and then wandered any way for `gap` seconds."""
@@ -153,12 +152,15 @@ class _End:
         rows = piece.rows if at_start else piece.rows[::-1]
         rows = rows[np.abs(rows[:, 0] - rows[0, 0]) <= _END_SECONDS]
         last = _Pace.of(rows, piece.frame)
-        at_edge = last.outward * (-1 if at_start else 1) > 0.1
+        onward = last.speed * (-1 if at_start else 1)
+        soon = rows[0, 1:5] + np.tile(onward, 2) * _EDGE_SECONDS
+        outward = onward @ (_cut(soon, piece.frame) * np.sign(soon[:2] + soon[2:] - piece.frame[2:]))
+        at_edge = bool(outward > 0.1 * math.sqrt(last.sides.prod()))
         clear = rows[rows[:, 6] >= _CLEAR * np.median(rows[:, 6])]
         sureness = min((2 * piece.rows[:, 5] - 1).clip(0).sum() / 4, 1.0)  # four certain sightings will do
         return cls(piece, last if at_edge else _Pace.of(clear, piece.frame), at_edge, sureness)
 
-    def cost(self, later: "_End") -> float:
+    def cost(self, later: "_End", lenient: bool) -> float:
         """How unlikely it is that the piece which starts at `later` carries this one on."""
         tail, head, pieces = self.pace, later.pace, (self.piece, later.piece)
         gap, seen = head.time - tail.time, min(each.end - each.start for each in pieces)
@@ -172,7 +174,7 @@ class _End:
         cost = moved(tail, head)
         if self.at_edge or later.at_edge:  # what goes out is gone: the next to come in is more often another
             cost += min(gap, 2.0) * 2 * (self.at_edge + later.at_edge)
-        else:
+        elif lenient:
             cost = min(cost, moved(tail.stopped(gap), head.stopped(gap)) + _TURN)
             cost -= _UNEXPLAINED * min(self.sureness, later.sureness)
         return cost + float(_unlikeness(pieces[0].look @ pieces[1].look)) + 0.1 * gap
@@ -245,15 +247,18 @@ class Linker:
         return [replace(item, number=number) for number, item in enumerate(items, 1)]
 
     def _joined(self) -> list[_Piece]:
-        """The pieces, each continued by the later one that fits it best."""
+        """The pieces, each continued by the later one that fits it best.
+
+        Joins are stricter when hiding, since a stranger who is joined to a spared track would show.
+        """
+        lenient, longest = not self.hiding, _LONGEST_GAP / (2 if self.hiding else 1)
         pieces, starts = list(self.pieces), [piece.start for piece in self.pieces]
         heads, links = [_End.of(piece, at_start=True) for piece in pieces], []
         for n, piece in enumerate(pieces):
             tail = _End.of(piece)
-            # Its last, poor sightings may be of a neighbour. But what is to be hidden must lose none.
-            end = piece.end if self.hiding else tail.pace.time
-            for m in range(bisect.bisect(starts, end), bisect.bisect(starts, end + _LONGEST_GAP)):
-                if pieces[m].end > piece.end and (cost := tail.cost(heads[m])) < _JOIN_GATE:
+            end = tail.pace.time if lenient else piece.end  # its last, poor sightings may be of a neighbour
+            for m in range(bisect.bisect(starts, end), bisect.bisect(starts, end + longest)):
+                if pieces[m].end > piece.end and (cost := tail.cost(heads[m], lenient)) < _JOIN_GATE:
                     links.append((cost, n, m))
         after: dict[int, int] = {}
         taken: set[int] = set()
