@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from visprog import Absent, Context, Image, Object, Objects, StepError, Uncertain, module
+from visprog import Absent, Context, Image, Object, Objects, Query, StepError, Uncertain, module
 
 from . import perception
 from .perception import attribute_values, worth_judging
@@ -16,6 +16,13 @@ from .perception.vocabulary import is_noun, tidy
 
 _PLAINLY_ABSENT = 0.05
 _SUBJECT = re.compile(r"\s*(?:what|where|why|how)(?: \w+)? (?:is|are) the (\w+) \w+ing\b")
+_ALTERNATIVES = 3
+# Data sets write some questions with no question mark, and some as instructions.
+_ASKING = re.compile(
+    r"\?|^(what|which|who|whose|where|when|why|how|is|are|was|were|do|does|did|can|has|have"
+    r"|answer|count|describe|find|give|identify|list|name|please|read|return|tell)\b",
+    re.IGNORECASE,
+)
 _PROMINENCE = 0.25  # people more often mean a large object than a speck
 
 
@@ -28,6 +35,19 @@ def ask(target: Image | Object, question: str, context: Context) -> Uncertain[st
     if isinstance(target, Image):
         _require_subject(target, question, context)
     return merged(weighed_answers(view_of(target), question, context))
+
+
+@module(planned=False, replay=True, kind="question")
+def ask_directly(target: Image, question: str, context: Context) -> Uncertain[str]:
+    """The VQA model's own answer, and no other model's: the baseline that programs are measured against.
+
+    A statement gets a question mark, and must get yes or no.
+    """
+    if _ASKING.search(question):
+        (answers,) = context.vqa.answer([Query(target, question)], _ALTERNATIVES)
+    else:
+        (answers,) = context.vqa.choose([Query(target, f"{question.rstrip('. ')}?")], ("yes", "no"))
+    return Uncertain.best(answers or {"": 0.0})
 
 
 @module(replay=True, kind="question")

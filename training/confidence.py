@@ -22,7 +22,7 @@ from . import regression
 
 ROLES = ("detector", "open_detector", "matcher", "vqa")
 FEWEST = 20  # answers of one kind; with fewer, that kind's confidence is left as it is
-DOUBTS = (0.5, 0.75, 1.0, 1.5, 2.0)  # the powers of the plan's probability that are tried
+DOUBTS = (0.25, 0.5, 0.75, 1.0, 1.5, 2.0)  # the powers of the plan's probability that are tried
 
 
 class Answer(NamedTuple):

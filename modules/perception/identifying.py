@@ -17,7 +17,6 @@ from .weighing import Evidence, weigh
 
 _ANSWERS = 5  # how many the VQA model gives to a question
 _UNSAID = 0.01  # the probability of one that it did not give
-_PLACED = 4  # a description of this many words says where the object is, as "thing left of the cup" does
 _NAMING = ("kind", "type", "name", "species")
 
 
@@ -25,8 +24,13 @@ def subject_of(item: Object, context: Context) -> str:
     """Words that tell the object from all others in its picture, or "" if there are none."""
     if context.domain or not item.description:
         return ""
-    placed = len(item.description.split()) >= _PLACED
-    return item.description if placed or len(search(item.description, item.image, context)) < 2 else ""
+    alone = _is_placed(item) or len(search(item.description, item.image, context)) < 2
+    return item.description if alone else ""
+
+
+def _is_placed(item: Object) -> bool:
+    """Whether it was picked out by its relation to another, as "thing left of the cup" was."""
+    return " the " in item.description
 
 
 @Sense
@@ -45,13 +49,12 @@ def identify(item: Object, context: Context) -> Uncertain[str]:
     attributes = context.domain.attributes if context.domain else ()
     if noun := next((attribute.name for attribute in attributes if attribute.noun), None):
         return attribute_values([item], noun, context)[0]
-    words = item.description.split()
-    sought = f" {item.label} " in f" {item.description} " and item.label not in ANYTHING
+    sought = item.label not in ANYTHING and f" {item.label} " in f" {item.description} "
+    if sought and not _is_placed(item):  # of "the red car or the blue car", the answer is not "car"
+        return Uncertain.of(item.description if item.description.endswith(f" {item.label}") else item.label)
+    if not item.description or (sought and " or " in item.description):
+        return Uncertain.of(item.label)
     # Whoever asks for the name of "the utensil left of the cup" knows already that it is a utensil.
-    if not words or (sought and (len(words) < _PLACED or "or" in words)):
-        # Of "the red car or the blue car", the answer is not "car".
-        own = len(words) < _PLACED and item.description.endswith(f" {item.label}")
-        return Uncertain.of(item.description if own else item.label)
     return unknown_name(item, context)
 
 

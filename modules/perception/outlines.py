@@ -12,6 +12,7 @@ from .senses import Sense
 from .vocabulary import covers, is_holder, tidy
 
 _GRID, _COARSE = 192, 64
+_SLACK = 1.1  # a detector's box often cuts off what sticks out, such as a cup's handle
 _HOLLOW = 0.2  # how much more of its box's border than of its middle a mask covers when it is the background
 
 
@@ -21,7 +22,8 @@ def outlined(items: Sequence[Object], segmenter: Segmenter) -> list[Object]:
     bare = [n for n, item in enumerate(items) if item.mask is None]
     for image in {id(items[n].image.original): items[n].image.original for n in bare}.values():
         own = [n for n in bare if items[n].image.original is image]
-        for n, region in zip(own, segmenter.segment([items[n].box for n in own], image), strict=True):
+        regions = segmenter.segment([items[n].box.scaled(_SLACK) for n in own], image)
+        for n, region in zip(own, regions, strict=True):
             if region:
                 done[n] = replace(items[n], mask=_mended(region.mask, items[n]))
     return done

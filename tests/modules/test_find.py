@@ -195,6 +195,14 @@ def test_the_default_models_find_what_is_there_and_nothing_else(real, photo, phr
     assert real().run(f"exists(find({phrase!r}))", Image.open(PHOTOS / photo)).value is present
 
 
+@pytest.mark.models
+def test_a_cup_is_outlined_with_its_handle_and_without_the_spoon(real):
+    photo = Image.open(PHOTOS / "coffee.jpg")
+    outline = real().run('segment(find("cup"))', photo).value[0].mask.render(photo.box)
+    assert outline[265:285, 208:228].mean() > 0.9
+    assert outline[290:310, 345:375].mean() < 0.1
+
+
 @pytest.mark.parametrize(("kind", "inverted"), [("dog", True), ("spoon", False)])
 def test_a_mask_of_the_background_round_an_animal_is_turned_inside_out(kind, inverted):
     class Hollow:
