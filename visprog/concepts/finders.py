@@ -140,8 +140,8 @@ Finder = LookFinder | GridFinder
 
 
 def look_rows(look: Any) -> np.ndarray:
-    """A row for each box of a look: columns in which any phrase's logit is linear, and then its salience."""
-    return np.column_stack([look.vectors * look.scale[:, None], look.shift * look.scale, look.salience])
+    """A row for each box of a look, in which the logit of any phrase is linear."""
+    return np.column_stack([look.vectors, look.shift]) * look.scale[:, None]
 
 
 def likeness(vectors: np.ndarray, shares: np.ndarray) -> np.ndarray:

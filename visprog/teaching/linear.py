@@ -14,9 +14,8 @@ from .views import Tools
 
 LEAST_OVERLAP = 0.2  # the detector's boxes on two objects seldom overlap more, and those on one object do
 _EXAMPLE, _BACKGROUND = 0.45, 0.3  # the IoUs from which a box is an example, and below which it is none
-# Before any example is fitted, the logit is the name's own, plus a share of the box's salience, plus some
-# units for the way from the background to the examples.
-_SALIENT, _TOWARDS_EXAMPLES, _EVEN_LOGIT, _LENIENCE = 0.4, 6.0, -2.5, 0.7
+# Before any example is fitted, the logit is the name's own, plus this many units from background to examples.
+_TOWARDS_EXAMPLES, _EVEN_LOGIT, _LENIENCE = 6.0, -2.5, 0.7
 _FREEDOM, _NAME_FREEDOM, _BIAS_FREEDOM = 0.3, 0.7, 2.0  # how far each weight is expected to move from there
 _STEPS, _CURVED = 20, 300  # of Newton's method, and the rows whose curvature it heeds
 _MAY_BE_ALIKE, _LEAST_SUGGESTED = 0.3, 0.1
@@ -41,17 +40,17 @@ def fit_head(
 
 def _fit(rows: np.ndarray, yes: np.ndarray, name: np.ndarray) -> np.ndarray:
     """The weights and then the bias, by logistic regression drawn towards the name's vector."""
-    name = np.append(name, [1, 0])
+    name = np.append(name, 1)
     examples, others = (side @ rows / max(side.sum(), 1) for side in (yes, ~yes))
-    towards = (examples - others)[:-2] * yes.any()
-    towards = np.append(towards * _TOWARDS_EXAMPLES / (towards @ towards + 1e-6), [0, _SALIENT])
+    towards = (examples - others)[:-1] * yes.any()
+    towards = np.append(towards * _TOWARDS_EXAMPLES / (towards @ towards + 1e-6), 0)
     start, bias = name + towards, -_EVEN_LOGIT - examples @ towards
     by_name = (rows @ name - _EVEN_LOGIT) * _NAME_FREEDOM
-    x = np.column_stack([rows[:, :-2] * _FREEDOM, by_name, np.full(len(rows), _BIAS_FREEDOM)])
+    x = np.column_stack([rows[:, :-1] * _FREEDOM, by_name, np.full(len(rows), _BIAS_FREEDOM)])
     moved = logistic(x, rows @ start + bias, yes)
     trust = moved[-2] * _NAME_FREEDOM
     bias += moved[-1] * _BIAS_FREEDOM - trust * _EVEN_LOGIT + _LENIENCE
-    return np.append(start + np.append(moved[:-2] * _FREEDOM, [0, 0]) + trust * name, bias).astype(np.float32)
+    return np.append(start + np.append(moved[:-2] * _FREEDOM, 0) + trust * name, bias).astype(np.float32)
 
 
 def logistic(x: np.ndarray, offset: np.ndarray, target: np.ndarray) -> np.ndarray:
