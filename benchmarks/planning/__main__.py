@@ -17,11 +17,11 @@ from typing import Any
 import numpy as np
 
 from visprog import Box, Engine, Image, InputError, ProgramError, Scene, SceneObject, canonical
-from visprog.engine.inputs import open_inputs
+from visprog.engine import open_inputs
 from visprog.evaluation.datasets import Source, read_items
 from visprog.evaluation.datasets.items import sample
 from visprog.planner import Earlier, Plan, read_examples
-from visprog.planner.drafts import drafts
+from visprog.planner.retrieval import drafts
 
 from . import unseen_modules, written
 
@@ -32,7 +32,7 @@ _CLEVR = {
     "clevr-official": "clevr/questions/CLEVR_train_questions.json",
     "clevr-generated": "clevr/questions/generated_questions.json",
 }
-_WRITTEN = ["kinds", *(f"fresh/{path.stem}" for path in sorted(Path(__file__).parent.glob("fresh/*.txt")))]
+_WRITTEN = ["kinds", "loose", "fresh/edits", "fresh/text", "fresh/video"]
 
 
 class Bench:

@@ -1,21 +1,24 @@
 """The corpus as short chats, in which every program is learnt and is an example for the next."""
 
+import functools
+import itertools
 import random
 import re
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from visprog import Turn, plural
-from visprog.planner import Example, briefing, load_domain, read_examples
+from visprog.planner import Example, load_domain, prompts, read_examples
 from visprog.planner.examples import parse_examples
-from visprog.planner.fit import Fit
+from visprog.planner.fit import Fit, Usage
 from visprog.planner.library import FOLLOW_UPS, SHELVES, corpus
 from visprog.planner.retrieval import StructureIndex
-from visprog.planner.usage import Usage
 from visprog.registry import Registry
+from visprog_modules.backends.llm.trained import BACKWARDS
 
-from .variation import is_clause, joined, mistyped, nouns_in, spoiled, swapped
+from .composing import Composed, Composer, Pattern
+from .variation import any_noun, mistyped, nouns_in, spoiled, swapped
 
 _TURNS = 6
 _NEIGHBOURS = 12
@@ -27,7 +30,9 @@ _FOCUSED, _REPLAYED = 1.2, 0.13  # times an epoch, when some files are in focus:
 _REPAIRS = 0.3  # of lessons, those that end in a mistake and its repair
 _OBJECTIONS = 0.4  # and those that are searched for a right program to which the check objects
 _IN_A_THREAD = 0.25  # of lessons, those whose last requests are asked as follow-ups
-_JOINED_LESSONS = 70
+_COMPOSED_LESSONS = 1.4  # for each lesson from the corpus
+_COMPOSED = {"edit_request": 42, "follow_up": 17, "video": 17, "text": 12, "structure": 5, "two_images": 7}
+_BACKWARDS = 0.16  # of turns, those that are also taught from the program to the request
 _ELLIPSES = ("And {}?", "What about {}?", "and the {}?", "How about {}?", "Same for {}.", "Now {}")
 
 
@@ -36,6 +41,7 @@ class Lesson:
     heading: str
     turns: Sequence[Turn]
     wrong: int | None = None  # the turn whose program is there to be repaired, and is not learnt
+    patterns: Mapping[int, list[Pattern]] = field(default_factory=dict)  # of each composed turn
 
 
 @dataclass(frozen=True)
@@ -94,9 +100,18 @@ class Course:
         self.invented = [module for path in sorted(here.glob("invented_*.txt")) for module in _invented(path)]
         revisions = read_examples(here / "revisions.txt")
         self.revisions = list(zip(revisions[::2], revisions[1::2], strict=True))
-        edits = {name for name, module in self.fit.modules.items() if module.meaning.kind in ("edit", "crop")}
-        one = self.shelves[1].examples
-        self.clauses = [e for e in one if e.program.partition("(")[0] in edits and is_clause(e)]
+        self.composer = Composer(functools.partial(any_noun, self.nouns))
+
+    def lessons(self, seed: int) -> Iterator[Lesson]:
+        """Without end. Each composed lesson is made when it is due, from what the last ones have shown."""
+        draw = random.Random(seed)
+        from_corpus = itertools.chain.from_iterable(map(self.epoch, itertools.count(seed)))
+        while True:
+            composed = draw.random() < _COMPOSED_LESSONS / (1 + _COMPOSED_LESSONS)
+            yield (lesson := self._composed(draw) if composed else next(from_corpus))
+            for request, program in lesson.turns:
+                if lesson.wrong is None and "Again: " not in request and draw.random() < _BACKWARDS:
+                    yield Lesson(BACKWARDS, [Turn(program, request)])
 
     def epoch(self, seed: int) -> list[Lesson]:
         draw, lessons = random.Random(seed), []
@@ -110,7 +125,6 @@ class Course:
                 lessons.append(self._lesson(1, [chain[0], chain[0], chain[-1], chain[-1]], draw))
         for taken in self._passes(self.follow_ups.examples, draw, 2):
             lessons += [self._follow_ups(chain, draw) for chain in self.follow_ups.chains(taken, draw, 4)]
-        lessons += [self._joined(draw) for _ in range(_JOINED_LESSONS)]
         lessons += [self._revision(*pair, draw) for pair in self.revisions]
         for module in self.invented:
             lessons += [
@@ -143,8 +157,8 @@ class Course:
     def _lesson(self, images: int, chain: Sequence[Example], draw: random.Random) -> Lesson:
         turns = [self._varied(example, draw) for example in chain]
         if draw.random() < _IN_A_THREAD:
-            turns[-2:] = [Turn(briefing.as_follow_up(request), program) for request, program in turns[-2:]]
-        heading = briefing.heading(images)
+            turns[-2:] = [Turn(prompts.as_follow_up(request), program) for request, program in turns[-2:]]
+        heading = prompts.heading(images)
         for turn in turns if draw.random() < _OBJECTIONS else ():
             if again := self._repair(turn):  # the check is mistaken, so the program stands
                 return Lesson(
@@ -159,12 +173,24 @@ class Course:
     def _repair(self, turn: Turn) -> str:
         """What the planner would be told of this turn; empty if the check finds nothing."""
         found = self.fit.misfits(*turn) if '"' in turn.assistant else []
-        return briefing.repair(turn.user, " ".join(found), trained=True) if found else ""
+        return prompts.repair(turn.user, " ".join(found), trained=True) if found else ""
 
-    def _joined(self, draw: random.Random) -> Lesson:
-        """Requests of two or three edits, each made of the corpus's single ones."""
-        parts = (draw.sample(self.clauses, draw.choice([2, 2, 2, 3])) for _ in range(4))
-        return self._lesson(1, [joined(edits, draw) for edits in parts], draw)
+    def _composed(self, draw: random.Random) -> Lesson:
+        """Requests of one category. The last comes after its like in the corpus, as in a real prompt."""
+        [category] = draw.choices(list(_COMPOSED), list(_COMPOSED.values()))
+        images, threaded = 1 + (category == "two_images"), category == "follow_up"
+        threads = [self.composer.turns(category, draw) for _ in range(3 if threaded or images == 2 else 5)]
+        shelf = self.follow_ups if threaded else self.shelves[images]
+        alike = draw.choice(shelf.index.nearest(threads[-1][-1].request, 2))
+        question = prompts.as_follow_up(alike.question) if threaded else alike.question
+        threads.insert(-1, [Composed(question, alike.program, [])])
+        turns, patterns = [], {}
+        for thread in threads:
+            for n, (request, program, _) in enumerate(thread):
+                request = mistyped(Example(request, program), draw).question
+                turns.append(Turn(prompts.as_follow_up(request) if n else request, program))
+            patterns[len(turns) - 1] = thread[-1].patterns
+        return Lesson(prompts.heading(images), turns, patterns=patterns)
 
     def _revision(self, edit: Example, follow_up: Example, draw: random.Random) -> Lesson:
         """The two are varied as one, so that they go on speaking of the same things."""
@@ -172,21 +198,21 @@ class Course:
         both = swapped(both, self.nouns, draw)
         (request, then), (program, revised) = both.question.split("\n"), both.program.split("\n")
         shown = [self._varied(e, draw) for e in draw.sample(self.follow_ups.near(follow_up)[:4], 2)]
-        turns = [Turn(briefing.as_follow_up(question), text) for question, text in [*shown, (then, revised)]]
+        turns = [Turn(prompts.as_follow_up(question), text) for question, text in [*shown, (then, revised)]]
         turns.insert(-1, Turn(request, program))
-        return Lesson(briefing.heading(1), turns)
+        return Lesson(prompts.heading(1), turns)
 
     def _follow_ups(self, chain: Sequence[Example], draw: random.Random) -> Lesson:
         turns = [self._varied(example, draw) for example in chain]
-        turns = [Turn(briefing.as_follow_up(question), program) for question, program in turns]
+        turns = [Turn(prompts.as_follow_up(question), program) for question, program in turns]
         simple = [e for e in self.shelves[1].examples if len(re.findall(r'find\("\w+"\)', e.program)) == 1]
         first, second = (self._varied(example, draw) for example in draw.sample(simple, 2))
-        turns.insert(-1, self._varied(draw.choice(self.clauses), draw) if draw.random() < 0.4 else first)
+        turns.insert(-1, first)
         noun = draw.choice(self.nouns)  # "And dogs?" repeats the last question for another noun
-        request = briefing.as_follow_up(draw.choice(_ELLIPSES).format(plural(noun)))
+        request = prompts.as_follow_up(draw.choice(_ELLIPSES).format(plural(noun)))
         if second.assistant.count('"') == 2 and ";" not in second.assistant:
             turns += [second, Turn(request, re.sub(r'find\("\w+"\)', f'find("{noun}")', second.assistant))]
-        return Lesson(briefing.heading(1), turns)
+        return Lesson(prompts.heading(1), turns)
 
     def _plug_in(self, module: Invented, draw: random.Random) -> Lesson:
         """Its examples among the corpus's look-alikes, and at times beside another module's."""
@@ -196,7 +222,7 @@ class Course:
         mixed = [*own[2:], *alike, *(draw.choice(other.examples) for other in others)]
         turns = [self._varied(e, draw) for e in (*own[:2], *draw.sample(mixed, len(mixed)))]
         listed = draw.sample([module, *others], len(others) + 1)
-        heading = briefing.heading(1, [each.entry for each in listed])
+        heading = prompts.heading(1, [each.entry for each in listed])
         if draw.random() < 0.6:  # a new name, which can only be copied
             name = "_".join(draw.sample(self.nouns, draw.choice([1, 2])))
             heading = heading.replace(f"\n{module.name}(", f"\n{name}(")

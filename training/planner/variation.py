@@ -26,20 +26,6 @@ _PURPOSES = (
     "parking dining washing shopping cutting rolling frying watering walking folding sewing ironing filing "
     "fishing sleeping vending loading packing climbing drinking mixing safety traffic potted stuffed"
 )
-_JOINTS = (
-    " and ",
-    " and ",
-    " and ",
-    ", and ",
-    ", then ",
-    " and then ",
-    ", ",
-    "; ",
-    " and also ",
-    ". ",
-    ". Also ",
-)
-_CLAUSE = re.compile(r"(?!(?:Can|Could|Would|If|I|The|Only)\b)[A-Za-z][\w' -]{5,55}\.?")
 _NUMBERS = ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 _GENERIC = {
     "thing",
@@ -62,6 +48,10 @@ def nouns_in(examples: Sequence[Example]) -> list[str]:
     return sorted({noun for example in examples for noun in _sought(example.program)})
 
 
+def any_noun(nouns: Sequence[str], draw: random.Random) -> str:
+    return _coined(nouns, draw) if draw.random() < _COINED else draw.choice(nouns)
+
+
 def swapped(example: Example, nouns: Sequence[str], draw: random.Random) -> Example:
     """Only words that stand both in the request and in the program's strings are changed."""
     said = set(re.findall(r"[a-z]+", example.question.lower()))
@@ -76,27 +66,12 @@ def swapped(example: Example, nouns: Sequence[str], draw: random.Random) -> Exam
             changes |= {word: new, f"{word}s": f"{new}s"}
     for noun in sorted(_sought(example.program)):
         if said & {noun, plural(noun)} and plural(noun) != noun and draw.random() < 0.8:
-            new = _coined(nouns, draw) if draw.random() < _COINED else draw.choice(nouns)
+            new = any_noun(nouns, draw)
             if new not in written and new not in changes.values():
                 changes |= {noun: new, plural(noun): plural(new)}
     question = _replaced(example.question, changes)
     program = STRING.sub(lambda found: _replaced(found[0], changes), example.program)
     return _renumbered(Example(question, program), draw)
-
-
-def is_clause(example: Example) -> bool:
-    """Whether its request is one short command, which can be joined to another."""
-    return bool(_CLAUSE.fullmatch(example.question)) and ";" not in example.program
-
-
-def joined(edits: Sequence[Example], draw: random.Random) -> Example:
-    """One request for several edits."""
-    request = edits[0].question.rstrip(".")
-    for edit in edits[1:]:
-        joint = ", " if edit is not edits[-1] and draw.random() < 0.7 else draw.choice(_JOINTS)
-        opening = edit.question[0].upper() if joint == ". " else edit.question[0].lower()
-        request += joint + opening + edit.question[1:].rstrip(".")
-    return Example(request + draw.choice([".", ""]), "; ".join(edit.program for edit in edits))
 
 
 def mistyped(example: Example, draw: random.Random) -> Example:
