@@ -52,7 +52,7 @@ def test_a_chain_is_printed_as_it_was_written_and_its_steps_compile_to_the_same(
     program = compiled(text)
     assert format_expression(program, SIGNATURES) == text
     assert compiled(format_steps(program)) == program
-    assert not program.unused()
+    assert program.modules == {step.module for step in program.steps}
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,3 @@
-import networkx
 import pytest
 
 from core import SIGNATURES
@@ -76,11 +75,8 @@ def test_a_name_that_is_assigned_again_means_its_latest_value():
     assert format_expression(program, SIGNATURES) == 'count(largest(find("a")))'
 
 
-def test_the_graph_is_the_data_flow_and_unused_steps_are_known():
+def test_a_step_that_the_result_does_not_need_is_not_among_its_modules():
     program = compiled('a = find("a")\nb = ask(image, "Why?")\nn = count(a)')
-    assert networkx.is_directed_acyclic_graph(program.graph)
-    assert set(program.graph.edges) == {("image", "a"), ("image", "b"), ("a", "n")}
-    assert [step.name for step in program.unused()] == ["b"]
     assert program.modules == {"find", "count"}
 
 

@@ -1,7 +1,7 @@
 """The step language: parsing, checking, compiling and printing."""
 
 from .compiler import compile_program
-from .diagnostics import ProgramError
+from .parser import ProgramError
 from .printer import format_constant, format_expression, format_step, format_steps
 from .signature import ALL_INPUTS, INPUT, REQUIRED, THE, Parameter, Signature
 from .steps import (

@@ -7,11 +7,10 @@ from collections.abc import Mapping
 from ..errors import nearest
 from ..values import SCALARS, Type
 from .chains import EDITED, as_columns, canvases
-from .diagnostics import ProgramError, Source
 from .expressions import FormulaChecker, Typed
 from .loops import LoopChecker
 from .operators import CONSTANT, REDUCERS
-from .parser import parse, parse_formula
+from .parser import ProgramError, Source, parse, parse_formula
 from .signature import ALL_INPUTS, INPUT, REQUIRED, THE, Parameter, Signature, settling_module
 from .steps import IMAGES, INPUTS, PICTURES, Constant, Formula, Program, Ref, input_names
 
@@ -103,17 +102,8 @@ class _Compiler(LoopChecker):
         if name in self.signatures:
             raise self.source.error(node, f"{name} is a module, not a value", f"Call it: {name}(...)")
         inputs = [n for n in INPUTS if not self.images or n in input_names(self.images)] + [IMAGES]
-        match = nearest(
-            name,
-            [
-                *(v for v in self.variables if v != EDITED),
-                *inputs,
-                *map(str.upper, inputs),
-                "True",
-                "False",
-                "None",
-            ],
-        )
+        variables = [variable for variable in self.variables if variable != EDITED]
+        match = nearest(name, [*variables, *inputs, *map(str.upper, inputs), "True", "False", "None"])
         hint = f"Did you mean {match}?" if match else f'Assign it first, or put text in quotes: "{name}".'
         raise self.source.error(node, f"{name} is not defined", hint)
 

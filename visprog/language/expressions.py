@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 from ..limits import MAX_LIST_ITEMS, MAX_NESTING, MAX_NUMBER
 from ..values import SCALARS, Type, type_of
-from .diagnostics import ProgramError, Source
 from .operators import IF, LIST, OPERATORS
-from .parser import NUMBER_TOO_LARGE, XOR
+from .parser import NUMBER_TOO_LARGE, XOR, ProgramError, Source
 from .steps import Constant, Operation
 
 _SYMBOLS: dict[type, str] = {

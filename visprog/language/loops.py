@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from ..limits import MAX_LIST_ITEMS, MAX_LOOP_DEPTH
 from ..values import SCALARS, Type, type_of
-from .diagnostics import Source
 from .expressions import ExpressionChecker, Typed
 from .operators import CONSTANT, EACH, LIST, RECORD, REDUCERS, SELECT, operand_names
+from .parser import Source
 from .steps import IMAGES, INPUTS, Body, Constant, Ref, Step
 from .table import Arguments, Scope, StepTable
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from ..limits import MAX_PROGRAM_CHARS
 from ..values import Type
 from .chains import canvas_of, is_optional
-from .diagnostics import ProgramError
 from .operators import COMPARISON, CONSTANT, EACH, IF, LIST, MAX_BY, MIN_BY, OPERATORS, RECORD, REDUCERS
+from .parser import ProgramError
 from .signature import ALL_INPUTS, INPUT, Signature, settling_module
 from .steps import INPUTS, Argument, Body, Constant, Formula, Operation, Program, Ref, Step
 

@@ -3,12 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from ..values import Scalar, Type
-
-if TYPE_CHECKING:
-    import networkx
 
 INPUTS = ("image", "left", "right")
 IMAGES = "images"  # all of the inputs, however many
@@ -139,25 +135,9 @@ class Program:
     @cached_property
     def modules(self) -> frozenset[str]:
         """The modules that the result or its edit depends on."""
-        unused = {step.name for step in self.unused()}
-        used = (inner for step in self.steps if step.name not in unused for inner in step.walk())
-        return frozenset(step.module for step in used if not step.operator)
-
-    @cached_property
-    def graph(self) -> "networkx.DiGraph":
-        """The data flow, with an edge from each value to each step that uses it."""
-        import networkx  # slow to import, and a run does not need it
-
-        graph: networkx.DiGraph = networkx.DiGraph()
-        graph.add_nodes_from(sorted(self.inputs))
-        graph.add_nodes_from((step.name, {"step": step}) for step in self.steps)
-        graph.add_edges_from((name, step.name) for step in self.steps for name in step.needs)
-        return graph
-
-    def unused(self) -> list[Step]:
-        """The steps that neither the result nor its edit depends on."""
-        used = {self.result, self.picture}
+        needed, modules = {self.result, self.picture}, set[str]()
         for step in reversed(self.steps):
-            if step.name in used:
-                used.update(step.needs)
-        return [step for step in self.steps if step.name not in used]
+            if step.name in needed:
+                needed.update(step.needs)
+                modules.update(inner.module for inner in step.walk() if not inner.operator)
+        return frozenset(modules)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from ..limits import MAX_STEPS
 from ..values import Type
-from .diagnostics import Source
+from .parser import Source
 from .steps import IMAGES, INPUTS, Argument, Ref, Step, references
 
 Arguments = tuple[tuple[str, Argument], ...]

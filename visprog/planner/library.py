@@ -12,9 +12,9 @@ from ..registry import Registry
 from ..registry.registry import BUILT_IN
 from ..values import Domain, plural
 from .examples import Example, parse_examples, read_examples
+from .fit import Usage
 from .prompts import prompts_folder
 from .retrieval import StructureIndex, TopicIndex
-from .usage import Usage
 
 log = logging.getLogger("visprog")
 
@@ -29,7 +29,7 @@ _RELATED = 0.25  # how alike in topic a taught example must be to be shown
 def corpus(shelf: str) -> list[Example]:
     """The shipped examples in one folder. The tests check these, so they are not compiled here."""
     paths = sorted((prompts_folder() / "corpus" / shelf).glob("*.txt"))
-    return [example for path in paths for example in read_examples(path)]
+    return [example for path in paths for example in parse_examples(path.read_text("utf-8"), str(path))]
 
 
 @functools.cache

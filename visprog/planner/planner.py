@@ -5,22 +5,21 @@ import re
 import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import astuple, dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..errors import InputError, VisprogError
 from ..language import Program, ProgramError, compile_program, format_constant, format_expression
 from ..registry import Registry
 from ..registry.roles import LLM, Completion, Prompt, Turn
 from ..storage import DiskCache
-from . import briefing
-from .drafts import drafts
+from . import prompts
 from .examples import Example
 from .fit import Fit
 from .grammar import grammar
-from .library import EVIDENCE, FOLLOW_UPS, THOSE, Library, corpus, usage
+from .library import FOLLOW_UPS, Library, corpus, usage
 from .plan import Earlier, Plan, checked_question
-from .prompts import prompt_data
-from .replies import extract_program
+from .replies import read_program
+from .retrieval import drafts
 
 REPAIRS = 2
 TRAINED = "planner"  # the role of a model that has learnt the language; any other is told it
@@ -34,19 +33,6 @@ _OVERRULED_DOUBT = 0.8  # and one that the LLM overruled
 _SURE_TO_OVERRULE = 0.85
 _SURE_TO_EDIT = 0.5
 _AFRESH = re.compile(r"^image;", re.MULTILINE)  # how a follow-up says that it leaves the earlier edits out
-
-
-class _Candidate(NamedTuple):
-    program: Program
-    probability: float | None
-    misfits: tuple[str, ...] = ()
-    overruled: tuple[str, ...] = ()  # findings in spite of which a sure LLM wrote the same program again
-    mendable: bool = False  # being told of its misfits could lead the LLM to a right program
-
-    @property
-    def confidence(self) -> float:
-        doubt = _MISFIT_DOUBT if self.misfits else _OVERRULED_DOUBT if self.overruled else 1.0
-        return doubt * (1.0 if self.probability is None else self.probability)
 
 
 @dataclass(frozen=True)
@@ -76,15 +62,16 @@ class Planner:
         if example := self.library.match(question, images):
             note = f"The program is that of a taught example ({example.origin}), as it stands."
             program = compile_program(example.program, self.registry.signatures, images)
-            plan = Plan(program, question, source=example.question, notes=(note,), role=self.role)
+            plan = Plan(program, question, source=example.question, notes=(note,))
         else:
             plan = self._written(question, images, sample, earlier, still)
         plan = self._continued(plan, earlier.edit, images) if earlier and earlier.edit else plan
-        return replace(plan, refusal=self._refusal(plan.program), seconds=time.perf_counter() - started)
+        seconds = time.perf_counter() - started
+        return replace(plan, role=self.role, refusal=self._refusal(plan.program), seconds=seconds)
 
     def fixed(self, method: str, question: str, images: int, candidates: Sequence[str] = ()) -> Plan:
         """The program of a method that needs no planning, such as asking VQA directly."""
-        methods = prompt_data("methods")
+        methods = prompts.prompt_data("methods")
         question = checked_question(question)
         name = f"{method}_with_candidates" if candidates else method
         if name not in methods["programs"]:
@@ -110,23 +97,24 @@ class Planner:
         library, trained = self.library, self.role == TRAINED
         nearest = self._examples(question, images, earlier)
         shown = {name for example in nearest for name in example.names}
-        modules = [m for m in self.registry.modules.values() if m.planned or m.name in shown]
-        offered = [m.signature for m in modules if not self._remedy(m.name)]
+        runnable = (m for m in self.registry.modules.values() if not self._remedy(m.name))
+        modules = [m for m in runnable if m.planned or m.name in shown]
+        offered = [m.signature for m in modules]
         if trained:
             # A plug-in with no example at all is known by its entry alone.
             listed = library.unfamiliar - (library.exemplified - shown)
-            instructions = briefing.heading(images, (briefing.entry(s) for s in offered if s.name in listed))
+            instructions = prompts.heading(images, (prompts.entry(s) for s in offered if s.name in listed))
         else:
-            instructions = briefing.instructions(images, (s for s in offered if s.name in self._planned))
+            instructions = prompts.instructions(images, (m.signature for m in modules if m.planned))
 
         def turn(example: Example) -> Turn:
             follows = trained and earlier and example in corpus(FOLLOW_UPS)
             return Turn(
-                briefing.as_follow_up(example.question) if follows else example.question, example.program
+                prompts.as_follow_up(example.question) if follows else example.question, example.program
             )
 
         return Prompt(
-            request=briefing.as_follow_up(question) if trained and earlier else question,
+            request=prompts.as_follow_up(question) if trained and earlier else question,
             instructions=instructions,
             core=() if trained else tuple(map(turn, library.core(images))),
             nearest=tuple(map(turn, reversed(nearest))),
@@ -142,10 +130,6 @@ class Planner:
             backend.prepare(self.prompt("?", images))
 
     @property
-    def _planned(self) -> set[str]:
-        return {module.name for module in self.registry.modules.values() if module.planned}
-
-    @property
     def _refusing(self) -> set[str]:
         return {name for name, module in self.registry.modules.items() if module.meaning.kind == "refusal"}
 
@@ -159,73 +143,58 @@ class Planner:
         return list(dict.fromkeys([*taught, *following, *alike]))
 
     def _written(self, question: str, images: int, sample: int, earlier: Earlier | None, still: bool) -> Plan:
-        first = prompt = self.prompt(question, images, earlier)
-        if sample:
-            first = prompt = replace(prompt, temperature=_VOTE_TEMPERATURE, seed=sample)
-        key = json.dumps(["plan", self.llm_key, still, astuple(replace(prompt, drafts=()))])
+        first = self.prompt(question, images, earlier)
+        first = prompt = replace(first, temperature=_VOTE_TEMPERATURE, seed=sample) if sample else first
+        key = json.dumps(["plan", self.llm_key, still, astuple(replace(first, drafts=()))])
         stored = self.cache.get(key) if self.cache else None
         replies = [Completion(*fields) for fields in json.loads(stored)] if stored else []
-        problems: list[str | None] = []
-        candidates: list[_Candidate] = []
+        shown = {turn.user for turn in first.nearest}
+        taught = [example for example in self.library.taught(images) if example.question in shown]
+        context = f"{earlier.question} {earlier.those} {earlier.edit}" if earlier else ""
+        fit = Fit(self.registry.modules, usage(), taught, context, self.library.unfamiliar)
+        attempts: list[tuple[str, str | None]] = []
+        plans: dict[Program, Plan] = {}
         for attempt in range(1 + REPAIRS):
             if attempt == len(replies):
                 replies.append(self.llm.complete(prompt))
             reply = replies[attempt]
             try:
-                program = self._program(reply, images, earlier)
+                program = read_program(reply, self.registry.signatures, images, earlier)
             except ProgramError as error:
-                problems.append(str(error))
+                attempts.append((reply.text, problem := str(error)))
             else:
-                if self._refusals(program) and (reply.probability or 1) < _SURE_TO_REFUSE[attempt]:
-                    problems.append(f"The LLM was not sure enough to refuse ({reply.probability:.2f}).")
-                    barred = self._refusing if attempt else self._refusals(program)
-                    without = self.prompt(question, images, earlier, barred)
-                    prompt = replace(prompt, grammar=without.grammar)
+                barred, problem = self._hasty(program, reply, attempt, still)
+                if barred:
+                    attempts.append((reply.text, problem))
+                    prompt = replace(prompt, grammar=self.prompt(question, images, earlier, barred).grammar)
                     continue
-                timed = {name for name, each in self.registry.modules.items() if each.video == "tracks"}
-                if (
-                    still
-                    and timed & {*program.modules}
-                    and (reply.probability or 1) < _SURE_TO_REFUSE[attempt]
-                ):
-                    problems.append("The LLM was not sure that a request about a photo is about time.")
-                    prompt = replace(prompt, grammar=self.prompt(question, images, earlier, timed).grammar)
-                    continue
-                before = next((each for each in candidates if each.program == program), None)
-                candidate = self._checked(question, program, reply, before, first, images, earlier)
-                candidates.append(candidate)
-                problems.append(" ".join(candidate.misfits) or None)
-                if not candidate.mendable or before:
+                insists, chance = program in plans, reply.probability
+                new = Plan(program, question, probability=chance, confidence=1 if chance is None else chance)
+                plans[program] = self._checked(plans.get(program, new), fit, insists)
+                problem = " ".join(plans[program].misfits)
+                attempts.append((reply.text, problem or None))
+                # A mended program is surer than it should be, so one that is in doubt is not mended.
+                if insists or not problem or self._doubt(new, first):
                     break
-            feedback = briefing.repair(first.request, problems[-1] or "", self.role == TRAINED)
             history = (*prompt.history, Turn(prompt.request, reply.text[:2000] or "(nothing)"))
-            prompt = replace(prompt, history=history, request=feedback)
-        notes = tuple(dict.fromkeys(note for reply in replies for note in reply.notes))
-        attempts = tuple(zip((reply.text for reply in replies), problems, strict=False))
-        if not candidates:
-            cause = (problems[-1] or "").split("\n")[0]
+            again = prompts.repair(first.request, problem, self.role == TRAINED)
+            prompt = replace(prompt, history=history, request=again)
+        if plans:
+            plan = min(plans.values(), key=lambda each: len(each.misfits))
+            if misfits := (*plan.misfits, *filter(None, [self._doubt(plan, first)])):
+                plan = replace(plan, misfits=misfits, confidence=plan.confidence * _MISFIT_DOUBT)
+            if self.cache and not stored:
+                self.cache.put(key, json.dumps([astuple(reply) for reply in replies]).encode())
+        else:
+            cause = problem.split("\n")[0]
             note = (
                 f"Fallback: the LLM wrote no valid program ({cause}), so the question went directly to VQA."
             )
-            direct = self.fixed("fallback", question, images).program
-            return Plan(
-                direct, question, "program", first, attempts, True, notes=(*notes, note), role=self.role
+            plan = Plan(
+                self.fixed("fallback", question, images).program, question, fallback=True, notes=(note,)
             )
-        if self.cache and not stored:
-            self.cache.put(key, json.dumps([astuple(reply) for reply in replies]).encode())
-        best = min(candidates, key=lambda each: len(each.misfits))
-        return Plan(
-            best.program,
-            question,
-            prompt=first,
-            attempts=attempts,
-            cached=bool(stored),
-            probability=best.probability,
-            notes=(*notes, *(f"{each} Asked again, the planner kept it." for each in best.overruled)),
-            misfits=best.misfits,
-            confidence=best.confidence,
-            role=self.role,
-        )
+        notes = (*dict.fromkeys(note for reply in replies for note in reply.notes), *plan.notes)
+        return replace(plan, prompt=first, attempts=tuple(attempts), cached=bool(stored), notes=notes)
 
     def _continued(self, plan: Plan, edit: str, images: int) -> Plan:
         """An edit goes on from the last edited picture, whose steps, and so corrections, it takes over."""
@@ -242,63 +211,39 @@ class Planner:
             return replace(plan, misfits=(*plan.misfits, misfit))
         return replace(plan, program=whole)
 
-    def _program(self, reply: Completion, images: int, earlier: Earlier | None) -> Program:
-        if reply.truncated:
-            raise ProgramError("The reply was cut off before its end.", hint="Write a shorter program.")
+    def _hasty(self, program: Program, reply: Completion, attempt: int, still: bool) -> tuple[set[str], str]:
+        """Modules that the LLM was not sure enough to call, and so must try without; and why."""
+        if reply.probability is None or reply.probability >= _SURE_TO_REFUSE[attempt]:
+            return set(), ""
+        if self._refuses(program):
+            barred = self._refusing if attempt else set(program.modules)
+            return barred, f"The LLM was not sure enough to refuse ({reply.probability:.2f})."
+        timed = {name for name, module in self.registry.modules.items() if module.video == "tracks"}
+        if still and timed & program.modules:
+            return timed, "The LLM was not sure that a request about a photo is about time."
+        return set(), ""
 
-        def compile_text(text: str) -> Program:
-            names = Example("", text).names
-            if text.strip() == EVIDENCE:
-                if not earlier:
-                    raise InputError(
-                        "The request asks about an earlier answer, and there is none. Save a run with "
-                        "--trace FILE.json, and follow up on it with --after FILE.json."
-                    )
-                return compile_program(f'{EVIDENCE} = ""', self.registry.signatures, images)
-            if THOSE in names and f"{THOSE} =" not in text:
-                if not (earlier and earlier.those):
-                    raise InputError(
-                        "The request refers to objects from an earlier answer, and there are none. "
-                        'Name them, as in "How many cups are red?"'
-                    )
-                text = f"{THOSE} = {earlier.those}\n{text}"
-            program = compile_program(text, self.registry.signatures, images)
-            if not program.modules and "images" not in program.inputs:
-                raise ProgramError("The program calls no module, so it never looks at the image.")
-            return program
+    def _checked(self, plan: Plan, fit: Fit, insists: bool) -> Plan:
+        """With what the check finds. The LLM `insists` if it has written this again after hearing that."""
+        if self._refuses(plan.program) or not plan.program.modules:
+            return plan
+        text, question = format_expression(plan.program, self.registry.signatures), plan.question or ""
+        sure = insists and (plan.probability or 0) >= _SURE_TO_OVERRULE
+        overruled = fit.left_out(question, text) if sure else []
+        return replace(
+            plan,
+            misfits=tuple(each for each in fit.misfits(question, text) if each not in overruled),
+            notes=tuple(f"{each} Asked again, the planner kept it." for each in overruled),
+            confidence=plan.confidence * (_OVERRULED_DOUBT if overruled else 1),
+        )
 
-        return extract_program(reply.text, compile_text)
-
-    def _checked(
-        self,
-        question: str,
-        program: Program,
-        reply: Completion,
-        before: _Candidate | None,
-        prompt: Prompt,
-        images: int,
-        earlier: Earlier | None,
-    ) -> _Candidate:
-        """`before` is the same program, if the LLM has now written it again in answer to its findings."""
-        probability = before.probability if before else reply.probability
-        if self._refusals(program) or not program.modules:
-            return _Candidate(program, probability)
-        shown = {turn.user for turn in prompt.nearest}
-        taught = [example for example in self.library.taught(images) if example.question in shown]
-        context = f"{earlier.question} {earlier.those} {earlier.edit}" if earlier else ""
-        fit = Fit(self.registry.modules, usage(), taught, context, self.library.unfamiliar)
-        text = format_expression(program, self.registry.signatures)
-        insists = before and (probability or 0) >= _SURE_TO_OVERRULE
-        overruled = tuple(fit.left_out(question, text)) if insists else ()
-        found = [each for each in fit.misfits(question, text) if each not in overruled]
-        mendable = bool(found)
-        if probability is not None and probability < _SURE_TO_EDIT:
-            wanted = (name for turn in prompt.nearest[-2:] for name in Example(*turn).names)
-            if remedy := next(filter(None, map(self._remedy, wanted)), ""):
-                found, mendable = [*found, remedy], False
-            elif program.edit and self.role == TRAINED:
-                found.append("The planner is not sure which edit is meant.")
-        return _Candidate(program, probability, tuple(found), overruled, mendable)
+    def _doubt(self, plan: Plan, prompt: Prompt) -> str:
+        """What keeps a program from running as asked, if the LLM was far from sure of it."""
+        if plan.probability is None or plan.probability >= _SURE_TO_EDIT or self._refuses(plan.program):
+            return ""
+        wanted = (name for turn in prompt.nearest[-2:] for name in Example(*turn).names)
+        unsure = "The planner is not sure which edit is meant." if plan.program.edit else ""
+        return next(filter(None, map(self._remedy, wanted)), unsure if self.role == TRAINED else "")
 
     def _remedy(self, name: str) -> str:
         """Why a module cannot run here and what to do about it; empty if it can."""
@@ -306,13 +251,12 @@ class Planner:
         lacking = [role for role in module.injected.values() if role in self.unavailable] if module else []
         return f"A request like this needs {name}(). {self.unavailable[lacking[0]]}" if lacking else ""
 
-    def _refusals(self, program: Program) -> list[str]:
-        """The program's module, if refusing is all that it does."""
-        names = list(program.modules)
-        return names if len(names) == 1 and names[0] in self._refusing else []
+    def _refuses(self, program: Program) -> bool:
+        """Whether refusing is all that it does."""
+        return len(program.modules) == 1 and program.modules <= self._refusing
 
     def _refusal(self, program: Program) -> str:
-        for name in self._refusals(program):
+        for name in program.modules if self._refuses(program) else ():
             try:
                 self.registry.modules[name]()
             except VisprogError as error:

@@ -1,4 +1,4 @@
-"""Choosing the examples nearest to a request: by its structure, or by its topic."""
+"""Choosing the examples nearest to a request: by its structure or its topic, and adapting them to it."""
 
 import functools
 import math
@@ -10,9 +10,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..values import Domain, singular
+from ..language import format_constant
+from ..values import Domain, singular, to_number, to_text
 from ..values.convert import read_number
-from .examples import Example
+from .examples import STRING, Example
 from .prompts import prompt_data
 
 CONTENT, NUMBER = "_", "#"
@@ -52,11 +53,6 @@ def outline(question: str, domain: Domain | None = None) -> list[tuple[str, str]
         else:
             pieces.append((form, word))
     return pieces
-
-
-def phrases(question: str, domain: Domain | None = None) -> list[str]:
-    """What the question is about: each run of content words, in the singular."""
-    return [singular(text) for form, text in outline(question, domain) if form == CONTENT]
 
 
 @functools.cache
@@ -157,3 +153,34 @@ class TopicIndex:
         own = self.domain.words if self.domain else ()
         words = [f" {word} " for word in words_of(text) if _form(word) == CONTENT and word not in own]
         return {word[n : n + 4]: 1.0 for word in words for n in range(len(word) - 3)}
+
+
+def drafts(question: str, nearest: Sequence[Example], domain: Domain | None) -> tuple[str, ...]:
+    """Guesses at the program, for the LLM to check many tokens a pass. They change only its speed."""
+    pieces = outline(question, domain)
+    phrases = (singular(text) for form, text in pieces if form == CONTENT)
+    finds = [f'find("{phrase}")' for phrase in phrases]
+    adapted = [_adapt(example, question, pieces, domain) for example in nearest[:4]]
+    return (*adapted, *finds, f'ask(image, "{question}")')
+
+
+def _adapt(example: Example, question: str, pieces: list[tuple[str, str]], domain: Domain | None) -> str:
+    """The example's program with its question's phrases and numbers replaced by this question's, in order."""
+    own = outline(example.question, domain)
+
+    def swaps(kind: str) -> list[tuple[str, str]]:
+        old, new = ([text for form, text in side if form == kind] for side in (own, pieces))
+        return list(zip(old, new, strict=False))
+
+    nouns = {singular(old): singular(new) for old, new in reversed(swaps(CONTENT))}
+    numbers = {
+        to_text(to_number(old)): to_text(to_number(new)) for old, new in swaps(NUMBER) if len(new) < 12
+    }
+
+    def swap(match: re.Match[str]) -> str:
+        if match[0].isdigit():
+            return numbers.get(match[0], match[0])
+        text = match[0][1:-1]
+        return format_constant(question if text == example.question else nouns.get(text, text))
+
+    return re.sub(rf"{STRING.pattern}|\b\d+\b", swap, example.program)

@@ -2,22 +2,29 @@
 
 import functools
 import re
-from collections.abc import Collection
-from itertools import accumulate, islice, takewhile
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from llguidance import LLMatcher, LLTokenizer, grammar_from
 
 from visprog import BackendError, Completion, Prompt, singular
 
-from .drafts import Drafts
 from .runner import Runner
 
-_LONGEST_GUESS = 400  # bytes
+_MATCHED = range(6, 1, -1)  # how many of the reply's last tokens a draft must have, to be guessed from
+_GUESSED = 4  # tokens at a time. Each adds a fifth to the time of a pass
 _GOOD_REASON = 4.0  # the lead in logits that it takes to end a word otherwise than the request does
 _STOPPING_SHORT = 5  # times that, to leave off its last letter: "couche" is no singular of "couches"
-_RIVALS = 12
+_LIKELIEST = 12  # tokens, among which one that copies the request is favoured
 _WORD = re.compile("[a-z]+")
+
+
+class Opening(NamedTuple):
+    """The first tokens of a reply."""
+
+    probability: float = 1.0
+    tokens: tuple[int, ...] = ()
 
 
 class Decoder:
@@ -27,45 +34,56 @@ class Decoder:
         self._tokenizer = LLTokenizer(tokenizer, n_vocab=runner.vocabulary, eos_token=ends)
         self._compiled = functools.lru_cache(maxsize=8)(self._compile)
 
-    def decode(self, prompt: Prompt, pending: list[int], start: int) -> Completion:
-        """The reply, given a KV cache filled up to `start` and the prompt's remaining tokens.
+    def decode(
+        self, prompt: Prompt, pending: list[int], start: int, opening: Opening | None = None
+    ) -> tuple[Completion, list[Opening]]:
+        """The reply, given a KV cache filled up to `start` and the tokens that are still to be read.
 
-        Every token is chosen from the model's own logits. A right guess only saves the pass that would
-        have computed the next ones.
+        With it comes the second best choice at each of its tokens. Every token is chosen from the model's
+        own logits. A right guess only saves the pass that would have computed the next ones.
         """
+        probability, tokens = opening or Opening()
+        reply, passed_over = list(tokens), list[Opening]()
         matcher = None if prompt.grammar is None else self._compiled(prompt.grammar).deep_copy()
-        drafts = Drafts(prompt.drafts)
+        drafts = [self._tokenizer.tokenize_bytes(draft.encode(errors="replace")) for draft in prompt.drafts]
         random = np.random.default_rng(prompt.seed % 2**64)
         limit = min(prompt.max_tokens, self._runner.context - start - len(pending))
-        reply: list[int] = []
-        probability = 1.0
         said = _words(" ".join([prompt.request, *(turn.user for turn in prompt.history)]))
 
-        def finish(truncated: bool) -> Completion:
-            text = self._tokenizer.decode_bytes(reply).replace(b"\xff", b"").decode(errors="replace")
-            return Completion(text, truncated, probability)
+        def finish(truncated: bool = False) -> tuple[Completion, list[Opening]]:
+            text = self._tokenizer.decode_bytes([token for token in reply if token not in self._ends])
+            text = text.replace(b"\xff", b"")  # llguidance's mark before a special token
+            return Completion(text.decode(errors="replace"), truncated, probability), passed_over
 
+        def ends_with(new: Sequence[int]) -> bool:
+            if new[-1] in self._ends or matcher is None:
+                return new[-1] in self._ends
+            matcher.consume_tokens(list(new))
+            _check(matcher)
+            return matcher.is_stopped()
+
+        if reply and ends_with(reply):
+            return finish()
         while True:
-            guess = self._guess(reply, drafts, matcher)[: limit - len(reply)]
+            guess = _guess(reply, drafts, matcher)[: max(limit - len(reply), 0)]
             rows = self._runner.forward(pending + guess, start, len(guess) + 1)
             start += len(pending)
             for logits, guessed in zip(rows, [*guess, None], strict=True):
                 if self._fluent:
                     self._favour_copying(logits, reply, said)
-                token, chance = _choose(logits, matcher, prompt.temperature, random)
-                if self._fluent:
-                    chance = float(1 / np.exp(np.minimum(logits - logits[token], 80)).sum())
+                allowed = _allowed(matcher, len(logits))
+                chances = _softmax(logits)[allowed] if self._fluent else _softmax(logits[allowed])
+                noise = prompt.temperature * random.gumbel(size=len(allowed)) if prompt.temperature else 0
+                best = np.argmax(logits[allowed] + noise)
+                token, chance, chances[best] = int(allowed[best]), float(chances[best]), 0
                 if token not in self._ends and len(reply) >= limit:
                     return finish(truncated=True)
+                second = int(allowed[chances.argmax()])
+                passed_over.append(Opening(probability * float(chances.max()), (*reply, second)))
                 probability *= chance
-                if token in self._ends:
-                    return finish(truncated=False)
                 reply.append(token)
-                if matcher is not None:
-                    matcher.consume_token(token)
-                    _check(matcher)
-                    if matcher.is_stopped():
-                        return finish(truncated=False)
+                if ends_with([token]):
+                    return finish()
                 if token != guessed:
                     break
                 start += 1
@@ -82,7 +100,7 @@ class Decoder:
         pieced = len(begun[0]) > len(self._tokenizer.decode_str(reply[-1:]))
         lead = _GOOD_REASON * (_STOPPING_SHORT if pieced and max(map(len, endings)) == 1 else 1)
         onward = (token for ending in endings for token in self._tokenizer.tokenize_str(ending)[:1])
-        for token in {*np.argpartition(-logits, _RIVALS)[:_RIVALS].tolist(), *onward}:
+        for token in {*np.argpartition(-logits, _LIKELIEST)[:_LIKELIEST].tolist(), *onward}:
             piece = self._tokenizer.decode_str([token]).lower()
             letters = match[0] if (match := _WORD.match(piece)) else ""
             fits = any(e.startswith(letters) for e in endings) if letters == piece else letters in endings
@@ -96,44 +114,43 @@ class Decoder:
         _check(matcher)
         return matcher
 
-    def _guess(self, reply: list[int], drafts: Drafts, matcher: LLMatcher | None) -> list[int]:
-        """The tokens that the grammar forces next and then the drafts' likeliest, as far as they pay."""
-        forced = []
-        if matcher is not None and (forced := matcher.compute_ff_tokens()):
-            matcher = matcher.deep_copy()
-            matcher.consume_tokens(forced)
-        cost = self._runner.cost
-        following = drafts.following(self._tokenizer.decode_bytes(reply + forced))
-        likely = list(takewhile(lambda pair: pair[1] > cost.token, islice(following, _LONGEST_GUESS)))
-        tokens = self._tokenizer.tokenize_bytes(bytes(byte for byte, _ in likely))
-        if matcher is not None:
-            tokens = tokens[: matcher.validate_tokens(tokens)]
-        stops = accumulate(len(self._tokenizer.decode_bytes([token])) for token in tokens)
-        passes_saved = len(forced) + sum(likely[min(stop, len(likely)) - 1][1] for stop in stops)
-        guess = forced + tokens
-        overhead = cost.several if reply else 0  # the first pass has the request's tokens anyway
-        return guess if passes_saved > overhead + cost.token * len(guess) else []
+
+def _guess(reply: list[int], drafts: Sequence[list[int]], matcher: LLMatcher | None) -> list[int]:
+    """The tokens that the grammar forces next, and then those of a draft that the reply is copying."""
+    forced = matcher.compute_ff_tokens() if matcher else []
+    guess = forced + _following(reply + forced, drafts)
+    guess = guess[: matcher.validate_tokens(guess)] if matcher else guess
+    return guess if len(guess) > 1 else []  # a pass over several tokens takes slower kernels
+
+
+def _following(reply: list[int], drafts: Sequence[list[int]]) -> list[int]:
+    if drafts and drafts[0][: len(reply)] == reply:  # a guess at the whole reply, and right so far
+        return drafts[0][len(reply) :]
+    for length in _MATCHED:
+        for draft in drafts:
+            for end in range(length, len(draft)):
+                if draft[end - length : end] == reply[-length:]:
+                    return draft[end : end + _GUESSED]
+    return []
 
 
 def _words(text: str) -> set[str]:
     return {form for word in _WORD.findall(text.lower()) for form in (word, singular(word))}
 
 
-def _choose(
-    logits: np.ndarray, matcher: LLMatcher | None, temperature: float, random: np.random.Generator
-) -> tuple[int, float]:
-    """A token that the grammar allows, and its probability among those at temperature 1."""
-    allowed = np.arange(len(logits))
-    if matcher is not None:
-        mask = np.frombuffer(matcher.compute_bitmask(), np.uint8)
-        _check(matcher)
-        allowed = np.flatnonzero(np.unpackbits(mask, count=len(logits), bitorder="little"))
-    scores = logits[allowed] - logits[allowed].max()
-    if np.isnan(scores).any():
+def _allowed(matcher: LLMatcher | None, vocabulary: int) -> np.ndarray:
+    if matcher is None:
+        return np.arange(vocabulary)
+    mask = np.frombuffer(matcher.compute_bitmask(), np.uint8)
+    _check(matcher)
+    return np.flatnonzero(np.unpackbits(mask, count=vocabulary, bitorder="little"))
+
+
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    weights = np.exp(logits - logits.max())
+    if np.isnan(total := weights.sum()):
         raise BackendError("The LLM's output is not a number. Try --precision fp32.")
-    noise = temperature * random.gumbel(size=len(scores)) if temperature > 0 else 0
-    best = np.argmax(scores + noise)
-    return int(allowed[best]), float(np.exp(scores[best]) / np.exp(scores).sum())
+    return weights / total
 
 
 def _check(matcher: LLMatcher) -> None:

@@ -13,8 +13,7 @@ from ..loading.options import Number, OneOf, read_options
 from ..onnx.llama_shape import llama_shape
 from .chat_format import ChatFormat, Sections, read_settings
 from .decoding import Decoder
-from .prompt_cache import PASS_TOKENS, PromptCache
-from .runner import Runner
+from .runner import PASS_TOKENS, PromptCache, Runner
 
 
 class LocalLLM:
@@ -38,13 +37,12 @@ class LocalLLM:
     def complete(self, prompt: Prompt) -> Completion:
         sections = self._sections(prompt)
         with self._lock:
-            self.runner.reserve(sections.length)
             self._cache.place(sections.fixed)
             start, tail = len(sections.fixed), sections.tail
             while len(tail) > PASS_TOKENS:
                 self.runner.forward(tail[:PASS_TOKENS], start, 1)
                 start, tail = start + PASS_TOKENS, tail[PASS_TOKENS:]
-            return self._decoder.decode(prompt, tail, start)
+            return self._decoder.decode(prompt, tail, start)[0]
 
     def prepare(self, prompt: Prompt) -> None:
         """Encode the prompt's instructions and core now, so that no request waits for them."""

@@ -10,14 +10,13 @@ from ..loading.conversions import kept
 from ..onnx.llama import write_graph
 from ..onnx.llama_shape import LlamaShape
 from ..onnx.store import session_options
-from .runner import PassCost, fingerprint
+from .runner import fingerprint
 
 _GRAPH_VERSION = 1
 _SPARE = 256  # positions of KV cache beyond those needed, as growing it means copying it
 
 
 class OnnxRunner:
-    cost = PassCost(several=0.7, token=0.2)
     storable = True
 
     def __init__(
@@ -44,7 +43,7 @@ class OnnxRunner:
         empty = np.empty((2, shape.kv_heads, 0, shape.head_size), np.float32)
         self._layers = [empty] * shape.layers  # the keys and values of each
 
-    def reserve(self, length: int) -> None:
+    def _reserve(self, length: int) -> None:
         for index, old in enumerate(self._layers):
             if old.shape[2] >= length:
                 continue
@@ -57,7 +56,7 @@ class OnnxRunner:
     ) -> np.ndarray:
         """A model that sees takes `seen`: an embedding for each token, read where it is the image token."""
         length = start + len(tokens)
-        self.reserve(length)
+        self._reserve(length)
         for index, part in enumerate(part for layer in self._layers for part in layer):
             # Past and present are the same memory, so a pass appends in place.
             place = ("cpu", 0, np.float32, (1, *part.shape), part.ctypes.data)
@@ -83,7 +82,7 @@ class OnnxRunner:
 
     def write(self, cache: np.ndarray, start: int) -> None:
         stop = start + cache.shape[3]
-        self.reserve(stop)
+        self._reserve(stop)
         for layer, stored in zip(self._layers, cache, strict=True):
             layer[:, :, start:stop] = stored
 

@@ -11,7 +11,7 @@ from transformers import DynamicCache
 from visprog import BackendConfig, BackendError
 
 from ..loading.pretrained import array, load_model
-from .runner import PassCost, fingerprint
+from .runner import fingerprint
 
 _STORABLE = ("llama", "mistral", "qwen2", "qwen3")
 
@@ -26,14 +26,10 @@ class TorchRunner:
         self.identity = fingerprint(source, device, str(dtype))
         self.vocabulary: int = settings.vocab_size
         self.context: int = getattr(settings, "max_position_embeddings", 2048)
-        self.cost = PassCost(several=1, token=0.1) if device == "cpu" else PassCost(several=0, token=0.02)
         self.storable = settings.model_type in _STORABLE
         self._cache = DynamicCache()  # without a configuration it keeps every position, so it can be cut back
         renamed = "cache" in inspect.signature(self._model.forward).parameters  # during transformers 5
         self._arguments = {"cache" if renamed else "past_key_values": self._cache, "use_cache": True}
-
-    def reserve(self, length: int) -> None:
-        """transformers copies its cache on every pass, so there is nothing to set aside."""
 
     @torch.inference_mode()
     def forward(self, tokens: Sequence[int], start: int, wanted: int) -> np.ndarray:
