@@ -13,7 +13,7 @@ from camera_files import raw_file
 from PIL.ExifTags import GPS, IFD, Base
 
 from visprog import Image, InputError
-from visprog.values.loading.metadata import kept_exif
+from visprog.values import kept_exif
 
 NOISE = PIL.Image.fromarray(np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8))
 JPEGS = [{}, {"progressive": True}, {"restart_marker_blocks": 1}, {"quality": 100, "subsampling": 0}]

@@ -8,9 +8,8 @@ from .english import plural, singular, with_article
 from .geometry import Box, Mask
 from .groups import Answers, Images, Item, Items
 from .image import Image
-from .loading.loader import IMAGE_SUFFIXES, ImageSource
-from .loading.metadata import kept_exif
-from .loading.refusals import IMAGE_SIGNATURE
+from .loading.loader import IMAGE_SUFFIXES, ImageSource, kept_exif
+from .loading.unreadable import IMAGE_SIGNATURE
 from .objects import Object, Objects
 from .printed import Printed, printed, printed_in
 from .scene import Scene, SceneObject

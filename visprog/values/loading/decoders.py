@@ -16,7 +16,7 @@ import PIL.ImageFile
 from ... import limits
 from .conversion import Converter
 from .raw import INSTALL_RAW, can_develop, develop, is_raw, read_tags
-from .refusals import DAMAGED, HEIF, Unreadable, check_size, not_an_image, too_large
+from .unreadable import DAMAGED, HEIF, Unreadable, check_size, not_an_image, too_large
 
 T = TypeVar("T")
 

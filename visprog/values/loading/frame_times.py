@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from ..tracks import clock
-from .refusals import DAMAGED, Unreadable
+from .unreadable import DAMAGED, Unreadable
 
 _TRIAL = 48  # packets that are decoded to learn whether the file's own times can be believed
 _BROADCAST = ("mpegts", "mpeg")  # their parts can be joined end to end, each with its own clock

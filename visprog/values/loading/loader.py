@@ -1,5 +1,6 @@
-"""The one image loader: any source to upright 8-bit sRGB pixels."""
+"""The one image loader: any source to upright 8-bit sRGB pixels, and when and where the photo was taken."""
 
+import contextlib
 import io
 import os
 import re
@@ -10,18 +11,19 @@ from typing import IO
 
 import numpy as np
 import PIL.Image
+from PIL.ExifTags import IFD, Base
 
-from ... import limits
 from ...errors import InputError, VisprogError, describe_os_error, nearest
 from .conversion import array_to_bytes
 from .decoders import IMAGE_SUFFIXES, decode_file, decode_picture, read_exif
-from .metadata import date_taken
-from .refusals import Unreadable, check_size
-
-__all__ = ["IMAGE_SUFFIXES", "ImageSource", "Loaded", "load", "storable"]
+from .unreadable import Unreadable, check_bytes, check_size
 
 ImageSource = str | os.PathLike[str] | bytes | IO[bytes] | PIL.Image.Image | np.ndarray
 Decoded = tuple[np.ndarray, datetime | None]
+_DATE_TAGS = (
+    *(Base.DateTimeOriginal, Base.OffsetTimeOriginal, Base.SubsecTimeOriginal),
+    *(Base.DateTimeDigitized, Base.OffsetTimeDigitized, Base.OffsetTime),
+)
 
 
 @dataclass(frozen=True)
@@ -54,10 +56,10 @@ def storable(name: str) -> str:
 
 def _from_memory(source: object, notes: list[str], name: str) -> Decoded:
     if isinstance(source, bytes | bytearray | memoryview):
-        _check_bytes(memoryview(source).nbytes)
+        check_bytes(memoryview(source).nbytes)
         return _from_file(io.BytesIO(source), notes, name)
     if isinstance(source, PIL.Image.Image):
-        return decode_picture(source, notes), read_exif(source, date_taken)
+        return decode_picture(source, notes), read_exif(source, _date_taken)
     if isinstance(source, np.ndarray):
         return _from_array(source, notes), None
     if isinstance(source, io.BufferedIOBase | io.RawIOBase):
@@ -69,7 +71,7 @@ def _from_memory(source: object, notes: list[str], name: str) -> Decoded:
 
 
 def _from_file(file: IO[bytes], notes: list[str], name: str) -> Decoded:
-    return decode_file(file, notes, name), read_exif(file, date_taken)
+    return decode_file(file, notes, name), read_exif(file, _date_taken)
 
 
 def _from_stream(stream: io.BufferedIOBase | io.RawIOBase, notes: list[str], name: str) -> Decoded:
@@ -79,7 +81,7 @@ def _from_stream(stream: io.BufferedIOBase | io.RawIOBase, notes: list[str], nam
             raise Unreadable("it is a terminal. Pipe an image into the command, or name a file.")
         while chunk := stream.read(1 << 20):  # a pipe's size is known only by reading it
             data.write(chunk)
-            _check_bytes(data.tell())
+            check_bytes(data.tell())
     except (OSError, ValueError) as error:
         raise Unreadable(f"reading it failed ({error}). Save the image to a file first.") from error
     if not data.tell():
@@ -102,7 +104,7 @@ def _from_path(path: str, notes: list[str]) -> Decoded:
                 return _from_stream(pipe, notes, path)
         if not stat.S_ISREG(status.st_mode):
             raise Unreadable("it is a device, not a file. Save the image to a file first.")
-        _check_bytes(status.st_size)
+        check_bytes(status.st_size)
         with open(path, "rb") as file:
             return _from_file(file, notes, path)
     except OSError as error:
@@ -131,15 +133,6 @@ def _missing_hint(path: str) -> str:
     return f"Did you mean {by_stem[match]}?" if match else "Check the path."
 
 
-def _check_bytes(size: int) -> None:
-    if not size:
-        raise Unreadable("the file is empty (0 bytes).")
-    if size > limits.MAX_IMAGE_BYTES:
-        raise Unreadable(
-            f"{size:,} bytes is over the limit of {limits.MAX_IMAGE_BYTES:,}. Scale it down first."
-        )
-
-
 def _from_array(array: np.ndarray, notes: list[str]) -> np.ndarray:
     if array.dtype.kind not in "buif":
         raise Unreadable(f"the array holds {array.dtype} values, but must hold real numbers or truth values.")
@@ -159,3 +152,35 @@ def _from_array(array: np.ndarray, notes: list[str]) -> np.ndarray:
     if channels == 3:
         return np.array(samples, order="C", copy=True if samples is array else None)
     return decode_picture(PIL.Image.fromarray(samples[..., 0] if channels == 1 else samples), notes)
+
+
+def _date_taken(exif: PIL.Image.Exif) -> datetime | None:
+    """By the camera's own clock, so with no time zone."""
+    for written in (exif.get_ifd(IFD.Exif).get(Base.DateTimeOriginal), exif.get(Base.DateTime)):
+        # The standard is "2024:05:03 14:02:11", but programs write dashes and slashes too.
+        numbers = [int(digits) for digits in re.findall(r"\d{1,4}", str(written))[:6]]
+        with contextlib.suppress(ValueError, TypeError):  # a camera with no clock writes zeros or blanks
+            return datetime(*numbers)  # type: ignore[arg-type]
+    return None
+
+
+def kept_exif(path: str | os.PathLike[str]) -> bytes:
+    """A photo's date and place, for Pillow's `save(exif=...)`. Empty if the file gives neither."""
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        return read_exif(file, _date_and_place) or b""
+    return b""
+
+
+def _date_and_place(exif: PIL.Image.Exif) -> bytes:
+    """An EXIF block with nothing else in it: a thumbnail or a maker's note can hold the unedited picture."""
+    kept = PIL.Image.Exif()
+    if Base.DateTime in exif:
+        kept[Base.DateTime] = exif[Base.DateTime]
+    if dates := {tag: value for tag, value in exif.get_ifd(IFD.Exif).items() if tag in _DATE_TAGS}:
+        kept[IFD.Exif] = dates
+    if place := exif.get_ifd(IFD.GPSInfo):
+        kept[IFD.GPSInfo] = place
+    if not kept:
+        return b""
+    kept[Base.Orientation] = 1  # the loader has turned the pixels upright
+    return kept.tobytes()

@@ -10,7 +10,7 @@ import numpy as np
 import PIL.Image
 from PIL.ExifTags import IFD, Base
 
-from .refusals import DAMAGED, Unreadable, check_size
+from .unreadable import DAMAGED, Unreadable, check_size
 
 RAW_SUFFIXES = frozenset(
     f".{suffix}"

@@ -13,7 +13,7 @@ import numpy as np
 from ...errors import InputError, describe_os_error
 from ..tracks import clock
 from .frame_times import Timeline, decoded, packets_of, place_of, read_timeline
-from .refusals import DAMAGED, Unreadable, check_size
+from .unreadable import DAMAGED, Unreadable, check_size
 
 _SUFFIXES = "mp4 m4v mov 3gp 3g2 mkv webm avi mts m2ts m2t ts mpg mpeg vob mod tod wmv asf flv ogv mxf dv"
 VIDEO_SUFFIXES = frozenset(f".{suffix}" for suffix in f"{_SUFFIXES} h264 264 h265 hevc".split())

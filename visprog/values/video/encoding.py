@@ -153,25 +153,20 @@ class _Sound:
         import av
 
         index = packet.stream.index
-        stream = self.streams[index]
+        stream, layout = self.streams[index], self.streams[index].codec_context.layout
         with contextlib.suppress(av.InvalidDataError):
             for frame in packet.decode():
                 kind = frame.format.name, frame.layout.name, frame.rate
                 if not self.resamplers[index] or self.resamplers[index][0] != kind:
-                    self.resamplers[index] = (
-                        kind,
-                        av.AudioResampler("fltp", stream.codec_context.layout, _SAMPLE_RATE),
-                    )
+                    self.resamplers[index] = kind, av.AudioResampler("fltp", layout, _SAMPLE_RATE)
                 frame.pts = None
                 late = round(time * _SAMPLE_RATE - self.ends.get(index, 0))
                 if late < -_SAMPLE_RATE // 20 and packet.pts is not None:
                     return
                 parts = [part.to_ndarray() for part in self.resamplers[index][1].resample(frame)]
-                silence = np.zeros(
-                    (stream.codec_context.channels, late * (late > _SAMPLE_RATE // 50)), np.float32
-                )
+                silence = np.zeros((layout.nb_channels, late * (late > _SAMPLE_RATE // 50)), np.float32)
                 for samples in (each for each in (silence, *parts) if each.size):
-                    sound = av.AudioFrame.from_ndarray(samples, "fltp", stream.codec_context.layout.name)
+                    sound = av.AudioFrame.from_ndarray(samples, "fltp", layout.name)
                     sound.rate, sound.pts = _SAMPLE_RATE, int(self.ends.get(index, 0))
                     self.ends[index] = sound.pts + sound.samples
                     self.out.mux(stream.encode(sound))

@@ -15,7 +15,7 @@ import numpy as np
 from ...errors import InputError
 from ..geometry import BoxLike
 from ..image import Image, undecoded
-from ..loading.loader import ImageSource
+from ..loading.loader import ImageSource, storable
 from ..loading.video import VIDEO_SUFFIXES, Clip
 from ..tracks import Span, clock, spans_text, united, within
 from .encoding import CODECS, write_clip
@@ -45,7 +45,7 @@ class Video(Image):
         if not isinstance(source, str | os.PathLike):
             raise InputError(f"A video is read from a file. Give its path, not {type(source).__name__}.")
         clip, notes = Clip(os.path.expanduser(source)), list[str]()
-        name = (name or os.path.basename(clip.path)).encode(errors="replace").decode()
+        name = storable(name or os.path.basename(clip.path))
         with open(clip.path, "rb") as file:
             identity = hashlib.file_digest(file, "sha256").hexdigest()[:32]
         times, lock = clip.timeline.times, threading.Lock()
@@ -53,7 +53,6 @@ class Video(Image):
             time, pixels = (middle := float(times[len(times) // 2])), clip.frame(middle, notes)
         except InputError:
             time, pixels = 0.0, clip.frame(0.0, notes)
-
         size = pixels.shape[1], pixels.shape[0]
 
         def decode(number: int) -> Image:
@@ -66,16 +65,8 @@ class Video(Image):
             return undecoded(functools.partial(decode, number), size, digest, name=title)
 
         frames, whole = functools.lru_cache(2)(frame), ((0.0, clip.timeline.end),)
-        return cls(
-            pixels,
-            name,
-            (*clip.notes, *notes),
-            clip=clip,
-            frames=frames,
-            identity=identity,
-            time=time,
-            spans=whole,
-        )
+        told = (*clip.notes, *notes)
+        return cls(pixels, name, told, clip=clip, frames=frames, identity=identity, time=time, spans=whole)
 
     @property
     def digest(self) -> str:

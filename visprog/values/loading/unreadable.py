@@ -1,4 +1,4 @@
-"""Why a file cannot be used as an image."""
+"""Why a file cannot be used as an image or a video."""
 
 import re
 
@@ -21,6 +21,15 @@ DAMAGED = "the file is truncated or damaged. Copy or download it again."
 
 class Unreadable(Exception):
     """Why an image cannot be used, as the end of a sentence that names it."""
+
+
+def check_bytes(size: int) -> None:
+    if not size:
+        raise Unreadable("the file is empty (0 bytes).")
+    if size > limits.MAX_IMAGE_BYTES:
+        raise Unreadable(
+            f"{size:,} bytes is over the limit of {limits.MAX_IMAGE_BYTES:,}. Scale it down first."
+        )
 
 
 def check_size(width: int, height: int) -> None:
