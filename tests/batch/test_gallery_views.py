@@ -69,7 +69,7 @@ def test_keys_work_after_a_click_in_the_report(open_with):
     page.keyboard.press("ArrowRight")
     report.get_by_text("2.png").filter(visible=True).first.click()
     page.keyboard.press("Escape")
-    page.locator("#viewer").wait_for(state="hidden")
+    page.locator("#opened").wait_for(state="hidden")
 
 
 def test_a_timeline_joins_frames_with_one_answer_and_opens_them(open_with):
@@ -86,7 +86,7 @@ def test_a_timeline_joins_frames_with_one_answer_and_opens_them(open_with):
     stretch.click(position={"x": stretch.bounding_box()["width"] * 0.75, "y": 10})
     assert page.inner_text("#name") == "3.png"
     page.go_back()
-    page.locator("#viewer").wait_for(state="hidden")
+    page.locator("#opened").wait_for(state="hidden")
     assert "index.html" in page.url
 
 

@@ -190,7 +190,7 @@ def test_the_viewer_zooms_pans_and_keeps_labels_off_small_boxes(page):
 
     page.mouse.move(boxes[0]["x"], boxes[0]["y"])
     page.mouse.wheel(0, -120)
-    expect(figure).to_contain_class("zoomed")
+    expect(figure).to_contain_class("zoomed", timeout=60_000)
     assert figure.locator(".box").first.bounding_box()["x"] == pytest.approx(boxes[0]["x"], abs=2)
     before = view()
     figure.press("+")

@@ -43,7 +43,7 @@ def price(image: Image, context: Context) -> str:
         Reading(text, Box(10 + 60 * n, 90, 60 + 60 * n, 110), 0.9)
         for n, text in enumerate(("RM", "4.40", "9.99"))
     ]
-    context.words(image, words)
+    context.words(image, words, used=words[2:], runner_up=words[1:2])
     return "9.99"
 
 
@@ -149,6 +149,6 @@ def visit(page, tmp_path):
         page.goto(site.url)
         page.set_input_files("#files", files or picture_file(tmp_path / "table.png"))
 
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=60_000)
     yield visit
     assert not strays

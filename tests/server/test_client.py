@@ -6,29 +6,26 @@ import sys
 import numpy as np
 import pytest
 
-from scripted import picture, picture_file
-from visprog import BackendError, Correction, InputError, load_trace
+from scripted import ScriptedLLM, picture, picture_file
+from visprog import BackendError, InputError, load_trace
 from visprog.server.client import ask_server
 
 CUPS = "How many cups are there?"
 
 
 def test_the_result_works_as_a_local_one(site, tmp_path):
-    programs, steps = [], []
+    steps = []
     photo = picture_file(tmp_path / "стол 1.png")
-    result = ask_server(site.url, CUPS, [photo], on_program=programs.append, on_step=steps.append)
+    result = ask_server(site.url, CUPS, [photo], on_step=steps.append)
     local = site.engine.ask(CUPS, photo)
     for field in ("status", "answer", "confidence", "explanation", "program", "notes"):
         assert result.to_dict()[field] == local.to_dict()[field]
-    assert (programs, [step.module for step in steps]) == ([local.program], ["find", "count"])
+    assert [step.module for step in steps] == ["find", "count"]
     assert (result.value, result.image, result.failure) == (2, None, None)
     result.save_trace(tmp_path / "trace.json")
     assert load_trace(tmp_path / "trace.json").pictures["image"].name == "стол 1.png"
     assert CUPS in result.report()
     assert result.trace.masks.keys() == local.illustrate().trace.masks.keys() != set()
-    corrected = result.rerun({steps[0].name: Correction(add=[(0, 80, 30, 110)])})
-    assert (corrected.answer, corrected.undo().answer) == ("3", "2")
-    assert result.rerun(program='{"cups": count(find("cup"))}').value == {"cups": 2}
 
 
 def test_several_images_arrive_whole_and_no_proxy_is_used_on_loopback(site, tmp_path, monkeypatch):
@@ -44,8 +41,9 @@ def test_several_images_arrive_whole_and_no_proxy_is_used_on_loopback(site, tmp_
 
 
 @pytest.mark.parametrize("program", ['crop(find("spoon"))', 'cutout(find("spoon"))'])
-def test_an_image_result_arrives_whole(site, program):
-    remote = ask_server(site.url, CUPS, [picture()]).rerun(program=program).image
+def test_an_image_result_arrives_whole(serve, program):
+    site = serve(backends={"llm": ScriptedLLM(program)})
+    remote = ask_server(site.url, "Show the spoon.", [picture()]).image
     local = site.engine.run(program, picture()).image
     assert np.array_equal(remote.array, local.array)
     assert np.array_equal(remote.alpha, local.alpha)
@@ -59,8 +57,8 @@ def test_the_token_comes_from_the_environment(serve, monkeypatch):
     assert ask_server(site.url.removeprefix("http://") + "/", CUPS, [picture()]).answer == "2"
 
 
-def test_a_declined_question_is_bad_input_as_it_is_locally(site):
-    result = ask_server(site.url, CUPS, [picture()]).rerun(program="decline()")
+def test_a_declined_question_is_bad_input_as_it_is_locally(serve):
+    result = ask_server(serve(backends={"llm": ScriptedLLM("decline()")}).url, "Sing.", [picture()])
     assert (result.answer, result.failure.exit_code) == (None, 2)
 
 

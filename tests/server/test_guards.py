@@ -12,10 +12,10 @@ import pytest
 from scripted import ScriptedDetector, ScriptedLLM, picture, picture_file, scripted_engine
 from visprog import Image, InputError, limits
 from visprog.server import listen
-from visprog.server.addresses import check_exposure
+from visprog.server.access import check_exposure
 from visprog.server.app import create_app
 from visprog.server.listen import open_socket
-from visprog.server.store import Store
+from visprog.server.workbench import Store
 from visprog.server.worker import Worker
 
 TOKEN = "a-token-for-these-tests"
@@ -161,7 +161,7 @@ def test_an_idle_connection_is_closed_but_not_one_that_awaits_its_answer(site, m
 
 def test_scripts_are_served_as_scripts_whatever_the_system_says(serve):
     mimetypes.add_type("text/plain", ".js")
-    assert serve().http.get("/static/main.js").headers["content-type"].startswith("text/javascript")
+    assert serve().http.get("/static/ask.js").headers["content-type"].startswith("text/javascript")
 
 
 def test_a_step_that_hangs_in_a_model_fails_alone(serve):

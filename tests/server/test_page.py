@@ -72,7 +72,6 @@ def test_the_keyboard_restores_a_near_miss_draws_a_box_and_sets_a_value(page, se
 def test_a_program_is_edited_with_the_checkers_help_and_saved_as_an_example(page, site, visit):
     visit(site)
     ask(page, "How many cups are there?")
-    click(page, "Edit program")
     page.get_by_label("Program", exact=True).fill('cuont(find("spoon"))')
     expect(page.locator(".diagnostic")).to_contain_text("Did you mean count?")
     page.get_by_label("Program", exact=True).fill('count(find("spoon"))')
@@ -195,6 +194,8 @@ def test_a_value_is_corrected_by_clicking_the_right_words(page, site, visit):
     visit(site)
     ask(page, "What is the price?")
     answered(page, "9.99")
+    expect(page.locator(".evidence .labels .runner-up")).to_have_text("runner-up")
+    expect(page.locator(".evidence .labels .mark")).to_have_text("9.99")
     for word in ("4.40", "RM"):
         page.locator(f'[data-word="{word}"]').click()
     click(page, "Set value")
@@ -230,7 +231,6 @@ def test_nothing_is_lost_to_a_rerun_a_reload_or_a_restart(page, serve, site, vis
     answered(page, "2")
     assert page.locator(".run").last.bounding_box()["y"] < 100
     first, stale = page.locator(".run").first, page.get_by_text("Out of date").nth(1)
-    first.get_by_role("button", name="Edit program").click()
     first.get_by_label("Program", exact=True).fill("an edit that is not run")
     first.get_by_role("button", name="Remove cup 1").click()
     expect(first.locator(".answer")).to_have_text("1")
@@ -246,6 +246,7 @@ def test_nothing_is_lost_to_a_rerun_a_reload_or_a_restart(page, serve, site, vis
     expect(first.get_by_label("Program", exact=True)).to_have_value("an edit that is not run")
 
     page.get_by_role("link", name="API").click()
+    page.wait_for_url("**/docs")
     page.go_back()
     page.get_by_label("Question", exact=True).fill("And half a")
     page.reload()
@@ -265,6 +266,45 @@ def test_nothing_is_lost_to_a_rerun_a_reload_or_a_restart(page, serve, site, vis
     first.get_by_label("Program", exact=True).fill('count(find("dog"))')
     page.keyboard.press("Control+Enter")
     expect(first.get_by_text("was dropped")).to_be_visible()
+
+
+# While this transaction lasts, which is until the page closes, the database writes nothing.
+STALL_THE_DATABASE = """() => new Promise((resolve) => {
+    indexedDB.open("visprog").onsuccess = ({ target }) => {
+        const store = target.result.transaction("kept", "readwrite").objectStore("kept");
+        const again = () => (store.count().onsuccess = again);
+        resolve(void again());
+    };
+})"""
+
+
+def test_what_is_typed_outlives_a_reload_before_the_database_has_written(page, site, visit):
+    visit(site)
+    ask(page, "How many cups are there?")
+    answered(page, "2")
+    page.evaluate(STALL_THE_DATABASE)
+    page.get_by_label("Program", exact=True).fill("count(find(")
+    ask(page, "How many spoons are there?")  # it shows in the thread, and is not yet stored there
+    page.reload()
+    expect(page.get_by_label("Program", exact=True).first).to_have_value("count(find(")
+    expect(page.locator("#question")).to_have_value("How many spoons are there?")
+    later = page.context.new_page()
+    later.goto(page.url)
+    expect(later.locator("#question")).to_have_value("How many spoons are there?")
+
+
+def test_a_value_that_is_being_typed_outlives_a_correction_that_ends_meanwhile(page, site, visit):
+    visit(site)
+    ask(page, "How many cups are there?")
+    answered(page, "2")
+    with site.busy():
+        click(page, "Remove cup 1")
+        page.get_by_label("Change step 2").click()
+        page.get_by_label("New value").fill("1")
+    answered(page, "1")
+    page.keyboard.type("7\n")
+    answered(page, "17")
+    expect(page.get_by_label("New value")).to_be_hidden()
 
 
 def test_text_is_only_data_and_a_phone_needs_no_sideways_scroll(page, serve, visit, tmp_path):
@@ -305,10 +345,11 @@ def test_the_api_page_lists_every_route_and_can_call_one(page, site, visit):
     visit(site)
     page.get_by_role("link", name="API").click()
     paths = list(site.http.get("/openapi.json").json()["paths"])
-    expect(page.locator(".route summary .badge + code")).to_have_text(paths)
-    route = page.locator(".route", has=page.locator("summary", has_text="/api/check"))
-    route.locator("summary").click()
+    expect(page.locator(".opblock-summary-path")).to_have_count(len(paths))
     page.set_viewport_size({"width": 360, "height": 700})
-    assert route.get_by_text("The program's text.").bounding_box()["width"] > 250
-    route.get_by_role("button", name="Send").click()
-    expect(route.get_by_role("status")).to_contain_text("find(phrase=")
+    route = page.locator(".opblock", has=page.locator('[data-path="/api/check"]'))
+    route.locator(".opblock-summary-control").click()
+    for name in ("Try it out", "Execute"):
+        route.get_by_role("button", name=name).click()
+    expect(route.locator(".live-responses-table")).to_contain_text("find(phrase=")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360

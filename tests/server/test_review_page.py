@@ -42,6 +42,7 @@ def test_items_are_corrected_accepted_and_taken_back_across_a_reload_and_a_resta
     page.keyboard.press("a")
     at_item(page, "1.png", "1")
     assert Folder(batch).row("2.png")["accepted"]
+    expect(page.locator("#tally")).to_contain_text("2 of 4")  # after which nothing moves under the drag
 
     theirs, _ = Review(batch).open("1.png", site.engine)
     Review(batch).save("1.png", theirs.rerun({"OBJECTS0": Correction(add=[(150, 70, 190, 110)])}))
@@ -71,7 +72,7 @@ def test_items_are_corrected_accepted_and_taken_back_across_a_reload_and_a_resta
         page.get_by_label("Its true answer").fill("5")
         page.keyboard.press("Enter")
     expect(page.locator("#audit")).to_contain_text("4 of 4")
-    expect(page.locator(".estimate strong")).to_have_text(Audit(batch).estimate().sentence)
+    expect(page.locator("#estimate strong")).to_have_text(Audit(batch).estimate().sentence)
     assert Audit(batch).estimate().estimate == 20
 
 
@@ -137,9 +138,9 @@ def test_a_folder_is_asked_stopped_resumed_searched_and_exported_in_the_page(pag
     with page.expect_response("**/stop"):
         click(page, "Stop")
     site.gate.set()
-    expect(page.locator("#total")).to_contain_text("Stopped at 1 of 4 items")
+    expect(page.locator("#done")).to_contain_text("Stopped at 1 of 4 items")
     click(page, "Resume")
-    expect(page.locator(".headline")).to_contain_text("5")
+    expect(page.locator(".headline")).to_contain_text("5 in 4 photos")
     assert len(linked(page, "Table (CSV)").read_text().splitlines()) == 5
     with page.expect_popup() as popup:
         page.get_by_role("link", name="Gallery").click()

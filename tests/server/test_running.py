@@ -5,6 +5,7 @@ import time
 import pytest
 
 from scripted import TABLE, picture_file
+from visprog.batch import Folder
 
 
 @pytest.fixture
@@ -45,10 +46,31 @@ def test_a_job_reads_and_serves_nothing_outside_its_folders(serve, photos, tmp_p
     assert "is a file" in site.post("batches/start", 400, photos="0.png", **asked)["error"]
     files = finished(site, site.post("batches/start", photos=".", **asked)["folder"])["files"]
     assert site.http.get(f"/{files}%2E%2E/%2E%2E/0.png").status_code == 403
+    assert site.http.get(f"/{files}job.sqlite").status_code == 404
     assert site.http.get("/files/guess/results.csv").status_code == 404
     assert site.http.get(f"/{files}index.html").headers["content-security-policy"].startswith("sandbox")
     (photos / "link.png").symlink_to(secret)
     assert "link.png" in site.post("batches/start", 403, photos=".", **asked)["error"]
+
+
+def test_a_search_runs_the_likeliest_photo_first_and_lists_the_surest_hit_first(serve, photos):
+    picture_file(photos / "z.png", TABLE[2:3])
+    picture_file(photos / "y.png", [("spoon", (10, 10, 60, 30))])
+    site = serve(folders=[photos])
+    folder = site.post("batches/start", photos=".", question="photos with a spoon", search=True)["folder"]
+    assert finished(site, folder)["error"] is None
+    assert {row["id"] for row in list(Folder(folder).rows())[:2]} == {"y.png", "z.png"}
+    for name, confidence in (("y.png", 0.7), ("z.png", 0.9)):
+        Folder(folder).amend(name, confidence=confidence)
+    hits = site.get("batches/items", folder=folder, answer="yes")["items"]
+    assert [hit["id"] for hit in hits] == ["z.png", "y.png"]
+
+    restarted = serve(folders=[photos])
+    picture_file(photos / "a.png", [])
+    picture_file(photos / "b.png", TABLE[2:3])
+    restarted.post("batches/resume", folder=folder)
+    assert finished(restarted, folder)["error"] is None
+    assert [row["id"] for row in Folder(folder).rows()][-2:] == ["b.png", "a.png"]
 
 
 def test_a_search_for_what_is_no_yes_or_no_is_refused_before_anything_is_written(serve, photos):

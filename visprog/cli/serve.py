@@ -32,7 +32,7 @@ def serve(
 ) -> None:
     """Serve a web page and a JSON API: ask, correct the steps, and review a batch."""
     from ..engine import Engine
-    from ..server.addresses import TOKEN_VARIABLE
+    from ..server.access import TOKEN_VARIABLE
     from ..server.app import create_app
     from ..server.listen import address_of, http_server, open_socket
 

@@ -1,6 +1,10 @@
-"""The HTML report: one self-contained file, a pure function of the trace."""
+"""HTML: a run's report, the same run for the server's page, and the pages that a job leaves on disk."""
 
 from .privacy import concealed
-from .render import base_css, render_report, render_view
+from .render import _assets, render_page, render_report, render_view, stream_page
 
-__all__ = ["base_css", "concealed", "render_report", "render_view"]
+__all__ = ["base_css", "concealed", "render_page", "render_report", "render_view", "stream_page"]
+
+
+def base_css() -> str:
+    return _assets("base.css")

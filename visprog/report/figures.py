@@ -5,18 +5,13 @@ from dataclasses import dataclass, field, replace
 
 from ..explanations import Explanation, clipped, first_sightings, numbered, percent
 from ..trace import ImageValue, ObjectRecord, ObjectsValue, StepRecord, Trace
+from ..trace.schema import WordRecord
 from ..values import Box
-from .outlines import outline
+from .shapes import outline
 
 COLOURS = 8  # as many as base.css defines
-_TESTS = (
-    "match",
-    "test",
-    "relation",
-    "likeness",
-    "place",
-    "question",
-)  # kinds of step that judge each object
+# The kinds of step that judge each object.
+_TESTS = ("match", "test", "relation", "likeness", "place", "question")
 _NAMED = 6  # with more marks than this, a label is the box's number alone
 # By a mark's state: what is said of it, and the field of a Correction that a click on it fills.
 _STATES = {
@@ -55,6 +50,14 @@ class Mark:
         return _STATES[self.state][0] or "drawn by a person" * self.item.drawn
 
     @property
+    def told(self) -> str:
+        return ", ".join(filter(None, (self.name, self.chance, self.remark)))
+
+    @property
+    def verb(self) -> str:
+        return "Remove" if self.change == "remove" else "Restore"
+
+    @property
     def change(self) -> str:
         return _STATES[self.state][1]
 
@@ -87,6 +90,7 @@ class Figures:
         self.stills: dict[str, str] = {}
         self.colours: dict[str, int] = {}
         self._keys: dict[str, str] = {}
+        self._members: dict[str, list[Mark]] = {}
         self._sets: dict[frozenset[str], int] = {}
         for span in explanation.spans:
             self.colour(span.objects)
@@ -121,9 +125,11 @@ class Figures:
 
     def members(self, step: StepRecord) -> list[Mark]:
         """Every object that a step kept, and then those that it or a person did not."""
-        value = step.output
-        if not isinstance(value, ObjectsValue):
-            return []
+        if isinstance(step.output, ObjectsValue) and step.name not in self._members:
+            self._members[step.name] = self._judged(step, step.output)
+        return self._members.get(step.name, [])
+
+    def _judged(self, step: StepRecord, value: ObjectsValue) -> list[Mark]:
         edits = (each for each in self.trace.by_name.values() if step.name in (each.name, *each.refs))
         given = self.trace.value_of(step.refs[0]) if step.refs and step.meaning.kind in _TESTS else None
         doubts = [doubt for each in edits for doubt in each.doubts]
@@ -141,25 +147,15 @@ class Figures:
 
     def words(self, step: StepRecord, every: bool = False) -> list[Mark]:
         """The words that a step chose and its runner-up; all that it read, if asked or if it chose none."""
-        chose = any(word.used for word in step.words)
-        read = [
-            (
-                ObjectRecord(
-                    id=f"{w.picture} {w.box}", picture=w.picture, box=w.box, label=w.text, score=w.probability
-                ),
-                w,
-            )
-            for w in step.words
-            if w.picture in self.pictures and (w.used or w.runner_up or every or not chose)
-        ]
-        self.colour([item.id for item, word in read if word.used or not chose])
-        states = (
-            "mark" if word.used or not (chose or every) else "runner-up" if word.runner_up else "word"
-            for _, word in read
-        )
-        return [
-            self.mark(item, state, step.name * every) for (item, _), state in zip(read, states, strict=True)
-        ]
+        read = [word for word in step.words if word.picture in self.pictures]
+        chosen = [word for word in read if word.used] or ([] if every else read)
+        self.colour([_as_object(word).id for word in chosen])
+        marks = []
+        for word in read:
+            state = "mark" if word in chosen else "runner-up" if word.runner_up else "word"
+            if every or state != "word":
+                marks.append(self.mark(_as_object(word), state, step.name if every else ""))
+        return marks
 
     def image(
         self, image: ImageValue, size: tuple[int, int], marks: Sequence[Mark] = (), step: str = ""
@@ -180,10 +176,8 @@ class Figures:
     def objects(self, step: StepRecord, size: tuple[int, int], kept_only: bool = False) -> list[Figure]:
         """A step's set, on each input that it has members in. All are drawn, so the boxes can be counted."""
         assert isinstance(step.output, ObjectsValue)
-        image, marks = (
-            step.output.image,
-            [m for m in self.members(step) if m.state == "mark" or not kept_only],
-        )
+        image = step.output.image
+        marks = [mark for mark in self.members(step) if mark.state == "mark" or not kept_only]
         if any(Box(*item.box).share_inside(Box(*image.box)) < 0.5 for item in step.output.items):
             image = self.whole(image.picture)  # a correction can lie outside a crop
         images = [*(self.whole(mark.item.picture) for mark in marks), image]
@@ -211,3 +205,8 @@ class Figures:
         reach = max(box.width, box.height, 1) * 0.55
         view = Box(*box.center, *box.center).padded(reach, reach)
         return Figure(self.pictures[item.picture], view, side, side, item.label)
+
+
+def _as_object(word: WordRecord) -> ObjectRecord:
+    name = f"{word.picture} {word.box}"
+    return ObjectRecord(id=name, picture=word.picture, box=word.box, label=word.text, score=word.probability)

@@ -13,7 +13,7 @@ from ..explanations import explain, first_sightings
 from ..trace import ImageValue, ObjectRecord, ObjectsValue, Trace
 from ..values import Box
 from .privacy import concealed, results
-from .tracks import path
+from .shapes import path
 
 _COLOURS = ("#22c3f2", "#ffb01f", "#ff6fb5", "#4fd66d", "#b494ff", "#ff7d54", "#2fdcc4", "#dbe04a")
 _SMALLEST_SIDE = 480  # so that a label fits on a tiny image
@@ -34,7 +34,7 @@ def thumbnail(trace: Trace, objects: Sequence[ObjectRecord]) -> bytes:
     """Small, and without labels."""
     sheet = _sheet(trace, objects, small=True)
     sheet.thumbnail((_THUMBNAIL_SIDE * 4 // 3, _THUMBNAIL_SIDE))
-    return _jpeg(sheet, quality=72)
+    return _jpeg(sheet, quality=50)
 
 
 def _sheet(trace: Trace, objects: Sequence[ObjectRecord], small: bool) -> PIL.Image.Image:
@@ -94,5 +94,5 @@ def _write(panel: PIL.Image.Image, text: str, box: Sequence[float], colour: str)
 
 def _jpeg(sheet: PIL.Image.Image, quality: int) -> bytes:
     buffer = io.BytesIO()
-    sheet.save(buffer, "jpeg", quality=quality)
+    sheet.save(buffer, "jpeg", quality=quality, optimize=True)
     return buffer.getvalue()

@@ -36,11 +36,8 @@ def concealed(trace: Trace) -> Trace:
             picture.data, picture.box = (edited.data, edited.box) if edited else (BLANK, picture.box)
     for step in hidden.by_name.values():
         step.words, step.tables = [], []
-        if (
-            step.meaning.kind == "reading"
-            and isinstance(step.output, PlainValue)
-            and step.name != trace.result
-        ):
+        was_read = step.meaning.kind == "reading" and isinstance(step.output, PlainValue)
+        if was_read and step.name != trace.result:
             step.output = PlainValue(type="text", value="…")
     # An earlier answer in the thread may spell out what is now covered. "Why?" needs only its own run.
     hidden.earlier = hidden.earlier[-1:] if trace.method == WHY else []

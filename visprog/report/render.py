@@ -4,12 +4,13 @@ import base64
 import hashlib
 import re
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
 import jinja2
+from markupsafe import Markup
 
 from ..explanations import (
     WHY,
@@ -25,15 +26,13 @@ from ..explanations import (
 )
 from ..trace import Trace
 from ..trace.typed import table_rows
-from ..values import to_text
-from . import graphs, rounds, top, tracks
+from ..values import Box, to_text
+from . import graphs, layout, shapes
 from .figures import Figures
-from .heat import heat
 from .privacy import concealed, is_edit, results
 
-_ABOUT_A_FLAG = re.compile(
-    r"(?<=\.) (?:(?!\. ).)* --[a-z].*?(?:\.(?= )|$)"
-)  # a sentence, but never the first
+# A sentence that names a flag, unless it is the first.
+_ABOUT_A_FLAG = re.compile(r"(?<=\.) (?:(?!\. ).)* --[a-z].*?(?:\.(?= )|$)")
 _MADE_UP_NAME = re.compile(r"\b[A-Z]+\d+(\[[^\]]*\]\.\w+)*")  # of a step: OBJECTS0, LIST0[an id].1
 
 
@@ -42,31 +41,30 @@ def render_report(trace: Trace, originals: bool = False) -> str:
 
     The report of an edit shows only edited pictures, unless `originals` is set.
     """
-    parts = _parts(trace if originals else concealed(trace), live=False, originals=originals)
-    trace, script = parts["trace"], asset("viewer.js")
-    style = "".join(map(asset, ("base.css", "run.css", "tracks.css", "report.css")))
-    return _render(
-        "report.html",
-        parts,
-        flow=graphs.data_flow(trace, {line.step: line.value for line in parts["lines"].values()}),
-        scene=graphs.scene(trace, {item.id for item in parts["explanation"].cited}),
-        heats=[heat(source) for source in trace.heat_maps],
-        style=style,
-        script=script,
-        policy=content_policy(style, script),
-    )
+    return render_page("report.html", **_fields(trace if originals else concealed(trace), False, originals))
 
 
 def render_view(trace: Trace, reused: Collection[str] = (), running: bool = False) -> dict[str, str]:
-    """The `answer`, `evidence` and `steps`, with controls, and the `definitions` of their pictures."""
-    parts = _parts(trace, live=True, originals=True, prefix=f"r{secrets.token_hex(4)}-")
-    parts["controls"] &= not running
-    names = ("steps", "definitions") if running else ("answer", "evidence", "steps", "definitions")
-    return {name: _render(f"{name}.html", parts, reused=reused) for name in names}
+    """The parts of a run, with controls, by the names of their macros in run.html."""
+    fields = _fields(trace, live=True, originals=True) | {"reused": reused}
+    fields["controls"] &= not running
+    run = _templates().get_template("run.html").make_module(fields)
+    names = ("steps", "definitions") if running else ("answer", "evidence", "steps", "actions", "definitions")
+    return {name: _encodable(getattr(run, name)()) for name in names}
 
 
-def _parts(asked: Trace, live: bool, originals: bool, prefix: str = "") -> dict[str, Any]:
-    trace = explained(asked)
+def render_page(template: str, **fields: Any) -> str:
+    """A template that extends page.html."""
+    return _encodable("".join(stream_page(template, **fields)))
+
+
+def stream_page(template: str, **fields: Any) -> Iterator[str]:
+    return _templates().get_template(template).generate(fields)
+
+
+def _fields(asked: Trace, live: bool, originals: bool) -> dict[str, Any]:
+    """What run.html needs. `live` is for the server's page, where several runs' ids must differ."""
+    trace, prefix = explained(asked), f"r{secrets.token_hex(4)}-" if live else ""
     explanation = explain(trace)
     figures = Figures(trace, explanation, prefix)
     numbers = {inner.name: n for n, step in enumerate(trace.steps, 1) for inner in step.walk()}
@@ -88,9 +86,7 @@ def _parts(asked: Trace, live: bool, originals: bool, prefix: str = "") -> dict[
         "reasons": reasons(trace),
         "figures": figures,
         "edits": [image for image in results(trace) if is_edit(trace) or image not in trace.inputs.values()],
-        "panels": top.panels(trace, explanation, figures, originals and not live),
-        "notices": top.notices(trace, explanation),
-        "behind": top.behind(trace),
+        "panels": layout.panels(trace, explanation, figures, originals and not live),
         "narration": narrate(trace, inner=live),
         "numbers": numbers,
         "plainly": plainly,
@@ -101,28 +97,21 @@ def _parts(asked: Trace, live: bool, originals: bool, prefix: str = "") -> dict[
     }
 
 
-def _render(template: str, parts: dict[str, Any], **more: Any) -> str:
-    return _templates().get_template(template).render(parts | more).encode(errors="replace").decode()
+def _encodable(html: str) -> str:
+    """A file's name, or text that was read, can hold half a character."""
+    return html.encode(errors="replace").decode()
 
 
 @cache
-def asset(name: str) -> str:
-    return (files("visprog.report") / "assets" / name).read_text(encoding="utf-8")
+def _assets(*names: str) -> Markup:
+    """Style sheets or scripts as one text, in which a script no longer needs to import the others."""
+    text = "".join((files(__package__) / "assets" / name).read_text("utf-8") for name in names)
+    return Markup(re.sub(r"(?m)^import .*\n", "", text))
 
 
-def base_css() -> str:
-    """The design tokens and base styles, for light and dark."""
-    return asset("base.css")
-
-
-def content_policy(style: str, script: str) -> str:
-    """A Content-Security-Policy that allows this one style sheet, this one script and embedded pictures."""
-
-    def digest(text: str) -> str:
-        return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
-
-    allowed = f"img-src data:; style-src {digest(style)}; script-src {digest(script)}"
-    return f"default-src 'none'; {allowed}; base-uri 'none'; form-action 'none'"
+@cache
+def _digest(text: str) -> str:
+    return base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
 
 
 @cache
@@ -133,6 +122,8 @@ def _templates() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        auto_reload=False,
+        bytecode_cache=jinja2.FileSystemBytecodeCache(),  # compiling would take each process 0.3 s
     )
     environment.filters |= {
         "percent": percent,
@@ -140,16 +131,22 @@ def _templates() -> jinja2.Environment:
         "plain": to_text,
         "brief": value_text,
         "duration": _duration,
-        "n": lambda number: f"{number:.2f}".rstrip("0").rstrip("."),
-        "columns": lambda rows: list(dict.fromkeys(name for row in rows for name in row)),
+        "digest": _digest,
+        "n": _number,
+        "rect": lambda box: Markup('x="{}" y="{}" width="{}" height="{}"'.format(*_xywh(box))),
+        "view_box": lambda box: " ".join(_xywh(box)),
     }
-    environment.globals |= {
-        "graphs": graphs,
-        "tracks": tracks,
-        "rows_of": rounds.rows,
-        "own_notes": top.own_notes,
-    }
+    environment.globals |= {"assets": _assets, "graphs": graphs, "layout": layout, "shapes": shapes}
     return environment
+
+
+def _number(number: float) -> str:
+    return f"{number:.2f}".rstrip("0").rstrip(".")
+
+
+def _xywh(box: Box) -> Iterator[str]:
+    x0, y0, x1, y1 = box
+    return map(_number, (x0, y0, x1 - x0, y1 - y0))
 
 
 def _duration(seconds: float) -> str:

@@ -2,12 +2,9 @@
 
 import base64
 from dataclasses import dataclass, field
-from importlib.resources import files
-
-import jinja2
 
 from ..errors import InputError
-from ..report.render import base_css, content_policy
+from ..report import render_page
 from ..values.loading.video import clock
 from .job import Hit, Search
 
@@ -41,8 +38,4 @@ class Sheet:
         cards.append(_Card(title, hit.path.as_uri(), hit.explanation, hit.confidence, picture))
 
     def html(self) -> str:
-        page, style = ((files(__package__) / name).read_text("utf-8") for name in ("sheet.html", "sheet.css"))
-        style = base_css() + style
-        template = jinja2.Template(page, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-        policy = content_policy(style, "")
-        return template.render(search=self.search, sections=self.sections, style=style, policy=policy)
+        return render_page("sheet.html", search=self.search, sections=self.sections)

@@ -1,45 +1,34 @@
-"""The routes that ask, correct and download."""
+"""The routes that ask, correct and download, and their replies: whole at the end, or as events."""
 
+import asyncio
 import io
+import json
 import tempfile
 import zipfile
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path, PurePath
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel
 
 from ..engine import Result
-from ..errors import InputError
+from ..errors import InputError, VisprogError
 from ..language import format_step
 from ..report import render_view
 from ..report.marks import marked_picture
 from ..runtime import model_records
 from ..values import Image, Video
-from .jobs import answer
-from .refusals import Refusal
-from .schemas import (
-    Ask,
-    Check,
-    Checked,
-    Illustrate,
-    Job,
-    ModuleEntry,
-    Rerun,
-    Restore,
-    Run,
-    RunProgram,
-    SavedExample,
-    SaveExample,
-    ServerStatus,
-    Stored,
-    Upload,
-)
-from .teaching import SavedExamples
-from .workbench import Workbench, stored_trace
+from . import schemas
+from .access import Refusal
+from .schemas import Job, Run
+from .workbench import Tell, Workbench, stored_trace
+from .worker import describe
 
+_HEARTBEAT_SECONDS = 5
 Anyway = Annotated[bool, Query(description="Hand over an edit that may still show what was to be hidden.")]
 _FILE_BODY: dict[str, Any] = {
     "requestBody": {
@@ -49,53 +38,118 @@ _FILE_BODY: dict[str, Any] = {
 }
 
 
+async def answer(bench: Workbench, http: Request, request: Job, work: Callable[[Tell], str]) -> Response:
+    """Queue `work`, which returns a run's id, and reply with that run."""
+    return await queued(
+        bench, http, request.stream, lambda tell: bench.reply(work(tell), request.trace, request.view)
+    )
+
+
+async def queued(
+    bench: Workbench, http: Request, stream: bool, work: Callable[[Tell], BaseModel]
+) -> Response:
+    """If the client leaves, the work is dropped, or stops when it next tells of its progress."""
+    loop, left = asyncio.get_running_loop(), False
+    events: asyncio.Queue[dict[str, Any] | None] = asyncio.Queue()
+
+    def tell(event: dict[str, Any]) -> None:
+        if left:
+            raise VisprogError("The client left.")
+        loop.call_soon_threadsafe(events.put_nowait, event)
+
+    def job() -> str:
+        tell({"event": "started"})
+        return work(tell).model_dump_json()
+
+    def leave() -> None:
+        nonlocal left
+        left = True
+        done.cancel()
+
+    async def lines() -> AsyncIterator[str]:
+        try:
+            event: dict[str, Any] | None = {"event": "queued", "ahead": ahead}
+            while event:
+                yield json.dumps(event) + "\n"
+                try:
+                    event = await asyncio.wait_for(events.get(), _HEARTBEAT_SECONDS)
+                except TimeoutError:
+                    event = {"event": "waiting"}
+            if error := done.exception():
+                yield json.dumps({"event": "error", **describe(error)}) + "\n"
+            else:
+                yield f'{{"event": "result", "result": {done.result()}}}\n'
+        finally:
+            leave()
+
+    ahead = bench.worker.load
+    done = asyncio.wrap_future(bench.worker.submit(job))
+    done.add_done_callback(lambda _: events.put_nowait(None))
+    if stream:
+        return StreamingResponse(
+            lines(), media_type="application/x-ndjson", headers={"X-Accel-Buffering": "no"}
+        )
+    disconnect = asyncio.ensure_future(http.receive())  # the body is read, so nothing else can come
+    try:
+        either: list[asyncio.Future[Any]] = [done, disconnect]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        if not done.done():
+            raise VisprogError("The client left.")
+        return Response(done.result(), media_type="application/json")
+    finally:
+        disconnect.cancel()
+        leave()
+
+
 def asking_routes(bench: Workbench, largest: int) -> APIRouter:
     router = APIRouter(tags=["Asking"])
 
     @router.post("/ask", response_model=Run)
-    async def ask(request: Ask, http: Request) -> Response:
+    async def ask(request: schemas.Ask, http: Request) -> Response:
         """Plan a program for a question, and run it. A failed run is still a run, with the status error."""
         return await answer(bench, http, request, partial(bench.ask, request))
 
     @router.post("/run", response_model=Run)
-    async def run_program(request: RunProgram, http: Request) -> Response:
+    async def run_program(request: schemas.RunProgram, http: Request) -> Response:
         """Run a program, with no planner."""
         return await answer(bench, http, request, partial(bench.run, request))
 
     @router.post("/restore", response_model=Run)
-    async def restore(request: Restore, http: Request) -> Response:
+    async def restore(request: schemas.Restore, http: Request) -> Response:
         """Run a trace's program again, with its corrections, as a run that can be corrected further."""
         return await answer(bench, http, request, partial(bench.restore, request))
 
     @router.post("/view")
-    def view_trace(request: Stored) -> dict[str, str]:
+    def view_trace(request: schemas.Stored) -> dict[str, str]:
         """A trace as HTML, as the page shows it. No model loads, and it does not wait in the queue."""
         return render_view(stored_trace(request.stored))
 
     @router.post("/images", openapi_extra=_FILE_BODY)
-    async def upload_image(http: Request, name: Annotated[str, Query(max_length=255)] = "image") -> Upload:
+    async def upload_image(
+        http: Request, name: Annotated[str, Query(max_length=255)] = "image"
+    ) -> schemas.Upload:
         """Keep an image or a video for later. The body is the file itself. A video's name needs a suffix."""
         if http.headers.get("content-type", "").startswith("multipart/"):
             raise InputError("Send the file itself as the body, not a form: curl --data-binary @photo.jpg")
         return await bench.decoder.do(partial(bench.upload, await http.body(), name))
 
     @router.post("/check")
-    def check_program(request: Check) -> Checked:
+    def check_program(request: schemas.Check) -> schemas.Checked:
         """Validate a program. No model loads, and it does not wait in the queue."""
         program = bench.engine.check(request.program, request.images)
-        return Checked(steps=[format_step(step) for step in program.steps])
+        return schemas.Checked(steps=[format_step(step) for step in program.steps])
 
     @router.get("/modules")
-    def list_modules() -> list[ModuleEntry]:
+    def list_modules() -> list[schemas.ModuleEntry]:
         """The modules that a program can call."""
         return bench.modules()
 
     @router.get("/status")
-    def status() -> ServerStatus:
+    def status() -> schemas.ServerStatus:
         """The server's models, folders and limits."""
         models = bench.engine.models
         records = model_records(models, [*models.choices, *models.given])
-        return ServerStatus(
+        return schemas.ServerStatus(
             version=version("visprog"),
             jobs=bench.worker.load,
             models={role: record.model or record.backend for role, record in records.items()},
@@ -106,7 +160,7 @@ def asking_routes(bench: Workbench, largest: int) -> APIRouter:
     return router
 
 
-def run_routes(bench: Workbench, examples: SavedExamples) -> APIRouter:
+def run_routes(bench: Workbench) -> APIRouter:
     router = APIRouter(prefix="/runs/{run}", tags=["Runs"])
 
     def finished(run: str, anyway: bool) -> Result:
@@ -126,7 +180,7 @@ def run_routes(bench: Workbench, examples: SavedExamples) -> APIRouter:
         return bench.reply(run, trace)
 
     @router.post("/rerun", response_model=Run)
-    async def rerun(run: str, request: Rerun, http: Request) -> Response:
+    async def rerun(run: str, request: schemas.Rerun, http: Request) -> Response:
         """Correct a run. Only the steps that the change affects run again, in a new run with a new id."""
         return await answer(bench, http, request, partial(bench.rerun, run, request))
 
@@ -136,14 +190,14 @@ def run_routes(bench: Workbench, examples: SavedExamples) -> APIRouter:
         return await answer(bench, http, request, partial(bench.undo, run))
 
     @router.post("/illustrate", response_model=Run)
-    async def illustrate(run: str, request: Illustrate, http: Request) -> Response:
+    async def illustrate(run: str, request: schemas.Illustrate, http: Request) -> Response:
         """Add masks of the objects that the explanation names to the run's trace."""
-        return await answer(bench, http, request, partial(bench.illustrate, run, request))
 
-    @router.post("/example")
-    async def save_example(run: str, request: SaveExample) -> SavedExample:
-        """Save the run's program as an example, which the planner uses from the next question on."""
-        return await bench.worker.do(partial(examples.save, bench.runs.get(run), request.question))
+        def add_masks(_: Tell) -> str:
+            bench.runs.get(run).result.illustrate(request.heat_maps)
+            return run
+
+        return await answer(bench, http, request, add_masks)
 
     @router.get("/report", response_class=Response)
     async def download_report(run: str, originals: bool = False) -> Response:

@@ -10,21 +10,19 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, Response
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
+from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
 from ..engine import Engine
 from ..limits import MAX_QUEUED_REQUESTS, MAX_UPLOAD_MB
-from .addresses import check_token
+from .access import Folders, Refusal, check_token
 from .api import asking_routes, run_routes
 from .auditing import audit_routes
-from .folders import Folders
 from .guard import Guard
-from .learning import learning_routes
-from .refusals import Refusal
+from .learning import SavedExamples, learning_routes
 from .review import review_routes
 from .running import FolderJobs, file_routes, running_routes
 from .schemas import Problem
-from .teaching import SavedExamples
 from .workbench import Workbench
 
 _STATIC = Path(__file__).with_name("static")
@@ -44,12 +42,12 @@ def create_app(
     for suffix, kind in _TYPES.items():  # Windows's registry may say text/plain, which a browser will not run
         mimetypes.add_type(kind, suffix)
     bench, largest = Workbench(engine, Folders(folders), max_queue), int(max_upload_mb * 1024**2)
-    app = FastAPI(
+    app = FastAPIOffline(  # FastAPI's own /docs loads its script from a CDN
         title="visprog",
         version=version("visprog"),
-        description="Ask about images, correct the steps, and review a batch.",
-        docs_url=None,  # FastAPI's own pages load their scripts from a CDN
+        description="Ask about images, correct the steps, and review a batch. [Back to the page](./)",
         redoc_url=None,
+        swagger_ui_parameters={"defaultModelsExpandDepth": 0},
         exception_handlers={RequestValidationError: _invalid, HTTPException: _unrouted},
     )
     app.add_middleware(Guard, token=check_token(token) if token else None, largest=largest)
@@ -59,14 +57,14 @@ def create_app(
         dependencies=[Depends(HTTPBearer(auto_error=False))] if token else [],  # for the schema; Guard checks
     )
     api.include_router(asking_routes(bench, largest))
-    api.include_router(run_routes(bench, SavedExamples(engine, examples_file)))
-    for routes in (review_routes, learning_routes, audit_routes):
-        api.include_router(routes(bench))
+    api.include_router(run_routes(bench))
+    api.include_router(review_routes(bench))
+    api.include_router(learning_routes(bench, SavedExamples(engine, examples_file)))
+    api.include_router(audit_routes(bench))
     api.include_router(running_routes(jobs := FolderJobs(bench)))
     app.include_router(api)
     app.include_router(file_routes(jobs))
     app.add_route("/", lambda _: FileResponse(_STATIC / "index.html"))
-    app.add_route("/docs", lambda _: FileResponse(_STATIC / "reference.html"))
     app.mount("/static", StaticFiles(directory=_STATIC, packages=[("visprog.report", "assets")]))
     return app
 

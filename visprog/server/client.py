@@ -7,7 +7,7 @@ import os
 import urllib.parse
 import urllib.request
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,10 +19,9 @@ import PIL.Image
 from ..engine import Result
 from ..errors import BackendError, InputError, VisprogError
 from ..report.privacy import results
-from ..runtime import Correction
 from ..trace import ImagesValue, ImageValue, RecordValue, StepRecord, json_value, parse_trace
 from ..values import Image, Images, ImageSource
-from .addresses import SIGNATURE, TOKEN_VARIABLE, check_token, is_loopback
+from .access import SIGNATURE, TOKEN_VARIABLE, check_token, is_loopback
 
 SILENCE = 60.0  # seconds; a server at work sends a sign of life every few
 
@@ -36,9 +35,7 @@ def ask_server(
     candidates: Sequence[str] = (),
     votes: int = 1,
     local_flags: Iterable[str] = (),
-    on_program: Callable[[str], None] | None = None,
     on_step: Callable[[StepRecord], None] | None = None,
-    token: str | None = None,
 ) -> "ServerResult":
     """`Engine.ask` on the server at `url`. The token, if it needs one, comes from VISPROG_TOKEN.
 
@@ -54,7 +51,7 @@ def ask_server(
             f"{flags} cannot be used with --server: a server keeps the models and settings that it "
             "started with. Give settings to `visprog serve`, or leave out --server."
         )
-    server = Connection(url, token)
+    server = Connection(url)
     largest = json.loads(server.fetch("/api/status"))["limits"]["upload_bytes"]
     request = {
         "question": question,
@@ -63,11 +60,11 @@ def ask_server(
         "candidates": list(candidates),
         "votes": votes,
     }
-    return server.follow("/api/ask", request, on_program, on_step)
+    return server.follow("/api/ask", request, on_step)
 
 
 class ServerResult(Result):
-    """A run whose values live on a server, which keeps them for its most recent runs."""
+    """A run whose pictures live on a server. It is for `ask --server` to print and save, not to correct."""
 
     def __init__(self, server: "Connection", reply: Mapping[str, Any]) -> None:
         self.server, self.id = server, reply["id"]
@@ -98,33 +95,22 @@ class ServerResult(Result):
             replace(self.server.image(self.id, n), name=p.name, slot=p.slot) for n, p in enumerate(pictures)
         ]
 
-    def undo(self) -> "ServerResult":
-        return self.server.follow(f"/api/runs/{self.id}/undo", {})
-
     def illustrate(self, heat_maps: bool = False) -> "ServerResult":
         self.trace = self.server.follow(f"/api/runs/{self.id}/illustrate", {"heat_maps": heat_maps}).trace
         return self
 
-    def rerun(self, overrides: dict[str, Any] | None = None, program: str | None = None) -> "ServerResult":
-        changes = {k: asdict(v) if isinstance(v, Correction) else v for k, v in (overrides or {}).items()}
-        return self.server.follow(f"/api/runs/{self.id}/rerun", {"overrides": changes, "program": program})
-
 
 class Connection:
-    def __init__(self, url: str, token: str | None = None) -> None:
+    def __init__(self, url: str) -> None:
         try:
             parts = urllib.parse.urlsplit(url if "://" in url else f"http://{url}")
-            if (
-                parts.scheme not in ("http", "https")
-                or not parts.hostname
-                or parts.username
-                or parts.port == 0
-            ):
-                raise ValueError
+            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
         except ValueError:
-            raise InputError("--server needs an address such as http://127.0.0.1:8000.") from None
+            valid = False
+        if not valid or parts.username:
+            raise InputError("--server needs an address such as http://127.0.0.1:8000.")
         self.url = f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/')}"
-        token = token or os.environ.get(TOKEN_VARIABLE)
+        token = os.environ.get(TOKEN_VARIABLE)
         self._headers = {"Authorization": f"Bearer {check_token(token)}"} if token else {}
         proxies = urllib.request.ProxyHandler({} if is_loopback(parts.hostname) else None)
         self._opener = urllib.request.build_opener(proxies, _NoRedirects)
@@ -159,14 +145,11 @@ class Connection:
         self,
         path: str,
         request: Mapping[str, Any],
-        on_program: Callable[[str], None] | None = None,
         on_step: Callable[[StepRecord], None] | None = None,
     ) -> ServerResult:
         body = json.dumps({**request, "stream": True, "trace": True}).encode()
         for event in map(json.loads, self._lines(path, body, "application/json")):
-            if event["event"] == "program" and on_program:
-                on_program(event["program"])
-            elif event["event"] == "step" and on_step:
+            if event["event"] == "step" and on_step:
                 on_step(StepRecord.model_validate(event["step"]))
             elif event["event"] == "error":
                 raise _error(event["code"], event["error"])

@@ -9,19 +9,18 @@ from urllib.parse import urlsplit
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from .addresses import SIGNATURE, TOKEN_VARIABLE, is_loopback
-from .refusals import Refusal, describe
+from .access import SIGNATURE, TOKEN_VARIABLE, Refusal, is_loopback
+from .worker import describe
 
 _BODIES_AT_ONCE = 8  # of the largest size; smaller ones share the same room
 _SMALL_BYTES = 2**16  # such a body never waits behind uploads
 _ROOM_SECONDS = 50  # less than the client's patience
 _STALL_SECONDS = 30
 _LINGER_SECONDS = 2
+_POLICY = "img-src 'self' data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 _REPLY_HEADERS = {
     SIGNATURE: "1",
     "Cache-Control": "no-store",
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; base-uri 'none'; "
-    "form-action 'none'; frame-ancestors 'none'",
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
@@ -44,6 +43,8 @@ class Guard:
             nonlocal started
             if message["type"] == "http.response.start":
                 started, headers = True, MutableHeaders(scope=message)
+                inline = " 'unsafe-inline'" if scope["path"] == "/docs" else ""  # FastAPI writes that page
+                headers.setdefault("Content-Security-Policy", f"default-src 'self'{inline}; {_POLICY}")
                 for name, value in _REPLY_HEADERS.items():
                     headers.setdefault(name, value)
             await send(message)

@@ -8,7 +8,7 @@ from starlette.types import ASGIApp
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from ..errors import InputError, describe_os_error
-from .addresses import check_exposure
+from .access import check_exposure
 
 _IDLE_SECONDS = 30.0
 

@@ -24,9 +24,8 @@ from ..settings import Settings
 from ..teaching import last_round
 from ..teaching.labels.reviewed import phrase_of
 from . import schemas
-from .folders import Folders
-from .jobs import answer
-from .refusals import Refusal
+from .access import Folders, Refusal
+from .api import answer
 from .schemas import Run
 from .workbench import KeptRun, OpenedItem, Tell, Workbench, stored_trace
 
@@ -34,8 +33,7 @@ _SEARCH_DEPTH = 3
 _FOLDERS_SEARCHED = 2000
 
 
-class OpenItem(schemas.Job):
-    folder: str = Field(description="The batch folder.")
+class OpenItem(schemas.Job, schemas.InBatch):
     id: str = Field(description="The item's id.")
     stored: dict[str, Any] | None = Field(
         default=None, description="The trace of a run of this item, to go on with its unsaved corrections."
@@ -113,9 +111,7 @@ class ConfinedFolder(Folder):
             raise InputError(
                 f"{self.path} holds no results. Give a folder that visprog batch wrote with --out."
             )
-        with os.scandir(
-            self.path
-        ) as entries:  # those further down are many, and are checked as they are used
+        with os.scandir(self.path) as entries:  # deeper ones are many, and are checked when used
             for entry in entries:
                 self.file(entry.name)
         self._own = settings is not None and is_own(self.spec, settings)
@@ -170,14 +166,15 @@ def review_routes(bench: Workbench) -> APIRouter:
     def list_items(
         folder: str,
         offset: Annotated[int, Query(ge=0)] = 0,
-        limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+        limit: Annotated[int, Query(ge=1)] = 100,
         sample: bool = False,
         id: str | None = None,
         answer: str | None = None,
     ) -> Items:
         """A batch's items: those that are held back, the least confident, the failed, then the reviewed.
 
-        `sample` lists the audit's sample instead, in the order of drawing. `id` and `answer` are filters.
+        `sample` lists the audit's sample instead, in the order of drawing. `id` and `answer` are filters;
+        with `answer`, the most confident come first.
         """
         batch = batch_at(bench, folder)
         items = {item.id: item for item in batch.items(gone=True)}
@@ -185,8 +182,11 @@ def review_routes(bench: Workbench) -> APIRouter:
             listed = [batch.item(id)]
         elif sample:
             listed = [items[drawn.id] for drawn in Audit(batch).sample() if drawn.id in items]
+        elif answer is not None:
+            listed = [each for each in items.values() if each.answer == answer]
+            listed.sort(key=lambda each: -(each.confidence or 0))
         else:
-            listed = sorted((each for each in items.values() if answer in (None, each.answer)), key=urgency)
+            listed = sorted(items.values(), key=urgency)
         summary, learned, deleted = batch.summary(), last_round(batch), deleted_items(batch)
         editable, edit = batch.kind == "batch", any(each.is_edit for each in items.values())
         target = export_folder(batch)

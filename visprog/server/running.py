@@ -7,27 +7,30 @@ import tempfile
 import threading
 import time
 import zipfile
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from fastapi import APIRouter, Response
 from fastapi.responses import FileResponse, StreamingResponse
 from pydantic import BaseModel, Field
 
-from ..batch import Tally, run_batch
+from ..batch import run_batch
 from ..batch.engines import is_own
 from ..batch.inputs.sources import find_items
 from ..batch.output.export import export_folder
+from ..batch.store.database import DATABASE
 from ..errors import InputError
 from ..planner import checked_question
-from ..search.question import plan_search
+from ..search import Search
 from ..values import Type
-from .refusals import Refusal, describe
+from .access import Refusal
 from .review import batch_at
-from .schemas import Request
+from .schemas import InBatch, Request
 from .workbench import Workbench
+from .worker import describe
 
 RUNS = "visprog-runs"  # within the folder of photos
 _EXPORT = "export.zip"
@@ -46,31 +49,21 @@ class Start(Request):
     search: bool = Field(default=False, description="It describes the photos to find.")
 
 
-class InFolder(Request):
-    folder: str = Field(description="The batch folder.")
-
-
 class Progress(BaseModel):
     folder: str = Field(description="The batch folder.")
     files: str = Field(description=f"The address of its files and of {_EXPORT}. It needs no token.")
-    running: bool
-    done: int
-    total: int = Field(description="0 until the first item is done.")
-    error: str | None = Field(description="Why it stopped, if not by request.")
+    running: bool = False
+    stage: str = Field(default="", description="What it does before the first item.")
+    done: int = 0
+    total: int = Field(default=0, description="0 until the first item is done.")
+    error: str | None = Field(default=None, description="Why it stopped, if not by request.")
 
 
 @dataclass
 class _Job:
-    folder: str
-    key: str = field(default_factory=secrets.token_urlsafe)
-    running: bool = False
+    progress: Progress
+    request: Start | None = None  # if this server started it
     stopping: bool = False
-    done: int = 0
-    total: int = 0
-    error: str | None = None
-
-    def progress(self) -> Progress:
-        return Progress(files=f"files/{self.key}/", **vars(self))
 
 
 class FolderJobs:
@@ -79,13 +72,16 @@ class FolderJobs:
     def __init__(self, bench: Workbench) -> None:
         self.bench = bench
         self.jobs: dict[str, _Job] = {}
-        self._starting = threading.Lock()
+        self._running = threading.Lock()
 
     def at(self, folder: str) -> _Job:
-        path = folder if folder in self.jobs else str(batch_at(self.bench, folder).path)
-        return self.jobs.setdefault(path, _Job(path))
+        return self.jobs.get(folder) or self._job(batch_at(self.bench, folder).path)
 
-    def start(self, request: Start) -> _Job:
+    def _job(self, out: Path) -> _Job:
+        progress = Progress(folder=str(out), files=f"files/{secrets.token_urlsafe()}/")
+        return self.jobs.setdefault(str(out), _Job(progress))
+
+    def start(self, request: Start) -> Progress:
         engine, folders, question = self.bench.engine, self.bench.folders, checked_question(request.question)
         photos = folders.resolve(request.photos)
         if not photos.is_dir():
@@ -97,48 +93,65 @@ class FolderJobs:
                 raise Refusal(
                     403, f"A link leads {path} out of the server's folders. Replace it with a copy."
                 )
-        plan = plan_search(engine, question, None) if request.search else engine.plan(question)
+        search = Search(engine, [photos], question=question) if request.search else None
+        plan = search.plan if search else engine.plan(question)
         plan.refuse_if_declined()
-        run = partial(
-            run_batch,
-            inputs=[photos],
-            question=question,
-            program=plan.program.source if request.search else None,
-            export=f"{out}-export" if plan.program.type is Type.IMAGE else None,
-        )
-        return self.begin(self.jobs.setdefault(str(out), _Job(str(out))), run)
+        job = self._job(out)
+        job.request = request
+        program = plan.program.source if search else None
+        export = f"{out}-export" if plan.program.type is Type.IMAGE else None
+        return self._begin(job, search, inputs=[photos], question=question, program=program, export=export)
 
-    def resume(self, folder: str) -> _Job:
+    def resume(self, folder: str) -> Progress:
+        job, engine = self.at(folder), self.bench.engine
+        if job.request:
+            return self.start(job.request)
         batch = batch_at(self.bench, folder).review().folder
-        if not is_own(batch.spec, self.bench.engine.settings):
+        if not is_own(batch.spec, engine.settings):
             raise Refusal(403, "This job was started elsewhere. Resume it with the command visprog batch.")
-        return self.begin(self.at(folder), partial(run_batch, inputs=[]))
+        is_search = batch.path.name.startswith("search-") and batch.spec.question and batch.spec.program
+        search = Search(engine, [batch.spec.root], program=batch.program) if is_search else None
+        return self._begin(job, search, inputs=[])
 
-    def begin(self, job: _Job, run: Callable[..., Tally]) -> _Job:
-        with self._starting:
-            job.stopping, job.error = False, None
-            if not job.running:
-                job.running = True
-                threading.Thread(target=self._drive, args=(job, run), daemon=True).start()
-        return job
+    def _begin(self, job: _Job, search: Search | None, **batch: Any) -> Progress:
+        with self._running:
+            job.stopping, job.progress.error = False, None
+            if not job.progress.running:
+                job.progress.running, job.progress.stage, job.progress.total = True, "Starting…", 0
+                threading.Thread(target=self._drive, args=(job, search, batch), daemon=True).start()
+        return job.progress
 
-    def _drive(self, job: _Job, run: Callable[..., Tally]) -> None:
-        worker, unfinished = self.bench.worker, True
+    def _drive(self, job: _Job, search: Search | None, batch: dict[str, Any]) -> None:
+        engine, worker, progress = self.bench.engine, self.bench.worker, job.progress
+        survey = search.survey() if search else iter(())
 
-        def on_item(done: int, total: int) -> bool:
-            job.done, job.total = done, total
+        def must_pause(done: int, total: int) -> bool:
+            progress.done, progress.total = done, total
             return job.stopping or worker.load > 1
 
-        stretch = partial(run, self.bench.engine, out=job.folder, progress=False, on_item=on_item)
-        while unfinished and not job.stopping:
+        def stretch() -> bool:
+            """Work until something else needs the engine. Returns whether any work is left."""
+            for _ in survey:
+                progress.stage = "Looking over the photos, to check the likeliest first…"
+                if must_pause(0, 0):
+                    return True
+            first = [item.id for item in search.order()] if search else []
+            how: dict[str, Any] = {"first": first, "progress": False, "on_item": must_pause}
+            return run_batch(engine, out=progress.folder, **batch, **how).stopped
+
+        unfinished = True
+        while True:
+            with self._running:  # or a resume could come between the decision to end and the end
+                if job.stopping or not unfinished:
+                    progress.running = False
+                    return
             try:
-                unfinished = worker.submit(stretch).result().stopped
+                unfinished = worker.submit(stretch).result()
             except Exception as error:
-                if describe(error)["code"] != 429:
-                    job.error = describe(error)["error"]
-                    break
-                time.sleep(_RETRY_SECONDS)
-        job.running = False
+                if (problem := describe(error))["code"] == 429:
+                    time.sleep(_RETRY_SECONDS)
+                else:
+                    progress.error, unfinished = problem["error"], False
 
 
 def running_routes(jobs: FolderJobs) -> APIRouter:
@@ -147,24 +160,24 @@ def running_routes(jobs: FolderJobs) -> APIRouter:
     @router.post("/start")
     async def start(request: Start) -> Progress:
         """Plan a question, and run it on every photo of a folder. An edit is also exported."""
-        return (await jobs.bench.worker.do(partial(jobs.start, request))).progress()
+        return await jobs.bench.worker.do(partial(jobs.start, request))
 
     @router.get("/progress")
     def read_progress(folder: str) -> Progress:
         """How far a job that this server runs has come."""
-        return jobs.at(folder).progress()
+        return jobs.at(folder).progress
 
     @router.post("/stop")
-    def stop(request: InFolder) -> Progress:
+    def stop(request: InBatch) -> Progress:
         """Stop a job after its current photo."""
         job = jobs.at(request.folder)
         job.stopping = True
-        return job.progress()
+        return job.progress
 
     @router.post("/resume")
-    def resume(request: InFolder) -> Progress:
+    async def resume(request: InBatch) -> Progress:
         """Go on with a job, and take in the photos that are new or have changed."""
-        return jobs.resume(request.folder).progress()
+        return await jobs.bench.worker.do(partial(jobs.resume, request.folder))
 
     return router
 
@@ -175,17 +188,16 @@ def file_routes(jobs: FolderJobs) -> APIRouter:
 
     @router.get("/files/{key}/{name:path}")
     def read_file(key: str, name: str) -> Response:
-        job = next((job for job in list(jobs.jobs.values()) if job.key == key), None)
-        if job is None:
-            raise Refusal(
-                404, "This address has expired. Open the job in the page, and follow its link again."
-            )
-        batch = batch_at(jobs.bench, job.folder)
+        known = {job.progress.files: folder for folder, job in list(jobs.jobs.items())}
+        if not (folder := known.get(f"files/{key}/")):
+            raise Refusal(404, "This address has expired. Open the job in the page, and follow its link.")
+        batch = batch_at(jobs.bench, folder)
         if "/" not in name and batch.kind == "batch":
             batch.review().flush()
         if name == _EXPORT and (export := export_folder(batch)):
             return StreamingResponse(_zipped(export), media_type="application/zip")
-        if not batch.file(name).is_file():
+        # Opening and closing the database as a file would drop this process's locks on it.
+        if not batch.file(name).is_file() or DATABASE in batch.file(name).resolve().name.lower():
             raise Refusal(404, f"The job has no {name[:200]} yet. Let it run, and try again.")
         return FileResponse(batch.file(name), headers=_SANDBOX)
 

@@ -15,10 +15,10 @@ from pydantic import Field
 from ..engine import Engine
 from ..limits import MAX_IMAGES
 from ..report.marks import marked_picture
-from .folders import Folders
-from .refusals import describe
+from .access import Folders
 from .schemas import Ask, ImageReference, ModuleEntry, RunProgram
 from .workbench import Tell, Workbench
+from .worker import describe
 
 Images = Annotated[
     list[str],

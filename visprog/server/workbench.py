@@ -3,17 +3,19 @@
 import base64
 import json
 import re
+import secrets
 import tempfile
+import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections import OrderedDict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from .. import limits
-from ..engine import Engine, Result
-from ..engine.inputs import check_image_count, open_inputs
+from ..engine import Engine, Result, check_image_count, open_inputs
 from ..errors import InputError
 from ..planner import Plan
 from ..report import render_view
@@ -23,22 +25,11 @@ from ..trace import ImagesValue, ImageValue, StepRecord, Trace, parse_trace
 from ..trace.pictures import record_picture
 from ..values import Image, Images, Video
 from ..values.video.footage import is_video
-from .folders import Folders
-from .schemas import (
-    Ask,
-    BoxChanges,
-    Illustrate,
-    ImageReference,
-    ModuleEntry,
-    Rerun,
-    Restore,
-    Run,
-    RunProgram,
-    Upload,
-)
-from .store import Store
+from .access import Folders, Refusal
+from .schemas import Ask, BoxChanges, ImageReference, ModuleEntry, Rerun, Restore, Run, RunProgram, Upload
 from .worker import Worker
 
+T = TypeVar("T")
 Tell = Callable[[dict[str, Any]], None]  # takes a progress event; raises to stop the run
 
 
@@ -59,6 +50,36 @@ class KeptRun:
     item: OpenedItem | None = None
 
 
+class Store(Generic[T]):
+    """Items under ids that cannot be guessed. The least recently used go first; the newest always stays."""
+
+    def __init__(self, noun: str, remedy: str, most: int, most_bytes: int) -> None:
+        self.noun, self.remedy, self.most, self.most_bytes = noun, remedy, most, most_bytes
+        self._items: OrderedDict[str, tuple[T, Mapping[int, int]]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def add(self, item: T, sizes: Mapping[int, int]) -> str:
+        """`sizes` gives the bytes of each large part by its `id()`, so that shared parts count once."""
+        key = secrets.token_hex(12)
+        with self._lock:
+            self._items[key] = item, sizes
+            while len(self._items) > 1 and (len(self._items) > self.most or self._bytes() > self.most_bytes):
+                self._items.popitem(last=False)
+        return key
+
+    def get(self, key: str) -> T:
+        with self._lock:
+            if key not in self._items:
+                raise Refusal(
+                    404, f"There is no {self.noun} {key[:40]}: only the most recent are kept. {self.remedy}"
+                )
+            self._items.move_to_end(key)
+            return self._items[key][0]
+
+    def _bytes(self) -> int:
+        return sum({part: n for _, sizes in self._items.values() for part, n in sizes.items()}.values())
+
+
 class Workbench:
     """The methods that take a `Tell` use the engine, and so must be run by `worker`."""
 
@@ -68,10 +89,8 @@ class Workbench:
         self.worker = Worker(max_queue)
         # Decoding has a thread of its own, so that a dropped photo shows while a model is at work.
         self.decoder = Worker(max(max_queue, limits.MAX_IMAGES))
-        self.runs: Store[KeptRun] = Store(
-            "run", "Ask again.", limits.MAX_KEPT_RUNS, limits.MAX_KEPT_RUN_BYTES
-        )
-        self.uploads: Store[Callable[[], Image]] = Store(
+        self.runs = Store[KeptRun]("run", "Ask again.", limits.MAX_KEPT_RUNS, limits.MAX_KEPT_RUN_BYTES)
+        self.uploads = Store[Callable[[], Image]](
             "image", "Upload it again.", limits.MAX_KEPT_UPLOADS, limits.MAX_KEPT_UPLOAD_BYTES
         )
 
@@ -126,10 +145,6 @@ class Workbench:
         result = before.engine.undo(before.result)
         return self.keep(replace(before, result=result, reused=_reused(result, before.result)))
 
-    def illustrate(self, run: str, request: Illustrate, _: Tell) -> str:
-        self.runs.get(run).result.illustrate(request.heat_maps)
-        return run
-
     def keep(self, run: KeptRun) -> str:
         trace, execution = run.result.trace, run.result.execution
         sizes = {id(trace): len(trace.model_dump_json())}
@@ -153,12 +168,12 @@ class Workbench:
     def modules(self) -> list[ModuleEntry]:
         return [
             ModuleEntry(
-                name=module.name,
-                signature=str(module.signature),
-                summary=module.signature.summary,
-                examples=dict(module.examples),
+                name=m.name,
+                signature=str(m.signature),
+                summary=m.signature.summary,
+                examples=dict(m.examples),
             )
-            for module in self.engine.registry.modules.values()
+            for m in self.engine.registry.modules.values()
         ]
 
     def _open(self, references: Sequence[ImageReference]) -> list[Image]:

@@ -1,6 +1,7 @@
-"""One thread that does jobs in turn, behind a bounded queue."""
+"""One thread that does jobs in turn, behind a bounded queue; and their errors as a client sees them."""
 
 import asyncio
+import logging
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -8,9 +9,13 @@ from concurrent.futures import CancelledError, Future
 from functools import partial
 from typing import Any, TypeVar
 
-from ..errors import VisprogError
-from .refusals import Refusal
+from ..batch import Stale
+from ..errors import BackendError, InputError, VisprogError
+from ..language import ProgramError
+from ..registry.registry import describe_failure
+from .access import Refusal
 
+log = logging.getLogger("visprog")
 T = TypeVar("T")
 
 
@@ -59,10 +64,6 @@ class Worker:
         try:
             if future.set_running_or_notify_cancel():
                 settle = partial(future.set_result, job())
-        except SystemExit:
-            settle = partial(
-                future.set_exception, VisprogError("A plug-in called sys.exit(). Remove that call.")
-            )
         except BaseException as error:
             # Passed on as it is, a cancellation would end the request with no reply.
             if isinstance(error, CancelledError) or not isinstance(error, Exception):
@@ -72,3 +73,16 @@ class Worker:
             self._jobs.popleft()
         if settle:
             settle()
+
+
+def describe(error: BaseException) -> dict[str, Any]:
+    """The body of an error reply."""
+    if isinstance(error, Refusal):
+        return {"code": error.code, "error": str(error)}
+    if isinstance(error, ProgramError):
+        return {"code": 400, "error": str(error), "line": error.line}
+    if isinstance(error, InputError):
+        return {"code": 409 if isinstance(error, Stale) else 400, "error": str(error)}
+    if not isinstance(error, VisprogError):
+        log.error("A request failed: %s", describe_failure(error))
+    return {"code": 503 if isinstance(error, BackendError) else 500, "error": describe_failure(error)}

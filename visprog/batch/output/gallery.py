@@ -5,25 +5,22 @@ A page on disk may not fetch, so the rows stand in index.html and each item's re
 
 import base64
 import hashlib
-import io
 import json
 import os
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
-from importlib.resources import files
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-import jinja2
-import PIL.Image
-
-from ...report import base_css, render_report
+from ...report import render_report, stream_page
 from ...report.marks import thumbnail
 from ...storage import atomic_path
 from ...trace import Trace
 from ...trace.linked import linked_json
+from ...values import clock
 from ..items import Panel, Row
 from ..store.folder import SHARED, Folder
 from ..store.item import StoredItem, file_stem, trace_name
@@ -31,12 +28,11 @@ from .flat import cell_text, record_columns
 from .found import found_objects
 
 _SHOWN_CHARS = 300
-_SCRIPTS = ("gallery.js", "charts.js", "viewer.js")
+_REPEATED = re.compile(r'(<style>.*?</style>|<script.*</script>|data:image/[^"]+)', re.DOTALL)
 _DOWNLOADS = ("results.csv", "results.jsonl", "coco.json", "summary.json")
 _SHOWN = (
     *("status", "answer", "confidence", "error", "question", "type", "gold", "correct", "fallback"),
     *("corrected", "accepted", "original_answer", "second_look", "edited", "time", "reused"),
-    *("result", "gone", "taken_back"),
 )
 
 
@@ -45,13 +41,13 @@ def item_files(item_id: str, trace: Trace, panels: Sequence[Panel], thumbnails: 
     stem, pictures = file_stem(item_id), [picture.data for picture in trace.pictures.values()]
     made: dict[str, bytes] = {}
     parts: list[Any] = []  # text, a picture's position, or a shared block's name in a list
-    for position, piece in enumerate(_split_blocks(render_report(trace))):
-        if position % 2:
-            name = hashlib.sha256(piece.encode(errors="replace")).hexdigest()[:16]
-            made[f"{SHARED}/{name}.js"] = _script(name, piece)
+    for piece in _REPEATED.split(render_report(trace)):
+        if piece.startswith(("<style", "<script")):
+            name, script = _shared(piece)
+            made[f"{SHARED}/{name}.js"] = script
             parts.append([name])
         else:
-            parts += _split_pictures(piece, pictures)
+            parts.append(pictures.index(piece) if piece in pictures else piece)
     inputs = [trace.pictures[image.picture].data for image in trace.inputs.values()]
     item = {
         "pictures": pictures,
@@ -63,7 +59,7 @@ def item_files(item_id: str, trace: Trace, panels: Sequence[Panel], thumbnails: 
     made[report] = _script(stem, item)
     linked = linked_json(trace, f"../{report}", made[report] if thumbnails else b"")
     if trace.inputs and thumbnails:
-        made[f"gallery/thumbnails/{stem}.jpg"] = _lighter(thumbnail(trace, found_objects(trace)))
+        made[f"gallery/thumbnails/{stem}.jpg"] = thumbnail(trace, found_objects(trace))
     return {trace_name(item_id): linked} | made
 
 
@@ -77,18 +73,15 @@ def write_gallery(
     warnings: Sequence[str] = (),
 ) -> Path:
     """Write index.html for the rows so far, and return its path. The other arguments go above the items."""
-    root = os.path.join(folder.spec.root, "")
-    assets, path = files("visprog.batch.output") / "assets", folder.path / "index.html"
-    read = {name: (assets / name).read_text(encoding="utf-8") for name in ("gallery.html", "gallery.css")}
-    page = jinja2.Template(read["gallery.html"], autoescape=True).generate(
+    root, path = os.path.join(folder.spec.root, ""), folder.path / "index.html"
+    page = stream_page(
+        "gallery.html",
         kind=folder.kind,
         title=title,
         subtitle=subtitle,
         summary=summary,
         answer=answer,
         warnings=warnings,
-        style=base_css() + read["gallery.css"],
-        script="\n".join((assets / name).read_text(encoding="utf-8") for name in _SCRIPTS),
         entries=(_entry(item, title, root) for item in folder.items(gone=True)),
         downloads=[name for name in _DOWNLOADS if path.with_name(name).exists()],
     )
@@ -106,7 +99,9 @@ def _entry(item: StoredItem, title: str, root: str) -> Row:
     if columns := record_columns(item):
         entry["columns"] = {name: cell_text(value)[:_SHOWN_CHARS] for name, value in columns.items()}
     if item.time is not None:
-        entry["clip"] = item.images[0].removeprefix(root)
+        entry |= {"clip": item.images[0].removeprefix(root), "clock": clock(item.time)}
+    if item.output:  # an edit's "answer" is its size in pixels, which is no use in a filter or a chart
+        entry.pop("answer", None)
     if not item.pictures:
         entry["thumbnail"] = False
     if item.held:
@@ -114,24 +109,10 @@ def _entry(item: StoredItem, title: str, root: str) -> Row:
     return entry | {"id": item.id, "stem": file_stem(item.id), "output": item.output}
 
 
-def _lighter(jpeg: bytes) -> bytes:
-    PIL.Image.open(io.BytesIO(jpeg)).save(buffer := io.BytesIO(), "jpeg", quality=50, optimize=True)
-    return buffer.getvalue()
-
-
-def _split_blocks(html: str) -> list[str]:
-    """Text and style sheets or scripts, in turn."""
-    return re.split(r"(<style[ >].*?</style>|<script[ >].*?</script>)", html, flags=re.DOTALL)
-
-
-def _split_pictures(text: str, pictures: list[str], start: int = 0) -> Iterator[str | int]:
-    if start == len(pictures):
-        yield text
-        return
-    for n, piece in enumerate(text.split(pictures[start])):
-        if n:
-            yield start
-        yield from _split_pictures(piece, pictures, start + 1)
+@cache
+def _shared(block: str) -> tuple[str, bytes]:
+    name = hashlib.sha256(block.encode()).hexdigest()[:16]
+    return name, _script(name, block)
 
 
 def _script(name: str, value: Any) -> bytes:

@@ -1,6 +1,8 @@
 // The photo viewer of the report and of the server's pages: labels, zoom, pan and drawing.
 // It works on the figures of templates/figures.html. Points and boxes are in the upright original's pixels.
 
+import { button, el, isShortcut } from "./dom.js";
+
 const MOST_ZOOM = 24;
 const SHORTEST_DRAG = 6; // screen pixels; anything less is a click
 const LETTER = 7.2, LINE = 14; // the size of a label's characters
@@ -10,7 +12,6 @@ const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], Arrow
 
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const meet = (a, b) => a[0] < b[2] && b[0] < a[2] && a[1] < b[3] && b[1] < a[3];
-const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
 
 /** @type {WeakMap<Element, Viewer>} */
 const viewers = new WeakMap();
@@ -54,18 +55,14 @@ class Viewer {
     this.pointers = new Map();
     this.drag = null; // the press that began one, and whether it draws
     this.draft = null; // the box being drawn, and its element
-    this.labels = make("div", { className: "labels", ariaHidden: "true" });
-    const tool = (textContent, title, onclick) => {
-      const button = make("button", { type: "button", className: "quiet", textContent, title, onclick });
-      button.dataset.key = `${figure.dataset.viewer} ${title}`;
-      return button;
-    };
+    this.labels = el("div.labels", { "aria-hidden": "true" });
+    const tool = (text, title, onclick) => button(text, onclick, { class: "quiet", title, "data-key": `${figure.dataset.viewer} ${title}` });
     this.pencil = figure.dataset.draws && tool("Draw a box", "Drag; or move it with the arrows, size it with Shift, and press Enter", (event) => this.toggleDrawing(!event.detail));
     this.enlarge = tool("", "Fill the window (F)", () => this.show({ large: !place.large }));
-    const tools = make("div", { className: "tools" });
-    tools.append(
-      this.pencil || "",
-      figure.querySelector("[data-label]") ? tool("Boxes", "Hide or show boxes and labels (H)", toggleMarks) : "",
+    const tools = el(
+      "div.tools",
+      this.pencil,
+      figure.querySelector("[data-label]") && tool("Boxes", "Hide or show boxes and labels (H)", toggleMarks),
       tool("−", "Zoom out (-)", () => this.zoom(1 / 1.5)),
       tool("+", "Zoom in (+). The arrows, or a drag with Shift, move the picture", () => this.zoom(1.5)),
       this.enlarge,
@@ -124,11 +121,8 @@ class Viewer {
       const free = open.find((spot) => !marks.some((other) => meet(other.box, spot))) ?? open.find((spot) => !marks.some((other) => blocks(other.box, spot)));
       const [x, y] = free ?? spots[0] ?? [left + 3, top + 2];
       if (free) taken.push([x - GAP, y, free[2] + GAP, free[3]]);
-      const span = make("span", { className: mark.getAttribute("class"), textContent: mark.dataset.label });
-      span.classList.toggle("crowded", !free && spots.length > 0);
-      span.dataset.objects = mark.dataset.objects;
-      Object.assign(span.style, { left: `${x}px`, top: `${y}px` });
-      return span;
+      const classes = `${mark.getAttribute("class")}${!free && spots.length ? " crowded" : ""}`;
+      return el("span", { class: classes, "data-objects": mark.dataset.objects, style: { left: `${x}px`, top: `${y}px` } }, mark.dataset.label);
     });
     this.labels.replaceChildren(...spans);
   }
@@ -232,7 +226,7 @@ class Viewer {
       Enter: draft && (() => this.finish()),
       Escape: (place.drawing || place.large) && leave,
     }[event.key];
-    if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (!action || !isShortcut(event)) return;
     event.preventDefault();
     action();
   }
@@ -260,10 +254,7 @@ listen("pointerover", ({ target }) => light(target.closest("[data-objects]") ?? 
 listen("focusin", ({ target }) => light(target));
 listen("focusout", () => light(null));
 listen("scroll", (event) => (scrolledAt = event.timeStamp));
-listen("keydown", (event) => {
-  const typing = event.target.matches("textarea, select, input:not([type=checkbox])");
-  if (event.key.toLowerCase() === "h" && !typing && !event.ctrlKey && !event.metaKey && !event.altKey) toggleMarks();
-});
+listen("keydown", (event) => event.key.toLowerCase() === "h" && isShortcut(event) && toggleMarks());
 for (const name of ["change", "toggle"]) { // which can show the boxes that were left out
   listen(name, ({ target }) => target.closest(".run")?.querySelectorAll("[data-viewer]").forEach((figure) => viewers.get(figure)?.label()));
 }

@@ -1,65 +1,44 @@
 // The JSON API, as the pages use it.
 
-import { el } from "./dom.js";
+import { byId, el, fill } from "./dom.js";
 
 const TOKEN = "visprog-token";
-let tokenGiven = null;
 
-function askForToken(message) {
-  tokenGiven ??= new Promise((resolve) => {
-    const input = el("input", { type: "password", required: true, pattern: " *[!-~]+ *", autocomplete: "off" });
-    const onclose = () => {
-      sessionStorage.setItem(TOKEN, input.value.trim());
-      dialog.remove();
-      tokenGiven = null;
-      resolve();
-    };
-    const form = el(
-      "form.stack",
-      { method: "dialog" },
-      el("h2", "This server needs its token"),
-      el("label.stack.small", message, input),
-      el("button.primary", "Continue"),
-    );
-    const dialog = el("dialog.card", { onclose, "aria-label": "Token" }, form);
-    document.body.append(dialog);
-    dialog.showModal();
-  });
-  return tokenGiven;
+async function askForToken(message) {
+  const dialog = byId("token-dialog");
+  fill(byId("token-label"), message);
+  if (!dialog.open) dialog.showModal();
+  await new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
+  sessionStorage.setItem(TOKEN, byId("token").value.trim());
 }
 
-/** The response, whatever its status. `path` is relative to the page. */
-export async function send(path, { method = "GET", body = undefined, signal = undefined } = {}) {
-  const token = sessionStorage.getItem(TOKEN);
-  const headers = token ? { Authorization: `Bearer ${token}` } : {};
-  if (typeof body === "string") headers["Content-Type"] = "application/json";
-  const response = await fetch(path, { method, body, signal, headers }).catch((error) => {
-    throw signal?.aborted ? error : new Error("The server does not answer. Is `visprog serve` still running?");
-  });
-  if (response.status !== 401) return response;
-  await askForToken(token ? "That token is wrong. Try again." : "The value of VISPROG_TOKEN");
-  return send(path, { method, body, signal });
-}
-
+/** GET, or POST when there is a body. */
 async function call(path, body, signal) {
-  const content = body === undefined || body instanceof Blob ? body : JSON.stringify(body);
-  const response = await send(`api/${path}`, { method: body ? "POST" : "GET", body: content, signal });
+  const token = sessionStorage.getItem(TOKEN), isJson = body && !(body instanceof Blob);
+  const headers = { ...(token && { Authorization: `Bearer ${token}` }), ...(isJson && { "Content-Type": "application/json" }) };
+  const request = { method: body ? "POST" : "GET", body: isJson ? JSON.stringify(body) : body, signal, headers };
+  const response = await fetch(`api/${path}`, request).catch(() => {
+    throw new Error("The server does not answer. Is `visprog serve` still running?");
+  });
   if (response.ok) return response;
+  if (response.status === 401) {
+    // Another request may have had the token typed in since this one was sent.
+    if (token === sessionStorage.getItem(TOKEN)) await askForToken(token ? "That token is wrong. Try again." : "The value of VISPROG_TOKEN");
+    return call(path, body, signal);
+  }
   const problem = await response.json().catch(() => ({ error: `The server replied ${response.status}.` }));
   throw Object.assign(new Error(problem.error), { code: response.status });
 }
 
-/** GET, or POST when there is a body. */
 export const json = async (path, body) => (await call(path, body)).json();
 
 /** Start a job, pass each of its events to `onEvent`, and return its result. */
 export async function follow(path, body, onEvent, signal) {
   const response = await call(path, { ...body, stream: true }, signal);
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  const stopped = new Error("The server stopped before it answered.");
   for (let rest = ""; ; ) {
     const { value, done } = await reader.read().catch(() => ({ done: true, value: "" }));
-    if (done) throw stopped;
+    if (done) throw new Error("The server stopped before it answered.");
     const lines = (rest + value).split("\n");
     rest = lines.pop();
     for (const event of lines.map((line) => JSON.parse(line))) {

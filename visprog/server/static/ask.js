@@ -1,18 +1,18 @@
 // The Ask view: the photos, the question box, and the thread that they belong to.
 
-import { byId, el, fill, plural, say, submitting } from "./dom.js";
-import { keep, newKey, notKept, recall, threads } from "./keep.js";
+import { byId, el, fill, plural } from "./dom.js";
+import { draft, keepDraft, newKey, notKept, threads } from "./keep.js";
+import { currentView, markPlace, present, route, say } from "./page.js";
 import { Photos } from "./photos.js";
-import { here, markPlace } from "./place.js";
 import { Thread, keysOf, otherTabs } from "./thread.js";
-import { zoneControls } from "./zones.js";
 
 const EXAMPLES = ["How many cups are there?", "Are there more dogs on the left?", "How many dogs are there in all?"];
 
-export class AskView {
+class AskView {
   constructor() {
     this.thread = null;
-    this.photos = new Photos(() => this.thread.save(this.photos.list));
+    this.ready = Promise.resolve(); // once the thread and its photos have been read
+    this.photos = new Photos(() => this.thread.save(this.photos.list), (zones) => this.aboutThesePhotos().at(-1)?.setZones(zones));
     this.question = byId("question");
     byId("pick").onclick = () => byId("files").click();
     byId("files").onchange = ({ target }) => {
@@ -27,44 +27,43 @@ export class AskView {
     };
     for (const name of ["dragover", "dragleave", "drop"]) addEventListener(name, drag);
     addEventListener("paste", (event) => this.addFiles([...event.clipboardData.files], true));
-    this.question.oninput = () => this.type(this.question.value);
-    byId("composer").onsubmit = submitting(() => this.ask(this.question.value.trim()));
+    this.question.oninput = () => this.keepQuestion();
+    byId("composer").onsubmit = () => this.ask(this.question.value.trim());
     byId("afresh").onclick = () => this.show({}, true);
-    otherTabs.onmessage = async ({ data: key }) => {
-      await (key === this.thread?.key ? this.thread.load() : this.listThreads());
-    };
+    otherTabs.onmessage = ({ data: key }) => (key === this.thread?.key ? this.thread.load() : this.listThreads());
+    addEventListener("beforeunload", (event) => this.thread?.exchanges.some(({ card }) => card.sent.size) && event.preventDefault());
+    this.followUrl = route("ask", (place) => this.show(place));
   }
 
   /** Go to a place as the URL names it. */
-  async show({ thread: key = null }, afresh = false) {
+  show({ thread: key = null }, afresh = false) {
     const opening = afresh || !this.thread || (key && key !== this.thread.key);
     if (opening) this.thread = new Thread(key ?? newKey(), () => this.draw());
     const { thread } = this;
     markPlace("ask", { thread: thread.key }, afresh);
     if (!opening) return;
     fill(byId("thread"), thread.element);
-    this.question.value = "";
+    this.question.value = draft(`question ${thread.key}`);
     this.photos.show([]);
-    const [photos, draft] = await Promise.all([thread.load(), recall(`question ${thread.key}`).catch(notKept)]);
-    if (thread !== this.thread) return;
-    this.question.value ||= draft ?? "";
-    if (!this.photos.list.length) this.photos.show(photos);
-    this.draw();
-    thread.exchanges.at(-1)?.card.element.scrollIntoView({ block: "start" });
+    this.ready = thread.load().then((photos) => {
+      if (thread !== this.thread) return;
+      this.photos.show(photos);
+      this.draw();
+      thread.exchanges.at(-1)?.card.element.scrollIntoView({ block: "start" });
+    });
   }
 
-  type(text) {
-    if (this.question.value !== text) this.question.value = text;
-    keep(`question ${this.thread.key}`, text).catch(notKept);
+  keepQuestion() {
+    keepDraft(`question ${this.thread.key}`, this.question.value);
   }
 
   async addFiles(files, dropped) {
     if (!files.length) return;
-    if (here().view !== "ask") {
+    if (currentView() !== "ask") {
       location.hash = "#ask";
-      await this.show(here().state);
+      this.followUrl();
     }
-    await this.thread.loaded;
+    await this.ready;
     // After a question, a photo that is dropped in is most likely the next subject.
     this.photos.add(files, dropped && this.aboutThesePhotos().length > 0);
     this.question.focus({ preventScroll: true });
@@ -81,22 +80,10 @@ export class AskView {
 
   draw() {
     const begun = this.thread.exchanges.length > 0;
-    byId("welcome").hidden = begun;
-    byId("afresh").hidden = !begun;
+    present({ welcome: !begun, afresh: begun });
     const example = EXAMPLES[Math.min(this.photos.list.length, 3) - 1] ?? EXAMPLES[0];
     this.question.placeholder = this.last() ? "And how many of those are red?" : example;
-    this.drawZones();
     this.listThreads();
-  }
-
-  drawZones() {
-    const [photo, ...others] = this.photos.list;
-    const change = (zones) => {
-      keep(photo.key, Object.assign(photo, { zones })).catch(notKept);
-      this.aboutThesePhotos().at(-1)?.setZones(zones);
-      this.drawZones();
-    };
-    fill(byId("zones"), photo?.picture && !others.length && zoneControls(photo, change));
   }
 
   async listThreads() {
@@ -111,19 +98,23 @@ export class AskView {
     const { thread, photos } = this;
     byId("submit").disabled = true;
     try {
-      await thread.loaded;
+      await this.ready;
       await photos.uploaded;
       const lacking = !photos.list.length ? "Add a photo first." : !question && "Type a question.";
       say(byId("ask-error"), lacking);
       if (lacking) return;
       const exchange = thread.add({ question, photos: photos.list, after: this.last() });
-      if (this.question.value.trim() === question) this.type("");
-      exchange.save();
+      if (this.question.value.trim() === question) this.question.value = "";
       exchange.card.element.scrollIntoView({ block: "start" });
-      await exchange.send();
-      if ((exchange.card.run?.status ?? "error") === "error") this.type(this.question.value || question);
+      // The draft goes only once the question is stored in its thread.
+      await Promise.all([exchange.save().then(() => this.keepQuestion()), exchange.send()]);
+      if (thread !== this.thread || (exchange.card.run?.status ?? "error") !== "error") return;
+      this.question.value ||= question;
+      this.keepQuestion();
     } finally {
       byId("submit").disabled = false;
     }
   }
 }
+
+new AskView();

@@ -1,10 +1,11 @@
-// The browser's own copy of photos, answers and drafts, which outlives a reload and a restart of the server.
+// The browser's own copy of threads and drafts, which outlives a reload and a restart of the server.
 // A thread's record is {title, photos, exchanges, used}: the keys of other records, and `used` of every photo's.
 
-import { byId, say } from "./dom.js";
+import { byId } from "./dom.js";
+import { say } from "./page.js";
 
 const KEPT_MS = 7 * 24 * 3600 * 1000;
-const STORE = "kept";
+const STORE = "kept", DRAFT = "visprog-draft ";
 
 const done = (request, event = "success") =>
   new Promise((resolve, reject) => {
@@ -55,4 +56,22 @@ export async function keep(key, value) {
   records.put({ time: Date.now(), value: value instanceof Function ? value((await done(records.get(key)))?.value) : value }, key);
   records.transaction.commit(); // now, as the page may be about to close
   await done(records.transaction, "complete");
+}
+
+// What a person is typing does not go into the database, which writes later and so can miss a reload. Each tab
+// has its own copy, since two may show one thread; the shared copy is for when the tab has been closed.
+
+export const draft = (name) => JSON.parse(sessionStorage.getItem(DRAFT + name) ?? localStorage.getItem(DRAFT + name))?.text ?? "";
+
+export function keepDraft(name, text) {
+  if (text === draft(name)) return;
+  try {
+    for (const storage of [sessionStorage, localStorage]) storage.setItem(DRAFT + name, JSON.stringify({ text, time: Date.now() }));
+  } catch (error) {
+    notKept(error);
+  }
+}
+
+for (const [key, value] of Object.entries(localStorage)) {
+  if (key.startsWith(DRAFT) && JSON.parse(value).time < Date.now() - KEPT_MS) localStorage.removeItem(key);
 }

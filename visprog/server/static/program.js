@@ -1,85 +1,62 @@
-// The program of a run, with an editor that shows the checker's message as one types.
+// The program of a run, in an editor that shows the checker's message as one types.
 
 import { json } from "./api.js";
-import { button, el, fill, say, submitting } from "./dom.js";
-import { keep, notKept, recall } from "./keep.js";
+import { button, el, fill } from "./dom.js";
+import { draft, keepDraft } from "./keep.js";
+import { reporting, say } from "./page.js";
 
 const PAUSE_MS = 250;
 
 /** `show(trace)` brings it up to date. An edit that has not been run stays, even through a reload. */
 export function programEditor(key, run) {
+  const name = `program ${key}`;
   const text = el("textarea", { "aria-label": "Program", spellcheck: "false", autocapitalize: "off" });
   const message = el("pre.notice.error.diagnostic", { role: "alert", hidden: true });
   const modules = el("dl.small");
-  const draft = `program ${key}`;
-  let timer, images;
+  let shown = null, timer = 0;
 
   async function check() {
     const program = text.value;
-    const problem = await json("check", { program, images }).then(() => null, (error) => error.message);
-    if (program === text.value) {
-      say(message, problem);
-      text.ariaInvalid = String(Boolean(problem));
-    }
+    const problem = await json("check", { program, images: Object.keys(shown.inputs).length }).then(() => null, (error) => error.message);
+    if (program === text.value) say(message, problem);
     return !problem;
   }
 
-  async function listModules() {
-    const entry = ({ signature, summary }) => [el("dt", el("code", signature)), el("dd.muted", summary)];
-    await json("modules").then(
-      (all) => fill(modules, all.map(entry)),
-      (error) => say(message, error.message),
-    );
-  }
-
-  function open(program) {
-    [form.hidden, shown.hidden, edit.hidden] = [false, true, true];
-    text.value = program;
-    text.rows = program.split("\n").length + 2;
-    say(message, (text.ariaInvalid = null));
-  }
-
-  function begin() {
-    open(shown.textContent);
-    text.focus();
-  }
-
-  function close() {
-    [form.hidden, shown.hidden, edit.hidden] = [true, false, false];
-    keep(draft, null).catch(notKept);
-    edit.focus({ preventScroll: true });
+  function edit(program) {
+    if (text.value !== program) text.value = program;
+    text.rows = program.split("\n").length;
+    tools.hidden = program === shown.program;
+    keepDraft(name, tools.hidden ? "" : program);
+    if (tools.hidden) say(message, null);
   }
 
   async function submit() {
     const program = text.value;
-    if ((await check()) && (await run(program)) && program === text.value) close();
+    if ((await check()) && (await run(program)) && program === text.value) edit(shown.program);
   }
 
   text.oninput = () => {
-    keep(draft, text.value).catch(notKept);
+    edit(text.value);
     clearTimeout(timer);
     timer = setTimeout(check, PAUSE_MS);
   };
   text.onkeydown = (event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) submit();
   };
-  const shown = el("pre");
-  const edit = button("Edit program", begin, { class: "quiet", "data-key": "edit" });
-  const form = el(
-    "form.stack.tight",
-    { hidden: true, onsubmit: submitting(submit) },
-    text,
-    message,
-    el("div.row", el("button.primary", "Run program"), button("Cancel", close), el("span.small.muted", "Ctrl+Enter runs it")),
+  const entry = ({ signature, summary }) => [el("dt", el("code", signature)), el("dd.muted", summary)];
+  const listModules = reporting(message, async () => fill(modules, (await json("modules")).map(entry)));
+  const tools = el(
+    "div.stack.tight",
+    el("div.row", button("Run program", submit, { class: "primary", title: "Ctrl+Enter" }), button("Cancel", () => edit(shown.program))),
     el("details.modules", { ontoggle: listModules }, el("summary.small", "Modules"), modules),
   );
-  const element = el("section.stack.tight", { hidden: true }, el("div.line", el("h3.eyebrow.grow", "Program"), edit), shown, form);
-  recall(draft).then((program) => program && form.hidden && open(program), notKept);
+  const element = el("section.stack.tight", { hidden: true }, el("h3.eyebrow", "Program, which you can edit"), text, message, tools);
 
   function show(trace) {
-    element.hidden = !trace?.program;
-    images = trace && Object.keys(trace.inputs).length;
-    shown.textContent = trace?.program;
+    const edited = shown ? text.value !== shown.program && text.value : draft(name);
+    element.hidden = !trace.program || trace.method === "why";
+    shown = trace;
+    edit(edited || trace.program);
   }
 
   return { element, show };

@@ -1,10 +1,11 @@
 // A job's items, the most doubtful first, each opened as a run to accept or correct.
 
 import { json } from "./api.js";
-import { button, byId, el, fill, percent, plural, redraw, reporting, single } from "./dom.js";
+import { button, byId, el, fill, isShortcut, number, percent, plural } from "./dom.js";
+import { plainly, present, reporting, say, single } from "./page.js";
 import { RunCard } from "./run.js";
 
-const PAGE = 100, LARGEST_PAGE = 1000;
+const PAGE = 100;
 
 export class Review {
   constructor(job) {
@@ -23,14 +24,9 @@ export class Review {
   }
 
   /** Reviewed items move to the end of the server's order, so no offset tells which are not yet listed. */
-  async loadMore() {
-    const listed = new Set(this.items.map(({ id }) => id));
-    const more = [];
-    for (let offset = 0; more.length < PAGE && offset < this.job.summary.listed; offset += LARGEST_PAGE) {
-      more.push(...(await this.job.items({ offset, limit: LARGEST_PAGE })).items.filter(({ id }) => !listed.has(id)));
-    }
+  async loadMore(more = PAGE) {
     this.touched = true;
-    this.take(more.slice(0, PAGE));
+    this.take((await this.job.items({ limit: this.items.length + more })).items);
     this.draw();
   }
 
@@ -44,29 +40,48 @@ export class Review {
     return !this.hasUnsaved() || confirm(`Discard the unsaved corrections to ${this.open.item.id}?`);
   }
 
+  forgetUnsaved() {
+    if (this.open) this.open.saved = this.open.card.state;
+  }
+
   /** Open an item; by default the first that needs a truth, or the first of all. `step` says that a person chose it. */
   async show(id, step) {
-    const find = async () => this.items.find((each) => each.id === id) ?? this.take((await this.job.items({ id })).items)[0];
-    const { list, audit, progress } = this.job;
-    const lacksTruth = (each) => list === "sample" && !audit.sample.truths[each.id];
-    for (let listed = 0; list === "sample" && !this.items.some(lacksTruth) && listed < this.items.length; await this.loadMore()) {
-      listed = this.items.length;
-    }
-    const item = id ? await find() : !progress.running && (this.items.find(lacksTruth) ?? this.items[0]);
+    const { job } = this, auditing = job.list === "sample";
+    if (auditing && this.items.length < job.drawn) await this.loadMore(job.drawn);
+    const find = async () => this.items.find((each) => each.id === id) ?? this.take((await job.items({ id })).items)[0];
+    const lacksTruth = (each) => auditing && !job.audit.truths[each.id];
+    const item = id ? await find() : !job.progress.running && (this.items.find(lacksTruth) ?? this.items[0]);
     if (item) {
       this.open?.card.controller?.abort();
       this.touched = true;
       this.open = new OpenItem(this, item);
       const hadFocus = byId("item").contains(document.activeElement);
-      const truth = this.job.audit.form(item.id);
-      fill(byId("item"), truth, this.open.card.element);
-      if (hadFocus) (truth && this.job.list === "sample" ? truth.elements[0] : this.open.card.element).focus({ preventScroll: true });
-      if (id && step) byId("item").scrollIntoView({ block: "start" });
+      fill(byId("item"), this.open.card.element);
+      if (hadFocus) this.open.card.element.focus({ preventScroll: true });
+      this.askTruth(item.id);
+      if (id && step) byId("opened").scrollIntoView({ block: "start" });
       this.draw();
       this.revealRow();
       this.open.load();
     }
-    this.job.mark(step);
+    job.mark(step);
+  }
+
+  /** For an item of the audit's sample. It is never filled in from the answer: a truth must be the person's own. */
+  askTruth(id) {
+    const { job } = this;
+    let seen = job.audit.truths[id]; // a truth that someone else has given since is not overwritten unseen
+    present({ "truth-form": seen !== undefined, "truth-question": job.summary.question });
+    say(byId("truth-error"), null);
+    byId("truth").value = seen ?? "";
+    byId("truth-form").onsubmit = reporting(byId("truth-error"), async () => {
+      await job.post("truth", { id, truth: byId("truth").value, seen }).finally(async () => {
+        job.audit = await job.get("audit");
+        seen = job.audit.truths[id];
+        job.draw();
+      });
+      if (job.list === "sample" && this.open.item.id === id) await this.move(1);
+    });
   }
 
   /** Only the list scrolls: scrollIntoView would move the page too. */
@@ -76,28 +91,23 @@ export class Review {
     list.scrollTop += Math.min(row.top - frame.top - row.height, 0) + Math.max(row.bottom - frame.bottom + row.height, 0);
   }
 
-  goTo(id) {
-    return this.job.go({ folder: this.job.folder, list: this.job.list, item: id });
-  }
-
   move(by) {
     return reporting(byId("batch-error"), async () => {
       const { item } = this.open;
       if (by > 0 && item === this.items.at(-1)) await this.loadMore();
       const next = this.items[this.items.indexOf(item) + by];
-      if (next) await this.goTo(next.id);
+      if (next) await this.job.goTo(next.id);
     })();
   }
 
   key(event) {
     const { open } = this;
-    if (!open || event.target.closest?.("textarea, select, input:not([type=checkbox])")) return;
-    if (event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (!open || event.repeat || !isShortcut(event)) return;
     ({ a: () => open.accept(), s: () => open.save(), n: () => this.move(1), p: () => this.move(-1) })[event.key.toLowerCase()]?.();
   }
 
   badge(item) {
-    const truth = this.job.audit.sample.truths[item.id];
+    const truth = this.job.audit.truths[item.id];
     if (this.job.list === "sample") return truth ? ["ok", `truth ${truth}`] : ["unsure", "no truth"];
     if (item.corrected || item.accepted) return item.held ? ["unsure", "held"] : item.corrected ? ["person", "corrected"] : ["ok", "accepted"];
     if (item.held || item.gone) return ["unsure", item.held ? "held" : "gone"];
@@ -110,26 +120,27 @@ export class Review {
     if (closed) return;
     const entry = (item) => {
       const [tone, label] = this.badge(item);
-      const about = item.second_look[0] ?? item.error ?? (summary.edit ? "" : item.answer);
+      const about = item.second_look[0] ?? plainly(item.error) ?? (summary.edit ? "" : item.answer);
       const parts = [
         item.thumbnail && el("img", { src: progress.files + item.thumbnail, alt: "", loading: "lazy" }),
-        el("span.grow", el("span.name", item.id), el("span.muted.about", about)),
+        el("span.grow", el("span.name.clamp", item.id), el("span.muted.clamp", about)),
         el(`span.badge.${tone}`, label),
       ];
       const attributes = { "aria-current": item === this.open?.item && "true", "data-key": item.id, title: item.id };
-      return el("li", button(parts, () => this.goTo(item.id), attributes));
+      return el("li", button(parts, () => this.job.goTo(item.id), attributes));
     };
     const { scrollTop } = byId("items");
-    const more = this.items.length < summary?.listed && el("li", button("Show more", reporting(byId("batch-error"), () => this.loadMore())));
-    redraw(byId("items"), this.items.map(entry), more);
+    const more = this.items.length < summary?.listed ? [el("li", button("Show more", reporting(byId("batch-error"), () => this.loadMore())))] : [];
+    const yesOrNo = this.items.some(({ answer }) => answer === "yes" || answer === "no");
+    present({
+      items: [...this.items.map(entry), ...more],
+      tally: summary?.editable
+        ? `${number(summary.reviewed)} of ${plural(summary.total, "item")} reviewed, ${summary.corrected} corrected.`
+        : summary && "This is an evaluation, whose answers stay the models' own: nothing can be saved.",
+      filter: list ? "List all items" : yesOrNo && "List only the yeses",
+      keys: summary?.editable,
+    });
     byId("items").scrollTop = scrollTop;
-    const yesOrNo = list === "yes" || (!list && this.items.some(({ answer }) => answer === "yes" || answer === "no"));
-    const tally = summary?.editable
-      ? `${summary.reviewed.toLocaleString("en")} of ${plural(summary.total, "item")} reviewed, ${summary.corrected} corrected.`
-      : summary && "This is an evaluation, whose answers stay the models' own: nothing can be saved.";
-    fill(byId("tally"), tally);
-    redraw(byId("filter"), (yesOrNo || list) && button(list ? "List all items" : "List only the yeses", () => this.job.relist(list ? "" : "yes"), { class: "quiet" }));
-    byId("keys").hidden = !summary?.editable;
     this.open?.card.drawControls();
   }
 }

@@ -2,22 +2,21 @@
 // turns clicks on them into corrections, and sends those one after another.
 
 import { download, follow, json } from "./api.js";
-import { button, el, fill, keepingFocus, plural, pointerReleased, say, single, submitting } from "./dom.js";
-import { listen, showSuggestions } from "./marks.js";
+import { button, el, fill, plural } from "./dom.js";
+import { listen, replace, showSuggestions } from "./marks.js";
+import { keepingFocus, pointerReleased, say, single } from "./page.js";
 import { programEditor } from "./program.js";
 import { mount } from "./viewer.js";
 
 export class RunCard {
   /**
-   * `key` names the card's drafts. `extra(card)` gives more controls, beside the answer. `before()` precedes each
-   * action, and `onChange()` follows each new run. `revive(post)` makes again what the server has forgotten.
+   * `key` names the card's draft. `extra(card)` gives more controls, beside the answer. `before()` precedes each
+   * action, and `keep()` stores each new run. `revive(post)` makes again what the server has forgotten.
    */
-  constructor({ key, title, extra, revive, before = async () => {}, onChange = () => {} }) {
-    this.extra = extra;
-    this.revive = revive;
-    this.before = before;
-    this.onChange = onChange;
+  constructor({ key, title, extra, revive, before = async () => {}, keep = async () => {} }) {
+    this.owner = { extra, revive, before, keep };
     this.run = null;
+    this.shown = null; // the state of the run that is drawn, which can be behind `run`
     this.queue = Promise.resolve(true);
     this.pending = 0; // actions under way or waiting
     this.sent = new Set(); // the corrections among those
@@ -26,22 +25,17 @@ export class RunCard {
     this.suggested = {}; // boxes, by the name of their step
     this.controller = null;
     this.status = el("span.grow", { role: "status" });
-    this.progress = el("div.line.progress", { hidden: true }, this.status, button("Stop", () => this.controller?.abort()));
+    this.progress = el("div.line.progress", { hidden: true }, this.status, button("Stop", () => this.controller.abort()));
     this.problem = el("p.notice.error", { role: "alert", hidden: true });
     this.done = el("p.notice.ok", { role: "status", hidden: true });
-    this.parts = { answer: el("div.grow", { "aria-live": "polite" }), evidence: el("div.stack"), steps: el("div"), definitions: el("div") };
     this.controls = el("div.row");
     this.editor = programEditor(key, (program) => this.correct({ program }));
-    this.actions = el("div.stack");
     this.header = el("header.stack.tight", el("h2", { dir: "auto" }, title));
-    this.element = el(
-      "article.card.stack.run",
-      { tabindex: -1 },
-      this.header,
-      el("div.stack.pinned", this.progress, this.problem, el("div.row", this.parts.answer, this.controls)),
-      [this.parts.evidence, this.parts.steps, this.editor.element, this.actions, this.done, this.parts.definitions],
-    );
-    listen(this.element, (step, change) => this.correct({ overrides: { [step]: change } }), (step) => this.suggest(step));
+    this.parts = { answer: el("div.grow", { "aria-live": "polite" }), evidence: el("div.stack"), steps: el("div"), actions: el("div.stack"), definitions: el("div") };
+    const { answer, evidence, steps, actions, definitions } = this.parts;
+    const pinned = el("div.stack.pinned", this.progress, this.problem, el("div.row", answer, this.controls));
+    this.element = el("article.card.stack.run", { tabindex: -1 }, this.header, pinned, evidence, steps, this.editor.element, actions, this.done, definitions);
+    listen(this);
   }
 
   /** The same for two runs with the same program, corrections and answer. */
@@ -51,27 +45,27 @@ export class RunCard {
 
   /**
    * Do `action(post)` after the card's earlier actions, unless one of those fails. Returns whether it was done.
-   * `post(path, body)` makes a request's result the card's run. Text that the action returns is shown.
+   * `post(path, body)` makes a request's result the card's run.
    */
   perform(action, doing = "Sending…") {
     const turn = this.pending++ ? this.queue : Promise.resolve(true);
     this.queue = turn.then(async (unbroken) => {
       const before = this.run;
-      const done = unbroken && (await this.attempt(action, doing));
+      const problem = unbroken && (await this.attempt(action, doing));
+      if (this.run !== before) await this.owner.keep(); // first, so that a reload loses nothing that was seen
       await pointerReleased();
+      // Nothing waits from here on: an action that follows what is shown below must find the queue free.
       if (!--this.pending) this.sent.clear();
+      if (problem) say(this.problem, problem + (this.pending ? " What you did after that was not applied." : ""));
       this.progress.hidden = true;
-      if (this.run === before) {
-        this.drawControls();
-      } else {
-        this.draw();
-        this.onChange();
-      }
-      return done;
+      if (this.run === before) this.drawControls();
+      else this.draw();
+      return unbroken && !problem;
     });
     return this.queue;
   }
 
+  /** Returns what went wrong, if anything did. */
   async attempt(action, doing) {
     const { signal } = (this.controller = new AbortController());
     const post = async (path, body) => {
@@ -83,18 +77,14 @@ export class RunCard {
     say(this.done, null);
     if (!this.run) this.drawControls();
     try {
-      await this.before();
-      const message = await action(post).catch(async (error) => {
+      await this.owner.before();
+      await action(post).catch(async (error) => {
         if (error.code !== 404) throw error;
-        await this.revive(post);
-        return action(post);
+        await this.owner.revive(post);
+        await action(post);
       });
-      say(this.done, message);
-      return true;
     } catch (error) {
-      const dropped = this.pending > 1 ? " What you did after that was not applied." : "";
-      say(this.problem, (signal.aborted ? "Stopped." : error.message) + dropped);
-      return false;
+      return signal.aborted ? "Stopped." : error.message;
     }
   }
 
@@ -112,6 +102,10 @@ export class RunCard {
     return done;
   }
 
+  override(step, change) {
+    return this.correct({ overrides: { [step]: change } });
+  }
+
   undo() {
     return this.perform(async (post) => {
       await post(`runs/${this.run.id}/undo`, {});
@@ -124,6 +118,20 @@ export class RunCard {
     if (await this.perform(ask, "Looking for more like these…")) this.draw();
   }
 
+  /** A person accepts the result that they see, and not what a correction that is still running makes of it. */
+  download(part, file) {
+    const seen = this.shown;
+    const address = () => `runs/${this.run.id}/${this.state === seen ? part : part.replace("?anyway=true", "")}`;
+    return this.perform(() => download(address(), file), `Preparing ${file}…`);
+  }
+
+  saveExample(question) {
+    return this.perform(async () => {
+      const { file } = await json(`runs/${this.run.id}/example`, { question });
+      say(this.done, `Saved to ${file}. The planner uses it from the next question on.`);
+    });
+  }
+
   hear({ event, ahead, view }, path) {
     if (event === "queued" && ahead) this.status.textContent = `Waiting for ${plural(ahead, "other request")}…`;
     if (event === "started") this.status.textContent = path === "ask" ? "Writing the program…" : "Running the steps…";
@@ -131,68 +139,25 @@ export class RunCard {
     if (view && !this.run) this.show(view);
   }
 
-  /** What was unfolded, ticked, scrolled or zoomed stays so. */
   show(view) {
-    const folds = () => [...this.element.querySelectorAll("[data-fold]")];
-    const wasOpen = new Map(folds().map((node) => [node.dataset.fold, node.open ?? node.checked]));
-    const scrolled = [...this.element.querySelectorAll(".crops")].map((node) => node.scrollTop);
-    for (const [name, node] of Object.entries(this.parts)) node.innerHTML = view[name] ?? ""; // escaped by the server
-    for (const node of folds().filter(({ dataset }) => wasOpen.has(dataset.fold))) {
-      node[node.matches("details") ? "open" : "checked"] = wasOpen.get(node.dataset.fold);
-    }
-    this.element.querySelectorAll(".crops").forEach((node, n) => (node.scrollTop = scrolled[n] ?? 0));
-    showSuggestions(this.element, this.suggested, (step, change) => this.correct({ overrides: { [step]: change } }));
+    for (const [name, node] of Object.entries(this.parts)) replace(node, view[name] ?? "");
+    showSuggestions(this);
     mount(this.element, this.places);
   }
 
   draw() {
-    const { run } = this;
-    const isWhy = run.trace.method === "why";
     keepingFocus(this.element, () => {
+      this.shown = this.state;
       this.element.classList.add("answered");
-      this.show(run.view);
-      this.editor.show(isWhy ? null : run.trace);
+      this.show(this.run.view);
+      this.editor.show(this.run.trace);
       this.drawControls();
-      fill(this.actions, !isWhy && this.buttons());
     });
   }
 
   drawControls() {
     const undo = this.run?.trace.corrections.length > 0 && this.run.trace.method !== "why";
-    const controls = [undo && button("Undo", single(() => this.undo()), { "data-key": "undo" }), this.extra(this)];
+    const controls = [undo && button("Undo", single(() => this.undo()), { "data-key": "undo" }), this.owner.extra(this)];
     keepingFocus(this.element, () => fill(this.controls, controls));
-  }
-
-  buttons() {
-    const { trace } = this.run;
-    const edits = Number(this.parts.answer.querySelector("[data-edits]")?.dataset.edits ?? 0);
-    const isClip = trace.pictures[trace.steps.find(({ name }) => name === (trace.picture ?? trace.result))?.output?.picture]?.video;
-    const save = (part, name) => () => this.perform(() => download(`runs/${this.run.id}/${part}`, name), `Preparing ${name}…`);
-    const held = Boolean(this.parts.answer.querySelector("[data-held]"));
-    const [text, part, name] = edits > 1 ? ["images", "images", "edited.zip"] : isClip ? ["clip", "clip", "edited.mp4"] : ["image", "image", "edited.png"];
-    const result = button(`Download ${text}`, save(`${part}?anyway=${held}`, name), { class: "primary", disabled: held });
-    const accept = el("input", { type: "checkbox", onchange: () => (result.disabled = !accept.checked) });
-    const question = el("input", { required: true, value: trace.question });
-    const teach = async () => {
-      const saved = await json(`runs/${this.run.id}/example`, { question: question.value });
-      return `Saved to ${saved.file}. The planner uses it from the next question on.`;
-    };
-    const example = el(
-      "form.row.inset",
-      { onsubmit: submitting(() => this.perform(teach)) },
-      el("label.grow.field", "The question that this program answers, worded to stand alone", question),
-      el("button.primary", "Save example"),
-    );
-    return [
-      held && el("label.notice.unsure", accept, " It may still show what was to be hidden. I have looked, and accept it as it is."),
-      el(
-        "div.row",
-        edits > 0 && result,
-        button("Download report", save("report", "report.html")),
-        edits > 0 && button("Report with originals", save("report?originals=true", "report-with-originals.html")),
-        button(edits ? "Trace with originals" : "Download trace", save("trace", "trace.json")),
-      ),
-      trace.program !== "" && el("details", el("summary.small", "Save as an example"), example),
-    ];
   }
 }

@@ -1,8 +1,9 @@
 // A thread of questions. Every tab that shows it shares one stored copy, and hears of the others' changes.
 
 import { json } from "./api.js";
-import { button, el, single } from "./dom.js";
+import { button, el } from "./dom.js";
 import { keep, newKey, notKept, recall } from "./keep.js";
+import { single } from "./page.js";
 import { upload } from "./photos.js";
 import { RunCard } from "./run.js";
 
@@ -83,7 +84,7 @@ class Exchange {
       extra: (card) => failed(card) && button("Try again", again),
       before: async () => void (await this.catchUp().catch(notKept)),
       revive: (post) => this.revive(post),
-      onChange: () => this.save(),
+      keep: () => this.save(),
     });
     const outOfDate = "Out of date: an answer that this builds on has changed since. ";
     this.notice = el("p.notice.unsure", { hidden: true }, outOfDate, button("Ask again", again, { class: "quiet" }));
@@ -97,9 +98,12 @@ class Exchange {
 
   /** Take the stored run if another tab, or an earlier visit, made it. Returns whether it did. */
   async catchUp() {
+    const known = this.card.run;
     const { run, seen } = (await recall(this.key)) ?? {};
-    if (!run || [this.storedRun, this.card.run?.id].includes(run.id)) return false;
-    this.card.run = { ...run, view: await json("view", { stored: run.trace }) };
+    if (!run || [this.storedRun, known?.id].includes(run.id)) return false;
+    const view = await json("view", { stored: run.trace });
+    if (this.card.run !== known) return false; // this tab has made a newer one meanwhile
+    this.card.run = { ...run, view };
     Object.assign(this, { storedRun: run.id, seen });
     return true;
   }

@@ -1,15 +1,25 @@
-"""What a report draws of a video's objects: each one's path, and a timeline with its crops."""
+"""The geometry of what is drawn: masks as polygons, heat maps, zones, and a video's paths and timeline."""
 
+import base64
+import io
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
+import PIL.Image
 
 from ..trace import ObjectRecord, Trace
-from ..trace.schema import CropRecord
+from ..trace.schema import CropRecord, HeatMap, MaskRecord
 from ..values import Box, clock
 from ..values.tracks import spans_text, within
 
+T = TypeVar("T")
+
+_LARGEST = 2048  # a trace's own masks are far smaller, so a larger one is damaged
+_TOLERANCE = 0.7  # in the bitmap's pixels
+_FAINT = 0.05  # a loss of probability below this is not stretched to look strong
 _TICKS = (0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600)  # seconds
 _MOST_TICKS = 6
 _ARROW = 0.018  # of the picture's longer side
@@ -23,10 +33,57 @@ class Path:
 
 
 @dataclass(frozen=True)
-class Row:
+class Lane:
     bars: list[tuple[float, float]]  # the start and the length of each span, in percent
     when: str
     crops: list[CropRecord]
+
+
+def outline(mask: MaskRecord) -> str | None:
+    """SVG path data, which is smaller than a bitmap and stays sharp. None for an empty mask."""
+    rings = polygons(bitmap_of(mask), mask, holes=True)
+    return "".join("M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in ring) + "Z" for ring in rings) or None
+
+
+def bitmap_of(mask: MaskRecord) -> np.ndarray:
+    """Empty for a mask that cannot be read."""
+    try:
+        with PIL.Image.open(io.BytesIO(base64.b64decode(mask.png)), formats=["PNG"]) as picture:
+            if max(picture.size) <= _LARGEST:
+                return np.asarray(picture.convert("L")) > 127
+    except Exception:  # Pillow reports damage with errors of many types
+        pass
+    return np.zeros((1, 1), bool)
+
+
+def polygons(bitmap: np.ndarray, mask: MaskRecord, holes: bool) -> list[np.ndarray]:
+    """The points of each edge of the mask's bitmap, in the picture's coordinates."""
+    import cv2  # slow to import, and many runs have no mask
+
+    corner, size = np.array(mask.box[:2]), np.subtract(mask.box[2:], mask.box[:2])
+    # Contours pass through the centres of the edge pixels, so the last centre is put on the box's edge.
+    scale = size / np.maximum(np.array(bitmap.shape[::-1]) - 1, 1)
+    mode = cv2.RETR_LIST if holes else cv2.RETR_EXTERNAL
+    contours, _ = cv2.findContours(bitmap.astype(np.uint8), mode, cv2.CHAIN_APPROX_SIMPLE)
+    rings = (cv2.approxPolyDP(contour, _TOLERANCE, True)[:, 0] for contour in contours)
+    return [corner + ring * scale for ring in rings if len(ring) > 2]
+
+
+def heat_cells(heat: HeatMap) -> list[tuple[Box, float, float]]:
+    """Each with its loss of probability, and its strength from 0 to 1."""
+    view, cells = Box(*heat.image.box), []
+    for row, losses in enumerate(heat.grid):
+        for column, loss in enumerate(losses):
+            width, height = view.width / len(losses), view.height / len(heat.grid)
+            box = Box(0, 0, width, height).shifted(view.x0 + column * width, view.y0 + row * height)
+            cells.append((box, loss))
+    return with_strength(cells)
+
+
+def with_strength(losses: Sequence[tuple[T, float]]) -> list[tuple[T, float, float]]:
+    bounded = [(what, min(max(loss, 0.0), 1.0)) for what, loss in losses]
+    peak = max([_FAINT, *(loss for _, loss in bounded)])
+    return [(what, loss, loss / peak) for what, loss in bounded]
 
 
 def path(trace: Trace, item: ObjectRecord) -> Path:
@@ -64,11 +121,11 @@ def zones(trace: Trace, slot: str) -> list[tuple[str, str, tuple[float, float]]]
     ]
 
 
-def row(trace: Trace, item: ObjectRecord) -> Row:
+def lane(trace: Trace, item: ObjectRecord) -> Lane:
     length = _length(trace)
     bars = [(100 * start / length, max(100 * (end - start) / length, 0.4)) for start, end in item.spans]
     crops = [crop for crop in trace.tracks[item.id].crops if within(item.spans, crop.time + 1e-3)]
-    return Row(bars, spans_text(item.spans, 3), crops)
+    return Lane(bars, spans_text(item.spans, 3), crops)
 
 
 def ticks(trace: Trace) -> list[tuple[float, str]]:

@@ -1,12 +1,50 @@
-"""The folders that a server may read."""
+"""Who may use a server, and which folders it may read."""
 
+import ipaddress
 import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from ..errors import InputError
-from .refusals import Refusal
+
+TOKEN_VARIABLE = "VISPROG_TOKEN"
+SIGNATURE = "Visprog-Api"  # a header on every reply, by which the client knows a visprog server
+_SHORTEST_TOKEN = 16
+_MAKE_ONE = f'export {TOKEN_VARIABLE}=$(python -c "import secrets; print(secrets.token_urlsafe())")'
+
+
+class Refusal(InputError):
+    """A request that is refused with a status code other than 400."""
+
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+def is_loopback(host: str | None) -> bool:
+    """Judged by its spelling alone: a name that resolves to loopback now can point elsewhere later."""
+    try:
+        return ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return (host or "").lower() == "localhost"
+
+
+def check_token(token: str) -> str:
+    if len(token) < _SHORTEST_TOKEN or not all("!" <= character <= "~" for character in token):
+        raise InputError(
+            f"The token must be at least {_SHORTEST_TOKEN} ASCII characters, with no spaces. "
+            f"To make one: {_MAKE_ONE}"
+        )
+    return token
+
+
+def check_exposure(host: str, token: str | None) -> None:
+    """Refuse to listen where other machines can connect, unless they must show a token."""
+    if token:
+        check_token(token)
+    elif not is_loopback(host):
+        raise InputError(f"Other machines can reach '{host}', so it needs a token. Run first: {_MAKE_ONE}")
 
 
 class Folders:

@@ -1,12 +1,14 @@
-"""The top of a run: the pictures that bear the answer out, and the notices beside it."""
+"""What a run shows: the pictures that bear the answer out, the notices beside it, and a loop's table."""
 
 from dataclasses import dataclass
 
-from ..explanations import Explanation, image_name
-from ..trace import ImageValue, ObjectsValue, StepRecord, Trace
+from ..explanations import Explanation, chance_of, clipped, image_name, passes, value_at
+from ..trace import ImagesValue, ImageValue, ObjectsValue, PlainValue, Round, StepRecord, Trace
+from ..values import to_text
 from .figures import Figure, Figures, Mark
 from .privacy import is_edit, results
 
+_CROP, _THUMBNAIL = 56, (120, 80)
 _SIZES = {1: (1100, 620), 2: (540, 460), 3: (360, 300), 4: (270, 220)}  # by how many share a row
 
 
@@ -18,9 +20,17 @@ class Panel:
 
 
 @dataclass(frozen=True)
-class Notice:
-    text: str
-    tone: str = ""
+class Row:
+    """A loop's member, and what the loop found about it."""
+
+    round: Round
+    figure: Figure | None
+    objects: list[str]
+    name: str
+    found: StepRecord | None  # the step whose value is shown
+    value: str
+    chance: float | None
+    remark: str  # such as "chosen" or "left out"
 
 
 def behind(trace: Trace) -> list[StepRecord]:
@@ -94,21 +104,19 @@ def _marks(trace: Trace, explanation: Explanation, figures: Figures) -> list[Mar
     return list(first.values())
 
 
-def notices(trace: Trace, explanation: Explanation) -> list[Notice]:
-    """What the reader must know that the sentence has not already said."""
-    found = []
+def notices(trace: Trace, explanation: Explanation) -> dict[str, str]:
+    """What the reader must know that the sentence has not already said, each with its tone."""
+    found: dict[str, str] = {}
     # The sentence gives an error's first line, and a failed step shows all of it.
     if trace.error and not any(step.error for step in trace.steps):
-        found.append(Notice(trace.error, trace.status))
+        found[trace.error] = trace.status
     if trace.oracle:
-        found.append(Notice("Oracle mode: a known scene graph stood in for perception.", "unsure"))
-    found += [Notice(note, "unsure") for note in trace.notes]
-    found += [Notice(note) for step in trace.by_name.values() for note in (*own_notes(step), *step.caveats)]
-    found += [
-        Notice(f"{picture.name}: {note}") for picture in trace.pictures.values() for note in picture.notes
-    ]
+        found["Oracle mode: a known scene graph stood in for perception."] = "unsure"
+    found |= dict.fromkeys(trace.notes, "unsure")
+    found |= {note: "" for step in trace.by_name.values() for note in (*own_notes(step), *step.caveats)}
+    found |= {f"{picture.name}: {note}": "" for picture in trace.pictures.values() for note in picture.notes}
     said = explanation.text.lower()
-    return [notice for notice in dict.fromkeys(found) if _gist(notice.text) not in said]
+    return {text: tone for text, tone in found.items() if _gist(text) not in said}
 
 
 def own_notes(step: StepRecord) -> list[str]:
@@ -118,3 +126,46 @@ def own_notes(step: StepRecord) -> list[str]:
 
 def _gist(notice: str) -> str:
     return notice.removeprefix("Not understood: ").lower().rstrip(". ")
+
+
+def rows(loop: StepRecord, figures: Figures) -> list[Row]:
+    return [_row(loop, each, figures) for each in loop.rounds if each.kept]
+
+
+def _row(loop: StepRecord, each: Round, figures: Figures) -> Row:
+    member, made = each.member, value_at(each.value, figures.trace)
+    figure, ids = None, []
+    if isinstance(member, ObjectsValue) and member.items:
+        item = member.items[0]
+        figure, ids, name = figures.crop(item, _CROP), [item.id], figures.mark(item).name
+    elif isinstance(member, ImageValue):
+        sets = [step for step in each.steps if isinstance(step.output, ObjectsValue)]
+        marks = [mark for mark in figures.members(sets[-1]) if mark.state == "mark"] if sets else []
+        figure, name = figures.image(member, _THUMBNAIL, marks), figures.trace.pictures[member.picture].name
+    else:
+        name = to_text(member.value) if isinstance(member, PlainValue) else ""
+    if isinstance(made, ImageValue) and made != member:
+        figure = figures.image(made, _THUMBNAIL)
+
+    # A selection's value is the member itself, or its name, so what its test found is shown instead.
+    found = next((step for step in each.steps if step.name == each.value.ref), None)
+    value = made if isinstance(made, PlainValue) else None
+    if each.test and (value is None or value.value == name):
+        found = next((s for s in each.steps if isinstance(s.output, PlainValue) and not s.operator), None)
+        value = found.output if found and isinstance(found.output, PlainValue) else None
+    remarks = {
+        "set by a person": any(step.corrected for step in each.steps),
+        "left out": not passes(each, figures.trace),
+        "chosen": loop.module in ("max by", "min by") and _is_chosen(member, ids, loop),
+        "not found": made is None or any(step.absent for step in each.steps),
+    }
+    remark = next((words for words, applies in remarks.items() if applies), "")
+    shown = clipped(to_text(value.value), 120) if value else ""
+    chance = chance_of(value) if value and value.distribution else None
+    return Row(each, figure, ids, clipped(name, 40), found if value else None, shown, chance, remark)
+
+
+def _is_chosen(member: object, ids: list[str], loop: StepRecord) -> bool:
+    if isinstance(loop.output, ObjectsValue):
+        return any(item.id in ids for item in loop.output.items)
+    return member == loop.output or (isinstance(loop.output, ImagesValue) and member in loop.output.items)
