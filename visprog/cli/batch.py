@@ -12,9 +12,8 @@ import typer
 from ..errors import InputError
 from ..settings import Settings
 from ..storage import read_text
-from .failures import SOME_FAILED
 from .options import with_settings
-from .terminal import diverting_prints, is_quiet, log, show
+from .terminal import SOME_FAILED, diverting_prints, is_quiet, log, show
 
 if TYPE_CHECKING:
     from ..batch import Cluster

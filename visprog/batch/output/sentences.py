@@ -1,1 +1,0 @@
-from .summary import listed as listed
