@@ -1,3 +1,0 @@
-"""The adapter."""
-
-from .declarations import ADAPTER as ADAPTER

@@ -1,3 +1,0 @@
-"""Exit codes."""
-
-from .terminal import SOME_FAILED as SOME_FAILED
