@@ -76,7 +76,8 @@ def test_an_item_opens_its_trace_and_the_keys_move_on(gallery):
     gallery.reload()
     found.wait_for()
     gallery.keyboard.press("a")
-    assert gallery.locator("#report").is_hidden() and gallery.locator("#quiz img").is_visible()
+    gallery.locator("#quiz img").wait_for()
+    assert gallery.locator("#report").is_hidden()
 
 
 def test_it_fits_a_phone(gallery):

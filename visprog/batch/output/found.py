@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from ...report.outlines import bitmap_of, polygons
 from ...report.privacy import is_edit, results
+from ...report.shapes import bitmap_of, polygons
 from ...trace import ObjectRecord, ObjectsValue, PlainValue, RecordValue, StepRecord, Trace, typed_value
 from ...trace.schema import MaskRecord
 from ...values import Box, to_text
