@@ -39,11 +39,12 @@ def on_ray(job):
         own = {"HOME": scratch, "RAY_TMPDIR": scratch, "PYTHONUSERBASE": site.getuserbase(), "WORKERS": "2"}
         process = job.start(*arguments, "--engine", "ray", "--workers", 2, **own, **variables)
         out, err = process.communicate(timeout=300)
+        assert process.returncode == 3, err
         if variables.get("ALWAYS"):
-            return process.returncode
+            return None
         loads = job.loads
         local = job.run(*arguments, out="local")
-        assert (process.returncode, out) == (3, local.out.replace("local", "out")), err
+        assert out == local.out.replace("local", "out")
         assert local.err in err and "Warning" not in err
         return loads
 
@@ -81,7 +82,7 @@ def test_the_results_are_the_same_when_a_worker_is_killed_midway(on_ray):
 
 @needs_ray
 def test_an_image_that_always_kills_its_worker_fails_alone(job, on_ray):
-    assert on_ray(MISHAP="kill 11.png", ALWAYS="1") == 3
+    on_ray(MISHAP="kill 11.png", ALWAYS="1")
     (crashed,) = (row for row in job.rows() if row.get("crashed"))
     assert crashed["id"].startswith("photos/11.png") and len(job.rows()) == 16
 
