@@ -103,8 +103,7 @@ def check_same(folder: Folder, description: Row, engine: Engine) -> Row:
     if folder.kind == "batch" and not folder.spec.token:  # an older format did not keep which were chosen
         free |= new
     if name := first_difference(then, now, free):
-        fix = "Give what it had then, or leave that option out,"
-        raise InputError(refusal(folder.path, name, then.get(name), now.get(name), fix))
+        raise InputError(refusal(folder.path, name, then.get(name), now.get(name), "Give what it had then"))
     # A stored revision stays, also while its model is not downloaded.
     return {name: then.get(name) if value is None else value for name, value in now.items()}
 

@@ -182,7 +182,7 @@ def _resumed(folder: Folder, before: Spec, asked: Row, prune: bool) -> Spec:
     for name, words in _FIXED.items():
         if name in asked.keys() - free and asked[name] != (was := getattr(before, name)):
             was, wanted = (list(each) if name == "exclude" else each for each in (was, asked[name]))
-            fix = "Leave it out, or to exclude more add --prune," if name == "exclude" else "Leave it out"
+            fix = "Leave it out (or add --prune to exclude more)" if name == "exclude" else "Leave it out"
             raise InputError(refusal(folder.path, words, was, wanted, fix))
     return before.model_copy(update=asked)
 
