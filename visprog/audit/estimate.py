@@ -3,14 +3,12 @@
 import math
 from collections.abc import Iterator
 from datetime import date
-from importlib.resources import files
 from typing import Any
 
-import jinja2
 import numpy as np
 
 from ..errors import InputError
-from ..report import base_css
+from ..report import render_page
 from ..values import singular
 from .interval import LEVEL, corrected_total, missable_share
 from .sample import Sample
@@ -104,10 +102,8 @@ class Estimate:
         )
 
     def page(self, source: str, program: str) -> str:
-        template = (files("visprog.audit") / "audit.html").read_text(encoding="utf-8")
-        return jinja2.Template(template, autoescape=True).render(
-            audit=self, source=source, program=program, style=base_css(), today=date.today().isoformat()
-        )
+        today = date.today().isoformat()
+        return render_page("audit.html", audit=self, source=source, program=program, today=today)
 
     def _notes(self) -> Iterator[str]:
         sample, used = self.sample, len(self.checked)
