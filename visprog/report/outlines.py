@@ -1,3 +1,0 @@
-from .shapes import bitmap_of, polygons
-
-__all__ = ["bitmap_of", "polygons"]
