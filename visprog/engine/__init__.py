@@ -2,7 +2,6 @@
 
 # ruff: noqa: F401
 
-from .engine import Engine
-from .inputs import check_image_count, open_inputs
+from .engine import Engine, check_image_count, open_inputs
 from .recording import plan_from_record, plan_record
 from .result import Result

@@ -7,8 +7,8 @@ from typing import Any
 
 from ..errors import BackendError, InputError, Unsure
 from ..explanations import WHY, asked_why, explained, numbered
-from ..language import Program, compile_program
-from ..limits import MAX_VOTES
+from ..language import Program, compile_program, input_names
+from ..limits import MAX_IMAGES, MAX_VOTES
 from ..planner import Library, Plan, Planner, checked_question, load_domain
 from ..planner.library import EVIDENCE
 from ..registry import Backend, Module, Registry
@@ -33,7 +33,6 @@ from ..values.video.footage import is_video
 from ..values.zones import Zones, checked_zones
 from .follow_ups import earlier_exchange, last_edit
 from .history import Turn, implied_turn, inherited_turn, stored_turns
-from .inputs import check_image_count, check_scene, open_inputs
 from .recorder import Recorder
 from .recording import Clock, plan_from_record, write_trace
 from .result import Result, elect
@@ -142,7 +141,7 @@ class Engine:
         if earlier and images:
             raise InputError("A follow-up is about the earlier images. Give no others.")
         inputs, scene = (earlier.images, earlier.scene) if earlier else (self.open(images), scene)
-        check_scene(scene, inputs)
+        _check_scene(scene, inputs)
         clock, results = Clock(self.models), []
         with self.models.remembering():
             for sample in range(votes if method == "program" else 1):
@@ -301,7 +300,7 @@ class Engine:
         if not program.accepts(len(inputs)):
             needed = "one image" if program.accepts(1) else "two images"
             raise InputError(f"The program is for {needed}, but it was given {len(inputs)}.")
-        check_scene(scene, inputs)
+        _check_scene(scene, inputs)
         usual = earlier.zones if earlier else checked_zones(self.settings.zones)
         marked = usual if zones is None else checked_zones(zones)
         clock = Clock(self.models, spent=plan.seconds)
@@ -357,3 +356,22 @@ def _inherit(new: Trace, old: Trace, notes: Sequence[str]) -> None:
     new.plan, new.earlier, new.models = old.plan, old.earlier, old.models | new.models
     new.inherited, new.numbers, new.last_edit = old.inherited, numbered(old), old.last_edit
     new.notes = list(dict.fromkeys([*notes, *new.notes]))
+
+
+def open_inputs(sources: Sequence[ImageSource | Image]) -> dict[str, Image]:
+    """One image as `image`, two as `left` and `right`, or more by number, each its own original."""
+    check_image_count(len(sources))
+    if len(sources) > 1 and any(map(is_video, sources)):
+        raise InputError("A video must be the only input. For several, use `visprog batch`.")
+    images = (Video.open(each) if is_video(each) else Image.open(each) for each in sources)
+    return {name: image.as_input(name) for name, image in zip(input_names(len(sources)), images, strict=True)}
+
+
+def check_image_count(count: int) -> None:
+    if not 1 <= count <= MAX_IMAGES:
+        raise InputError(f"Give from 1 to {MAX_IMAGES} images, not {count}. For more, use `visprog batch`.")
+
+
+def _check_scene(scene: Scene | None, inputs: Mapping[str, Image]) -> None:
+    if scene and (len(inputs) > 1 or any(map(is_video, inputs.values()))):
+        raise InputError("A scene graph describes one image. Give one image, or no scene graph.")
