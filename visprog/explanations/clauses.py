@@ -172,12 +172,8 @@ class Clauses(NounPhrases):
         findings = [finding for _, found in rounds for finding in found]
         predicates, lead = [self._predicate(*each) for each in rounds], text()
         if not all(predicates):
-            asked = [
-                f.asked
-                for m, fs in rounds
-                for f in fs
-                if isinstance(f, Clause) and f.subject == m and f.asked
-            ]
+            own = [f for member, fs in rounds for f in fs if isinstance(f, Clause) and f.subject == member]
+            asked = [clause.asked for clause in own if clause.asked]
             if not len(asked) == len(findings) == len(rounds) or len(dict(asked)) != 1:
                 return findings
             predicates, lead = [text(quoted(answer)) for _, answer in asked], _asked(asked[0][0])

@@ -64,9 +64,8 @@ def _loop(loop: StepRecord, reader: Reader, say: NounPhrases) -> Words:
             return "find ", kept
         if test := plain(say.beyond(kept, over, many=True)):
             return "of ", over, f", keep those {'' if test.startswith('with') else 'that are '}{test}"
-    members = (
-        plain(say.located(over)) if over else "the images" if reader.refs(loop, ImagesValue) else "the items"
-    )
+    others = "the images" if reader.refs(loop, ImagesValue) else "the items"
+    members = plain(say.worded((over or others,)))
     if (each := fullest_round(loop)) is None:
         return (f"go through {members}",)
     outer, say.it = say.it, say.it or reader.sets.get(each.name) or reader.view(each.name)
@@ -117,31 +116,20 @@ def _order(step: StepRecord, reader: Reader, say: NounPhrases) -> Words:
         case "question" if keeps:
             return f"ask {quoted(words)} about each of ", target, ", and keep those with a yes"
         case "question":
-            options = [
-                text(shown(each))
-                for value in reader.values(step)
-                if isinstance(value, list)
-                for each in value
-            ]
-            return (
-                f"ask {quoted(words)} about ",
-                target,
-                ", and choose " * bool(options),
-                plain(listed(options, "or")),
-            )
+            options = next((value for value in reader.values(step) if isinstance(value, list)), [])
+            choice = plain(listed([text(shown(each)) for each in options], "or"))
+            return f"ask {quoted(words)} about ", target, choice and f", and choose {choice}"
         case "attribute" if words == "name":
             return "identify ", target
         case "attribute":
             return (f"work out its {words}",) if target == say.it else (f"work out the {words} of ", target)
         case "measure":
             return "work out the ", *reader.said(step)
+        case "extreme" if sets:
+            return "find ", Extreme(target, *reader.superlative(step), objects=target.objects[:1])
         case "extreme":
             which, after = reader.superlative(step)
-            return (
-                ("find ", Extreme(target, which, after, objects=target.objects[:1]))
-                if sets
-                else (f"find the {which} one ", *after)
-            )
+            return "of ", target, ", take the ", f"{which} one".strip(), " " * bool(after), *after
         case "place" if not keeps:
             return "see where ", target, " is" if not sets or len(sets[0].objects) < 2 else " are"
     if others and not isinstance(others[0], str) and len(others[0].objects) != 1 and words != "between":
