@@ -84,6 +84,8 @@ def read_off(target: Image | Object, question: str, context: Context) -> Uncerta
     label beside each candidate and the page's own arithmetic choose it, with the VLM if they leave a doubt.
     """
     view, page = _page(target, context)
+    if page.share_unread > 0.5 and len(page.unread) > 2:  # a guess at such a page would end up in a sum
+        raise Unsure(f"Most of the writing {_UNREADABLE}")
     asked, weight = [Query(view, question)], _UNREAD if page.lines or page.unread else 1.0
     if page.lines:
         result = _from_the_words(view, page, question, context)

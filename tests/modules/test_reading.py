@@ -297,9 +297,9 @@ def test_a_few_words_can_be_spared_out_of_a_line():
         assert result.image.array[y, x].any() == (word.text == "14/03/2024")
 
 
-@pytest.mark.parametrize("program", ["read(image)", 'says(image, "exit")'])
+@pytest.mark.parametrize("program", ["read(image)", 'says(image, "exit")', TOTAL])
 def test_writing_that_cannot_be_read_is_told_apart_from_none(program):
-    result = on("????", program)
+    result = on("????\n????\n????", program)
     assert result.status == "unsure" and "script that the reader lacks" in result.error
 
 
@@ -444,3 +444,9 @@ def test_a_word_in_a_script_that_the_reader_lacks_is_never_surely_absent():
 def test_amounts_in_different_units_are_not_compared_or_added(program, tare, status):
     reads = (f'read_off(image, "What is the {label}?")' for label in ("weight", "tare"))
     assert on(f"Weight|900 g\nTare|{tare}", program.format(*reads), {"x": 0.1}).status == status
+
+
+def test_several_readings_are_explained_in_one_breath():
+    assert on(BILL, f'{{"date": {DATE}, "total": {TOTAL}}}', {"x": 0.1}).explanation == (
+        "The text in the picture gives “14/03/2024” as the date, and “8.85” as the total."
+    )

@@ -154,6 +154,16 @@ class Clauses(NounPhrases):
         lead = text("judging by ", "the whole picture" if is_whole else about, ", ")
         return replace(clause, lead=lead, words=text(" ".join(said)))
 
+    def read(self, target: Description, question: str, value: object) -> Clause:
+        """ "The text on the sign gives “4.50” as the fare"."""
+        source = self.remark("the text on " if target.objects else "the text in ", target)
+        if not (question and value):
+            verb = f" reads {quoted(value)}" if value else " cannot be read"
+            return replace(source, words=text(source.words, verb))
+        field = re.fullmatch(r"(?i)what is (the [^?]+?)(?: on (?:this|the) \w+)?\??", question)
+        words = f"{quoted(value)} {f'as {field[1]}' if field else f'for {quoted(question)}'}"
+        return Clause(text(words), source.claims, lead=text(source.words, " gives "))
+
     def ranked(self, which: str, counts: Sequence[tuple[str, Count]]) -> Clause:
         """ "The photo b.jpg has the most people (five); a.jpg has two and c.jpg has none"."""
         (name, first), *others = sorted(counts, key=lambda pair: pair[1].count, reverse=which == "most")

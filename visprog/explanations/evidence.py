@@ -132,9 +132,7 @@ class Evidence(Reader):
             case "question" if words:
                 return say.answered(target, words, clipped(to_text(value), 300))
             case "reading":
-                lead = f"asked {quoted(words)}, the text " if words else "the text "
-                found = f" {'gives' if words else 'reads'} {quoted(value)}" if value else " cannot be read"
-                return say.remark(lead, "on " if target.objects else "in ", target, found)
+                return say.read(target, words, value)
             case _ if not self.says(step):
                 return self._about_undeclared(step, shown(value))
             case "attribute" if target.objects:
