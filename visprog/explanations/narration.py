@@ -85,16 +85,16 @@ def _order(step: StepRecord, reader: Reader, say: NounPhrases) -> Words:
     target, *others = reader.subjects(step)
     keeps = not isinstance(step.output, PlainValue) and bool(step.output or kind in ("relation", "likeness"))
     match kind:
-        case "one" if sets and len(target.objects) < 2:
-            single = plain(say.headed("the", say.phrase(target, False), False))
-            return (f"take {'' if target.objects else 'the likeliest candidate for '}{single}",)
+        case "one" if sets and len(sets[0].objects) < 2:
+            single = plain(say.headed("the", say.phrase(sets[0], False), False))
+            return (f"take {'' if sets[0].objects else 'the likeliest candidate for '}{single}",)
         case "one":
             return "settle on one of ", target
         case "count" if sets:
-            where = "" if say.it else in_image(images_of(target))
-            return (f"count the {say.sought(target).removeprefix('the ')}{where}",)
+            where = "" if say.it else in_image(images_of(sets[0]))
+            return (f"count the {say.sought(sets[0]).removeprefix('the ')}{where}",)
         case "existence" if sets:
-            return (f"check whether there is {plain(say.indefinite(target, False))}",)
+            return (f"check whether there is {plain(say.indefinite(sets[0], False))}",)
         case "count" | "existence":
             return "count " if kind == "count" else "look for any object in ", target
         case "reading":
@@ -108,7 +108,7 @@ def _order(step: StepRecord, reader: Reader, say: NounPhrases) -> Words:
             return f"take the {words} of ", target
         case "search":
             return f"look for {say.sought(Named(words))} in ", target
-        case "crop" if sets and not target.objects:
+        case "crop" if sets and not sets[0].objects:
             part = f"{HALVES[words]} half" if words in HALVES else "whole picture"
             return (f"with nothing to crop to, take the {part}",)
         case "crop":
@@ -126,7 +126,7 @@ def _order(step: StepRecord, reader: Reader, say: NounPhrases) -> Words:
         case "measure":
             return "work out the ", *reader.said(step)
         case "extreme" if sets:
-            return "find ", Extreme(target, *reader.superlative(step), objects=target.objects[:1])
+            return "find ", Extreme(sets[0], *reader.superlative(step), objects=sets[0].objects[:1])
         case "extreme":
             which, after = reader.superlative(step)
             return "of ", target, ", take the ", f"{which} one".strip(), " " * bool(after), *after
