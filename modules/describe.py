@@ -9,7 +9,6 @@ from . import perception
 from .perception import attribute_values, worth_judging
 from .perception.crops import view_of
 from .perception.finding import chance_present
-from .perception.identifying import subject_of
 from .perception.judging import WORTH_A_LOOK, answers_yes, best_described
 from .perception.opinions import merged, weighed_answers, weighed_choice
 from .perception.vocabulary import is_noun, tidy
@@ -83,7 +82,7 @@ def filter_(objects: Objects, phrase: str, context: Context) -> Objects:
 @module(replay=True, kind="match")
 def matches(target: Object, phrase: str, context: Context) -> Uncertain[bool]:
     """Whether the one object fits adjectives or a noun."""
-    (fit,) = perception.matches([target], phrase, context, subject=subject_of(target, context))
+    (fit,) = perception.matches([target], phrase, context, verify=True)
     return Uncertain.truth(fit)
 
 

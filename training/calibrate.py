@@ -124,18 +124,15 @@ def look_tables(photos: Sequence[Photo], context: Context) -> Tables:
 
 
 def covered_tables(photos: Sequence[Photo], context: Context, bare: str) -> Tables:
-    judged = []
+    samples = []
     for n, photo in enumerate(photos):
         (look,) = context.open_detector.look([photo.image])
         for phrase, worn in photo.sought.items():
             for head in heads_in(look, photo.image, phrase, "head", context) if look else ():
                 truth = max([*worn, *photo.boxes[bare]], key=head.item.box.iou, default=None)
                 if truth and head.item.box.iou(truth) >= SAME_IOU:
-                    judged.append((head, truth in worn, str(n)))
-    # Both kinds weigh the same, since how many wear it in one archive says nothing about another.
-    counts = Counter(covered for _, covered, _ in judged)
-    samples = [Sample(head.evidence, [yes], len(judged) / 2 / counts[yes], n) for head, yes, n in judged]
-    yield "open_detector", "covered", samples
+                    samples.append(Sample(head.evidence, [truth in worn], group=str(n)))
+    yield "open_detector", "covered", balanced(samples)
 
 
 def judge_tables(items: Sequence[Item], context: Context, engine: Engine) -> Tables:
@@ -157,21 +154,25 @@ def judge_tables(items: Sequence[Item], context: Context, engine: Engine) -> Tab
         if not isinstance(run.value, Objects):
             continue
         target, photo = run.value[0], item.images[0]
-        subject, verdicts = subject_of(target, context), []
-        if last.module == "matches":
-            verdicts = [(read_phrase(str(given["phrase"]), None).words.split(), item.answer == "yes")]
-        elif subject:
+        if last.module == "matches" and (words := read_phrase(str(given["phrase"]), None).words.split()):
+            values, truth = [word for word in words if rival_values(word)], [item.answer == "yes"]
+            margin = {"matcher": matcher_margin(target, values, context)}
+            asked = {"asked": logit(asked_if_it_is(target, words, context)[1])}
+            fits += [Sample(margin, truth, group=photo)] if values == words else []
+            matches.append(Sample(margin | asked, truth, group=photo))
+        elif last.module != "matches" and (subject := subject_of(target, context)):
             names, evidence = answers_about(target, str(given.get("attribute", "name")), subject, context)
             right = [canonical(name) == canonical(item.answer) for name in names]
             answers.append(Sample(evidence, right, group=photo))
-        for words, truth in (each for each in verdicts if each[0]):
-            values = [word for word in words if rival_values(word)]
-            margin = {"matcher": matcher_margin(target, values, context)}
-            fits += [Sample(margin, [truth], group=photo)] if values else []
-            matches.append(
-                Sample(margin | asked_if_it_is(target, words, context, subject), [truth], group=photo)
-            )
-    yield from (("matcher", "fits", fits), ("vqa", "matches", matches), ("vqa", "answers", answers))
+    yield "matcher", "fits", balanced(fits)
+    yield "vqa", "matches", balanced(matches)
+    yield "vqa", "answers", answers
+
+
+def balanced(samples: Sequence[Sample]) -> list[Sample]:
+    """Yes and no weigh the same, since their shares in one data set say nothing about another."""
+    counts = Counter(sample.outcomes[0] for sample in samples)
+    return [sample._replace(weight=len(samples) / 2 / counts[sample.outcomes[0]]) for sample in samples]
 
 
 def store(table: str, weights: dict[str, float], model: str) -> None:

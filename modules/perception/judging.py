@@ -38,14 +38,14 @@ def worth_judging(objects: Objects, context: Context) -> Objects:
 
 
 @Sense
-def matches(items: Sequence[Object], phrase: str, context: Context, *, subject: str = "") -> list[float]:
+def matches(items: Sequence[Object], phrase: str, context: Context, *, verify: bool = False) -> list[float]:
     """The probability that each object fits a phrase of adjectives, a noun or both.
 
-    `subject` tells a single object from all others, so that the whole picture can be asked about it.
+    With `verify`, the VQA model is asked even when the matcher is sure.
     """
     if (taught := match_taught(items, tidy(phrase), context, matches)) is not None:
         return taught
-    return read_phrase(phrase, context.domain).chances(lambda words: _fit(items, words, context, subject))
+    return read_phrase(phrase, context.domain).chances(lambda words: _fit(items, words, context, verify))
 
 
 @Sense
@@ -77,16 +77,16 @@ def chances_of_yes(queries: Sequence[Query], context: Context) -> np.ndarray:
     return np.array([answer["yes"] for answer in context.vqa.choose(queries, ("yes", "no"))])
 
 
-def _fit(items: Sequence[Object], phrase: str, context: Context, subject: str) -> np.ndarray:
+def _fit(items: Sequence[Object], phrase: str, context: Context, verify: bool) -> np.ndarray:
     named, rest = context.domain.read(phrase) if context.domain else ([], phrase.split())
     fits = np.ones(len(items))
     if context.domain and named and items:
         fits *= _domain_values(items, named, context.domain, context)
     rest = [word for word in rest if tidy(word) not in ANYTHING]
-    return fits * [_described(item, rest, context, subject) for item in items] if rest else fits
+    return fits * [_described(item, rest, context, verify) for item in items] if rest else fits
 
 
-def _described(item: Object, words: list[str], context: Context, subject: str) -> float:
+def _described(item: Object, words: list[str], context: Context, verify: bool) -> float:
     """The matcher judges common attributes. The VQA model judges a doubt, and all other words."""
     values = [word for word in words if rival_values(word)]
     other = " ".join(word for word in words if word not in values)
@@ -96,9 +96,11 @@ def _described(item: Object, words: list[str], context: Context, subject: str) -
         return 1.0
     evidence = {"matcher": matcher_margin(item, values, context)}
     chance = float(weigh("fits", evidence, context.backend("matcher")))
-    if other or subject or abs(chance - 0.5) < DOUBT[context.effort]:
-        evidence |= asked_if_it_is(item, words, context, subject)
-        chance = float(weigh("matches", evidence, context.backend("vqa")))
+    if other or verify or abs(chance - 0.5) < DOUBT[context.effort]:
+        question, yes = asked_if_it_is(item, words, context)
+        chance = float(weigh("matches", evidence | {"asked": float(logit(yes))}, context.backend("vqa")))
+        if verify:
+            context.tabulate("What the VQA model said", [{"question": question, "yes": round(yes, 2)}])
     for said in filter(None, (*values, other)) if chance > 0.5 else ():
         context.observe(item, attribute_of(said), said, chance)
     return chance
@@ -114,30 +116,15 @@ def matcher_margin(item: Object, values: Sequence[str], context: Context) -> flo
     return float(min(margins, default=0.0))
 
 
-def asked_if_it_is(item: Object, words: Sequence[str], context: Context, subject: str) -> dict[str, float]:
+def asked_if_it_is(item: Object, words: Sequence[str], context: Context) -> tuple[str, float]:
+    """The question that is put to the VQA model on the object's crop, and the probability of a yes."""
     text = " ".join(words)
     if is_noun(tidy(text), context.detector.vocabulary() or ()):
-        predicate, close = indefinite(tidy(text)), "this"
+        question = f"Is this {indefinite(tidy(text))}?"
     else:
-        predicate = (
-            " and ".join(words) if any(map(rival_values, words[1:])) and rival_values(words[0]) else text
-        )
-        close = f"the {item.label}"
-    queries = {"close": Query(with_margin(item), f"Is {close} {predicate}?")}
-    if subject:
-        queries["whole"] = Query(item.image, f"Is the {subject} {predicate}?")
-    chances = dict(zip(queries, chances_of_yes(list(queries.values()), context), strict=True))
-    if subject:
-        rows = [
-            {
-                "asked of": "its crop" if name == "close" else "the whole picture",
-                "question": query.question,
-                "yes": round(chances[name], 2),
-            }
-            for name, query in queries.items()
-        ]
-        context.tabulate("What the VQA model said", rows)
-    return {name: float(logit(p)) for name, p in chances.items()}
+        several = rival_values(words[0]) and any(map(rival_values, words[1:]))
+        question = f"Is the {item.label} {' and '.join(words) if several else text}?"
+    return question, float(chances_of_yes([Query(with_margin(item), question)], context)[0])
 
 
 def _domain_values(

@@ -43,7 +43,7 @@ def _candidates(scene: Scene, phrase: str, image: Image, context: Context) -> tu
 
 @judging.matches.in_scene
 def _matches(
-    scene: Scene, items: Sequence[Object], phrase: str, context: Context, *, subject: str = ""
+    scene: Scene, items: Sequence[Object], phrase: str, context: Context, *, verify: bool = False
 ) -> list[float]:
     def fits(item: Object, words: str) -> bool:
         known = _known(scene, item)
