@@ -74,13 +74,14 @@ def test_a_sum_of_amounts_that_were_read_names_what_it_leaves_out():
         return rows({"total": total}, units=units, **fields)[0].changed(id=name)
 
     sure = [receipt("a", 1000.1), receipt("b", 0.2, ""), receipt("c", -4.0, status="unsure", accepted=True)]
+    sure[2] = sure[2].changed(guesses=["total"])
     others = [receipt("d", 9.0, "$"), receipt("e", 5.0, status="unsure"), receipt("f", "4.15 0.25")]
-    summary = summarise([*sure, *others, receipt("g", None)])
+    summary = summarise([*sure, *others, receipt("g", None), receipt("h", 7.0, guesses=["total"])])
     assert summary["text"] == [
         "total: a total of 996.30 RM in 3 photos; "
-        "this leaves out d (another unit), e (unsure), f (not a number) and 1 more."
+        "this leaves out d (another unit), e (unsure), f (not a number) and 2 more."
     ]
-    assert summary["answers"][0]["left_out"][-1] == {"id": "g", "reason": "no value"}
+    assert [each["reason"] for each in summary["answers"][0]["left_out"][-2:]] == ["no value", "a guess"]
 
 
 def test_frames_are_never_added_up():

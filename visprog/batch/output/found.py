@@ -43,9 +43,15 @@ def found_fields(trace: Trace) -> Row:
                 fields | extra | (_outline(mask) if mask else {}) | {"drawn": item.drawn, "spans": item.spans}
             )
     result = trace.value_of(trace.result) if trace.answer is not None else None
-    sets = [step.output for step in nearest_steps(trace, [trace.result or ""])]
+    sets = [each.output for each in nearest_steps(trace, [trace.result or ""])]
     entries = result.entries if isinstance(result, RecordValue) else {}
-    named = {"": result} | {name: entry.value for name, entry in entries.items()}
+    step = trace.by_name.get(trace.result or "")
+    named = {"": (result, step and step.probability)} | {
+        n: (e.value, e.probability) for n, e in entries.items()
+    }
+    read = {
+        n: (v.unit, p) for n, (v, p) in named.items() if isinstance(v, PlainValue) and v.means is not None
+    }
     edited = _found(trace, [trace.picture or trace.result or ""])
     reasons = Counter(doubt.reason for doubt in trace.doubts)
     return {
@@ -55,11 +61,8 @@ def found_fields(trace: Trace) -> Row:
         "objects": objects,
         "subject": _subject(trace),
         "incomplete": any(isinstance(each, ObjectsValue) and each.incomplete for each in sets),
-        "units": {
-            name: value.unit
-            for name, value in named.items()
-            if isinstance(value, PlainValue) and value.means is not None
-        },
+        "units": {name: unit for name, (unit, _) in read.items()},
+        "guesses": [name for name, (_, chance) in read.items() if chance is not None and chance < 0.5],
         "edited": len(edited) if is_edit(trace) and results(trace) else None,
         "hides": trace.hides,
         "doubts": len(trace.doubts),

@@ -34,6 +34,7 @@ class _Answer(NamedTuple):
     value: Any  # None: the item has no answer. For an edit, the number of objects
     is_edit: bool
     units: dict[str, str]  # of what was read off the picture
+    guesses: tuple[str, ...]
     unsure: bool
     subject: str | None
     incomplete: bool
@@ -92,7 +93,8 @@ def _answer(item: StoredItem) -> _Answer:
     single = "file" if item.source.is_video else "photo"
     unit = "frame" if item.time is not None else "item" if len(item.images) > 1 else single
     units, unsure = item.units or _NO_UNITS, item.status == "unsure" and not item.accepted
-    return _Answer(item.id, item.time, value, is_edit, units, unsure, item.subject, item.incomplete, unit)
+    guesses, about = () if item.accepted else tuple(item.guesses), (item.subject, item.incomplete, unit)
+    return _Answer(item.id, item.time, value, is_edit, units, guesses, unsure, *about)
 
 
 def _columns(answers: list[_Answer], video: bool) -> list[Row]:
@@ -151,7 +153,9 @@ def _amounts(answers: list[_Answer], name: str) -> tuple[list[_Answer], Row]:
     def problem(each: _Answer) -> str | None:
         if type(each.value) not in (int, float):
             return "no value" if each.value is None else "not a number"
-        return "unsure" if each.unsure else None if each.units.get(name, "") in ("", unit) else "another unit"
+        if each.unsure or name in each.guesses:
+            return "unsure" if each.unsure else "a guess"
+        return None if each.units.get(name, "") in ("", unit) else "another unit"
 
     left_out = [{"id": each.id, "reason": reason} for each in answers if (reason := problem(each))]
     kept = [each._replace(value=None) if problem(each) else each for each in answers]

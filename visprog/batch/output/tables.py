@@ -109,35 +109,26 @@ def _write_csv(folder: Folder) -> None:
 
 
 def _write_coco(folder: Folder) -> None:
-    """The annotations are written as they come, since they are too many to hold."""
+    """Annotations are written as they come, and images are held as text, to spare memory."""
     root, number = folder.spec.root, 0
-    images: dict[tuple[str, float | None], Row] = {}
+    images: dict[str, int] = {}
     categories: dict[str, int] = {}
     with _writing(folder, "coco.json") as file:
-        file.write('{"annotations": [')
+        info = {"description": "Objects found by visprog batch", "image_root": root}
+        file.write(f'{{"info": {json.dumps(info)}, "licenses": [],\n"annotations": [')
         for item in folder.items():
-            own = [
-                images.setdefault((path, item.time), {"id": len(images) + 1} | image)
-                for path, image in zip(item.images, _coco_images(folder, item, root), strict=False)
-            ]
+            own = list(_coco_images(folder, item, root))
+            image_ids = [images.setdefault(json.dumps(each), len(images) + 1) for each in own]
             for each in item.objects if own else ():
                 number, category = number + 1, categories.setdefault(each.label, len(categories) + 1)
-                ids = {
-                    "id": number,
-                    "image_id": own[each.image]["id"],
-                    "category_id": category,
-                    "item": item.id,
-                }
-                file.write(
-                    f"{',' if number > 1 else ''}\n{json.dumps(ids | _annotation(each, own[each.image]))}"
-                )
-        rest = {
-            "images": list(images.values()),
-            "categories": [{"id": n, "name": name} for name, n in categories.items()],
-            "info": {"description": "Objects found by visprog batch", "image_root": root},
-            "licenses": [],
-        }
-        file.write(f"],\n{json.dumps(rest).removeprefix('{')}\n")
+                ids = {"id": number, "image_id": image_ids[each.image], "category_id": category}
+                annotation = ids | {"item": item.id} | _annotation(each, own[each.image])
+                file.write(f"{',' if number > 1 else ''}\n{json.dumps(annotation)}")
+        file.write('],\n"images": [')
+        for text, n in images.items():
+            file.write(f"{',' if n > 1 else ''}\n{json.dumps({'id': n} | json.loads(text))}")
+        named = [{"id": n, "name": name} for name, n in categories.items()]
+        file.write(f'],\n"categories": {json.dumps(named)}}}\n')
 
 
 def _coco_images(folder: Folder, item: StoredItem, root: str) -> Iterator[Row]:

@@ -55,6 +55,7 @@ class StoredItem(BaseModel):
     subject: str | None = None
     incomplete: bool = False
     units: dict[str, str] = {}  # of each value that was read off the picture, by its name in a record or ""
+    guesses: list[str] = []  # those of these values that are more likely wrong than right
     output: str | None = None
     outputs: list[Output] = []
     edited: int | None = None
