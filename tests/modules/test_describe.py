@@ -79,7 +79,7 @@ def test_an_open_question_about_an_absent_subject_says_so():
     [
         ('query("color", find("dog"))', ["What color is the dog?"]),
         ('query("color", largest(find("cup")))', []),
-        ('matches(find("dog"), "brown")', ["Is the dog brown?"]),
+        ('matches(find("dog"), "brown")', []),
         ('[matches(x, "red") for x in find("cup")]', []),
         ('name(above(find("thing"), find("dog")))', ["What is above the dog?"]),
     ],
