@@ -107,8 +107,8 @@ def _marks(trace: Trace, explanation: Explanation, figures: Figures) -> list[Mar
 def notices(trace: Trace, explanation: Explanation) -> dict[str, str]:
     """What the reader must know that the sentence has not already said, each with its tone."""
     found: dict[str, str] = {}
-    # The sentence gives an error's first line, and a failed step shows all of it.
-    if trace.error and not any(step.error for step in trace.steps):
+    # A failed step shows its own error, and each doubt about an edit stands beside its crop.
+    if trace.error and not trace.held and not any(step.error for step in trace.steps):
         found[trace.error] = trace.status
     if trace.oracle:
         found["Oracle mode: a known scene graph stood in for perception."] = "unsure"

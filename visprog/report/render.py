@@ -46,7 +46,8 @@ def render_report(trace: Trace, originals: bool = False) -> str:
 
 def render_view(trace: Trace, reused: Collection[str] = (), running: bool = False) -> dict[str, str]:
     """The parts of a run, with controls, by the names of their macros in run.html."""
-    fields = _fields(trace, live=True, originals=True) | {"reused": reused}
+    fields = _fields(trace, live=True, originals=True)
+    fields["reused"] = reused
     fields["controls"] &= not running
     run = _templates().get_template("run.html").make_module(fields)
     names = ("steps", "definitions") if running else ("answer", "evidence", "steps", "actions", "definitions")

@@ -153,7 +153,7 @@ function card(row) {
     reasons(row),
     row.question && el("span.small.clamp", row.question),
     row.columns && el("span.columns.small.spoiler", Object.entries(row.columns).map(cell)),
-    el("span.row", !row.columns && el("b.answer.clip.spoiler", row.answer), badges(row), "confidence" in row && el("span.percent.small.muted", percent(row.confidence))),
+    el("span.row", row.answer && !row.columns && el("b.answer.clip.spoiler", row.answer), badges(row), "confidence" in row && el("span.percent.small.muted", percent(row.confidence))),
     row.error && el("span.small.muted.clamp", row.error),
     remarks(row),
     el("span.id.clip.muted", row.id),
