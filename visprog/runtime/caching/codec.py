@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import inspect
 import json
 import zlib
 from collections.abc import Callable, Mapping, Sequence
@@ -15,11 +16,12 @@ from ...trace.schema import FactRecord, TableRecord
 from ...values import Image, Printed
 from ..execution import Doubt, Record, Word
 
+_KNOWN: tuple[Any, ...] = (*vars(values).values(), *vars(roles).values(), Doubt, Record, Word)
 _FIELDS: dict[type, Sequence[str]] = {  # of each class that may be stored
-    cls: getattr(cls, "_fields", None) or [field.name for field in dataclasses.fields(cls)]
-    for cls in (*vars(values).values(), *vars(roles).values(), Doubt, Record, Word)
-    if isinstance(cls, type) and (dataclasses.is_dataclass(cls) or hasattr(cls, "_fields"))
-    if not issubclass(cls, Image)
+    cls: list(inspect.signature(cls).parameters)
+    for cls in _KNOWN
+    if isinstance(cls, type) and not issubclass(cls, Image)
+    if dataclasses.is_dataclass(cls) or hasattr(cls, "_fields")
 } | {cls: list(cls.model_fields) for cls in (FactRecord, TableRecord)}
 _CLASSES = {cls.__name__: cls for cls in _FIELDS}
 _PLAIN = {str, int, float, bool, type(None)}
