@@ -115,8 +115,8 @@ class Estimate:
             )
         if used < min(_FEW, len(members)):
             yield f"With fewer than {_FEW} truths the range is rough. Draw a larger sample."
-        if failed := self.unanswered:
-            yield f"Items that failed or have no answer: {failed:,}. They are estimated from the others."
+        if failed := sum(entries[name].value is None for name in sample.order[used:]):
+            yield f"Unchecked items that have no answer: {failed:,}. They are estimated from the others."
         if unsure := sum(each.status == "unsure" and each.value is not None for each in members.values()):
             yield f"Unsure answers: {unsure:,}. They are sampled and corrected like the others."
         if corrected := sum(member.corrected for member in members.values()):

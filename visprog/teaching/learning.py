@@ -114,10 +114,11 @@ def learn_concepts(
     for family in _families(names, photos):
         chosen = _sought_in(family[0], photos)
         best, tallies = learn_finder(chosen, family, tools, quick or len(chosen) <= _FEW)
+        model = engine.models.name(best.finder.role)
         for kind, name in enumerate(family):
             fitted = best.finder, kind, best.thresholds[kind], best.unseen_share(kind)
-            model = engine.models.name(best.finder.role)
-            lesson.concepts.append(Concept(name, *_amount(name, chosen), model, *fitted))
+            boxes, places = _amount(name, chosen)
+            lesson.concepts.append(Concept(name, boxes, places, model, *fitted))
             lesson.figures[name] = tallies[kind].figures
         errors.update({photo.path: round(2 * best.on({n}).wrong) for n, photo in enumerate(chosen)})
     for name, examples in properties.items():
