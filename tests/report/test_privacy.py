@@ -62,7 +62,7 @@ def test_an_earlier_answer_in_the_thread_stays_out_too():
 
 def test_the_report_command_takes_the_same_choice(tmp_path):
     trace, report = tmp_path / "trace.json", tmp_path / "report.html"
-    scripted_engine().run('black_out(find("cup"))', Image(picture())).save_trace(trace)
+    scripted_engine().run('black_out(find("cup"))', Image(picture())).save_trace(trace, originals=True)
     for flags in ([], ["--originals"]):
         assert main(["report", str(trace), "-o", str(report), *flags]) == 0
         assert leaks(report.read_text()) == bool(flags)

@@ -144,6 +144,13 @@ def test_an_edit_that_may_still_show_something_is_handed_over_only_on_request(se
     site.get(f"runs/{run['id']}/image", 409)  # one client's choice does not hold for the next
 
 
+def test_the_trace_of_a_hiding_edit_has_the_unedited_photo_only_on_request(site):
+    run = site.ask("Blur the cups.", trace=True)
+    unedited, route = run["trace"]["pictures"]["image"]["data"], f"/api/runs/{run['id']}/trace"
+    assert unedited not in site.http.get(route).text
+    assert unedited in site.http.get(f"{route}?originals=true").text
+
+
 def test_the_marked_image_outlines_the_evidence_on_its_own_side(site):
     images = [site.image([]), site.image([("cup", (50, 50, 100, 100))])]
     run = site.post("run", program='count(find("cup", right))', images=images)

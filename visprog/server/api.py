@@ -18,7 +18,7 @@ from pydantic import BaseModel
 from ..engine import Result
 from ..errors import InputError, VisprogError
 from ..language import format_step
-from ..report import render_view
+from ..report import concealed, render_view
 from ..report.marks import marked_picture
 from ..runtime import model_records
 from ..values import Image, Video
@@ -209,9 +209,11 @@ def run_routes(bench: Workbench) -> APIRouter:
         return _download(await bench.worker.do(report), "report.html", "text/html")
 
     @router.get("/trace", response_class=Response)
-    def download_trace(run: str) -> Response:
-        """The trace, which `visprog report` renders."""
-        return _download(bench.runs.get(run).result.trace.model_dump_json(), "trace.json", "application/json")
+    def download_trace(run: str, originals: bool = False) -> Response:
+        """The trace, which `visprog report` renders. What an edit hid is in it only with `originals`."""
+        trace = bench.runs.get(run).result.trace
+        trace = concealed(trace) if trace.hides and not originals else trace
+        return _download(trace.model_dump_json(), "trace.json", "application/json")
 
     @router.get("/image", response_class=Response)
     async def download_image(
