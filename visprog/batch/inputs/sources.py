@@ -47,6 +47,7 @@ class Sources:
             self._add(source)
         self._drop_twins()
         self.items = list(self._by_id.values())
+        del self._by_id, self._files  # a long run has no use for their memory
 
     def require_items(self, inputs: Sequence[str]) -> None:
         if not self.items and any(self._is_inside_out(_base(each)) for each in inputs):

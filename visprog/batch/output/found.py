@@ -46,7 +46,7 @@ def found_fields(trace: Trace) -> Row:
     sets = [each.output for each in nearest_steps(trace, [trace.result or ""])]
     entries = result.entries if isinstance(result, RecordValue) else {}
     step = trace.by_name.get(trace.result or "")
-    named = {"": (result, step and step.probability)} | {
+    named = {"": (result, step.probability if step else None)} | {
         n: (e.value, e.probability) for n, e in entries.items()
     }
     read = {
