@@ -1,1 +1,0 @@
-from .crops import logits  # noqa: F401
