@@ -17,7 +17,7 @@ from .linking import DOUBTFUL
 _LEAD = 0.6  # seconds by which a cover starts before its track, and ends after it
 _GROWTH = 1.0  # of its size each second, on every side, while it is not seen
 _MOST_GROWTH = 0.35
-_RIM, _WIDEST_RIM = 0.4, 0.03  # of its size, and of the picture's: what moves is smeared beyond its box
+_RIM, _WIDEST_RIM = 0.75, 0.05  # of its size, and of the picture's: enough for a smear, and for ears and hair
 _SOLID = np.ones((1, 1), bool)
 
 
