@@ -193,7 +193,7 @@ function inflate(base64) {
 async function loadItem(row) {
   const item = await load("items", row.stem);
   const text = (part) => (Array.isArray(part) ? load("shared", part[0]) : typeof part === "number" ? item.pictures[part] : part);
-  const parts = item.report ?? (await inflate(item.deflated)); // format 1 did not compress them
+  const parts = item.report ?? (await inflate(item.deflated)); // formats 1 and 2 did not compress them
   return { ...item, report: (await Promise.all(parts.map(text))).join("") };
 }
 
