@@ -13,11 +13,11 @@ from pathlib import Path
 import numpy as np
 
 from visprog import BackendConfig, Image
+from visprog_modules.backends.declarations import transformers_detector
 from visprog_modules.backends.onnx import Checkpoint, open_graph
 from visprog_modules.backends.onnx.builder import Graph
 from visprog_modules.backends.onnx.resnet import RANGES, resnet
 from visprog_modules.backends.vision.pixels import model_input, scaled_size
-from visprog_modules.backends.vision_models import transformers_detector
 
 _SIDE = 512
 _CLIPPED = 1e-5  # the share of values at either end that may fall outside the range
