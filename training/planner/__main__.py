@@ -39,6 +39,7 @@ _TEMPLATE = (
 )
 _COMMON_TOKENS = 6000  # the rivals in the loss, with the lessons' own; all 49,152 would cost a tenth more
 _SAVE_EVERY = 20
+_UNCALIBRATED = {"slope": 1, "bias": 0, "backwards": 0.3}  # the last is its weight in ranking programs
 
 
 class Encoded(NamedTuple):
@@ -164,6 +165,7 @@ def _export(network: Network, base: str, out: Path) -> None:
     }
     write_atomic(out / "adapter_config.json", json.dumps(settings) + "\n")
     write_atomic(out / "chat_template.jinja", _TEMPLATE)
+    write_atomic(out / "calibration.json", json.dumps(_UNCALIBRATED) + "\n")
 
 
 if __name__ == "__main__":
