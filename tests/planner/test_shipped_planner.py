@@ -68,6 +68,7 @@ def test_a_table_names_its_objects(engine):
         ("The people should be blacked out.", 'black_out(find("person"))'),
         ("Make everything black and white except the umbrella", 'colorpop(find("umbrella"))'),
         ("Blur every face but the smallest", "blur(faces() - smallest(faces()))"),
+        ("Erase the couches and blur the mayor", 'erase(find("couch")); blur(find("mayor"))'),
         ("Are there any cookies?", 'exists(find("cookie"))'),
         ("How many cars drove past?", 'count(moving(find("car")))'),
         ("How long did each person stay?", '[duration(x) for x in find("person")]'),
@@ -113,7 +114,7 @@ def test_a_plug_in_is_used_when_asked_for_in_other_words(engine):
     assert extended.ask("How much greenery is there?", BLANK).answer == "0.25"
 
 
-@pytest.mark.parametrize("word", ["couches", "trucks", "vegetation", "bacon"])
+@pytest.mark.parametrize("word", ["couches", "benches", "trucks", "vegetation", "bacon", "hurdles"])
 def test_a_noun_is_copied_whole(engine, word):
     source = engine.plan(f"Can you see any {word}?").program.source
-    assert singular(source.split('"')[1].strip().lower()) == singular(word)
+    assert singular(source.split('"')[1]) == singular(word)

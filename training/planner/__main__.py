@@ -17,7 +17,7 @@ from safetensors.torch import load_file, save
 from tokenizers import Tokenizer
 
 from visprog import Engine, atomic_path, write_atomic
-from visprog_modules.backends.llm.trained import BACKWARDS, spaced
+from visprog_modules.backends.llm.trained import spaced
 from visprog_modules.backends.loading.hub import fetch
 
 from .composing import record
@@ -29,7 +29,6 @@ RANK, FIRST_TRAINED_LAYER = 16, 8
 STEPS, TOKENS_A_STEP = 2400, 380
 RATE, WARM_UP, COOL_DOWN = 1e-3, 20, 0.6  # the rate is constant between them
 _FURTHER_RATE = 6e-4
-_BACKWARDS_WEIGHT = 0.12  # a request is far harder to predict than a program, and would drown it out
 _END = "<|im_end|>"
 _TEMPLATE = (
     "{% for message in messages %}"
@@ -39,7 +38,6 @@ _TEMPLATE = (
 )
 _COMMON_TOKENS = 6000  # the rivals in the loss, with the lessons' own; all 49,152 would cost a tenth more
 _SAVE_EVERY = 20
-_UNCALIBRATED = {"slope": 1, "bias": 0, "backwards": 0.3}  # the last is its weight in ranking programs
 
 
 class Encoded(NamedTuple):
@@ -141,11 +139,10 @@ def _learn(network: Network, batch: list[Encoded]) -> list[float]:
     logits = network([each.tokens for each in batch], learnt - 1) @ network.embeddings[rivals].T
     losses = F.cross_entropy(logits, torch.searchsorted(rivals, tokens[learnt]), reduction="none")
     turns, owners = turns[learnt], owners[learnt]
-    backwards = torch.tensor([each.lesson.heading == BACKWARDS for each in batch])
-    (losses * torch.where(backwards[owners], _BACKWARDS_WEIGHT, 1.0)).mean().backward()
+    losses.mean().backward()
     of_programs = []
     for n, each in enumerate(batch):
-        for turn in () if backwards[n] else set(each.turns) - {-1}:
+        for turn in set(each.turns) - {-1}:
             of_programs.append(losses.detach()[(owners == n) & (turns == turn)].sum().item())
             record(each.lesson.patterns.get(turn, ()), of_programs[-1])
     return of_programs
@@ -165,7 +162,6 @@ def _export(network: Network, base: str, out: Path) -> None:
     }
     write_atomic(out / "adapter_config.json", json.dumps(settings) + "\n")
     write_atomic(out / "chat_template.jinja", _TEMPLATE)
-    write_atomic(out / "calibration.json", json.dumps(_UNCALIBRATED) + "\n")
 
 
 if __name__ == "__main__":

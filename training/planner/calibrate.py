@@ -41,8 +41,8 @@ def main() -> None:
     )
     file = given.adapter / "calibration.json"
     # The rows' probabilities had passed through the calibration that is there, so the two are composed.
-    old = json.loads(file.read_text())
-    new = old | {
+    old = json.loads(file.read_text()) if file.exists() else {"slope": 1, "bias": 0}
+    new = {
         "slope": round(slope * old["slope"], 3),
         "bias": round(slope * old["bias"] + bias, 3),
         "rows": len(rows),

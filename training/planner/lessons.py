@@ -15,7 +15,6 @@ from visprog.planner.fit import Fit, Usage
 from visprog.planner.library import FOLLOW_UPS, SHELVES, corpus
 from visprog.planner.retrieval import StructureIndex
 from visprog.registry import Registry
-from visprog_modules.backends.llm.trained import BACKWARDS
 
 from .composing import Composed, Composer, Pattern
 from .variation import any_noun, mistyped, nouns_in, spoiled, swapped
@@ -32,7 +31,6 @@ _OBJECTIONS = 0.4  # and those that are searched for a right program to which th
 _IN_A_THREAD = 0.25  # of lessons, those whose last requests are asked as follow-ups
 _COMPOSED_LESSONS = 1.4  # for each lesson from the corpus
 _COMPOSED = {"edit_request": 42, "follow_up": 17, "video": 17, "text": 12, "structure": 5, "two_images": 7}
-_BACKWARDS = 0.16  # of turns, those that are also taught from the program to the request
 _ELLIPSES = ("And {}?", "What about {}?", "and the {}?", "How about {}?", "Same for {}.", "Now {}")
 
 
@@ -108,10 +106,7 @@ class Course:
         from_corpus = itertools.chain.from_iterable(map(self.epoch, itertools.count(seed)))
         while True:
             composed = draw.random() < _COMPOSED_LESSONS / (1 + _COMPOSED_LESSONS)
-            yield (lesson := self._composed(draw) if composed else next(from_corpus))
-            for request, program in lesson.turns:
-                if lesson.wrong is None and "Again: " not in request and draw.random() < _BACKWARDS:
-                    yield Lesson(BACKWARDS, [Turn(program, request)])
+            yield self._composed(draw) if composed else next(from_corpus)
 
     def epoch(self, seed: int) -> list[Lesson]:
         draw, lessons = random.Random(seed), []

@@ -103,7 +103,8 @@ class Fit:
         # Of a rare word nothing is known, so it counts only where a noun or an adjective would stand.
         leads = bool(before and after) and _stem(after[0]) in written and self._is_topic(after[0])
         named = leads or bool(set(before[-1:]) & set(data["before_a_topic"].split()))
-        return named and not self.usage.is_idle_slip(word)
+        is_verb = bool(set(after[:1]) & set(data["articles"].split()))  # "and vanish the cones"
+        return named and not is_verb and not self.usage.is_idle_slip(word)
 
     def _invented(self, request: str, nodes: list[ast.AST]) -> Iterator[str]:
         topics = set(filter(self._is_topic, words_of(request)))

@@ -30,8 +30,8 @@ _VOTE_TEMPERATURE = 0.8
 _SURE_TO_REFUSE = (0.85, 0.75, 0.0)
 _MISFIT_DOUBT = 0.4  # what a finding that stands leaves of the confidence
 _OVERRULED_DOUBT = 0.8  # and one that the LLM overruled
-_SURE_TO_OVERRULE = 0.85
-_SURE_TO_EDIT = 0.5
+_SURE_TO_OVERRULE = 0.8
+_SURE_TO_EDIT = 0.6
 _AFRESH = re.compile(r"^image;", re.MULTILINE)  # how a follow-up says that it leaves the earlier edits out
 
 

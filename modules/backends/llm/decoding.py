@@ -3,7 +3,6 @@
 import functools
 import re
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
 
 import numpy as np
 from llguidance import LLMatcher, LLTokenizer, grammar_from
@@ -20,13 +19,6 @@ _LIKELIEST = 12  # tokens, among which one that copies the request is favoured
 _WORD = re.compile("[a-z]+")
 
 
-class Opening(NamedTuple):
-    """The first tokens of a reply."""
-
-    probability: float = 1.0
-    tokens: tuple[int, ...] = ()
-
-
 class Decoder:
     def __init__(self, runner: Runner, tokenizer: str, ends: list[int], fluent: bool = False) -> None:
         """A `fluent` model knows the language, so what it would write outside the grammar counts as doubt."""
@@ -34,38 +26,26 @@ class Decoder:
         self._tokenizer = LLTokenizer(tokenizer, n_vocab=runner.vocabulary, eos_token=ends)
         self._compiled = functools.lru_cache(maxsize=8)(self._compile)
 
-    def decode(
-        self, prompt: Prompt, pending: list[int], start: int, opening: Opening | None = None
-    ) -> tuple[Completion, list[Opening]]:
-        """The reply, given a KV cache filled up to `start` and the tokens that are still to be read.
+    def decode(self, prompt: Prompt, pending: list[int], start: int) -> Completion:
+        """The reply, given a KV cache filled up to `start` and the prompt's remaining tokens.
 
-        With it comes the second best choice at each of its tokens. Every token is chosen from the model's
-        own logits. A right guess only saves the pass that would have computed the next ones.
+        Every token is chosen from the model's own logits. A right guess only saves the pass that would
+        have computed the next ones.
         """
-        probability, tokens = opening or Opening()
-        reply, passed_over = list(tokens), list[Opening]()
+        reply: list[int] = []
+        probability = 1.0
         matcher = None if prompt.grammar is None else self._compiled(prompt.grammar).deep_copy()
         drafts = [self._tokenizer.tokenize_bytes(draft.encode(errors="replace")) for draft in prompt.drafts]
         random = np.random.default_rng(prompt.seed % 2**64)
         limit = min(prompt.max_tokens, self._runner.context - start - len(pending))
         said = _words(" ".join([prompt.request, *(turn.user for turn in prompt.history)]))
 
-        def finish(truncated: bool = False) -> tuple[Completion, list[Opening]]:
-            text = self._tokenizer.decode_bytes([token for token in reply if token not in self._ends])
-            text = text.replace(b"\xff", b"")  # llguidance's mark before a special token
-            return Completion(text.decode(errors="replace"), truncated, probability), passed_over
+        def finish(truncated: bool) -> Completion:
+            text = self._tokenizer.decode_bytes(reply).replace(b"\xff", b"").decode(errors="replace")
+            return Completion(text, truncated, probability)
 
-        def ends_with(new: Sequence[int]) -> bool:
-            if new[-1] in self._ends or matcher is None:
-                return new[-1] in self._ends
-            matcher.consume_tokens(list(new))
-            _check(matcher)
-            return matcher.is_stopped()
-
-        if reply and ends_with(reply):
-            return finish()
         while True:
-            guess = _guess(reply, drafts, matcher)[: max(limit - len(reply), 0)]
+            guess = _guess(reply, drafts, matcher)[: limit - len(reply)]
             rows = self._runner.forward(pending + guess, start, len(guess) + 1)
             start += len(pending)
             for logits, guessed in zip(rows, [*guess, None], strict=True):
@@ -75,15 +55,18 @@ class Decoder:
                 chances = _softmax(logits)[allowed] if self._fluent else _softmax(logits[allowed])
                 noise = prompt.temperature * random.gumbel(size=len(allowed)) if prompt.temperature else 0
                 best = np.argmax(logits[allowed] + noise)
-                token, chance, chances[best] = int(allowed[best]), float(chances[best]), 0
+                token = int(allowed[best])
                 if token not in self._ends and len(reply) >= limit:
                     return finish(truncated=True)
-                second = int(allowed[chances.argmax()])
-                passed_over.append(Opening(probability * float(chances.max()), (*reply, second)))
-                probability *= chance
+                probability *= float(chances[best])
+                if token in self._ends:
+                    return finish(truncated=False)
                 reply.append(token)
-                if ends_with([token]):
-                    return finish()
+                if matcher is not None:
+                    matcher.consume_token(token)
+                    _check(matcher)
+                    if matcher.is_stopped():
+                        return finish(truncated=False)
                 if token != guessed:
                     break
                 start += 1

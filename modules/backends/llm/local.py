@@ -42,7 +42,7 @@ class LocalLLM:
             while len(tail) > PASS_TOKENS:
                 self.runner.forward(tail[:PASS_TOKENS], start, 1)
                 start, tail = start + PASS_TOKENS, tail[PASS_TOKENS:]
-            return self._decoder.decode(prompt, tail, start)[0]
+            return self._decoder.decode(prompt, tail, start)
 
     def prepare(self, prompt: Prompt) -> None:
         """Encode the prompt's instructions and core now, so that no request waits for them."""
