@@ -32,6 +32,7 @@ _MISFIT_DOUBT = 0.4  # what a finding that stands leaves of the confidence
 _OVERRULED_DOUBT = 0.8  # and one that the LLM overruled
 _SURE_TO_OVERRULE = 0.8
 _SURE_TO_EDIT = 0.6
+_FALLBACK = "Fallback: the LLM wrote no valid program ({}), so the question went directly to VQA."
 _AFRESH = re.compile(r"^image;", re.MULTILINE)  # how a follow-up says that it leaves the earlier edits out
 
 
@@ -186,13 +187,8 @@ class Planner:
             if self.cache and not stored:
                 self.cache.put(key, json.dumps([astuple(reply) for reply in replies]).encode())
         else:
-            cause = problem.split("\n")[0]
-            note = (
-                f"Fallback: the LLM wrote no valid program ({cause}), so the question went directly to VQA."
-            )
-            plan = Plan(
-                self.fixed("fallback", question, images).program, question, fallback=True, notes=(note,)
-            )
+            direct, cause = self.fixed("fallback", question, images).program, problem.split("\n")[0]
+            plan = Plan(direct, question, fallback=True, notes=(_FALLBACK.format(cause),))
         notes = (*dict.fromkeys(note for reply in replies for note in reply.notes), *plan.notes)
         return replace(plan, prompt=first, attempts=tuple(attempts), cached=bool(stored), notes=notes)
 
