@@ -76,6 +76,23 @@ def test_items_are_corrected_accepted_and_taken_back_across_a_reload_and_a_resta
     assert Audit(batch).estimate().estimate == 20
 
 
+def test_more_like_these_lists_only_the_photos_that_show_one(page, serve, visit, tmp_path):
+    scenes = {"a.png": ["cup", "dog"], "b.png": ["dog"], "c.png": ["dog", "cup"]}
+    for n, (name, kinds) in enumerate(scenes.items()):
+        picture_file(tmp_path / "photos" / name, scatter(kinds, n), SIZE)
+    program = 'count(find("cup"))'
+    run_batch(scripted_engine(), [tmp_path / "photos"], tmp_path / "out", program=program, progress=False)
+    visit(serve(folders=[tmp_path]))
+    page.get_by_role("link", name="Folders").click()
+    page.locator("#items").get_by_title("a.png").click()
+    at_item(page, "a.png", "1")
+    click(page, "More like these")
+    click(page, "More in other photos")
+    expect(page.locator(".alike button")).to_have_text(["c.png"])
+    page.locator(".alike button").click()
+    at_item(page, "c.png", "1")
+
+
 def test_more_like_these_and_learning_from_the_corrections(page, serve, visit, tmp_path, monkeypatch):
     monkeypatch.setattr(finder, "STEPS", 250)  # flat colours take far less learning than photos do
     monkeypatch.setattr(views, "_VARIANTS", views._VARIANTS[:1])
@@ -99,6 +116,8 @@ def test_more_like_these_and_learning_from_the_corrections(page, serve, visit, t
     drag(page, page.locator(".evidence .figure"), lanterns["2.png"][0][:2], lanterns["2.png"][0][2:])
     answered(page, "2")
     click(page, "More like these")
+    click(page, "More in other photos")
+    expect(page.locator(".alike button")).to_have_count(5)
     click(page, "Add 2 suggestions")
     answered(page, "4")
     page.get_by_role("button", name="Save", exact=True).click()

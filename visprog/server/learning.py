@@ -2,11 +2,14 @@
 
 import contextlib
 import logging
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
 
+from ..batch.inputs.reading import open_item
 from ..engine import Engine
 from ..errors import InputError, VisprogError
 from ..explanations import WHY
@@ -14,16 +17,18 @@ from ..language import format_expression
 from ..planner import Example, append_example, checked_question, read_examples
 from ..planner.library import THOSE
 from ..teaching import learn, more_like, undo_learning
+from ..teaching.linear import LEAST_SUGGESTED, likeness_to
 from ..trace import ObjectsValue
-from ..values import Box
+from ..values import Box, Image
 from .api import queued
 from .review import ChangedAnswer, Learned, batch_at
-from .schemas import Alike, InBatch, Learn, SavedExample, SaveExample, Suggestion
+from .schemas import Alike, AlikeElsewhere, AlikeItems, InBatch, Learn, SavedExample, SaveExample, Suggestion
 from .workbench import KeptRun, Tell, Workbench
 
 log = logging.getLogger("visprog")
 
 _SAME_OBJECT = 0.3  # the overlap of two boxes, as intersection over union
+_MOST_ITEMS = 20
 
 
 class SavedExamples:
@@ -78,6 +83,12 @@ def learning_routes(bench: Workbench, examples: SavedExamples) -> APIRouter:
         """Other boxes that look like a step's, in the same photo. A correction can then add them."""
         return await bench.worker.do(partial(_alike, bench.runs.get(run), request.step))
 
+    @router.post("/runs/{run}/alike-items", response_model=AlikeItems)
+    async def find_items_with_more(run: str, request: AlikeElsewhere, http: Request) -> Response:
+        """The other items of the run's batch that show something like a step's boxes."""
+        work = partial(_alike_items, bench, bench.runs.get(run), request.step)
+        return await queued(bench, http, request.stream, work)
+
     @router.post("/batches/learn", response_model=Learned)
     async def learn_from_review(request: Learn, http: Request) -> Response:
         """Learn from the corrected and accepted items, and run the others again."""
@@ -96,24 +107,45 @@ def learning_routes(bench: Workbench, examples: SavedExamples) -> APIRouter:
     return router
 
 
-def _alike(run: KeptRun, name: str) -> list[Suggestion]:
+def _examples(run: KeptRun, name: str) -> Iterator[tuple[str, Image, list[Box], list[Box]]]:
+    """For each input that has some: its slot and image, the boxes to go by, and all that were judged."""
     trace, execution = run.result.trace, run.result.execution
     found = trace.value_of(name)
     if not (execution and isinstance(found, ObjectsValue) and found.items):
         raise InputError(f"{name[:80]} has no boxes to go by. Draw one or two first.")
-    examples, suggestions = [item for item in found.items if item.drawn] or found.items, []
+    examples = [item for item in found.items if item.drawn] or found.items
     judged = [*found.items, *(trace.by_name[name].removed if name in trace.by_name else ())]
     for slot, image in execution.images.items():
         given, known = (
             [Box(*item.box) for item in items if trace.pictures[item.picture].slot == slot]
             for items in (examples, judged)
         )
-        suggestions += [
-            Suggestion(image=slot, box=box, likeness=likeness)
-            for box, likeness in (more_like(image, given, run.engine) if given else ())
-            if all(box.iou(other) < _SAME_OBJECT for other in known)
-        ]
-    return suggestions
+        if given:
+            yield slot, image, given, known
+
+
+def _alike(run: KeptRun, name: str) -> list[Suggestion]:
+    return [
+        Suggestion(image=slot, box=box, likeness=likeness)
+        for slot, image, given, known in _examples(run, name)
+        for box, likeness in more_like(image, given, run.engine)
+        if all(box.iou(other) < _SAME_OBJECT for other in known)
+    ]
+
+
+def _alike_items(bench: Workbench, run: KeptRun, name: str, tell: Tell) -> AlikeItems:
+    if run.item is None:
+        raise InputError("This run is not an item of a batch. Open one with POST /api/batches/open.")
+    folder, (_, image, given, _) = batch_at(bench, run.item.folder), next(_examples(run, name))
+    likeness, found = likeness_to(image, given, run.engine), {}
+    others = [item for item in folder.items() if item.id != run.item.id and not item.source.is_video]
+    for done, item in enumerate(others):
+        tell({"event": "progress", "stage": "Comparing", "done": done, "total": len(others)})
+        with contextlib.suppress(InputError):  # a photo that cannot be read is already listed as failed
+            source = replace(item.source, images=tuple(folder.images(item.id)))
+            found[item.id] = max(map(likeness, open_item(source, run.engine.models).values()))
+    best = sorted(found, key=found.__getitem__, reverse=True)[:_MOST_ITEMS]
+    return AlikeItems(ids=[each for each in best if found[each] >= LEAST_SUGGESTED])
 
 
 def _learn(bench: Workbench, path: str, tell: Tell) -> Learned:

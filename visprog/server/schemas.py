@@ -116,6 +116,14 @@ class Alike(Request):
     )
 
 
+class AlikeElsewhere(Alike):
+    stream: bool = Field(default=False, description="Reply with JSON Lines, with `progress` events.")
+
+
+class AlikeItems(BaseModel):
+    ids: list[str] = Field(description="The most alike first.")
+
+
 class Check(Request):
     model_config = _example(program="count(find('cup'))", images=1)
 

@@ -1,6 +1,6 @@
 """The linear head on an open-vocabulary detector's looks, and more objects like a few boxes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -18,7 +18,7 @@ _EXAMPLE, _BACKGROUND = 0.45, 0.3  # the IoUs from which a box is an example, an
 _TOWARDS_EXAMPLES, _EVEN_LOGIT, _LENIENCE = 6.0, -2.5, 0.7
 _FREEDOM, _NAME_FREEDOM, _BIAS_FREEDOM = 0.3, 0.7, 2.0  # how far each weight is expected to move from there
 _STEPS, _CURVED = 20, 300  # of Newton's method, and the rows whose curvature it heeds
-_MAY_BE_ALIKE, _LEAST_SUGGESTED = 0.3, 0.1
+_MAY_BE_ALIKE, LEAST_SUGGESTED = 0.3, 0.1
 
 
 def examples_in(look: Look, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -77,6 +77,25 @@ def logistic(x: np.ndarray, offset: np.ndarray, target: np.ndarray) -> np.ndarra
 def more_like(image: Image, boxes: Sequence[Sequence[float]], engine: Engine) -> list[tuple[Box, float]]:
     """Other boxes in the same photo, most alike first. A likeness runs up to 1 and is no probability."""
     given = np.array([image.local(Box(*box) & image.box) for box in boxes]).reshape(-1, 4)
+    finder, look = _finder_like(image, given, engine)
+    found, log_odds, _ = finder.search(look)
+    new = (sigmoid(log_odds) >= LEAST_SUGGESTED) & (overlaps(found, given)[1].max(1) < 0.5)
+    pairs = zip(found[new].tolist(), sigmoid(log_odds[new]).tolist(), strict=True)
+    return [(Box(*box).shifted(*image.offset), score) for box, score in pairs]
+
+
+def likeness_to(image: Image, boxes: Sequence[Box], engine: Engine) -> Callable[[Image], float]:
+    """Gives another photo's best likeness to the boxes. An indexed photo is not decoded for it."""
+    finder, _ = _finder_like(image, np.array([image.local(box & image.box) for box in boxes]), engine)
+
+    def best(other: Image) -> float:
+        (look,) = Tools(engine).open_detector.look([other])
+        return float(sigmoid(finder.search(look)[1]).max(initial=0.0)) if look else 0.0
+
+    return best
+
+
+def _finder_like(image: Image, given: np.ndarray, engine: Engine) -> tuple[LookFinder, Look]:
     for whole in (False, True):  # the stored look may have left out what the person drew
         (look,) = Tools(engine).open_detector.look([image], whole)
         if look and examples_in(look, given)[0].any():
@@ -87,7 +106,4 @@ def more_like(image: Image, boxes: Sequence[Sequence[float]], engine: Engine) ->
     # What resembles the examples may be one of those sought, so it is not taught as background.
     no &= likeness(look.vectors, yes * 1.0) < _MAY_BE_ALIKE
     head = fit_head(look_rows(look), [(yes, no)], [np.zeros(look.vectors.shape[1])])
-    found, log_odds, _ = LookFinder(LEAST_OVERLAP, head).search(look)
-    new = (sigmoid(log_odds) >= _LEAST_SUGGESTED) & (overlaps(found, given)[1].max(1) < 0.5)
-    pairs = zip(found[new].tolist(), sigmoid(log_odds[new]).tolist(), strict=True)
-    return [(Box(*box).shifted(*image.offset), score) for box, score in pairs]
+    return LookFinder(LEAST_OVERLAP, head), look

@@ -1,6 +1,6 @@
 // A job's items, the most doubtful first, each opened as a run to accept or correct.
 
-import { json } from "./api.js";
+import { follow, json } from "./api.js";
 import { button, byId, el, fill, isShortcut, number, percent, plural } from "./dom.js";
 import { plainly, present, reporting, say, single } from "./page.js";
 import { RunCard } from "./run.js";
@@ -160,6 +160,7 @@ class OpenItem {
       revive: (post) => this.card.run && post("batches/open", { ...this.where, stored: this.card.run.trace, version: this.version }),
     });
     this.about = this.card.header.appendChild(el("div.stack.tight"));
+    this.alike = this.card.header.appendChild(el("div.row.alike"));
   }
 
   isUnsaved() {
@@ -220,6 +221,17 @@ class OpenItem {
     if ((await this.write(route)) && this.review.open === this && !item.held) this.review.move(1);
   }
 
+  /** List the items that show more of what "More like these" was asked about. */
+  listAlike(step) {
+    const { card, job } = this;
+    return card.perform(async () => {
+      const hear = ({ total, done }) => total && (card.status.textContent = `Compared ${number(done)} of ${plural(total, "photo")}…`);
+      const { ids } = await follow(`runs/${card.run.id}/alike-items`, { step }, hear, card.controller.signal);
+      const links = ids.map((id) => button(id, () => job.goTo(id), { class: "quiet" }));
+      fill(this.alike, el("span.small.muted", ids.length ? "Most alike first:" : "No other photo shows one like these."), links);
+    }, "Comparing the other photos…");
+  }
+
   controls() {
     const { item, card, review, job } = this;
     const control = (text, action, key = null) =>
@@ -233,6 +245,11 @@ class OpenItem {
         card.run.status !== "error" && !item.accepted && (item.held || !item.corrected) && control("Accept", () => this.accept(), "a"),
       ];
     };
-    return [card.run && job.summary.editable && changes(), review.items.indexOf(item) + 1 < job.summary.listed && control("Next item", () => review.move(1), "n")];
+    const suggested = Object.keys(card.suggested).at(-1);
+    return [
+      card.run && job.summary.editable && changes(),
+      suggested && control("More in other photos", () => this.listAlike(suggested)),
+      review.items.indexOf(item) + 1 < job.summary.listed && control("Next item", () => review.move(1), "n"),
+    ];
   }
 }
