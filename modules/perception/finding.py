@@ -18,7 +18,7 @@ from .vocabulary import ANYTHING, Noun, covers, indefinite, read_noun, tidy
 from .weighing import logit, weigh
 
 # The VQA model is asked whether a thing is there when its probability is between these.
-DOUBTFUL = {"fast": (0.5, 0.5), "normal": (0.3, 0.85), "thorough": (0.01, 0.99)}
+DOUBTFUL = {"fast": (0.5, 0.5), "normal": (0.3, 0.8), "thorough": (0.01, 0.99)}
 
 
 def search(phrase: str, image: Image, context: Context) -> Objects:
