@@ -4,7 +4,7 @@ import pytest
 from loopback import Loopback, chat, fault
 
 from core import IMAGE
-from scripted import scripted_engine
+from scripted import ScriptedLLM, scripted_engine
 from visprog import BackendError, Completion, Engine, InputError, Settings
 
 PROGRAM = 'count(find("cup"))'
@@ -153,3 +153,20 @@ def test_a_doubtful_program_about_time_is_planned_again_for_a_photo(still, proba
     first = Completion('duration(find("spoon"))', probability=probability)
     engine = scripted_engine(first, 'query("length", find("spoon"))')
     assert module in engine.plan("How long is the spoon?", still=still).program.modules
+
+
+@pytest.mark.parametrize(
+    ("question", "program", "probability", "fallback"),
+    [
+        ("How many cups are there?", 'count(find("cup"))', 0.05, True),
+        ("How many cups are there?", 'count(find("cup"))', 0.3, False),
+        ("Find the cups", 'find("cup")', 0.05, False),
+        ("Blur the cups", 'blur(find("cup"))', 0.05, False),
+    ],
+)
+def test_a_mere_guess_at_a_short_answer_is_left_to_the_vqa_model(question, program, probability, fallback):
+    trained = ScriptedLLM(Completion(program, probability=probability))
+    planner = scripted_engine(planner=trained).planner
+    plan = planner.plan(question, still=True)
+    assert (plan.fallback, "ask" in plan.program.modules) == (fallback, fallback)
+    assert any("Fallback" in note for note in plan.notes) == fallback

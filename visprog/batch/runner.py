@@ -36,7 +36,7 @@ class Tally:
     unsure: int
     failed: int
     resumed: int
-    fallbacks: int  # items for which the planner wrote no valid program
+    fallbacks: int  # items whose question went directly to the VQA model
     stopped: bool = False  # by `on_item`, before the end
 
     @property

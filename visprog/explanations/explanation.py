@@ -121,7 +121,7 @@ def _caveats(evidence: Evidence) -> Iterator[str]:
     trace, plan, steps = evidence.trace, evidence.trace.plan, evidence.trace.by_name.values()
     if plan and not trace.program_edited:
         if plan.fallback:
-            yield "no valid program was written, so the question went directly to the model"
+            yield "no usable program was written, so the question went directly to the model"
         yield from map(_as_clause, plan.misfits[:_MOST_OF_A_KIND])
         if plan.confidence < _DOUBTFUL and not plan.fallback:
             yield f"the planner is only {percent(plan.confidence)} sure that it understood the question"

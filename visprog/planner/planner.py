@@ -12,6 +12,7 @@ from ..language import Program, ProgramError, compile_program, format_constant, 
 from ..registry import Registry
 from ..registry.roles import LLM, Completion, Prompt, Turn
 from ..storage import DiskCache
+from ..values import Type
 from . import prompts
 from .examples import Example
 from .fit import Fit
@@ -32,7 +33,8 @@ _MISFIT_DOUBT = 0.4  # what a finding that stands leaves of the confidence
 _OVERRULED_DOUBT = 0.8  # and one that the LLM overruled
 _SURE_TO_OVERRULE = 0.8
 _SURE_TO_EDIT = 0.6
-_FALLBACK = "Fallback: the LLM wrote no valid program ({}), so the question went directly to VQA."
+_BETTER_THAN_ASKING = 0.1  # a plan with less confidence is more often wrong than the VQA model alone
+_FALLBACK = "Fallback: {}, so the question went directly to VQA."
 _AFRESH = re.compile(r"^image;", re.MULTILINE)  # how a follow-up says that it leaves the earlier edits out
 
 
@@ -186,11 +188,25 @@ class Planner:
                 plan = replace(plan, misfits=misfits, confidence=plan.confidence * _MISFIT_DOUBT)
             if self.cache and not stored:
                 self.cache.put(key, json.dumps([astuple(reply) for reply in replies]).encode())
+            if still and images == 1 and not (earlier or sample) and self._is_a_guess(plan, first):
+                plan = self._fallback(question, images, "the planner had almost no trust in its program")
         else:
-            direct, cause = self.fixed("fallback", question, images).program, problem.split("\n")[0]
-            plan = Plan(direct, question, fallback=True, notes=(_FALLBACK.format(cause),))
+            cause = problem.split("\n")[0]
+            plan = self._fallback(question, images, f"the LLM wrote no valid program ({cause})")
         notes = (*dict.fromkeys(note for reply in replies for note in reply.notes), *plan.notes)
         return replace(plan, prompt=first, attempts=tuple(attempts), cached=bool(stored), notes=notes)
+
+    def _fallback(self, question: str, images: int, reason: str) -> Plan:
+        direct = self.fixed("fallback", question, images).program
+        return Plan(direct, question, fallback=True, notes=(_FALLBACK.format(reason),))
+
+    def _is_a_guess(self, plan: Plan, prompt: Prompt) -> bool:
+        """Only a short answer about an everyday photo can be left to the VQA model."""
+        program, library = plan.program, self.library
+        short = program.type in (Type.TEXT, Type.NUMBER, Type.TRUTH) and not program.edit
+        special = library.domain or program.modules & library.unfamiliar or self._refuses(program)
+        doubtful = self.role == TRAINED and plan.confidence < _BETTER_THAN_ASKING
+        return doubtful and short and not (special or self._doubt(plan, prompt))
 
     def _continued(self, plan: Plan, edit: str, images: int) -> Plan:
         """An edit goes on from the last edited picture, whose steps, and so corrections, it takes over."""

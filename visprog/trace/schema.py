@@ -241,7 +241,7 @@ class Attempt(Model):
 class PlanRecord(Model):
     prompt: list[Message]
     attempts: list[Attempt]
-    fallback: bool = False  # no valid program was written, so the question went directly to VQA
+    fallback: bool = False  # no usable program was written, so the question went directly to VQA
     cached: bool = False
     probability: Probability | None = None  # of the LLM's reply
     confidence: Probability = 1.0  # that the program means the request; a factor of the answer's confidence
