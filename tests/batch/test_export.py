@@ -7,12 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import PIL.Image
+import PIL.PngImagePlugin
 import pytest
 from faces_of_people import PEOPLE, Faces
 
 from scripted import ScriptedDetector, blobs, picture, picture_file, scripted_engine
 from visprog import Correction, Image
 from visprog.batch import Folder, Review, run_batch
+from visprog.batch.output.export import kept_out
 
 ERASE = 'erase(find("cup"))'
 
@@ -230,3 +232,67 @@ def test_a_deleted_export_of_a_gone_photo_does_not_hold_back_the_next_of_its_nam
     os.remove("photos/1.png"), job.run(), job.photo("photos/1.png", 5), job.run()
     os.remove("public/1.png"), job.run()
     assert exported() == ["1-2.png", "2.png", "3.png"]
+
+
+def draw_a_missed_box(item_id):
+    result, _ = Review("out").open(item_id, scripted_engine())
+    Review("out").save(item_id, result.rerun({result.steps[0]["name"]: Correction(add=[(70, 20, 99, 60)])}))
+
+
+def rate(path):
+    (tags := PIL.PngImagePlugin.PngInfo()).add_text("Rating", "5")
+    PIL.Image.open(path).copy().save(path, pnginfo=tags)
+
+
+@pytest.mark.parametrize("resumes", [[[], ["--prune"], ["--prune"]], [["--prune"]]])
+@pytest.mark.parametrize("name", ["1.png", "renamed.png"])
+def test_a_corrected_photo_that_is_tagged_or_renamed_is_never_exported_uncorrected(job, name, resumes):
+    job.program('black_out(find("cup"))', "photos/", "--export", "public")
+    uncorrected = Path("public/1.png").read_bytes()
+    draw_a_missed_box("1.png")
+    corrected = Path("public/1.png").read_bytes()
+    rate("photos/1.png") if name == "1.png" else os.rename("photos/1.png", f"photos/{name}")
+    for flags in resumes:
+        assert "1 held back" in job.run(*flags).out and uncorrected not in job.contents("public").values()
+        assert flags or Path("public/1.png").read_bytes() == corrected
+    assert "lacks that correction" in kept_out(Folder("out"), Folder("out").items())[name]  # as review says
+    Review("out").accept(name)
+    assert Path("public", name).read_bytes() == uncorrected
+
+
+def test_an_input_that_is_only_tagged_keeps_its_one_exported_file_which_follows_corrections(job):
+    job.program('black_out(find("cup"))', "photos", "--export", "public")
+    before = job.contents("public")
+    rate("photos/1.png"), job.run()
+    assert job.contents("public") == before
+    draw_a_missed_box("1.png")
+    assert len(exported()) == 3 and not Image.open("public/1.png").array[40, 80].any()
+
+
+@pytest.mark.parametrize(("out", "deleted"), [("out", "2"), ("out", "123"), ("copy/out", "2")])
+def test_a_photo_that_was_just_deleted_stays_out_of_a_new_export(job, out, deleted):
+    job.program(ERASE, "photos", "--export", "first")
+    for n in deleted:
+        os.remove(f"first/{n}.png")
+    shutil.copytree("out", "copy/out")
+    job.run("--export", "public", out=out)
+    assert exported() == sorted(os.listdir("first"))
+
+
+def test_an_edit_that_was_replaced_in_the_jobs_folder_is_not_exported(job):
+    job.program(ERASE, "photos", "--export", "public")
+    before = job.contents("public")
+    shutil.copy("photos/1.png", Path("out", Folder("out").item("1.png").output))
+    assert "Left out of the export: 1.png" in job.run().out and job.contents("public") == before
+
+
+@pytest.mark.parametrize("name", ["p.jpg", "p.png"])
+def test_date_and_place_outlive_the_input_when_the_job_is_copied(job, name):
+    exif = PIL.Image.Exif()
+    exif.get_ifd(0x8769)[0x9003], exif.get_ifd(0x8825)[1] = "2020:01:02 03:04:05", "N"
+    PIL.Image.fromarray(picture()).save(f"photos/{name}", exif=exif)
+    job.program(ERASE, "photos", "--export", "public", "--keep-metadata")
+    before = job.contents("public")
+    os.remove(f"photos/{name}")
+    shutil.copytree("out", "copy", copy_function=shutil.copy), shutil.rmtree("out")
+    assert job.run(out="copy").code == 0 and job.contents("public") == before

@@ -5,6 +5,8 @@ import shutil
 from functools import partial
 from pathlib import Path
 
+import pytest
+
 from scripted import scripted_engine
 from visprog.batch import Folder, Review, outdated
 
@@ -43,12 +45,14 @@ def test_results_outlive_their_inputs_outside_the_totals_until_they_are_pruned(j
         assert not any(name in path.name or name.encode() in content for name in ("3-png", "broken"))
 
 
-def test_another_photo_under_the_name_of_one_that_is_gone_costs_no_edit(job):
+@pytest.mark.parametrize("run_between", [True, False])
+def test_another_photo_under_the_name_of_one_that_is_gone_costs_no_edit(job, run_between):
     blur = partial(job.program, 'blur(find("cup"))', "photos", "--export", "public")
     blur()
     first = Path("public/1.png").read_bytes()
     os.remove("photos/1.png")
-    blur()
+    if run_between:
+        blur()
     job.photo("photos/1.png", 5)
     blur()
     assert Path("public/1.png").read_bytes() == first != Path("public/1-2.png").read_bytes()

@@ -42,7 +42,7 @@ def test_a_correction_is_taken_back_to_the_byte(job, batch):
     batch.revert("3.png")
     after = job.contents("out")
     differing = {path.name for path in before if before[path] != after[path]}
-    assert differing == {"results.jsonl", "job.sqlite", "index.html"}  # which say that it was taken back
+    assert differing == {"results.jsonl", "job.sqlite"}  # which say that it was taken back
     with pytest.raises(InputError, match="no correction"):
         batch.revert("3.png")
 

@@ -149,6 +149,18 @@ def test_the_export_of_format_2_loses_its_doubtful_photos_and_gains_no_excluded_
     )
 
 
+@pytest.mark.parametrize(
+    ("kept", "export"), [({"unfinished": True}, None), ({"export": None}, "new"), ({"export": None}, None)]
+)
+def test_an_edit_of_format_2_asks_for_its_exclusions_even_if_unfinished_or_not_yet_exported(
+    released, kept, export
+):
+    job = json.loads(Path("blur/job.json").read_text())
+    Path("blur/job.json").write_text(json.dumps(job | {"kept": job["kept"] | kept}))
+    with pytest.raises(InputError, match="without private/p"):
+        run_batch(scripted_engine(faces=Faces()), ["people"], "blur", export=export, progress=False)
+
+
 def test_a_first_resume_that_prunes_knows_the_export_of_format_2_for_its_own(released):
     os.remove("people/one.png")
     run_batch(scripted_engine(faces=Faces()), ["people"], "blur", exclude="private", prune=True)

@@ -116,8 +116,9 @@ def run_batch(
                 refusal(folder.path, "input folder", resumed.root, spec.root, "Give the same one")
             )
         description = check_same(folder, description, engine)
-        if older and resumed.export and folder.finished and not exclude:
-            refuse_unrecorded_exclusions(folder, items)
+    unrecorded = before and not before.token and not exclude
+    if unrecorded and (spec.export or any(item.is_edit for item in folder.items())):  # it may export later
+        refuse_unrecorded_exclusions(folder, items)
     with open_job(folder, before):
         _store(folder, engine, spec.model_copy(update={"description": description}), target, program)
         with _reporting(folder):

@@ -1,8 +1,10 @@
 """How a row knows its input files again: by size and time of change, and failing that by content."""
 
 import hashlib
+import io
 import os
 import stat
+import uuid
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
@@ -46,6 +48,15 @@ def first_changed(paths: Iterable[Path], stamps: Iterable[str | None]) -> Path |
     """The first file that no longer holds what it was stamped with."""
     stamped = ((path, then) for path, then in zip(paths, stamps, strict=False) if then)
     return next((path for path, then in stamped if not same_content(then, restamp(path, then))), None)
+
+
+def digest_of(content: bytes | Path) -> str:
+    """Of an edit or an exported file."""
+    try:
+        with content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    except OSError:
+        return uuid.uuid4().hex  # what cannot be read matches nothing
 
 
 @lru_cache(16)  # every frame of a video asks

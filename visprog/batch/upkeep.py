@@ -66,10 +66,8 @@ def job_sources(folder: Folder, spec: Spec, inputs: Sequence[str], quiet: bool =
 def refuse_unrecorded_exclusions(folder: Folder, items: Sequence[Item]) -> None:
     """An older format did not keep --exclude. Files that its last run passed by are a sign of one."""
     ran = max(path.stat().st_mtime for path in map(folder.file, (JOB, RESULTS, DATABASE)) if path.exists())
-    known = {item.id for item in folder.items(gone=True)}
-    unknown = (
-        (item.id, p) for item in items if item.id not in known and not item.is_video for p in item.paths
-    )
+    known = {name for item in folder.items(gone=True) for name in (item.id, *item.images)}
+    unknown = ((item.id, p) for item in items if item.id not in known for p in item.paths if p not in known)
     if left := [name for name, path in unknown if os.path.isfile(path) and os.path.getmtime(path) < ran]:
         raise InputError(
             f"An earlier visprog ran {folder.path} without {listed(left)}, and did not record why. "
@@ -125,7 +123,7 @@ def refresh(folder: Folder, items: Sequence[Item], changes: Changes) -> None:
     changed = [name for name in changes.changed if name in by_id]
     kept = [each.id for each in map(folder.item, changed) if each.is_reviewed or each.output]
     with folder.transaction():
-        release(folder, {name for name in changed if folder.item(name).gone})
+        release(folder, set(changed))
         for name, fields in (changes.amended | {name: {"gone": True} for name in changes.gone}).items():
             folder.amend(name, **fields)
     for name in (*changed, *changes.again, *(n for n in changes.gone if folder.item(n).status == "error")):

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 from ..audit import Audit
 from ..batch import Folder, Review, Row, StoredItem, engine_for, reopen
 from ..batch.engines import is_own
-from ..batch.output.export import deleted_items, export_folder
+from ..batch.output.export import export_folder, kept_out
 from ..batch.review import urgency
 from ..batch.stamps import content_of, same_content, stamp
 from ..batch.store.folder import is_output_folder
@@ -187,7 +187,7 @@ def review_routes(bench: Workbench) -> APIRouter:
             listed.sort(key=lambda each: -(each.confidence or 0))
         else:
             listed = sorted(items.values(), key=urgency)
-        summary, learned, deleted = batch.summary(), last_round(batch), deleted_items(batch)
+        summary, learned, waiting = batch.summary(), last_round(batch), kept_out(batch, items.values())
         editable, edit = batch.kind == "batch", any(each.is_edit for each in items.values())
         target = export_folder(batch)
         return Items(
@@ -201,12 +201,12 @@ def review_routes(bench: Workbench) -> APIRouter:
             reviewed=sum(each.is_reviewed for each in items.values()),
             edit=edit,
             export=str(target) if target else None,
-            held=sum(bool(each.held) or each.id in deleted for each in items.values()),
+            held=sum(bool(each.held) or each.id in waiting for each in items.values()),
             editable=editable,
             learnable=editable and _searches_by_phrase(batch, items.values()),
             auditable=Audit(batch).refusal() is None,
             learned=Learned(**learned.to_dict()) if learned else None,
-            items=[_item(each, deleted) for each in listed[offset : offset + limit]],
+            items=[_item(each, waiting) for each in listed[offset : offset + limit]],
         )
 
     @router.post("/batches/open", response_model=Run)
@@ -260,25 +260,26 @@ def _open(bench: Workbench, request: OpenItem, _: Tell) -> str:
 
 def _changed(review: Review, opened: OpenedItem, row: Row) -> Item:
     opened.version = row["version"]
-    return _item(review.folder.item(opened.id), deleted_items(review.folder))
+    item = review.folder.item(opened.id)
+    return _item(item, kept_out(review.folder, [item]))
 
 
-def _item(item: StoredItem, deleted: Container[str]) -> Item:
+def _item(item: StoredItem, waiting: Mapping[str, str]) -> Item:
     shown = item.pictures and item.status != "error"
     return Item.model_validate(
         item.model_dump(exclude={"objects"})
         | {
-            "held": bool(item.held) or item.id in deleted,
-            "second_look": _reasons(item, deleted),
+            "held": bool(item.held) or item.id in waiting,
+            "second_look": _reasons(item, waiting),
             "thumbnail": f"gallery/thumbnails/{file_stem(item.id)}.jpg" if shown else None,
             "version": item.version,
         }
     )
 
 
-def _reasons(item: StoredItem, deleted: Container[str]) -> list[str]:
-    if item.id in deleted:
-        return ["It was deleted from the export. Accepting it puts it back."]
+def _reasons(item: StoredItem, waiting: Mapping[str, str]) -> list[str]:
+    if item.id in waiting:
+        return [*item.second_look, waiting[item.id]]
     return item.second_look or ([item.held] if item.held else [])
 
 

@@ -4,11 +4,10 @@ A file there is replaced or deleted only if it holds what this job wrote. One th
 """
 
 import contextlib
-import hashlib
 import io
 import os
-import uuid
-from collections.abc import Container, Iterator
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator
 from functools import cached_property
 from itertools import islice
 from pathlib import Path, PurePath
@@ -19,11 +18,13 @@ from ...errors import InputError
 from ...storage.files import write_error
 from ...values import kept_exif
 from ..items import Row
+from ..stamps import digest_of
 from ..store.folder import Folder, write_file
 from ..store.item import Exported, Output, StoredItem
 
 HELD, FAILED, DELETED, ALTERED = "held", "failed", "deleted", "altered"  # why an item is left out
 _KEPT_SUFFIXES = {".jpg": (".jpg", ".jpeg"), ".png": (".png", ".webp", ".tif", ".tiff")}  # by the edit's own
+_UNCORRECTED = "A person once corrected this photo, or one of its name. This edit lacks that correction."
 _PROOFS = 50  # files that show whether a folder is this job's export
 
 
@@ -40,7 +41,9 @@ def check_export(folder: Folder, target: Path) -> None:
 def choose_export(folder: Folder, target: Path, asked: bool = True) -> None:
     with folder.transaction():
         if not _holds_own_files(folder, target) and (target != export_folder(folder) or not target.exists()):
-            if asked and not folder.database.exported:  # whoever deleted every file was not picking photos
+            if (earlier := _last_export(folder)) and earlier != target:
+                _note_deletions(folder, earlier)
+            elif asked and not folder.database.exported:  # whoever deleted it whole was not picking photos
                 folder.keep("deleted", {})
             folder.database.change("DELETE FROM exported")
         folder.keep("export", {"folder": str(target), "job": str(folder.path.resolve())})
@@ -62,9 +65,26 @@ def export_folder(folder: Folder) -> Path | None:
     return next(own, None) or (None if _holds_files(beside) else beside)
 
 
+def _last_export(folder: Folder) -> Path | None:
+    """The folder that was last written, if it is still there. For a copied job it may be the original's."""
+    if (own := export_folder(folder)) and own.is_dir():
+        return own
+    last = folder.database.fact("export")
+    return Path(last["folder"]) if last and _holds_own_files(folder, Path(last["folder"])) else None
+
+
 def deleted_items(folder: Folder) -> dict[str, str]:
     """The items that a person deleted from the export, each with its `photo`."""
     return dict(folder.database.fact("deleted", {}))
+
+
+def kept_out(folder: Folder, items: Iterable[StoredItem]) -> dict[str, str]:
+    """Why some of these items wait to be accepted although their own result is in no doubt, by id."""
+    waiting = [item for item in items if item.output and not item.is_reviewed]
+    corrected = folder.corrected() if waiting and folder.spec.export else ()
+    reasons = {item.id: _UNCORRECTED for item in waiting if item.lacks_correction(corrected)}
+    deleted = "It was deleted from the export. Accepting it puts it back."
+    return reasons | dict.fromkeys(deleted_items(folder), deleted)
 
 
 def allow_again(folder: Folder, item_id: str) -> None:
@@ -73,9 +93,9 @@ def allow_again(folder: Folder, item_id: str) -> None:
 
 
 def release(folder: Folder, item_ids: Container[str]) -> None:
-    """Other photos have taken the names of these, which are gone. Their exports stay until a prune."""
+    """Other files have taken the names of these. Their exports stay until a prune."""
     for each in (each for each in _known(folder) if each.item in item_ids):
-        _record(folder, each, item="")
+        _record(folder, each, item="", digests=list(_own_digests(folder, each)))
 
 
 def prune_export(folder: Folder) -> None:
@@ -118,7 +138,10 @@ class _Export:
         self.known = {(each.edit, each.photo): each for each in _known(folder)}
         self.deleted = deleted_items(folder)
         self.deleted_photos = set(self.deleted.values())
-        self.corrected = {i.photo: i.id for i in folder.items(gone=True) if i.corrected and i.hides}
+        self.corrected = folder.corrected()
+        self.released: dict[str, list[Exported]] = defaultdict(list)  # by edit
+        for each in (each for each in self.known.values() if not each.item):
+            self.released[each.edit].append(each)
         self.left_out: list[Row] = []
 
     def update(self) -> list[Row]:
@@ -133,7 +156,11 @@ class _Export:
             self._withdraw(self.known.pop(key))
         for item in self.folder.items(gone=True):
             for edit in () if self._objection(item) else item.edits:
-                self._publish(self.known.get((edit.file, item.photo)) or self._named(item, edit), item, edit)
+                try:
+                    self._publish(self._entry(item, edit), item, edit)
+                except OSError:  # a failure to write is no OSError, and stops the export
+                    reason = f"Its edit, {item.kept_at(edit.file)}, was changed by hand or cannot be read."
+                    self._leave_out(item.id, FAILED, reason)
         return self.left_out
 
     def _objection(self, item: StoredItem) -> tuple[str, str] | None:
@@ -147,8 +174,8 @@ class _Export:
             photo in self.deleted_photos and (item.output, photo) not in self.known
         ):
             return DELETED, "A person deleted it from the export."
-        if photo in self.corrected:
-            return HELD, f"A person corrected the same photo as {self.corrected[photo]}."
+        if item.lacks_correction(self.corrected):
+            return HELD, _UNCORRECTED
         return None
 
     @cached_property
@@ -165,6 +192,15 @@ class _Export:
             {_relative(p, root).lower() for p in inputs},
             {e.name.lower() for e in _known(self.folder)},
         )
+
+    def _entry(self, item: StoredItem, edit: Output) -> Exported:
+        """An input that changed but gives the same edit, as when it is tagged, keeps its exported file."""
+        if known := self.known.get((edit.file, item.photo)):
+            return known
+        for each in self.released.get(edit.file, ()):
+            if digest_of(self._content(each, item, edit)) in (each.digests or ()):
+                return each.model_copy(update={"photo": item.photo})
+        return self._named(item, edit)
 
     def _named(self, item: StoredItem, edit: Output) -> Exported:
         """A name that is another input's, or a file of someone else's, gives way to one with a number."""
@@ -185,22 +221,25 @@ class _Export:
         return Exported(name=name, item=item.id, edit=edit.file, photo=item.photo, digests=[])
 
     def _publish(self, entry: Exported, item: StoredItem, edit: Output) -> None:
-        source, metadata = self.folder.file(item.kept_at(edit.file)), self.spec.keep_metadata
-        try:
-            status = source.stat()
-            made_from = f"{item.place} {status.st_size}:{status.st_mtime_ns} {metadata}"
-            if entry.made_from == made_from:
-                return
-            content = _converted(source, entry.name, kept_exif(item.images[edit.image]) if metadata else b"")
-        except OSError:
-            self._leave_out(item.id, FAILED, f"Its edit, {source}, cannot be read.")
+        status = self.folder.file(item.kept_at(edit.file)).stat()
+        made_from = f"{item.place} {status.st_size}:{status.st_mtime_ns} {self.spec.keep_metadata}"
+        if (entry.item, entry.made_from) == (item.id, made_from):
             return
-        digest = _digest(content)
+        digest = digest_of(content := self._content(entry, item, edit))
         if not entry.made_from or entry.digests != [digest]:
             if not self._begin_change(entry, digest):
                 return
             write_file(self.target / entry.name, content)
         _record(self.folder, entry, item=item.id, made_from=made_from, digests=[digest])
+
+    def _content(self, entry: Exported, item: StoredItem, edit: Output) -> bytes | Path:
+        source, exif = self.folder.file(item.kept_at(edit.file)), b""
+        if edit.file in item.digests and item.digests[edit.file] != digest_of(source):
+            raise OSError("another program has changed it")
+        if self.spec.keep_metadata:  # once the input is gone, only the exported file has its date and place
+            original = item.images[edit.image]
+            exif = kept_exif(original if os.path.exists(original) else self.target / entry.name)
+        return _converted(source, entry.name, exif)
 
     def _withdraw(self, entry: Exported) -> None:
         if not self._begin_change(entry):
@@ -216,7 +255,7 @@ class _Export:
 
     def _begin_change(self, entry: Exported, *new: str) -> bool:
         """If the file is the job's own, record both contents, so that an interrupted export knows it."""
-        now = [_digest(self.target / entry.name)] if os.path.lexists(self.target / entry.name) else []
+        now = [digest_of(self.target / entry.name)] if os.path.lexists(self.target / entry.name) else []
         if now and now[0] not in (*new, *_own_digests(self.folder, entry)):
             self._leave_out(entry.item, ALTERED, f"{entry.name} was changed by hand, so it stays.")
             return False
@@ -247,12 +286,12 @@ def _own_digests(folder: Folder, entry: Exported) -> Iterator[str]:
         for edit in (each for each in item.edits if each.file == entry.edit):
             for exif in {b"", kept_exif(item.images[edit.image])}:
                 with contextlib.suppress(OSError):
-                    yield _digest(_converted(folder.file(item.kept_at(edit.file)), entry.name, exif))
+                    yield digest_of(_converted(folder.file(item.kept_at(edit.file)), entry.name, exif))
 
 
 def _holds_own_files(folder: Folder, target: Path) -> bool:
     there = islice((each for each in _known(folder) if os.path.isfile(target / each.name)), _PROOFS)
-    return any(_digest(target / each.name) in _own_digests(folder, each) for each in there)
+    return any(digest_of(target / each.name) in _own_digests(folder, each) for each in there)
 
 
 def _holds_files(target: Path) -> bool:
@@ -273,14 +312,6 @@ def _converted(edit: Path, name: str, exif: bytes) -> bytes | Path:
     with PIL.Image.open(edit) as picture:
         picture.save(buffer := io.BytesIO(), kind, **options)
     return buffer.getvalue()
-
-
-def _digest(content: bytes | Path) -> str:
-    try:
-        with content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:32]
-    except OSError:
-        return uuid.uuid4().hex  # what cannot be read matches nothing
 
 
 def _relative(path: str, root: str) -> str:

@@ -21,6 +21,7 @@ from ...trace.schema import Picture
 from ...values import Image, Video
 from ...values.loading.video import clock
 from ..items import Item, Panel, Row
+from ..stamps import digest_of
 from ..store.item import StoredItem, file_stem, trace_name
 from .found import found_fields
 from .gallery import item_files
@@ -78,6 +79,7 @@ def make_record(
             image.save(clip)
         else:
             record.files[name] = image.encode(Path(name).suffix)
+    record.item = stored.changed(digests={name: digest_of(record.files[name]) for name in edits})
     return record
 
 

@@ -1,6 +1,7 @@
 """The output folder of `batch` and `eval`.
 
 job.sqlite   the record: the spec, each item, its earlier results, what was exported, and the audit
+images/      each item's edits, and traces/ its run, from which a review starts
 history/     the files of every result of an item that has had more than one
 plans/       each question's program, so that a resume does not plan again
 
@@ -17,6 +18,7 @@ import uuid
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -103,6 +105,12 @@ class Folder:
     def history(self, item: StoredItem) -> list[StoredItem]:
         """Its earlier results on the same input files, the latest first."""
         return self.database.history.find(item.history_key)
+
+    def corrected(self) -> set[str]:
+        """The id and the `photo` of every hiding edit that a person has corrected, even if it was pruned."""
+        results = chain(self.database.items, self.database.history)
+        keys = {key for each in results if each.corrected and each.hides for key in (each.id, each.photo)}
+        return keys.union(self.database.fact("corrected", []))
 
     def rows(self) -> Iterator[Row]:
         """The lines of results.jsonl."""
@@ -238,6 +246,7 @@ class Folder:
         """Delete the items whose inputs are gone, and all that is kept of files that have since changed."""
         with self.transaction():
             self.show()
+            self.keep("corrected", sorted(self.corrected()))
             gone = [item for item in self.items(gone=True) if item.gone]
             current = {item.history_key for item in self.items()}
             old = [each for each in self.database.history if each.history_key not in current]

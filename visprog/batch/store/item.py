@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Container
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -58,6 +59,7 @@ class StoredItem(BaseModel):
     guesses: list[str] = []  # those of these values that are more likely wrong than right
     output: str | None = None
     outputs: list[Output] = []
+    digests: dict[str, str] = {}  # of each edit as the job wrote it, by file; formats 1 and 2 had none
     edited: int | None = None
     hides: bool = False
     doubts: int = 0  # places that may still show what was to be hidden
@@ -90,7 +92,7 @@ class StoredItem(BaseModel):
 
     def row(self) -> Row:
         """Its line of results.jsonl."""
-        row = self.model_dump(exclude_defaults=True, exclude={"place"})
+        row = self.model_dump(exclude_defaults=True, exclude={"place", "digests"})
         return row | {name: getattr(self, name) for name in _ALWAYS if name not in row}
 
     @property
@@ -136,6 +138,11 @@ class StoredItem(BaseModel):
         if self.hides and self.taken_back:
             return "A correction was taken back, so what it hid may show again."
         return None if self.status == "ok" else self.error or "The result is unsure."
+
+    def lacks_correction(self, corrected: Container[str]) -> bool:
+        """Whether it is unreviewed, though a person had to correct the same photo, or one of its name."""
+        same = self.id in corrected or (bool(self.content) and self.photo in corrected)
+        return same and not self.is_reviewed
 
     @property
     def own_answer(self) -> str | None:
