@@ -9,7 +9,7 @@ import PIL.Image
 import pytest
 
 from scripted import PALETTE, ScriptedVQA, picture, scripted_engine
-from visprog import Box, Context, Image, Objects, Reading, module
+from visprog import Box, Context, Image, Objects, Reading, load_trace, module
 from visprog.cli import main
 from visprog.report.marks import marked_picture
 
@@ -66,3 +66,29 @@ def test_the_report_command_takes_the_same_choice(tmp_path):
     for flags in ([], ["--originals"]):
         assert main(["report", str(trace), "-o", str(report), *flags]) == 0
         assert leaks(report.read_text()) == bool(flags)
+
+
+class Ocr:
+    def read(self, images):
+        return [[Reading(text="José 555-123-4567", box=Box(10, 95, 190, 115), score=0.99)] for _ in images]
+
+
+@pytest.mark.parametrize(
+    ("program", "secret"),
+    [
+        ('black_out(find_word("555-123-4567"))', "4567"),
+        ('black_out(find_word("José"))', "Jos"),
+        ('black_out([t for t in find_text() if says(t, "José")])', "Jos"),
+        ('black_out([t for t in find_text() if read(t) == "555-123-4567"])', "4567"),
+        ('black_out(find_text()); [count(find_word(n)) for n in ["José"]]', "Jos"),
+    ],
+)
+def test_the_words_that_a_request_has_hidden_are_masked_in_the_report(program, secret, tmp_path):
+    request = "Black out JOSÉ" if secret == "Jos" else "Black out 555 123 4567"
+    engine = scripted_engine({request: program, "Why?": "evidence"}, ocr=Ocr())
+    result = engine.ask(request, picture())
+    assert result.answer is not None and secret in result.report(originals=True)
+    for html in (result.report(), engine.ask("Why?", after=result).report()):
+        assert "Black out" in html and secret.lower() not in re.sub(r'base64,[^"]+', "", html).lower()
+    result.save_trace(tmp_path / "trace.json")
+    assert engine.restore(load_trace(tmp_path / "trace.json"), picture()).program == result.program

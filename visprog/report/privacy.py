@@ -1,8 +1,18 @@
 """What a report of an edit may show. A person who blurs a photo means to hand on only the blurred one."""
 
+import re
+from collections.abc import Iterator
+from typing import Any
+
 from ..explanations import WHY
 from ..trace import ImagesValue, ImageValue, PlainValue, Trace
 from ..trace.linked import BLANK
+
+# The fields of a trace that hold wording. The others hold names, which must go on matching each other.
+_WORDING = {
+    *("question", "answer", "error", "notes", "caveats", "absent", "reason", "problem", "misfits"),
+    *("program", "text", "reply", "content", "source", "value", "distribution", "description", "label"),
+}
 
 
 def is_edit(trace: Trace) -> bool:
@@ -46,3 +56,34 @@ def concealed(trace: Trace) -> Trace:
     for track in hidden.tracks.values():
         track.crops = []
     return hidden
+
+
+def masked(trace: Trace) -> Trace:
+    """A hiding edit's trace without the words that it looked for in the picture. It can no longer be run."""
+    letters = sorted((re.findall(r"[^\W_]", each) for each in _sought(trace)), key=len, reverse=True)
+    # As when they are looked for, case, spaces and marks do not count.
+    spellings = "|".join(r"[\W_]*".join(each) for each in letters if each)
+    if not (trace.hides and spellings):
+        return trace
+    words = re.compile(rf"(?<![a-z0-9])(?:{spellings})(?![a-z0-9])", re.IGNORECASE)
+
+    def mask(value: Any, field: str = "") -> Any:
+        if isinstance(value, dict):
+            return {name: mask(each, name) for name, each in value.items()}
+        if isinstance(value, list | tuple):
+            return [mask(each, field) for each in value]
+        return words.sub("…", value) if isinstance(value, str) and field in _WORDING else value
+
+    return Trace.model_validate(mask(trace.model_dump()))
+
+
+def _sought(trace: Trace) -> Iterator[str]:
+    """What the program gives a module as `words`, or compares with what was read."""
+    read = {name for name, step in trace.by_name.items() if step.meaning.kind == "reading"}
+    for step in trace.by_name.values():
+        compares = step.operator and not read.isdisjoint(step.refs)
+        for node in (node for name, node in step.inputs.items() if compares or name == "words"):
+            value = node.value or trace.value_of(node.ref)
+            if isinstance(value, PlainValue):
+                items = value.value if isinstance(value.value, list) else [value.value]
+                yield from (each for each in items if isinstance(each, str))

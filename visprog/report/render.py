@@ -29,7 +29,7 @@ from ..trace.typed import table_rows
 from ..values import Box, to_text
 from . import graphs, layout, shapes
 from .figures import Figures
-from .privacy import concealed, is_edit, results
+from .privacy import concealed, is_edit, masked, results
 
 # A sentence that names a flag, unless it is the first.
 _ABOUT_A_FLAG = re.compile(r"(?<=\.) (?:(?!\. ).)* --[a-z].*?(?:\.(?= )|$)")
@@ -41,7 +41,8 @@ def render_report(trace: Trace, originals: bool = False) -> str:
 
     The report of an edit shows only edited pictures, unless `originals` is set.
     """
-    return render_page("report.html", **_fields(trace if originals else concealed(trace), False, originals))
+    shown = trace if originals else concealed(masked(trace))
+    return render_page("report.html", **_fields(shown, False, originals))
 
 
 def render_view(trace: Trace, reused: Collection[str] = (), running: bool = False) -> dict[str, str]:
