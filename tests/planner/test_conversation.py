@@ -4,7 +4,7 @@ import pytest
 
 from core import IMAGE
 from scripted import picture, scripted_engine
-from visprog import Correction, Image, InputError
+from visprog import Correction, Image, InputError, load_trace
 
 CUPS, SPOON = 'black_out(find("cup"))', 'black_out(find("spoon"))'
 CUP, DOG = ("cup", (10, 20, 50, 60)), ("dog", (70, 20, 100, 50))
@@ -25,6 +25,19 @@ def test_an_edit_goes_on_from_the_last_edited_picture_with_its_corrections():
     assert restored.trace.last_edit == CUPS
     last = engine.ask("Also black out the spoon", after=between)
     assert [is_black(last, *point) for point in ((30, 40), (85, 35), (150, 80))] == [True, False, True]
+
+
+@pytest.mark.parametrize("questions", [1, 2])
+def test_a_drawn_box_stays_covered_through_questions_that_were_saved_and_restored(questions, tmp_path):
+    engine = scripted_engine(*['count(find("spoon"))'] * questions, SPOON)
+    result = engine.run('x = find("cup")\nblack_out(x)', IMAGE).rerun(
+        {"x": Correction(add=[(5, 95, 40, 115)])}
+    )
+    for _ in range(questions):
+        engine.ask("How many spoons are there?", after=result).save_trace(tmp_path / "trace.json")
+        result = engine.restore(load_trace(tmp_path / "trace.json"), IMAGE)
+    last = engine.ask("Also black out the spoon", after=result)
+    assert all(is_black(last, *point) for point in ((30, 40), (20, 105), (150, 80)))
 
 
 def test_a_follow_up_may_start_again_from_the_original_and_says_so():

@@ -31,7 +31,7 @@ from ..trace.schema import Exchange, Original
 from ..values import Image, ImageSource, Scene, Video
 from ..values.video.footage import is_video
 from ..values.zones import Zones, checked_zones
-from .follow_ups import earlier_exchange, last_edit
+from .follow_ups import earlier_exchange, last_edit, last_edit_corrections
 from .history import Turn, implied_turn, inherited_turn, stored_turns
 from .recorder import Recorder
 from .recording import Clock, plan_from_record, write_trace
@@ -169,6 +169,7 @@ class Engine:
         if after:
             result.trace.inherited = inherited_turn(result.execution).records(0)
             result.trace.last_edit = last_edit(after, self.registry.signatures)
+            result.trace.last_edit_corrections = last_edit_corrections(after)
             result.trace.earlier = [
                 *after.trace.earlier,
                 Exchange(question=after.trace.question, answer=after.answer),
@@ -248,7 +249,7 @@ class Engine:
         text = trace.original.program if trace.original else trace.program
         if not text:
             raise InputError("That run has no program to correct. Ask again, or run a program.")
-        inputs, turns = self.open(images), stored_turns(trace)
+        inputs, turns = self.open(images), stored_turns(trace.corrections)
         edits = any(turn.program is not None for turn in turns)
         edited_before = trace.program_edited and not edits  # by a release that kept no history
         record = None if edited_before else trace.plan
@@ -257,9 +258,14 @@ class Engine:
             result = self.execute(plan, inputs, scene=scene, zones=trace.zones or None)
             _inherit(result.trace, trace, [] if turns else trace.notes)
             result.trace.program_edited = edited_before
-            for turn in stored_turns(trace, inherited=True):  # they hold here, but are not this run's to undo
+            for turn in stored_turns(trace.inherited):  # they hold here, but are not this run's to undo
                 result = replace(self._replay(result, turn), origin=None, turns=())
                 result.trace.corrections, result.trace.original = [], None
+            for turn in stored_turns(trace.last_edit_corrections):  # for a later edit, which goes on from it
+                edit = self.run(turn.program or "", *inputs.values(), scene=scene, zones=trace.zones or None)
+                edit = self._replay(edit, Turn(turn.changes))
+                assert result.execution and edit.execution
+                result.execution.overrides = {**edit.execution.overrides, **result.execution.overrides}
             for step in () if turns or trace.inherited else trace.steps:  # a release kept only the outcome
                 if step.corrected and result.execution:
                     result = self.rerun(result, implied_turn(step, result.execution, trace).changes)
@@ -354,7 +360,8 @@ class Engine:
 def _inherit(new: Trace, old: Trace, notes: Sequence[str]) -> None:
     """What a run keeps of the one that it repeats."""
     new.plan, new.earlier, new.models = old.plan, old.earlier, old.models | new.models
-    new.inherited, new.numbers, new.last_edit = old.inherited, numbered(old), old.last_edit
+    new.inherited, new.numbers = old.inherited, numbered(old)
+    new.last_edit, new.last_edit_corrections = old.last_edit, old.last_edit_corrections
     new.notes = list(dict.fromkeys([*notes, *new.notes]))
 
 

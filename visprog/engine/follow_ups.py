@@ -8,7 +8,9 @@ from ..language import Program, Ref, Signature, Step, format_expression
 from ..language.operators import EACH, SELECT
 from ..planner import Earlier
 from ..runtime import Execution
+from ..trace.schema import CorrectionRecord
 from ..values import Objects, Type
+from .history import Turn, inherited_turn
 from .result import Result
 
 
@@ -26,11 +28,23 @@ def earlier_exchange(result: Result, signatures: Mapping[str, Signature]) -> Ear
 
 def last_edit(result: Result, signatures: Mapping[str, Signature]) -> str:
     """The program of the conversation's last edited picture, even if questions have come since."""
-    execution = result.execution
+    edit = _own_edit(result.execution)
+    return format_expression(edit, signatures) if edit else result.trace.last_edit
+
+
+def last_edit_corrections(result: Result) -> list[CorrectionRecord]:
+    """For the trace of a follow-up, whose own program may lack the steps that were corrected."""
+    if not _own_edit(result.execution):
+        return result.trace.last_edit_corrections
+    changes = inherited_turn(result.execution).changes
+    return Turn(changes, result.program).records(0) if changes else []
+
+
+def _own_edit(execution: Execution | None) -> Program | None:
     edit = execution and execution.steps.get(execution.program.edit or "")
     if not (execution and edit) or execution.error or execution.chosen_inputs is not None:
-        return result.trace.last_edit
-    return format_expression(Program(execution.program.steps, edit.name, edit.type), signatures)
+        return None
+    return Program(execution.program.steps, edit.name, edit.type)
 
 
 def _subjects(execution: Execution) -> Iterator[Program]:

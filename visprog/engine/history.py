@@ -1,6 +1,6 @@
 """Corrections as a history: what a person did, turn by turn, kept so that it can be done again."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
@@ -43,9 +43,9 @@ class Turn:
         return Turn(changes, self.program), notes
 
 
-def stored_turns(trace: Trace, inherited: bool = False) -> list[Turn]:
+def stored_turns(stored: Iterable[CorrectionRecord]) -> list[Turn]:
     turns = []
-    for _, group in groupby(trace.inherited if inherited else trace.corrections, lambda record: record.turn):
+    for _, group in groupby(stored, lambda record: record.turn):
         records = list(group)
         changes = {record.step: _change(record) for record in records if record.action != "program"}
         turns.append(Turn(changes, next((r.program for r in records if r.action == "program"), None)))

@@ -332,6 +332,7 @@ class Trace(Model):
     original: Original | None = None
     earlier: list[Exchange] = []  # what a follow-up follows, oldest first
     last_edit: str = ""  # the program of the last picture that they edited
+    last_edit_corrections: list[CorrectionRecord] = []  # that run's own program, then what a person changed
     picture: str | None = None  # the step of an edit that goes with the answer
     result: str | None = None  # the step, or input, whose value is the answer
     steps: list[StepRecord] = []
