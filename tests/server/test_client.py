@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+from faces_of_people import PEOPLE, Faces
 
 from scripted import ScriptedLLM, picture, picture_file
 from visprog import BackendError, InputError, load_trace
@@ -26,6 +27,13 @@ def test_the_result_works_as_a_local_one(site, tmp_path):
     assert load_trace(tmp_path / "trace.json").pictures["image"].name == "стол 1.png"
     assert CUPS in result.report()
     assert result.trace.masks.keys() == local.illustrate().trace.masks.keys() != set()
+
+
+def test_an_accepted_edit_stays_accepted_once_its_report_is_written(serve):
+    held = ask_server(serve(backends={"faces": Faces()}).url, "Blur the faces.", [picture(PEOPLE)])
+    accepted = held.accept()
+    held.report(), accepted.report()
+    assert (held.status, accepted.status, accepted.error, accepted.image.width) == ("unsure", "ok", None, 200)
 
 
 def test_several_images_arrive_whole_and_no_proxy_is_used_on_loopback(site, tmp_path, monkeypatch):

@@ -5,8 +5,9 @@ import os
 import sys
 
 import pytest
+from faces_of_people import PEOPLE, Faces
 
-from scripted import picture_file
+from scripted import picture_file, scripted_engine
 from visprog import Image
 
 mcp = pytest.importorskip("mcp", reason="the mcp extra is not installed")
@@ -58,3 +59,16 @@ def test_the_official_client_over_stdio(tmp_path):
                 assert cause in refused.content[0].text
 
     asyncio.run(session())
+
+
+def test_an_edit_that_may_still_show_something_comes_without_its_picture(tmp_path):
+    from visprog.server.tools import create_mcp_server
+
+    async def blur(people):
+        photo = str(picture_file(tmp_path / f"{len(people)}.png", people))
+        async with mcp.Client(create_mcp_server(scripted_engine(faces=Faces()), [tmp_path])) as client:
+            reply = await client.call_tool("run", {"program": "blur(faces())", "images": [photo]})
+        return reply.structured_content["status"], [part.type for part in reply.content]
+
+    assert asyncio.run(blur(PEOPLE)) == ("unsure", ["text"])
+    assert asyncio.run(blur(PEOPLE[:1])) == ("ok", ["text", "image"])

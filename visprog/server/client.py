@@ -96,7 +96,9 @@ class ServerResult(Result):
         ]
 
     def illustrate(self, heat_maps: bool = False) -> "ServerResult":
-        self.trace = self.server.follow(f"/api/runs/{self.id}/illustrate", {"heat_maps": heat_maps}).trace
+        trace = self.server.follow(f"/api/runs/{self.id}/illustrate", {"heat_maps": heat_maps}).trace
+        # The server does not know that a doubt was accepted here.
+        self.trace = trace.model_copy(update={"status": self.trace.status, "error": self.trace.error})
         return self
 
 

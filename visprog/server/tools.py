@@ -94,12 +94,10 @@ def _references(images: list[str]) -> list[ImageReference]:
 def _tool_result(bench: Workbench, run: str) -> CallToolResult:
     fields = bench.reply(run).model_dump(mode="json", exclude={"trace", "view", "reused", "version"})
     brief = {name: value for name, value in fields.items() if name != "steps"}
-    picture = base64.b64encode(marked_picture(bench.runs.get(run).result.trace)).decode()
-    return CallToolResult(
-        content=[
-            TextContent(type="text", text=json.dumps(brief, ensure_ascii=False)),
-            ImageContent(type="image", data=picture, mime_type="image/jpeg"),
-        ],
-        structured_content=fields,
-        is_error=fields["status"] == "error",
-    )
+    text = TextContent(type="text", text=json.dumps(brief, ensure_ascii=False))
+    result = CallToolResult(content=[text], structured_content=fields, is_error=fields["status"] == "error")
+    trace = bench.runs.get(run).result.trace
+    if not trace.held:
+        picture = base64.b64encode(marked_picture(trace)).decode()
+        result.content.append(ImageContent(type="image", data=picture, mime_type="image/jpeg"))
+    return result
