@@ -121,8 +121,8 @@ def _record(
     )
     turns = orientations(item) if inputs else []
     fields |= {"stamps": decoded.stamps, "unavailable": unavailable, "orientations": turns}
-    panels = task.panels(item, trace, inputs)
-    record = make_record(item, outcome, task.fields(item, trace) | fields, panels, task.pictures)
+    fields = task.fields(item, trace) | fields  # first, since a panel may show what they work out
+    record = make_record(item, outcome, fields, task.panels(item, trace, inputs), task.pictures)
     if item.time is not None and inputs and task.pictures and not (record.item.reused or is_edit(trace)):
         record.files[frame_name(item.id)] = inputs["image"].encode(".jpg")  # for coco.json to name
     record.stuck = isinstance(failure, StepTimeout) and failure.in_model

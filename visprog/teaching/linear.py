@@ -40,17 +40,17 @@ def fit_head(
 
 def _fit(rows: np.ndarray, yes: np.ndarray, name: np.ndarray) -> np.ndarray:
     """The weights and then the bias, by logistic regression drawn towards the name's vector."""
-    name = np.append(name, 1)
+    name = np.append(name, [1.0])
     examples, others = (side @ rows / max(side.sum(), 1) for side in (yes, ~yes))
     towards = (examples - others)[:-1] * yes.any()
-    towards = np.append(towards * _TOWARDS_EXAMPLES / (towards @ towards + 1e-6), 0)
+    towards = np.append(towards * _TOWARDS_EXAMPLES / (towards @ towards + 1e-6), [0.0])
     start, bias = name + towards, -_EVEN_LOGIT - examples @ towards
     by_name = (rows @ name - _EVEN_LOGIT) * _NAME_FREEDOM
     x = np.column_stack([rows[:, :-1] * _FREEDOM, by_name, np.full(len(rows), _BIAS_FREEDOM)])
     moved = logistic(x, rows @ start + bias, yes)
     trust = moved[-2] * _NAME_FREEDOM
     bias += moved[-1] * _BIAS_FREEDOM - trust * _EVEN_LOGIT + _LENIENCE
-    return np.append(start + np.append(moved[:-2] * _FREEDOM, 0) + trust * name, bias).astype(np.float32)
+    return np.append(start + np.append(moved[:-2] * _FREEDOM, [0.0]) + trust * name, [bias]).astype(np.float32)
 
 
 def logistic(x: np.ndarray, offset: np.ndarray, target: np.ndarray) -> np.ndarray:
