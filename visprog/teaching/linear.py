@@ -50,7 +50,9 @@ def _fit(rows: np.ndarray, yes: np.ndarray, name: np.ndarray) -> np.ndarray:
     moved = logistic(x, rows @ start + bias, yes)
     trust = moved[-2] * _NAME_FREEDOM
     bias += moved[-1] * _BIAS_FREEDOM - trust * _EVEN_LOGIT + _LENIENCE
-    return np.append(start + np.append(moved[:-2] * _FREEDOM, [0.0]) + trust * name, [bias]).astype(np.float32)
+    return np.append(start + np.append(moved[:-2] * _FREEDOM, [0.0]) + trust * name, [bias]).astype(
+        np.float32
+    )
 
 
 def logistic(x: np.ndarray, offset: np.ndarray, target: np.ndarray) -> np.ndarray:
