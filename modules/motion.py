@@ -227,10 +227,10 @@ def _zone(name: str, context: Context, line: bool) -> Zone:
     if len(shaped) == 1 and (wanted <= _ANY_ZONE or words(shaped[0].name) <= _ANY_ZONE):
         return shaped[0]
     example = "0.5,0,0.5,1" if line else "0,0.5,1,0.5,1,1,0,1"
-    known = f" {choices_hint(name, context.zones)} Or mark" if zones else " Mark"
+    hint = f" {choices_hint(name, context.zones)}" if zones else ""
     raise StepError(
-        f"There is no zone '{name}'.{known} it in fractions of the picture, "
-        f'as in --zone "{name or "gate"}={example}".'
+        f"There is no zone '{name}'.{hint} Draw it in the page, "
+        f'or give its points as fractions with --zone "{name or "gate"}={example}".'
     )
 
 

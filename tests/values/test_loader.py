@@ -176,9 +176,10 @@ def test_a_cmyk_profile_is_applied():
     np.testing.assert_allclose(load(data).array[0, 0].astype(int), WHITE, atol=2)
 
 
-def test_an_hdr_colour_space_is_noted():
-    data = encode(PIL.Image.fromarray(UPRIGHT), "HEIF", color_primaries=9, transfer_characteristics=16)
-    assert "HDR colour space was not applied" in load(data).notes[0]
+def test_an_hdr_photo_is_not_washed_out():
+    orange = PIL.Image.new("RGB", (16, 16), (123, 98, 75))
+    data = encode(orange, "HEIF", color_primaries=9, transfer_characteristics=16, quality=-1)
+    np.testing.assert_allclose(load(data).array[0, 0].astype(int), (200, 100, 60), atol=8)
 
 
 def test_a_deep_tiff_whose_zero_is_white_is_inverted():

@@ -1,11 +1,13 @@
 """Samples of any depth, colour space and orientation to upright 8-bit sRGB, a strip at a time."""
 
+import functools
 import io
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import PIL.Image
+import PIL.ImageFilter
 
 _STRIP_PIXELS = 1 << 20
 _DEEP_MODES = ("I", "F", "I;16", "I;16L", "I;16B", "I;16N")
@@ -22,6 +24,15 @@ _STORED = {
     7: (True, True, True),
     8: (False, True, True),
 }
+
+# Videos and HEIF files name their colours by the numbers of ITU-T H.273.
+_PQ, _HLG = 16, 18  # the curves of HDR
+_P3 = ((1.2249, -0.2249, 0), (-0.0421, 1.0421, 0), (-0.0196, -0.0786, 1.0983))
+_BT2020 = ((1.6605, -0.5876, -0.0728), (-0.1246, 1.1329, -0.0083), (-0.0182, -0.1006, 1.1187))
+_WIDE_GAMUTS = {9: _BT2020, 11: _P3, 12: _P3}  # from each one's linear light to sRGB's
+_GAMMA = 2.4
+_PAPER_WHITE = 203  # nits, by ITU-R BT.2408
+_KNEE = 0.6  # of paper white; all that is brighter is squeezed into the rest of the range
 
 Allocate = Callable[[tuple[int, int, int]], np.ndarray]
 
@@ -169,6 +180,9 @@ def _srgb_transform(
 
     embedded = picture.info.get("icc_profile")
     if not embedded or picture.mode == "LAB":  # Lab values mean the same on every device
+        codes = picture.info.get("nclx_profile") or {}
+        if table := colour_table(codes.get("color_primaries", 0), codes.get("transfer_characteristics", 0)):
+            return lambda strip: plain(strip).filter(table)
         if space := _declared_space(picture):
             notes.append(f"The file's {space} was not applied, so colours may be off.")
         return plain
@@ -200,7 +214,29 @@ def _declared_space(picture: PIL.Image.Image) -> str | None:
         return "damaged colour profile"
     if "srgb" not in info and not 0.4 <= info.get("gamma", 0.45) <= 0.51:
         return f"gamma of {info['gamma']:g}"
-    codes = info.get("nclx_profile") or {}  # ITU-T H.273: BT.2020 and P3 primaries; PQ and HLG curves
-    if codes.get("color_primaries") in (9, 11, 12) or codes.get("transfer_characteristics") in (16, 18):
-        return "wide-gamut or HDR colour space"
     return None
+
+
+@functools.cache
+def colour_table(primaries: int, curve: int) -> PIL.ImageFilter.Color3DLUT | None:
+    """What takes HDR or wide-gamut pixels to ordinary ones; None if they are ordinary already."""
+    if primaries not in _WIDE_GAMUTS and curve not in (_PQ, _HLG):
+        return None
+    signal = np.indices((65, 65, 65), np.float32).T / 64
+    light = (_light(signal, curve) @ np.transpose(_WIDE_GAMUTS.get(primaries, np.eye(3)))).clip(0)
+    if curve in (_PQ, _HLG):  # the three channels are dimmed alike, which keeps the hue
+        brightest = light.max(-1, keepdims=True).clip(_KNEE)
+        over = (brightest - _KNEE) / (1 - _KNEE)
+        light *= (_KNEE + (1 - _KNEE) * over / (1 + over)) / brightest
+    return PIL.ImageFilter.Color3DLUT(65, (light.clip(0, 1) ** (1 / _GAMMA)).astype(np.float32))
+
+
+def _light(signal: np.ndarray, curve: int) -> np.ndarray:
+    """What a screen gives off, where 1 is paper white. The constants are those of ITU-R BT.2100."""
+    if curve == _PQ:
+        root = signal ** (1 / 78.84375)
+        return 10_000 / _PAPER_WHITE * ((root - 0.8359375).clip(0) / (18.8515625 - 18.6875 * root)) ** 6.2774
+    if curve == _HLG:
+        scene = np.where(signal <= 0.5, signal**2 / 3, (np.exp((signal - 0.55991) / 0.17883) + 0.28467) / 12)
+        return 1000 / _PAPER_WHITE * scene**1.2  # for each channel, as FFmpeg's zscale has it
+    return signal**_GAMMA

@@ -18,8 +18,8 @@ from ..tracks import clock
 from .unreadable import DAMAGED, Unreadable
 
 _TRIAL = 48  # packets that are decoded to learn whether the file's own times can be believed
-_BROADCAST = ("mpegts", "mpeg")  # their parts can be joined end to end, each with its own clock
-_RAW = ("h264", "hevc", "mpegvideo", "m4v")
+BROADCAST = ("mpegts", "mpeg")  # their parts can be joined end to end, each with its own clock
+RAW = ("h264", "hevc", "mpegvideo", "m4v", "mjpeg", "jpeg_pipe")  # frames alone, with no times
 _JUMP = 10.0  # seconds; in those, a longer gap is the start of another part
 _SLACK = 0.5  # seconds by which a header's length may be out
 _MAX_SECONDS = 7 * 24 * 3600
@@ -87,22 +87,26 @@ def read_timeline(opener: Opener) -> Timeline:
         kind, unit = container.format.name, float(stream.time_base)
         usual = 1 / float(stream.guessed_rate or stream.average_rate or 25)
         declared, size = _declared_length(container, stream), container.size
+        delay = stream.codec_context.reorder_depth
     table = np.reshape(rows, (-1, 7))
     stamps, pts, lengths = table[:, 2:5].T * unit
-    trial = _shown_order(opener, _TRIAL + int(table[:, 5].argmax())) if len(table) else []
-    if kind in _RAW:
+    trial = list(_shown_order(opener, _TRIAL + int(table[:, 5].argmax()))) if len(table) else []
+    if kind in RAW:
         stamps = np.arange(len(table)) * usual
-    ordered, shifts = _one_clock(stamps, usual, kind in _BROADCAST)
-    if kind != "avi" and kind not in _RAW and _believable(pts + shifts, trial):
+    ordered, shifts = _one_clock(stamps, usual, kind in BROADCAST)
+    if kind != "avi" and kind not in RAW and _believable(pts + shifts, trial):
         times = np.where(table[:, 6] > 0, np.nan, pts + shifts)
         packets = np.flatnonzero(times >= times[trial[0]])
         packets = packets[np.argsort(times[packets], kind="stable")]
         times = times[packets]
     else:
-        # Only the decoder knows the order. The frames take the packets' times, first come first served.
-        packets = np.array(_shown_order(opener, None), int)
+        # Only the decoder knows the order. With B-frames it gives each frame out some packets late.
+        shown = _shown_order(opener, None)
+        packets = np.array(list(shown), int)
+        table[packets, 5] *= list(shown.values())  # DivX's empty packets pass for key frames
         times, even = np.sort(ordered[packets]), np.arange(len(packets)) * usual
-        if kind in _BROADCAST and np.all(np.abs(times - times[:1] - even) < 2.5 * usual):
+        times = np.append(times, times[-1:, None] + np.arange(1, delay + 1) * usual)[delay:]
+        if kind in BROADCAST and np.all(np.abs(times - times[:1] - even) < 2.5 * usual):
             times = even + times[:1]  # where frames share one stamp, it can be read as a neighbour's
     if not len(packets) or not times[-1] - times[0] <= _MAX_SECONDS:
         raise Unreadable(DAMAGED)
@@ -117,7 +121,7 @@ def read_timeline(opener: Opener) -> Timeline:
         notes.append(
             f"The file is cut short: it ends at {clock(round(end, 1))} of {clock(round(declared, 1))}."
         )
-    if kind in _BROADCAST and (unread := 1 - table[:, 0].max() / size) > max(0.1, 8 / len(table), 1e5 / size):
+    if kind in BROADCAST and (unread := 1 - table[:, 0].max() / size) > max(0.1, 8 / len(table), 1e5 / size):
         notes.append(f"The last {unread:.0%} of the file holds no more of this picture, and was not read.")
     if (lost := int(packets.min())) > 2 and not table[:lost, 6].any():
         notes.append(f"It starts in mid-stream, and its first {lost} frames cannot be decoded.")
@@ -147,11 +151,12 @@ def _declared_length(container: Any, stream: Any) -> float:
     return float((stream.duration or 0) * stream.time_base) if kind == "mov" else 0.0
 
 
-def _shown_order(opener: Opener, most: int | None) -> list[int]:
+def _shown_order(opener: Opener, most: int | None) -> dict[int, bool]:
+    """The packets that give a frame, in the order shown, and whether that is a key frame."""
     container, stream = opener()
     with container:
         packets = itertools.islice(enumerate(packets_of(container, stream)), most)
-        return list(dict.fromkeys(frame.pts for frame in decoded(stream, packets)))
+        return {frame.pts: frame.key_frame for frame in decoded(stream, packets)}
 
 
 def _believable(pts: np.ndarray, trial: list[int]) -> bool:

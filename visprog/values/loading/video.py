@@ -9,21 +9,23 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import PIL.Image
 
 from ...errors import InputError, describe_os_error
 from ..tracks import clock
-from .frame_times import Timeline, decoded, packets_of, place_of, read_timeline
+from .conversion import colour_table
+from .frame_times import BROADCAST, RAW, Timeline, decoded, packets_of, place_of, read_timeline
 from .unreadable import DAMAGED, Unreadable, check_size
 
-_SUFFIXES = "mp4 m4v mov 3gp 3g2 mkv webm avi mts m2ts m2t ts mpg mpeg vob mod tod wmv asf flv ogv mxf dv"
-VIDEO_SUFFIXES = frozenset(f".{suffix}" for suffix in f"{_SUFFIXES} h264 264 h265 hevc".split())
+_SUFFIXES = """
+mp4 m4v mov qt f4v 3gp 3g2 mkv webm avi divx mts m2ts m2t ts mpg mpeg mpe vob vro mod tod wmv asf wtv flv
+ogv ogm rm rmvb mxf dv dav y4m m1v m2v mjpeg mjpg h264 264 h265 265 hevc
+"""
+VIDEO_SUFFIXES = frozenset(f".{suffix}" for suffix in _SUFFIXES.split())
 # A playlist under a video's name would have FFmpeg open whatever files and addresses it lists.
-_OPTIONS = {
-    "format_whitelist": "mov,matroska,avi,mpegts,mpeg,mpegvideo,m4v,asf,flv,ogg,mxf,dv,h264,hevc",
-    "protocol_whitelist": "file",
-}
+_FORMATS = ("mov", "matroska", "avi", "asf", "wtv", "flv", "ogg", "rm", "mxf", "dv", "dhav", "yuv4mpegpipe")
+_OPTIONS = {"format_whitelist": ",".join((*_FORMATS, *BROADCAST, *RAW)), "protocol_whitelist": "file"}
 _ROUNDING = 0.002  # seconds; times are kept in milliseconds, here and in some containers
-_HDR_CURVES = (16, 18)  # ITU-T H.273: PQ and HLG
 
 
 def open_container(path: str) -> tuple[Any, Any]:
@@ -106,14 +108,11 @@ class Clip:
         """Which frame a player shows at `time`, from 0."""
         return max(int(np.searchsorted(self.timeline.times, time + _ROUNDING, "right")) - 1, 0)
 
-    def frame(self, time: float, notes: list[str]) -> np.ndarray:
+    def frame(self, time: float, notes: object = None) -> np.ndarray:
         """The RGB pixels that a player shows at `time`."""
         if time >= self.timeline.end + _ROUNDING:
             raise InputError(f"Cannot read the video {self.path} at {clock(time)}: {DAMAGED}")
-        pixels = self.pixels(self.number_at(time))
-        if self._latest[1].color_trc in _HDR_CURVES:
-            notes.append("The video's HDR colour space was not applied, so colours may be off.")
-        return pixels
+        return self.pixels(self.number_at(time))
 
     def pixels(self, number: int) -> np.ndarray:
         when = f" at {clock(self.timeline.times[number])}"
@@ -159,11 +158,13 @@ class Clip:
         return itertools.islice(enumerate(packets_of(self._container, self._stream)), first, len(places))
 
     def _upright(self, frame: Any) -> np.ndarray:
-        """At the size that the file starts with, though a later part may have another."""
+        """In ordinary colours, and at the size that the file starts with, though that may change."""
         width, height = self._size if all(self._size) else (frame.width, frame.height)
         width = round(width * (self._aspect or 1))  # pixels need not be square
         check_size(width, height)
         pixels = frame.to_ndarray(format="rgb24", width=width, height=height)
+        if table := colour_table(frame.color_primaries, frame.color_trc):
+            pixels = np.asarray(PIL.Image.fromarray(pixels).filter(table))
         if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
             # The stored pixel (x, y) is shown at (a x + c y, b x + d y).
             a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()

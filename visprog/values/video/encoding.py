@@ -26,7 +26,7 @@ CODECS = {  # by suffix: the picture's codec and its options, and the sound's if
 }
 _PLAYS_EVERYWHERE = {"aac": ("aac", "mp3"), "libopus": ("opus", "vorbis")}
 _TICK = Fraction(1, 90_000)
-_BT709, _LIMITED = 1, 1  # ITU-T H.273
+_BT709, _UNSTATED, _LIMITED = 1, 2, 1  # ITU-T H.273
 _SAMPLE_RATE = 48_000
 
 
@@ -51,7 +51,11 @@ def write_clip(
     ticks = np.round((np.append(timeline.times, timeline.end) - start).clip(0) / float(_TICK)).astype(int)
     muxing = {"movflags": "faststart"} if path.suffix.lower() in (".mp4", ".m4v", ".mov") else {}
     original, stream = open_container(source.path)
+    # Where the source does not state its colours, players guess. Left unstated, the same guess holds.
     given = stream.codec_context
+    colours = (
+        _UNSTATED if {given.colorspace, given.color_primaries, given.color_trc} == {_UNSTATED} else _BT709
+    )
     with original, atomic_path(path.resolve()) as temporary:
         try:
             with av.open(str(temporary), "w", options=muxing) as out:
@@ -60,15 +64,14 @@ def write_clip(
                 coder = picture.codec_context
                 coder.width, coder.height = (side + side % 2 for side in size)  # as yuv420p demands
                 coder.pix_fmt, coder.time_base, picture.time_base = "yuv420p", _TICK, _TICK
-                coder.colorspace, coder.color_range = _BT709, _LIMITED
-                # The pixels' values are the source's, so its word on what they mean holds, HDR too.
-                coder.color_primaries, coder.color_trc = given.color_primaries, given.color_trc
+                coder.colorspace = coder.color_primaries = coder.color_trc = colours
+                coder.color_range = _LIMITED
                 sound = _Sound(
                     original, out, source, sound_codec, (start, end if end < timeline.end else np.inf)
                 )
                 lengths: dict[int, int] = {}
                 for number, pixels in itertools.chain(frames, [(-1, None)]):
-                    frame = None if pixels is None else _frame(pixels, size)
+                    frame = None if pixels is None else _frame(pixels, size, colours)
                     if frame is not None:
                         frame.pts, frame.time_base = int(ticks[number]), _TICK
                         lengths[frame.pts] = int(ticks[number + 1] - ticks[number])
@@ -85,7 +88,7 @@ def write_clip(
             ) from error
 
 
-def _frame(pixels: np.ndarray, size: tuple[int, int]) -> Any:
+def _frame(pixels: np.ndarray, size: tuple[int, int], colours: int) -> Any:
     import av
 
     if pixels.shape[1::-1] != size:  # a crop that follows an object changes its size
@@ -93,7 +96,8 @@ def _frame(pixels: np.ndarray, size: tuple[int, int]) -> Any:
     if size[0] % 2 or size[1] % 2:
         pixels = np.pad(pixels, ((0, size[1] % 2), (0, size[0] % 2), (0, 0)), "edge")
     frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
-    return frame.reformat(format="yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG")
+    matrix = "ITU709" if colours == _BT709 else "ITU601"  # the one that FFmpeg decoded with
+    return frame.reformat(format="yuv420p", dst_colorspace=matrix, dst_color_range="MPEG")
 
 
 class _Sound:

@@ -44,15 +44,15 @@ class Video(Image):
             return source
         if not isinstance(source, str | os.PathLike):
             raise InputError(f"A video is read from a file. Give its path, not {type(source).__name__}.")
-        clip, notes = Clip(os.path.expanduser(source)), list[str]()
+        clip = Clip(os.path.expanduser(source))
         name = storable(name or os.path.basename(clip.path))
         with open(clip.path, "rb") as file:
             identity = hashlib.file_digest(file, "sha256").hexdigest()[:32]
         times, lock = clip.timeline.times, threading.Lock()
         try:
-            time, pixels = (middle := float(times[len(times) // 2])), clip.frame(middle, notes)
+            time, pixels = (middle := float(times[len(times) // 2])), clip.frame(middle)
         except InputError:
-            time, pixels = 0.0, clip.frame(0.0, notes)
+            time, pixels = 0.0, clip.frame(0.0)
         size = pixels.shape[1], pixels.shape[0]
 
         def decode(number: int) -> Image:
@@ -65,8 +65,8 @@ class Video(Image):
             return undecoded(functools.partial(decode, number), size, digest, name=title)
 
         frames, whole = functools.lru_cache(2)(frame), ((0.0, clip.timeline.end),)
-        told = (*clip.notes, *notes)
-        return cls(pixels, name, told, clip=clip, frames=frames, identity=identity, time=time, spans=whole)
+        notes = tuple(clip.notes)
+        return cls(pixels, name, notes, clip=clip, frames=frames, identity=identity, time=time, spans=whole)
 
     @property
     def digest(self) -> str:
