@@ -283,7 +283,10 @@ def test_an_edit_that_was_replaced_in_the_jobs_folder_is_not_exported(job):
     job.program(ERASE, "photos", "--export", "public")
     before = job.contents("public")
     shutil.copy("photos/1.png", Path("out", Folder("out").item("1.png").output))
-    assert "Left out of the export: 1.png" in job.run().out and job.contents("public") == before
+    assert job.run().code == 0 and job.contents("public") == before
+    shutil.rmtree("public")
+    assert "Left out of the export: 1.png" in job.run("--export", "public").out
+    assert exported() == ["2.png", "3.png"]
 
 
 @pytest.mark.parametrize("name", ["p.jpg", "p.png"])
@@ -296,3 +299,47 @@ def test_date_and_place_outlive_the_input_when_the_job_is_copied(job, name):
     os.remove(f"photos/{name}")
     shutil.copytree("out", "copy", copy_function=shutil.copy), shutil.rmtree("out")
     assert job.run(out="copy").code == 0 and job.contents("public") == before
+
+
+BLACK_OUT = 'black_out(find("cup"))'
+
+
+def test_a_file_that_comes_back_from_the_bin_follows_corrections_again(job):
+    job.program(BLACK_OUT, "photos", "--export", "public")
+    os.rename("public/1.png", "bin.png")
+    assert "1 deleted from the export" in job.run().out
+    os.rename("bin.png", "public/1.png")
+    draw_a_missed_box("1.png")
+    assert len(exported()) == 3 and not Image.open("public/1.png").array[40, 80].any()
+
+
+def test_a_correction_withdraws_the_copy_that_was_exported_before_the_photos_were_renumbered(job):
+    job.program(BLACK_OUT, "photos", "--export", "public")
+    uncorrected = Path("public/1.png").read_bytes()
+    os.rename("photos/1.png", "photos/4.png"), job.photo("photos/1.png", 5), job.run()
+    draw_a_missed_box("4.png")
+    assert uncorrected not in job.contents("public").values()
+
+
+def test_an_earlier_export_among_the_inputs_is_no_input(job):
+    job.program(ERASE, "photos", "--export", "photos/first")
+    job.run("--export", "public")
+    ended = job.run()
+    assert exported() == ["1.png", "2.png", "3.png"] and "Passed over an earlier export: first." in ended.out
+
+
+def test_an_export_among_the_inputs_moves_with_them(job):
+    job.program(ERASE, "photos", "--export", "photos/public")
+    os.rename("photos", "moved"), job.photo("moved/4.png", 4)
+    assert job.run("moved").out.startswith("4 items")
+    assert sorted(os.listdir("moved/public")) == ["1.png", "2.png", "3.png", "4.png"]
+
+
+def test_an_edit_whose_name_the_export_cannot_take_is_left_out_alone(job):
+    job.program(ERASE, "photos", "--export", "public")
+    (
+        job.write("public/trip", "a file of mine"),
+        job.photo("photos/trip/4.png", 4),
+        job.photo("photos/z.png", 5),
+    )
+    assert "Left out of the export: trip/4.png." in job.run().out and "z.png" in exported()

@@ -44,6 +44,11 @@ def test_litter_is_passed_over_however_the_folder_is_named(job, said, litter):
     assert "what a system or device left" in said.text
 
 
+def test_the_jobs_that_were_started_in_the_page_are_passed_over_without_a_word(job, said):
+    job.photo("photos/visprog-runs/blur-export/1.png", 1)
+    assert ids("photos") == ALL and not said.text
+
+
 def test_a_bin_that_is_asked_for_is_searched(job):
     job.photo("photos/#recycle/4.png", 1)
     assert ids("photos/#recycle") == ["4.png"]

@@ -34,6 +34,23 @@ def test_what_was_excluded_is_never_published(job, monkeypatch, pattern):
     assert not os.path.exists("../out/gallery/thumbnails")
 
 
+@pytest.mark.parametrize(
+    ("folder", "inputs", "pattern"),
+    [
+        ("private", "photos", "private/*"),
+        ("private", "alias", "photos/private"),
+        ("private", "photos", "alias/private"),
+        ("prive\u0301", "photos", "priv\xe9/*"),
+    ],
+)
+def test_nor_through_a_link_or_another_spelling_of_its_accents(job, folder, inputs, pattern):
+    job.photo(f"photos/{folder}/me.png", 1)
+    os.symlink("photos", "alias"), os.symlink(folder, "photos/best")
+    os.symlink(f"{folder}/me.png", "photos/favourite.png")
+    job.program(BLUR, inputs, "--exclude", pattern, "--export", "public")
+    assert sorted(os.listdir("public")) == ["1.png", "2.png", "3.png"]
+
+
 def test_a_run_that_is_stopped_before_its_first_item_keeps_its_exclusions(job, monkeypatch):
     monkeypatch.setenv("MISHAP", "interrupt 1.png")
     program = 'blur(find("cup", mishap(image)))'

@@ -161,6 +161,13 @@ def test_an_edit_of_format_2_asks_for_its_exclusions_even_if_unfinished_or_not_y
         run_batch(scripted_engine(faces=Faces()), ["people"], "blur", export=export, progress=False)
 
 
+def test_and_if_its_photos_have_been_copied_since_so_that_all_look_new(released):
+    for photo in Path("people").rglob("*.png"):
+        os.utime(photo, (4e9, 4e9))
+    with pytest.raises(InputError, match="without private/p"):
+        run_batch(scripted_engine(faces=Faces()), ["people"], "blur", progress=False)
+
+
 def test_a_first_resume_that_prunes_knows_the_export_of_format_2_for_its_own(released):
     os.remove("people/one.png")
     run_batch(scripted_engine(faces=Faces()), ["people"], "blur", exclude="private", prune=True)
@@ -181,7 +188,6 @@ def test_format_3_opens_whole(tmp_path, monkeypatch):
         database.executescript(Path("blur/job.sql").read_text().replace("/FOLDER", os.getcwd()))
     assert [(item.edited, item.corrected) for item in Folder("blur").items()] == [(1, False), (2, True)]
     assert Review("blur").revert("2.png")["doubts"] == 1 and os.listdir("public") == ["1.png"]
-    assert Folder("blur").database.select("PRAGMA journal_mode") == [("delete",)]  # as a network drive needs
 
 
 @pytest.mark.browser

@@ -92,3 +92,19 @@ def test_the_words_that_a_request_has_hidden_are_masked_in_the_report(program, s
         assert "Black out" in html and secret.lower() not in re.sub(r'base64,[^"]+', "", html).lower()
     result.save_trace(tmp_path / "trace.json")
     assert engine.restore(load_trace(tmp_path / "trace.json"), picture()).program == result.program
+
+
+@pytest.mark.parametrize(
+    ("asked", "program", "secret"),
+    [
+        ("Black out the phone number 555 123 4567", 'black_out(find_text("phone number"))', "4567"),
+        ("Black out the cup, which is Okonkwo's", 'black_out(find("cup"))', "okonkwo"),
+        ("Black out the cup marked kx-4471", 'black_out(find("cup"))', "4471"),
+        ("Black out all text, such as josé", "black_out(find_text())", "josé"),
+    ],
+)
+def test_so_is_a_secret_that_only_the_request_spells(asked, program, secret):
+    result = scripted_engine({asked: program}, ocr=Ocr()).ask(asked, picture())
+    html = re.sub(r'base64,[^"]+', "", result.report())
+    assert "Black out" in html and secret not in html.lower()
+    assert secret in result.report(originals=True).lower()

@@ -18,11 +18,11 @@ from ..planner import checked_question
 from .cluster import Cluster
 from .engines import changed_settings, check_same, describe_engine, engine_for, job_settings, mark_as_own
 from .inputs.manifests import is_piped
+from .inputs.reading import orientations
 from .inputs.selection import exclusions
-from .inputs.sources import FPS, NO_INPUTS, as_paths, check_fps, input_root, sampled
+from .inputs.sources import FPS, NO_INPUTS, as_paths, checked_fps, input_root, sampled
 from .items import Item, Row
-from .output.export import check_export, choose_export, export_folder, prune_export
-from .output.summary import listed
+from .output.export import check_export, choose_export, export_folder
 from .output.tables import write_outputs
 from .runner import OnItem, Tally, open_job, run_items
 from .store.folder import Folder
@@ -73,7 +73,6 @@ def run_batch(
     `flags` names the settings that a command line gave.
     """
     folder, named = Folder(out), as_paths(inputs)
-    target = None if export is None else Path(export).expanduser().resolve()
     before = folder.spec if folder.exists else None
     resumed = before if folder.begun else None
     if resumed and resumed.kind != "batch":
@@ -83,23 +82,22 @@ def run_batch(
     if before and not afresh:
         given = flags if flags is not None else changed_settings(engine.settings) if named else ()
         engine = engine_for(folder, engine, given=given, own_plugins=flags is not None)
-    check_fps(FPS if fps is None else fps)
     asked = {
         "question": None if question is None else checked_question(question),
         "program": None if program is None else _steps(engine, program),
         "exclude": exclusions(exclude) if exclude else None,
-        "fps": fps,
+        "fps": None if fps is None else checked_fps(fps),
         "per": per,
         "pictures": pictures,
-        "export": target and str(target),
         "keep_metadata": keep_metadata,
     }
     asked = {name: value for name, value in asked.items() if value is not None}
     spec = _resumed(folder, resumed, asked, prune) if resumed else _started(before, asked, afresh)
     spec = _with_inputs(spec, named, bool(resumed))
     named = named or spec.input_paths
-    if target:
+    if target := Path(export).expanduser().resolve() if export else resumed and _moved_export(folder, spec):
         check_export(folder, target)
+        spec = spec.changed(export=str(target))
     elif spec.keep_metadata and not spec.export:
         raise InputError("--keep-metadata is for the exported images. Add --export DIR.")
     sources = job_sources(folder, spec, named)
@@ -109,39 +107,26 @@ def run_batch(
         raise InputError("Give a question before the images, or --program, or a manifest with questions.")
     if cluster:
         cluster.check(engine)
-    description, older = describe_engine(engine), bool(resumed and not resumed.token)
-    if resumed:
-        if spec.root != resumed.root and not has_moved(folder, sources):
-            raise InputError(
-                refusal(folder.path, "input folder", resumed.root, spec.root, "Give the same one")
-            )
-        description = check_same(folder, description, engine)
-    unrecorded = before and not before.token and not exclude
-    if unrecorded and (spec.export or any(item.is_edit for item in folder.items())):  # it may export later
-        refuse_unrecorded_exclusions(folder, items)
+    if resumed and spec.root != resumed.root and not has_moved(folder, sources):
+        raise InputError(refusal(folder.path, "input folder", resumed.root, spec.root, "Give the same one"))
+    description = describe_engine(engine)
+    spec = spec.changed(description=check_same(folder, description, engine) if resumed else description)
+    if before and not before.token and not exclude:
+        refuse_unrecorded_exclusions(folder, spec, items)
     with open_job(folder, before):
-        _store(folder, engine, spec.model_copy(update={"description": description}), target, program)
+        _store(folder, engine, spec, target, program)
         with _reporting(folder):
             plans = Plans(engine, folder, spec.question, program)
-            items = _planned(folder, plans, items, exporting=bool(target))
-            changes = compare(folder, items, named, retry, older)
-            with folder.transaction():
-                if changes.new or changes.changed or changes.gone or changes.again or prune:
-                    folder.keep("unfinished", True)
-                    folder.delete(["audit.html"])
-                folder.keep("passed over", list(sources.selection.passed_over.values()))
-                folder.keep("expected", len(items))
-            refresh(folder, items, changes)
-            if prune:
-                prune_export(folder)
-                if pruned := folder.prune():
-                    log.info("Deleted the results of %s.", listed(pruned))
+            items = _planned(folder, plans, items, exporting=bool(export))
+            folder.keep("passed over", list(sources.selection.passed_over.values()))
+            refresh(folder, items, compare(folder, items, named, retry), prune)
             rank = {name: n for n, name in enumerate(first)}
             items.sort(key=lambda item: rank.get(item.id, len(rank)))
             task = ProgramTask(engine, plans, batch_size, spec.pictures)
             worker = partial(task.work_on_ray, cluster) if cluster else task
             tally = run_items(folder, items, worker, progress=progress, on_item=on_item)
             folder.keep("unfinished", tally.stopped)
+            del items, sources  # their memory then serves for writing the outputs
     return tally
 
 
@@ -166,7 +151,7 @@ def _started(before: Spec | None, asked: Row, afresh: bool) -> Spec:
     task = asked.get("question"), asked.get("program")
     if afresh or before.kind != "batch" or (any(task) and task != (before.question, before.program)):
         before = Spec(exclude=before.exclude)
-    return before.model_copy(update=asked)
+    return before.changed(**asked)
 
 
 def _resumed(folder: Folder, before: Spec, asked: Row, prune: bool) -> Spec:
@@ -185,7 +170,7 @@ def _resumed(folder: Folder, before: Spec, asked: Row, prune: bool) -> Spec:
             was, wanted = (list(each) if name == "exclude" else each for each in (was, asked[name]))
             fix = "Leave it out (or add --prune to exclude more)" if name == "exclude" else "Leave it out"
             raise InputError(refusal(folder.path, words, was, wanted, fix))
-    return before.model_copy(update=asked)
+    return before.changed(**asked)
 
 
 def _with_inputs(spec: Spec, named: list[str], begun: bool) -> Spec:
@@ -202,32 +187,36 @@ def _with_inputs(spec: Spec, named: list[str], begun: bool) -> Spec:
     if begun:  # an exclusion that was written as a path moves with the folder
         names.update(spec.inputs)
         exclude = {pattern: whole and rebased(whole, spec.root, root) for pattern, whole in exclude.items()}
-    return spec.model_copy(update={"root": root, "inputs": tuple(sorted(names)), "exclude": exclude})
+    return spec.changed(root=root, inputs=tuple(sorted(names)), exclude=exclude)
+
+
+def _moved_export(folder: Folder, spec: Spec) -> Path | None:
+    """An export within the input folder moves with it."""
+    if not (before := export_folder(folder)):
+        return None
+    now = Path(rebased(str(before), os.path.realpath(folder.spec.root), os.path.realpath(spec.root)))
+    return now if now != before and now.is_dir() else None
 
 
 def _store(folder: Folder, engine: Engine, spec: Spec, target: Path | None, program: str | None) -> None:
-    spec = spec.model_copy(update={"token": spec.token or uuid.uuid4().hex, "fps": spec.fps or FPS})
+    spec = spec.changed(token=spec.token or uuid.uuid4().hex, fps=spec.fps or FPS)
     if not folder.exists:
         folder.set_spec(spec)
     before, earlier = folder.spec, export_folder(folder)
-    spec = spec.model_copy(update={"settings": job_settings(folder, engine.settings)})
+    spec = spec.changed(settings=job_settings(folder, engine.settings))
     with folder.transaction():
-        if not folder.begun and (before.question, before.program, before.description) != (
-            spec.question,
-            spec.program,
-            spec.description,
-        ):
+        if not folder.begun:  # the plans may be those of another question or model
             shutil.rmtree(folder.file(PLANS), ignore_errors=True)
             folder.delete([] if _program_is_edited(folder) else [_PROGRAM])
-            folder.keep("program", "")
-        if folder.begun and before.root != spec.root:
+            folder.keep("program", (program or "").strip())
+        elif before.root != spec.root:
             log.info("The input folder has moved from %s to %s.", before.root, spec.root)
             for item in folder.items(gone=True):
                 folder.database.items.put(moved(item, before.root, spec.root))
+        for item in () if before.token else folder.items():  # an older format did not record these
+            folder.amend(item.id, orientations=orientations(item.source))
         if target:
             choose_export(folder, target)
-        if program and not folder.program:
-            folder.keep("program", program.strip())
         folder.set_spec(spec)
     mark_as_own(spec, engine.settings)
     if target and earlier and earlier != target and earlier.is_dir():
@@ -253,7 +242,7 @@ def _planned(folder: Folder, plans: Plans, items: list[Item], exporting: bool) -
 
     video = next((item for item in items if item.is_video), None)
     if video and not spec.per and not any(item.question for item in items):
-        folder.set_spec(spec.model_copy(update={"per": "frame" if by_frame(video) else "video"}))
+        folder.set_spec(spec.changed(per="frame" if by_frame(video) else "video"))
     return sampled(items, spec.fps or FPS, by_frame)
 
 

@@ -18,7 +18,7 @@ from .output.export import allow_again
 from .output.found import found_fields, nearest_steps
 from .output.records import Record, make_record, reused
 from .output.tables import write_outputs
-from .stamps import first_changed
+from .stamps import digest_of, first_changed
 from .store.folder import Folder
 from .store.item import FoundObject, StoredItem, trace_name
 
@@ -175,11 +175,8 @@ class Review:
         if same_boxes and (item.source.is_video or not item.output):
             return None
         record = self._record(item, seen)
-        stored = {each.file: self.folder.file(item.kept_at(each.file)) for each in item.edits}
-        same = all(
-            file.is_file() and file.read_bytes() == record.files.get(name) for name, file in stored.items()
-        )
-        return None if same_boxes and same else record
+        stored = {each.file: digest_of(self.folder.file(item.kept_at(each.file))) for each in item.edits}
+        return None if same_boxes and record.item.digests == stored else record
 
     def _reusing(self, item: StoredItem) -> list[StoredItem]:
         """The frames that share this one's answer, and that nobody has reviewed on their own."""

@@ -79,9 +79,6 @@ def run_items(
     input drive that drops out is raised, and the same call resumes. Call `write_gallery` afterwards.
     """
     pending, counts = {item.id: item for item in items}, Counter[str]()
-    if len(pending) < len(items):
-        repeated = Counter(item.id for item in items).most_common(1)[0][0]
-        raise InputError(f"The id {repeated} is used more than once. Give each item an id of its own.")
     crashes: deque[bool] = deque(maxlen=_FAILURES)  # of the last items, since each crash starts a new process
 
     def count(stored: StoredItem) -> None:

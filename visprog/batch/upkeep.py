@@ -5,14 +5,14 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from pathlib import Path
 
 from ..errors import InputError
 from .inputs.manifests import is_piped
-from .inputs.reading import orientations
 from .inputs.selection import Selection
 from .inputs.sources import Sources, is_there, sampled
-from .items import Item, Row
-from .output.export import export_folder, release
+from .items import Item
+from .output.export import export_folder, prune_export
 from .output.summary import listed
 from .stamps import content_of, restamp, same_content
 from .store.database import DATABASE
@@ -34,7 +34,9 @@ class Changes:
     changed: list[str] = field(default_factory=list)
     gone: list[str] = field(default_factory=list)
     again: list[str] = field(default_factory=list)  # their files are the same, but their results will not do
-    amended: dict[str, Row] = field(default_factory=dict)  # their files were touched, or are back
+    stamps: dict[str, list[str | None]] = field(
+        default_factory=dict
+    )  # of files that were touched or are back
 
 
 def outdated(folder: Folder) -> Changes:
@@ -50,12 +52,16 @@ def outdated(folder: Folder) -> Changes:
 
 
 def job_sources(folder: Folder, spec: Spec, inputs: Sequence[str], quiet: bool = False) -> Sources:
-    """The job's export may lie among its inputs, and is none. Once it has begun, they may all be gone."""
-    exports = [spec.export, export_folder(folder) if folder.exists else None]
+    """The job's exports may lie among its inputs, and are none. After its start, all may be gone."""
+    exports = {spec.export, export_folder(folder) if folder.exists else None}
+    earlier = set(folder.database.fact("exports", []) if folder.exists else ()) - set(map(str, exports))
     known = set(folder.spec.input_paths if folder.begun else ())
     there = [each for each in inputs if os.path.abspath(each) not in known or is_there(each)]
-    outputs = [folder.path, *(each for each in exports if each and os.path.isabs(each))]
+    outputs = [folder.path, *(each for each in (*exports, *earlier) if each and os.path.isabs(each))]
     sources = Sources(there, Selection(spec.root, spec.exclude), outputs)
+    for path in earlier:
+        if os.path.isdir(path) and Path(path).is_relative_to(os.path.realpath(spec.root)):
+            sources.selection.pass_over("an earlier export", path)
     if not quiet:
         sources.selection.report(aloud=not sources.items)
     if not (inputs and known.issuperset(map(os.path.abspath, inputs)) and os.path.isdir(spec.root)):
@@ -63,12 +69,21 @@ def job_sources(folder: Folder, spec: Spec, inputs: Sequence[str], quiet: bool =
     return sources
 
 
-def refuse_unrecorded_exclusions(folder: Folder, items: Sequence[Item]) -> None:
-    """An older format did not keep --exclude. Files that its last run passed by are a sign of one."""
+def refuse_unrecorded_exclusions(folder: Folder, spec: Spec, items: Sequence[Item]) -> None:
+    """An older format did not keep --exclude. Files that its last run passed by are a sign of one.
+
+    A file's time says whether it was there then, unless copying has since given every file a new time.
+    """
+    if not (spec.export or any(item.is_edit for item in folder.items())):  # an edit may be exported later
+        return
     ran = max(path.stat().st_mtime for path in map(folder.file, (JOB, RESULTS, DATABASE)) if path.exists())
-    known = {name for item in folder.items(gone=True) for name in (item.id, *item.images)}
-    unknown = ((item.id, p) for item in items if item.id not in known for p in item.paths if p not in known)
-    if left := [name for name, path in unknown if os.path.isfile(path) and os.path.getmtime(path) < ran]:
+    known = {path for item in folder.items(gone=True) for path in item.images}
+    ids = {item.id for item in folder.items(gone=True)}
+    files = [(item.id, path) for item in items for path in item.paths if os.path.isfile(path)]
+    newer = {path for _, path in files if os.path.getmtime(path) > ran}
+    unknown = [(name, path) for name, path in files if name not in ids and path not in known]
+    copied = spec.export and bool(newer - {path for _, path in unknown})
+    if left := [name for name, path in unknown if copied or path not in newer]:
         raise InputError(
             f"An earlier visprog ran {folder.path} without {listed(left)}, and did not record why. "
             'Give its --exclude once more, or --exclude "" to run and export every file.'
@@ -90,10 +105,8 @@ def moved(item: StoredItem, before: str, root: str) -> StoredItem:
     return item.changed(images=[rebased(path, before, root) for path in item.images])
 
 
-def compare(
-    folder: Folder, items: Sequence[Item], inputs: Sequence[str], retry: bool = False, older: bool = False
-) -> Changes:
-    """`items` are what `inputs` name now. Those of an `older` format lack their orientations."""
+def compare(folder: Folder, items: Sequence[Item], inputs: Sequence[str], retry: bool = False) -> Changes:
+    """`items` are what `inputs` name now."""
     spec, by_id, changes = folder.spec, {item.id: item for item in items}, Changes()
     has_left, rounds = _has_left(spec, inputs), {0, *folder.rounds}
     for stored in folder.items(gone=True):
@@ -104,28 +117,28 @@ def compare(
             continue  # the runner refuses that
         elif (stamps := _stamps_if_unchanged(folder, stored)) is None:
             changes.changed.append(stored.id)
-        elif (
-            item
-            and not stored.is_reviewed
-            and (stored.round not in rounds or _is_broken(folder, stored, retry))
-        ):
+        elif item and not stored.is_reviewed and _must_run_again(folder, stored, rounds, retry):
             changes.again.append(stored.id)
-        elif stored.gone or stamps != stored.stamps or older:
-            turned = stored.orientations or orientations(stored.source)
-            changes.amended[stored.id] = {"stamps": stamps, "gone": False, "orientations": turned}
+        elif stored.gone or stamps != stored.stamps:
+            changes.stamps[stored.id] = stamps
     changes.new = list(by_id)
     return changes
 
 
-def refresh(folder: Folder, items: Sequence[Item], changes: Changes) -> None:
-    """Make way for the items that must run again, and mark those whose inputs are gone."""
+def refresh(folder: Folder, items: Sequence[Item], changes: Changes, prune: bool) -> None:
+    """Make way for the items that must run again. Mark those whose inputs are gone, or `prune` them."""
     by_id = {item.id: item for item in items}
     changed = [name for name in changes.changed if name in by_id]
     kept = [each.id for each in map(folder.item, changed) if each.is_reviewed or each.output]
     with folder.transaction():
-        release(folder, set(changed))
-        for name, fields in (changes.amended | {name: {"gone": True} for name in changes.gone}).items():
-            folder.amend(name, **fields)
+        folder.keep("expected", len(items))
+        if changes.new or changes.changed or changes.gone or changes.again:
+            folder.keep("unfinished", True)
+            folder.delete(["audit.html"])
+        for name, stamps in changes.stamps.items():
+            folder.amend(name, stamps=stamps, gone=False)
+        for name in changes.gone:
+            folder.amend(name, gone=True)
     for name in (*changed, *changes.again, *(n for n in changes.gone if folder.item(n).status == "error")):
         folder.remove(name)
     if changed:
@@ -138,6 +151,10 @@ def refresh(folder: Folder, items: Sequence[Item], changes: Changes) -> None:
     waiting = {*changes.new, *changed}
     for name in dict.fromkeys(each.id for each in folder.database.history if each.id in waiting):
         _bring_back(folder, by_id[name])
+    if prune:
+        prune_export(folder)
+        if pruned := folder.prune():
+            log.info("Deleted the results of %s.", listed(pruned))
 
 
 def _has_left(spec: Spec, inputs: Sequence[str]) -> Callable[[str], bool]:
@@ -168,8 +185,10 @@ def _stamps_if_unchanged(folder: Folder, item: StoredItem, moved: bool = False) 
     return now if all(map(same_content, before, now)) else None
 
 
-def _is_broken(folder: Folder, item: StoredItem, retry: bool) -> bool:
-    """A power cut can leave a new file empty. With `retry`, a failed item and a missing edit count too."""
+def _must_run_again(folder: Folder, item: StoredItem, rounds: set[int], retry: bool) -> bool:
+    """Its learning was undone, or a power cut left a file empty. With `retry`: it failed or lost an edit."""
+    if item.round not in rounds:
+        return True
     if retry and (item.status == "error" or not all(folder.file(e.file).exists() for e in item.edits)):
         return True
     return any(path.is_file() and not path.stat().st_size for path in map(folder.file, item.files[:2]))

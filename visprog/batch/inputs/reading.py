@@ -46,10 +46,8 @@ class Reader:
         if not self._clip or self._clip.path != path:
             self.__exit__()
             self._clip = Clip(path)
-        notes = [] if time else list(self._clip.notes)
-        pixels = self._clip.frame(time, notes)
         name = f"{os.path.basename(path)} at {clock(time)}".encode(errors="replace").decode()
-        return Image(pixels, name, tuple(notes))
+        return Image(self._clip.frame(time), name, () if time else tuple(self._clip.notes))
 
     def unchanged(self, item: Item, inputs: Inputs) -> Item | None:
         """The earlier frame whose answer holds for this one too, if the picture has barely changed.

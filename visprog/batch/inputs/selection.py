@@ -5,6 +5,7 @@ import fnmatch
 import logging
 import os
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 
@@ -17,6 +18,7 @@ from ..output.summary import listed
 log = logging.getLogger("visprog")
 
 MEDIA_SUFFIXES = IMAGE_SUFFIXES | RAW_SUFFIXES | VIDEO_SUFFIXES
+_RUNS = "visprog-runs"  # the jobs that were started in the page
 
 # Other names that begin with a dot are passed over as hidden.
 _LITTER = re.compile(
@@ -28,7 +30,6 @@ _LITTER = re.compile(
     | __MACOSX | \._.* | \.AppleDouble | Network\ Trash\ Folder | Temporary\ Items       # macOS
     | lost\+found | LOST\.DIR | \.Trash(es|-\d+|ed-.*)? | \.thumbnails                   # Linux, Android
     | THMBNL | .*\.lrdata                                                                # Sony, Lightroom
-    | visprog-runs                                                                       # our pages
     """,
     re.VERBOSE | re.IGNORECASE,
 )
@@ -49,9 +50,9 @@ RAW_UNREAD = "raw files, which need the 'raw' extra"
 
 class Selection:
     def __init__(self, root: str, exclude: Mapping[str, str | None]) -> None:
-        self.root, self._root = root, os.path.join(root, "")
+        self.root, self._real_root = root, real_path(root)
         self._patterns = {
-            pattern: (_compiled(PurePath(os.path.expanduser(pattern)).as_posix()), whole and _compiled(whole))
+            pattern: (_compiled(os.path.expanduser(pattern)), whole and _compiled(whole, real_path(whole)))
             for pattern, whole in exclude.items()
         }
         self._unused = set(exclude)
@@ -59,17 +60,24 @@ class Selection:
 
     def leaves_out(self, path: str) -> bool:
         """For a file or folder. Only names below the root count, so a bin can be searched by naming it."""
-        if litter := next(filter(_LITTER.fullmatch, self._below(path).split(os.sep)), None):
+        names = self._below(path).split(os.sep)
+        if litter := next(filter(_LITTER.fullmatch, names), None):
             self.pass_over(LITTER, litter)
-        return bool(litter) or self.excludes(path)
+        return bool(litter) or _RUNS in names or self.excludes(path)
 
     def excludes(self, path: str) -> bool:
-        """A pattern matches a name, or a path from the root or the current folder, and all that is below."""
+        """A pattern matches a name, or a path from the root or the current folder, and all that is below.
+
+        What a link leads to counts as well as the link.
+        """
         if not self._patterns:
             return False
-        below = PurePath(self._below(path))
-        names = [*below.parts, *(each.as_posix() for each in (below, *below.parents[:-1]))]
-        whole = [each.as_posix() for each in (PurePath(path), *PurePath(path).parents)]
+        real = real_path(path)
+        below = {_plain(self._below(path))}
+        if PurePath(real).is_relative_to(self._real_root):
+            below.add(_plain(os.path.relpath(real, self._real_root)))
+        names = [name for each in below for name in (*each.parts, *_leading_to(each))]
+        whole = [name for each in {path, real} for name in _leading_to(_plain(each))]
         matched = {
             pattern
             for pattern, (relative, absolute) in self._patterns.items()
@@ -92,7 +100,7 @@ class Selection:
         return True
 
     def _below(self, path: str) -> str:
-        return (path + os.sep).removeprefix(self._root)[:-1]
+        return (path + os.sep).removeprefix(os.path.join(self.root, ""))[:-1]
 
     def pass_over(self, reason: str, path: str) -> None:
         first = {"reason": reason, "count": 0, "example": os.path.basename(path)}
@@ -124,11 +132,28 @@ def exclusions(patterns: Sequence[str]) -> dict[str, str | None]:
     return {each: whole(each) for each in ([patterns] if isinstance(patterns, str) else patterns) if each}
 
 
-def _compiled(glob: str) -> re.Pattern[str]:
-    """Capitals do not count, since cameras write .JPG."""
-    spellings = {glob, glob.replace("**/", "")}  # `**/` may stand for no folder at all
-    either = [*map(fnmatch.translate, spellings), re.escape(glob) + r"\Z"]  # a name may hold brackets
+def real_path(path: str | PurePath) -> str:
+    try:
+        return os.path.realpath(path)
+    except ValueError:  # no file can have that name, as the item's row will say
+        return str(path)
+
+
+def _compiled(*globs: str) -> re.Pattern[str]:
+    """Capitals do not count, since cameras write .JPG. Brackets may also be part of a name."""
+    plain = [_plain(each).as_posix() for each in globs]
+    spellings = {*plain, *(each.replace("**/", "") for each in plain)}  # `**/` may stand for no folder at all
+    either = [*map(fnmatch.translate, spellings), *(re.escape(each) + r"\Z" for each in plain)]
     return re.compile("|".join(either), re.IGNORECASE)
+
+
+def _plain(path: str) -> PurePath:
+    """A Mac may store an accent apart from its letter, where a keyboard gives them as one."""
+    return PurePath(unicodedata.normalize("NFC", path))
+
+
+def _leading_to(path: PurePath) -> list[str]:
+    return [each.as_posix() for each in (path, *path.parents[:-1])]
 
 
 def _begins_like_an_image(path: str) -> bool:

@@ -13,11 +13,11 @@ from pathlib import Path
 
 from ...errors import InputError, describe_os_error
 from ...values.loading.raw import RAW_SUFFIXES, can_develop
-from ...values.loading.video import VIDEO_SUFFIXES, Clip
+from ...values.loading.video import Clip
 from ..items import Item
 from ..store.folder import is_output_folder
 from .manifests import MANIFEST_SUFFIXES, Entry, is_piped, manifest_name, read_manifest
-from .selection import LIVE_PHOTO, RAW_TWIN, RAW_UNREAD, UNLISTED, Selection, exclusions, suffix_of
+from .selection import LIVE_PHOTO, RAW_TWIN, RAW_UNREAD, UNLISTED, Selection, exclusions, real_path, suffix_of
 
 log = logging.getLogger("visprog")
 
@@ -37,12 +37,10 @@ class Sources:
     def __init__(self, inputs: Sequence[str], selection: Selection, outputs: Sequence[str | Path]) -> None:
         self.selection, self.root = selection, selection.root  # ids are relative to it
         own = [Path(each).expanduser().resolve() for each in outputs]
-        self._is_inside_out = cache(lambda folder: any(map(Path(_real(folder)).is_relative_to, own)))
-        self._is_output, self._real = cache(is_output_folder), cache(_real)
+        self._is_inside_out = cache(lambda folder: any(map(Path(real_path(folder)).is_relative_to, own)))
+        self._is_output, self._real = cache(is_output_folder), cache(real_path)
         self._by_id: dict[str, Item] = {}
-        self._files: dict[
-            str, bool
-        ] = {}  # those with no row of their own, and whether each was named outright
+        self._files: dict[str, bool] = {}  # whether each was named outright; a manifest's rows are not here
         for source in inputs:
             self._add(source)
         self._drop_twins()
@@ -75,9 +73,8 @@ class Sources:
             self._add_file(path, named=True)
 
     def _add_file(self, path: str, named: bool) -> None:
-        item = Item(self._name(path), (path,))
-        if self._by_id.setdefault(item.id, item) is item:
-            self._files[path] = named
+        if (name := self._name(path)) not in self._by_id:
+            self._by_id[name], self._files[path] = Item(name, (path,)), named
 
     def _add_row(self, entry: Entry, where: str, number: int) -> None:
         if any(self._is_inside_out(os.path.dirname(path)) for path in entry.images):
@@ -109,7 +106,7 @@ class Sources:
         if not os.path.isdir(path):
             if self.selection.is_readable(path):
                 self._add_file(path, named=False)
-        elif not ((real := _real(path)) in above or self._is_inside_out(path) or self._is_output(path)):
+        elif not ((real := real_path(path)) in above or self._is_inside_out(path) or self._is_output(path)):
             try:
                 names = sorted(name for name in os.listdir(path) if not name.startswith("."))
             except OSError as error:
@@ -124,25 +121,15 @@ class Sources:
 
     def _drop_twins(self) -> None:
         """A photo counts once, although a camera wrote a raw file or a short clip beside it."""
-        others = [
-            path
-            for path in self._files
-            if suffix_of(path) in RAW_SUFFIXES or suffix_of(path) in VIDEO_SUFFIXES
-        ]
-        photos = {_stem(path) for path in self._files if others and suffix_of(path) in _CAMERA_SUFFIXES}
-        for path in others:
-            twin, name = _stem(path) in photos, self._name(path)
-            if suffix_of(path) in RAW_SUFFIXES:
-                reason = RAW_TWIN if twin else None if self._files[path] or can_develop() else RAW_UNREAD
-            else:
-                reason = (
-                    LIVE_PHOTO
-                    if twin and 0 < len(_times(self._by_id[name], 1)) <= _LIVE_PHOTO_SECONDS
-                    else None
-                )
-            if reason:
-                self.selection.pass_over(reason, path)
-                del self._by_id[name]
+        photos = {_stem(path) for path in self._files if suffix_of(path) in _CAMERA_SUFFIXES}
+        for path, named in self._files.items():
+            suffix, twin, item = suffix_of(path), _stem(path) in photos, self._by_id[self._name(path)]
+            if suffix in RAW_SUFFIXES and (twin or not (named or can_develop())):
+                self.selection.pass_over(RAW_TWIN if twin else RAW_UNREAD, path)
+                del self._by_id[item.id]
+            elif twin and item.is_video and 0 < len(_times(item, 1)) <= _LIVE_PHOTO_SECONDS:
+                self.selection.pass_over(LIVE_PHOTO, path)
+                del self._by_id[item.id]
 
     def _name(self, path: str) -> str:
         """A name in a legacy encoding is spelled with escapes, which keep it apart from its neighbours."""
@@ -156,11 +143,10 @@ def find_items(
     """With an item for each sampled frame of a video, `fps` of them a second."""
     if not (given := as_paths(inputs)):
         raise InputError(NO_INPUTS)
-    check_fps(fps)
     sources = Sources(given, Selection(input_root(given), exclusions(exclude)), [out] if out else [])
     sources.selection.report(aloud=True)
     sources.require_items(given)
-    sources.items = sampled(sources.items, fps)
+    sources.items = sampled(sources.items, checked_fps(fps))
     return sources
 
 
@@ -173,9 +159,10 @@ def input_root(inputs: Sequence[str]) -> str:
     return os.path.commonpath([os.getcwd() if is_piped(each) else _base(each) for each in inputs])
 
 
-def check_fps(fps: float) -> None:
+def checked_fps(fps: float) -> float:
     if not 0 < fps < math.inf:
         raise InputError(f"--fps must be above 0, not {fps:g}. 0.1 takes a frame every ten seconds.")
+    return fps
 
 
 def is_there(source: str) -> bool:
@@ -203,13 +190,6 @@ def _times(video: Item, fps: float) -> list[float]:
 
 def _stem(path: str) -> str:
     return os.path.splitext(path)[0].lower()
-
-
-def _real(path: str | Path) -> str:
-    try:
-        return os.path.realpath(path)
-    except ValueError:  # no file can have that name, as the item's row will say
-        return str(path)
 
 
 def _is_pattern(source: str) -> bool:

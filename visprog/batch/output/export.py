@@ -1,13 +1,15 @@
 """The export: a folder of edits alone, under their inputs' names, that is safe to pass on.
 
-A file there is replaced or deleted only if it holds what this job wrote. One that a person deleted stays out.
+The job keeps an entry for each file that it wrote there, and replaces or deletes the file only while it holds
+just that. A file that a person deleted keeps its entry, and so stays out.
 """
 
 import contextlib
+import errno
 import io
 import os
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import islice
 from pathlib import Path, PurePath
@@ -19,12 +21,13 @@ from ...storage.files import write_error
 from ...values import kept_exif
 from ..items import Row
 from ..stamps import digest_of
-from ..store.folder import Folder, write_file
+from ..store.drive import write_file
+from ..store.folder import Folder
 from ..store.item import Exported, Output, StoredItem
 
 HELD, FAILED, DELETED, ALTERED = "held", "failed", "deleted", "altered"  # why an item is left out
 _KEPT_SUFFIXES = {".jpg": (".jpg", ".jpeg"), ".png": (".png", ".webp", ".tif", ".tiff")}  # by the edit's own
-_UNCORRECTED = "A person once corrected this photo, or one of its name. This edit lacks that correction."
+_BAD_NAME = (errno.EINVAL, errno.EILSEQ, errno.ENAMETOOLONG, errno.EEXIST, errno.ENOTDIR)
 _PROOFS = 50  # files that show whether a folder is this job's export
 
 
@@ -33,20 +36,24 @@ def check_export(folder: Folder, target: Path) -> None:
     own = folder.path.resolve()
     if target.is_relative_to(own) or own.is_relative_to(target):
         raise InputError(f"--export {target} overlaps --out {folder.path}. Give two separate folders.")
-    known = folder.exists and (target == export_folder(folder) or _holds_own_files(folder, target))
-    if not known and _holds_files(target):
+    if _holds_files(target) and not (folder.exists and _is_the_export(folder, target)):
         raise InputError(f"{target} already holds other files. Give --export a new or empty folder.")
 
 
 def choose_export(folder: Folder, target: Path, asked: bool = True) -> None:
+    """A folder that is not the export already is filled anew, but for what a person has deleted."""
     with folder.transaction():
-        if not _holds_own_files(folder, target) and (target != export_folder(folder) or not target.exists()):
-            if (earlier := _last_export(folder)) and earlier != target:
+        if not _is_the_export(folder, target):
+            places = (export_folder(folder), folder.database.fact("export", {}).get("folder"))
+            if earlier := next((Path(p) for p in places if p and _is_the_export(folder, Path(p))), None):
                 _note_deletions(folder, earlier)
-            elif asked and not folder.database.exported:  # whoever deleted it whole was not picking photos
-                folder.keep("deleted", {})
-            folder.database.change("DELETE FROM exported")
+            # Whoever emptied the export and then deleted its folder was not picking photos.
+            start_over = asked and not earlier and not any(_published(folder))
+            for entry in _entries(folder):
+                if start_over or not entry.deleted:
+                    folder.database.exported.delete(entry.name)
         folder.keep("export", {"folder": str(target), "job": str(folder.path.resolve())})
+        folder.keep("exports", sorted({*folder.database.fact("exports", []), str(target)}))
 
 
 def export_folder(folder: Folder) -> Path | None:
@@ -65,43 +72,25 @@ def export_folder(folder: Folder) -> Path | None:
     return next(own, None) or (None if _holds_files(beside) else beside)
 
 
-def _last_export(folder: Folder) -> Path | None:
-    """The folder that was last written, if it is still there. For a copied job it may be the original's."""
-    if (own := export_folder(folder)) and own.is_dir():
-        return own
-    last = folder.database.fact("export")
-    return Path(last["folder"]) if last and _holds_own_files(folder, Path(last["folder"])) else None
-
-
-def deleted_items(folder: Folder) -> dict[str, str]:
-    """The items that a person deleted from the export, each with its `photo`."""
-    return dict(folder.database.fact("deleted", {}))
-
-
 def kept_out(folder: Folder, items: Iterable[StoredItem]) -> dict[str, str]:
     """Why some of these items wait to be accepted although their own result is in no doubt, by id."""
-    waiting = [item for item in items if item.output and not item.is_reviewed]
-    corrected = folder.corrected() if waiting and folder.spec.export else ()
-    reasons = {item.id: _UNCORRECTED for item in waiting if item.lacks_correction(corrected)}
-    deleted = "It was deleted from the export. Accepting it puts it back."
-    return reasons | dict.fromkeys(deleted_items(folder), deleted)
+    rules = _Rules(folder)
+    cleared = (item for item in items if item.edits and not item.held) if folder.spec.export else ()
+    return {item.id: objection[1] for item in cleared if (objection := rules.objection(item))}
 
 
 def allow_again(folder: Folder, item_id: str) -> None:
-    if (deleted := deleted_items(folder)).pop(item_id, None):
-        folder.keep("deleted", deleted)
-
-
-def release(folder: Folder, item_ids: Container[str]) -> None:
-    """Other files have taken the names of these. Their exports stay until a prune."""
-    for each in (each for each in _known(folder) if each.item in item_ids):
-        _record(folder, each, item="", digests=list(_own_digests(folder, each)))
+    """Forget that a person deleted the item from the export."""
+    for entry in folder.database.exported.having("deleted"):
+        if entry.item == item_id:
+            folder.database.exported.delete(entry.name)
 
 
 def prune_export(folder: Folder) -> None:
     """Call it while the edits are still there, from which the digests that format 2 lacks are worked out."""
-    for each in (each for each in _known(folder) if not each.item or each.digests is None):
-        _record(folder, each, item=each.item or each.name, digests=list(_own_digests(folder, each)))
+    current = {(item.id, item.photo) for item in folder.items()}
+    for entry in (each for each in _entries(folder) if (each.item, each.photo) not in current):
+        _record(folder, entry, pruned=True, digests=list(_own_digests(folder, entry)))
 
 
 def export(folder: Folder) -> Row | None:
@@ -113,98 +102,134 @@ def export(folder: Folder) -> Row | None:
         folder.may_export_to(target)
         if place.get("job") != str(folder.path.resolve()):
             choose_export(folder, target, asked=False)
-    if not target or (not target.is_dir() and any(each.made_from for each in _known(folder))):
+    if not target or (not target.is_dir() and any(_published(folder))):
         return {"folder": place.get("folder", folder.spec.export), "lost": True, "images": 0, "left_out": []}
     _note_deletions(folder, target)
-    left_out = _Export(folder, target).update()
-    return {"folder": str(target), "images": len(folder.database.exported), "left_out": left_out}
+    left_out = _Update(folder, target).run()
+    return {"folder": str(target), "images": sum(1 for _ in _published(folder)), "left_out": left_out}
 
 
 def _note_deletions(folder: Folder, target: Path) -> None:
-    if missing := [
-        each for each in _known(folder) if each.made_from and not os.path.lexists(target / each.name)
-    ]:
-        with folder.transaction():
-            folder.keep("deleted", deleted_items(folder) | {e.item or e.photo: e.photo for e in missing})
-            for each in missing:
-                folder.database.exported.delete(each.name)
+    """A file that comes back, as from the bin or with its drive, is the job's again."""
+    changed = []
+    for entry in (each for each in _entries(folder) if each.made_from):
+        there = os.path.lexists(target / entry.name)
+        if (there and _is_own(folder, entry, target)) if entry.deleted else not there:
+            changed.append(entry)
+    with folder.transaction():
+        for entry in changed:
+            _record(folder, entry, deleted=not entry.deleted)
 
 
-class _Export:
-    """One pass over an export."""
+class _Rules:
+    """What may be exported. A person's decision about a photo holds for its copies and its successors too."""
 
-    def __init__(self, folder: Folder, target: Path) -> None:
-        self.folder, self.target, self.spec = folder, target, folder.spec
-        self.known = {(each.edit, each.photo): each for each in _known(folder)}
-        self.deleted = deleted_items(folder)
-        self.deleted_photos = set(self.deleted.values())
-        self.corrected = folder.corrected()
-        self.released: dict[str, list[Exported]] = defaultdict(list)  # by edit
-        for each in (each for each in self.known.values() if not each.item):
-            self.released[each.edit].append(each)
-        self.left_out: list[Row] = []
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self.deleted = folder.database.exported.having("deleted")
+        self.deleted_ids = {entry.item for entry in self.deleted}
+        self.deleted_photos = {entry.photo for entry in self.deleted}
 
-    def update(self) -> list[Row]:
-        """What is no longer wanted goes first, which frees its name."""
-        unwanted = {key for key, each in self.known.items() if each.item}
-        for item in self.folder.items(gone=True):
-            if objection := self._objection(item):
-                self._leave_out(item.id, *objection)
-            for edit in () if objection else item.edits:
-                unwanted.discard((edit.file, item.photo))
-        for key in unwanted:
-            self._withdraw(self.known.pop(key))
-        for item in self.folder.items(gone=True):
-            for edit in () if self._objection(item) else item.edits:
-                try:
-                    self._publish(self._entry(item, edit), item, edit)
-                except OSError:  # a failure to write is no OSError, and stops the export
-                    reason = f"Its edit, {item.kept_at(edit.file)}, was changed by hand or cannot be read."
-                    self._leave_out(item.id, FAILED, reason)
-        return self.left_out
+    @cached_property
+    def published(self) -> set[tuple[str, str]]:
+        deleted = {(entry.item, entry.photo) for entry in self.deleted}
+        return {(entry.item, entry.photo) for entry in _published(self.folder)} - deleted
 
-    def _objection(self, item: StoredItem) -> tuple[str, str] | None:
-        """What a person decided about a photo holds for its copies too, unless they were reviewed."""
+    @cached_property
+    def corrected(self) -> set[str]:
+        return self.folder.corrected()
+
+    def objection(self, item: StoredItem) -> tuple[str, str] | None:
+        """The cause, and the same in words."""
         if not item.edits:
             return FAILED, item.error or "Its result is not an image."
         if item.held:
             return HELD, item.held
-        photo = item.photo if item.content and not item.is_reviewed else ""
-        if item.id in self.deleted or (
-            photo in self.deleted_photos and (item.output, photo) not in self.known
-        ):
-            return DELETED, "A person deleted it from the export."
-        if item.lacks_correction(self.corrected):
-            return HELD, _UNCORRECTED
+        photo = item.photo if item.content and not item.is_reviewed else None
+        was_deleted = item.id in self.deleted_ids or photo in self.deleted_photos
+        if was_deleted and (item.id, item.photo) not in self.published:
+            return DELETED, "It was deleted from the export. Accepting it puts it back."
+        if not item.is_reviewed and {item.id, photo} & self.corrected:
+            return (
+                HELD,
+                "A person once corrected this photo, or one of its name. This edit lacks that correction.",
+            )
         return None
 
-    @cached_property
-    def _names(self) -> tuple[str, set[str], set[str]]:
-        """The inputs' common folder, their names and the export's. Many disks ignore letter case."""
-        root = self.spec.root
-        inputs = {
-            path for item in self.folder.items(gone=True) for path in item.images if os.path.isabs(path)
-        }
-        with contextlib.suppress(ValueError):  # on several drives, there is no common folder
-            root = os.path.commonpath([root, *map(os.path.dirname, inputs)])
-        return (
-            root,
-            {_relative(p, root).lower() for p in inputs},
-            {e.name.lower() for e in _known(self.folder)},
-        )
+
+class _Update:
+    """One pass over an export. What may no longer be there goes first, which frees its name."""
+
+    def __init__(self, folder: Folder, target: Path) -> None:
+        self.folder, self.target, self.spec, self.rules = folder, target, folder.spec, _Rules(folder)
+        self.reusable: dict[str, list[Exported]] = defaultdict(list)  # the entries that stay, by edit
+        self.left_out: list[Row] = []
+
+    def run(self) -> list[Row]:
+        by_result, corrected = defaultdict(list), set()
+        for entry in (each for each in _entries(self.folder) if not each.deleted):
+            by_result[entry.item, entry.photo].append(entry)
+        for item in self.folder.items(gone=True):
+            if objection := self.rules.objection(item):
+                self._leave_out(item.id, *objection)
+            corrected |= {item.photo} if item.corrected and item.hides else set()
+            wanted = [] if objection else [edit.file for edit in item.edits]
+            for entry in by_result.pop((item.id, item.photo), ()):
+                self._keep_if(entry.edit in wanted, entry)
+        # The rest are of inputs that have since changed. One whose photo is corrected under a new name goes.
+        for entry in (each for entries in by_result.values() for each in entries):
+            self._keep_if(not entry.pruned and entry.photo not in corrected, entry)
+        for item in self.folder.items(gone=True):
+            for edit in () if self.rules.objection(item) else item.edits:
+                try:
+                    self._publish(item, edit)
+                except OSError as error:  # a drive that takes no file at all raises another kind
+                    self._leave_out(item.id, FAILED, f"Its edit cannot be exported: {error}")
+        return self.left_out
+
+    def _keep_if(self, wanted: bool, entry: Exported) -> None:
+        if wanted:
+            self.reusable[entry.edit].append(entry)
+        elif self._begin_change(entry):
+            try:
+                (self.target / entry.name).unlink(missing_ok=True)
+            except OSError as error:
+                raise write_error(self.target / entry.name, error) from error
+            with contextlib.suppress(OSError):  # a folder that this leaves empty goes too
+                for parent in PurePath(entry.name).parents[:-1]:
+                    (self.target / parent).rmdir()
+            self.folder.database.exported.delete(entry.name)
+
+    def _publish(self, item: StoredItem, edit: Output) -> None:
+        entry = self._entry(item, edit)
+        made_from = f"{item.digests.get(edit.file, item.place)} {self.spec.keep_metadata}"
+        if (entry.photo, entry.made_from, entry.pruned) == (item.photo, made_from, False):
+            return
+        digest = digest_of(content := self._content(entry, item, edit))
+        if not entry.made_from or entry.digests != [digest]:
+            if not self._begin_change(entry, digest):
+                return
+            try:
+                write_file(self.target / entry.name, content)
+            except InputError as error:
+                if isinstance(cause := error.__cause__, OSError) and cause.errno in _BAD_NAME:
+                    raise OSError(f"the export's drive does not take the name {entry.name}.") from None
+                raise
+        _record(self.folder, entry, photo=item.photo, made_from=made_from, digests=[digest], pruned=False)
 
     def _entry(self, item: StoredItem, edit: Output) -> Exported:
         """An input that changed but gives the same edit, as when it is tagged, keeps its exported file."""
-        if known := self.known.get((edit.file, item.photo)):
-            return known
-        for each in self.released.get(edit.file, ()):
-            if digest_of(self._content(each, item, edit)) in (each.digests or ()):
-                return each.model_copy(update={"photo": item.photo})
-        return self._named(item, edit)
+        for entry in sorted(self.reusable.pop(edit.file, ()), key=lambda each: each.photo != item.photo):
+            if entry.photo == item.photo or digest_of(self._content(entry, item, edit)) in (
+                entry.digests or ()
+            ):
+                return entry
+        name = self._free_name(item, edit)
+        return Exported(name=name, item=item.id, edit=edit.file, photo=item.photo, digests=[])
 
-    def _named(self, item: StoredItem, edit: Output) -> Exported:
-        """A name that is another input's, or a file of someone else's, gives way to one with a number."""
-        root, others, taken = self._names
+    def _free_name(self, item: StoredItem, edit: Output) -> str:
+        """The input's own. One that is another input's, or a file's of someone else, gets a number."""
+        root, inputs, taken = self._names
         plain, own = _relative(item.images[edit.image], root), os.path.splitext(edit.file)[1]
         stem, suffix = os.path.splitext(plain)
         stem += "" if item.time is None else f"-{item.time:08.3f}s"
@@ -212,46 +237,34 @@ class _Export:
         name, number = stem + suffix, 1
         while (
             name.lower() in taken
-            or (name != plain and name.lower() in others)
+            or (name != plain and name.lower() in inputs)
             or os.path.lexists(self.target / name)
         ):
             number += 1
             name = f"{stem}-{number}{suffix}"
         taken.add(name.lower())
-        return Exported(name=name, item=item.id, edit=edit.file, photo=item.photo, digests=[])
+        return name
 
-    def _publish(self, entry: Exported, item: StoredItem, edit: Output) -> None:
-        status = self.folder.file(item.kept_at(edit.file)).stat()
-        made_from = f"{item.place} {status.st_size}:{status.st_mtime_ns} {self.spec.keep_metadata}"
-        if (entry.item, entry.made_from) == (item.id, made_from):
-            return
-        digest = digest_of(content := self._content(entry, item, edit))
-        if not entry.made_from or entry.digests != [digest]:
-            if not self._begin_change(entry, digest):
-                return
-            write_file(self.target / entry.name, content)
-        _record(self.folder, entry, item=item.id, made_from=made_from, digests=[digest])
+    @cached_property
+    def _names(self) -> tuple[str, set[str], set[str]]:
+        """The inputs' common folder, their names and the export's. Many disks ignore letter case."""
+        root = self.spec.root
+        paths = {path for item in self.folder.items(gone=True) for path in item.images if os.path.isabs(path)}
+        with contextlib.suppress(ValueError):  # on several drives, there is no common folder
+            root = os.path.commonpath([root, *map(os.path.dirname, paths)])
+        taken = {entry.name.lower() for entry in _entries(self.folder)}
+        return root, {_relative(path, root).lower() for path in paths}, taken
 
     def _content(self, entry: Exported, item: StoredItem, edit: Output) -> bytes | Path:
         source, exif = self.folder.file(item.kept_at(edit.file)), b""
-        if edit.file in item.digests and item.digests[edit.file] != digest_of(source):
-            raise OSError("another program has changed it")
+        if not source.is_file() or (
+            edit.file in item.digests and item.digests[edit.file] != digest_of(source)
+        ):
+            raise OSError(f"{source} is missing, or was changed by hand.")
         if self.spec.keep_metadata:  # once the input is gone, only the exported file has its date and place
             original = item.images[edit.image]
             exif = kept_exif(original if os.path.exists(original) else self.target / entry.name)
         return _converted(source, entry.name, exif)
-
-    def _withdraw(self, entry: Exported) -> None:
-        if not self._begin_change(entry):
-            return
-        try:
-            (self.target / entry.name).unlink(missing_ok=True)
-        except OSError as error:
-            raise write_error(self.target / entry.name, error) from error
-        with contextlib.suppress(OSError):  # a folder that this leaves empty goes too
-            for parent in PurePath(entry.name).parents[:-1]:
-                (self.target / parent).rmdir()
-        self.folder.database.exported.delete(entry.name)
 
     def _begin_change(self, entry: Exported, *new: str) -> bool:
         """If the file is the job's own, record both contents, so that an interrupted export knows it."""
@@ -266,9 +279,13 @@ class _Export:
         self.left_out.append({"id": item_id, "cause": cause, "reason": reason})
 
 
-def _known(folder: Folder) -> Iterator[Exported]:
+def _entries(folder: Folder) -> Iterator[Exported]:
     """A job may come from anyone, so a name that leads out of the export is ignored."""
     return (each for each in folder.database.exported if each.name and each.name == _relative(each.name, ""))
+
+
+def _published(folder: Folder) -> Iterator[Exported]:
+    return (entry for entry in _entries(folder) if entry.made_from and not entry.deleted)
 
 
 def _record(folder: Folder, entry: Exported, **fields: object) -> None:
@@ -289,9 +306,17 @@ def _own_digests(folder: Folder, entry: Exported) -> Iterator[str]:
                     yield digest_of(_converted(folder.file(item.kept_at(edit.file)), entry.name, exif))
 
 
+def _is_own(folder: Folder, entry: Exported, target: Path) -> bool:
+    return digest_of(target / entry.name) in _own_digests(folder, entry)
+
+
+def _is_the_export(folder: Folder, target: Path) -> bool:
+    return target.is_dir() and (target == export_folder(folder) or _holds_own_files(folder, target))
+
+
 def _holds_own_files(folder: Folder, target: Path) -> bool:
-    there = islice((each for each in _known(folder) if os.path.isfile(target / each.name)), _PROOFS)
-    return any(digest_of(target / each.name) in _own_digests(folder, each) for each in there)
+    there = islice((each for each in _entries(folder) if os.path.isfile(target / each.name)), _PROOFS)
+    return any(_is_own(folder, entry, target) for entry in there)
 
 
 def _holds_files(target: Path) -> bool:

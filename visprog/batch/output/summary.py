@@ -153,8 +153,8 @@ def _amounts(answers: list[_Answer], name: str) -> tuple[list[_Answer], Row]:
     def problem(each: _Answer) -> str | None:
         if type(each.value) not in (int, float):
             return "no value" if each.value is None else "not a number"
-        if each.unsure or name in each.guesses:
-            return "unsure" if each.unsure else "a guess"
+        if name in each.guesses or (each.unsure and not each.guesses):  # a guessed name spoils no total
+            return "a guess" if each.guesses else "unsure"
         return None if each.units.get(name, "") in ("", unit) else "another unit"
 
     left_out = [{"id": each.id, "reason": reason} for each in answers if (reason := problem(each))]

@@ -7,11 +7,16 @@ With that journal a reader holds up writers, so a table is read a page at a time
 import contextlib
 import json
 import re
+import shutil
 import sqlite3
+import tempfile
 import threading
+import weakref
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Generic, TypeVar
+
+import filelock
 
 from ...errors import InputError, VisprogError
 from .item import Exported, StoredItem
@@ -29,16 +34,21 @@ Stored = TypeVar("Stored", StoredItem, Exported)
 class Database:
     """Any thread may use one. Within a transaction, that thread's calls are part of it."""
 
-    def __init__(self, file: Path) -> None:
-        self.file, self._open = file, threading.local()
+    def __init__(self, file: Path, lock: str | None = None) -> None:
+        """`lock` names a local lock file to use in place of SQLite's locks, on a drive that has none."""
+        self.file, self._lock, self._open = file, lock, threading.local()
         self.items = Table(self, "items", StoredItem, "id")
         self.history = Table(self, "history", StoredItem, "history_key")  # earlier results
         self.replaced = Table(self, "replaced", StoredItem, "id")  # those that the folder's files still show
         self.exported = Table(self, "exported", Exported, "name")
 
-    def create(self) -> None:
-        self.file.touch()
-        with self.transaction() as connection:
+    @classmethod
+    def temporary(cls) -> "Database":
+        """An empty one on this machine, to fill and perhaps copy into a folder."""
+        database = cls(Path(tempfile.mkdtemp(prefix="visprog-"), DATABASE))
+        weakref.finalize(database, shutil.rmtree, database.file.parent, True)
+        database.file.touch()
+        with database.transaction() as connection:
             connection.execute(f"PRAGMA user_version = {FOLDER_FORMAT}")
             connection.execute("CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT)")
             for name in ("items", "history", "replaced", "exported"):
@@ -46,6 +56,7 @@ class Database:
                     f"CREATE TABLE {name} (position INTEGER PRIMARY KEY, key TEXT, value TEXT)"
                 )
                 connection.execute(f"CREATE INDEX {name}_by_key ON {name} (key)")
+        return database
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
@@ -83,20 +94,22 @@ class Database:
             yield connection
             return
         # SQLite takes no host in an address, so the server of a Windows share goes into the path.
-        address = re.sub("^file://(?!/)", "file:////", self.file.absolute().as_uri()) + "?mode=rw"
+        address = re.sub("^file://(?!/)", "file:////", self.file.absolute().as_uri())
+        address += f"?mode=rw&nolock={bool(self._lock):d}"
         try:
-            connection = sqlite3.connect(address, timeout=_WAIT_SECONDS, isolation_level=None, uri=True)
-            with contextlib.closing(connection) as self._open.connection:
-                yield connection
-        except sqlite3.DatabaseError as error:
-            raise self._explained(getattr(error, "sqlite_errorname", "")) from error
+            with filelock.FileLock(self._lock, _WAIT_SECONDS) if self._lock else contextlib.nullcontext():
+                connection = sqlite3.connect(address, timeout=_WAIT_SECONDS, isolation_level=None, uri=True)
+                with contextlib.closing(connection) as self._open.connection:
+                    yield connection
+        except (sqlite3.DatabaseError, filelock.Timeout) as error:
+            code = "BUSY" if isinstance(error, filelock.Timeout) else getattr(error, "sqlite_errorname", "")
+            raise self._explained(code) from error
         finally:
             self._open.connection = None
 
     def _explained(self, code: str) -> VisprogError:
         if "BUSY" in code or "LOCK" in code:
-            fix = "Close the program that has it open. If its drive has no file locks, use a local folder."
-            return VisprogError(f"Cannot lock {self.file}. {fix}")
+            return VisprogError(f"Cannot lock {self.file}. Close the program that has it open.")
         if "FULL" in code or "IOERR" in code:
             fix = "Free some space and run it again."
             return VisprogError(f"Cannot write {self.file}: the disk is full or failing. {fix}")
@@ -126,6 +139,11 @@ class Table(Generic[Stored]):
         """The latest first."""
         query = f"SELECT value FROM {self.name} WHERE key = ? ORDER BY position DESC"
         return [self._parsed(text) for (text,) in self.database.select(query, json.dumps(key))]
+
+    def having(self, flag: str) -> list[Stored]:
+        """The records in which this field is true. The others are not even parsed."""
+        rows = self.database.select(f"SELECT value FROM {self.name} WHERE instr(value, ?)", f'"{flag}":true')
+        return [record for (text,) in rows if getattr(record := self._parsed(text), flag)]
 
     def add(self, record: Stored) -> None:
         self.database.change(f"INSERT INTO {self.name} (value, key) VALUES (?, ?)", *self._encoded(record))

@@ -11,29 +11,26 @@ The other files show the record. An item is committed only once its files are wh
 import contextlib
 import json
 import os
-import shutil
 import sqlite3
-import tempfile
 import uuid
-import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import filelock
 
 from ...errors import InputError
-from ...storage import atomic_path, write_atomic
+from ...storage import write_atomic
 from ...storage.files import write_error
 from ...trace import Trace, load_trace
 from ..items import Row
 from ..output.flat import flat_objects, flat_row
 from ..output.summary import summarise
 from .database import DATABASE, FOLDER_FORMAT, Database
+from .drive import stand_in_for_locks, write_file
 from .item import StoredItem, frame_name, trace_name
-from .migration import migrate
+from .migration import migrated
 from .spec import Spec
 
 JOB, RESULTS, SHARED = "job.json", "results.jsonl", "gallery/shared"
@@ -108,8 +105,8 @@ class Folder:
 
     def corrected(self) -> set[str]:
         """The id and the `photo` of every hiding edit that a person has corrected, even if it was pruned."""
-        results = chain(self.database.items, self.database.history)
-        keys = {key for each in results if each.corrected and each.hides for key in (each.id, each.photo)}
+        results = self.database.items.having("corrected") + self.database.history.having("corrected")
+        keys = {key for each in results if each.hides for key in (each.id, each.photo)}
         return keys.union(self.database.fact("corrected", []))
 
     def rows(self) -> Iterator[Row]:
@@ -171,7 +168,8 @@ class Folder:
     def lock(self, name: str, seconds: float = -1) -> contextlib.AbstractContextManager[Any]:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            return self._locks.setdefault(name, filelock.FileLock(self.file(name))).acquire(seconds)
+            lock = filelock.FileLock(self._local_lock(name) or self.file(name))
+            return self._locks.setdefault(name, lock).acquire(seconds)
         except filelock.Timeout:
             fix = "Wait for it to end, or choose another --out."
             raise InputError(f"Another run is writing to {self.path}. {fix}") from None
@@ -182,9 +180,8 @@ class Folder:
         """job.json shows it, and tells an older visprog to leave the folder alone."""
         fields = spec.model_dump(exclude_unset=True)
         if not self.exists:
-            with atomic_path(self.file(DATABASE)) as temporary:
-                (database := Database(temporary)).create()
-                database.keep("spec", fields)
+            (database := Database.temporary()).keep("spec", fields)
+            self.write({DATABASE: database.file})
         self.keep("spec", fields)
         shown = {"format": FOLDER_FORMAT, "kind": spec.kind} | fields
         write_atomic(self.file(JOB), json.dumps(shown, indent=1))
@@ -285,9 +282,16 @@ class Folder:
         self.write({name if name.startswith(SHARED) else item.kept_at(name): files[name] for name in files})
         return item
 
+    @cached_property
+    def _stand_in(self) -> str | None:
+        return stand_in_for_locks(self.file(_LOCK))
+
+    def _local_lock(self, name: str) -> str | None:
+        return self._stand_in and f"{self._stand_in}-{name}"
+
     def _own_database(self) -> Database | None:
         if not self._database and os.path.lexists(self.file(DATABASE)):
-            database = Database(self.file(DATABASE))
+            database = Database(self.file(DATABASE), self._local_lock(DATABASE))
             self._check_format(database.select("PRAGMA user_version")[0][0])
             self._database = database
         return self._database
@@ -298,13 +302,10 @@ class Folder:
         job = self._job()
         if job["format"] == FOLDER_FORMAT:
             raise InputError(f"{self.path} has lost its {DATABASE}. Restore it, or choose another --out.")
-        database = Database(Path(tempfile.mkdtemp(prefix="visprog-"), DATABASE))
-        weakref.finalize(database, shutil.rmtree, database.file.parent, True)
         try:
-            migrate(job, self.file, database)
+            return migrated(job, self.file)
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise InputError(f"{self.path} is damaged ({error!r:.200}). Restore it from a copy.") from None
-        return database
 
     def _job(self) -> Row:
         file, fix = self.file(JOB), "Give a folder that visprog batch or visprog eval wrote with --out."
@@ -326,25 +327,3 @@ class Folder:
 def is_output_folder(path: str | Path) -> bool:
     found = {name for name in (_LOCK, JOB, RESULTS, DATABASE) if os.path.isfile(os.path.join(path, name))}
     return _LOCK in found or (JOB in found and len(found) > 1)
-
-
-def write_file(path: Path, content: bytes | Path, synced: bool = True) -> None:
-    """A file that is `synced` outlasts a power cut, under its name."""
-    with atomic_path(path) as temporary:
-        if isinstance(content, Path):
-            shutil.copyfile(content, temporary)
-        else:
-            temporary.write_bytes(content)
-        if synced:
-            _sync(temporary, os.O_RDWR)
-    for parent in path.parents[:4] if synced else ():  # those that may be new: history/X/gallery/items
-        with contextlib.suppress(OSError):  # Windows cannot sync a folder, and needs no such thing
-            _sync(parent, os.O_RDONLY)
-
-
-def _sync(path: Path, mode: int) -> None:
-    descriptor = os.open(path, mode)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

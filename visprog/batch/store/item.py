@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-from collections.abc import Container
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -139,11 +138,6 @@ class StoredItem(BaseModel):
             return "A correction was taken back, so what it hid may show again."
         return None if self.status == "ok" else self.error or "The result is unsure."
 
-    def lacks_correction(self, corrected: Container[str]) -> bool:
-        """Whether it is unreviewed, though a person had to correct the same photo, or one of its name."""
-        same = self.id in corrected or (bool(self.content) and self.photo in corrected)
-        return same and not self.is_reviewed
-
     @property
     def own_answer(self) -> str | None:
         """The models' own, before any correction."""
@@ -179,11 +173,13 @@ class StoredItem(BaseModel):
 
 class Exported(BaseModel):
     name: str  # within the export
-    item: str = ""  # empty once another photo has taken that id
+    item: str = ""
     edit: str = ""  # its file in images/
     photo: str = ""
     made_from: str = ""  # the version of the edit; empty from just before the file is changed until after
     digests: list[str] | None = None  # of what the job wrote there, which format 2 did not record
+    deleted: bool = False  # by a person
+    pruned: bool = False  # so the next export deletes it
 
 
 def file_stem(item_id: str) -> str:

@@ -1,4 +1,4 @@
-"""Reads a folder of format 1 or 2 into a database. No file of it is moved or changed."""
+"""Reads a folder of format 1 or 2 into a temporary database. No file of it is moved or changed."""
 
 import base64
 import io
@@ -24,14 +24,14 @@ _GLANCE, _SAME_LEVELS = (32, 32), 16  # compression leaves pictures of this size
 _NO_DOUBT = "Nothing was found to edit."
 
 
-def migrate(job: Row, file: Locate, database: Database) -> None:
-    description, kept = dict(job["description"]), dict(job["kept"])
+def migrated(job: Row, file: Locate) -> Database:
+    """`job` is what job.json holds."""
+    database, description, kept = Database.temporary(), dict(job["description"]), dict(job["kept"])
     rounds = sorted(int(path.name) for path in file("taught").glob("*") if path.name.isdecimal())
     changed = {item.id: item for item in map(_item, _found(file, "changes", "[!.]*.json"))}
     exported = json.loads(_read(file("exported.json")))["files"] if file("exported.json").is_file() else {}
     export_names = {made_from.partition(" ")[0]: name for name, made_from in exported.items()}
     times, pictures = set(), True
-    database.create()
     with database.transaction():
         for path in sorted(_found(file, "set-aside", "*/row.json"), key=os.path.getmtime):
             aside = f"set-aside/{path.parent.name}"
@@ -65,12 +65,13 @@ def migrate(job: Row, file: Locate, database: Database) -> None:
         database.keep("unfinished", bool(kept.get("unfinished")))
         shown = _read(file("program.txt")) if file("program.txt").is_file() else b""
         database.keep("program", kept.get("program") or shown.decode(errors="replace").strip())
+    return database
 
 
 def looks_the_same(item: StoredItem, trace_file: Path, moved: bool) -> bool:
     """Format 1 has no stamps, so a file newer than its trace is compared with the picture there."""
     try:
-        if not moved and all(os.path.getmtime(path) <= os.path.getmtime(trace_file) for path in item.images):
+        if not moved and all(os.path.getmtime(path) < os.path.getmtime(trace_file) for path in item.images):
             return True
         trace, images = load_trace(trace_file), [Image.open(path) for path in item.images]
     except OSError:

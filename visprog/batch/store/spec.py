@@ -51,6 +51,9 @@ class Spec(BaseModel):
     settings: JobSettings = JobSettings()
     description: Row = {}  # what those settings came to, and an evaluation's data, under names in words
 
+    def changed(self, **fields: Any) -> "Spec":
+        return self.model_copy(update=fields)
+
     @property
     def input_paths(self) -> list[str]:
         return [self.root + name for name in self.inputs if name != UNNAMED]
