@@ -4,11 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from visprog import INPUT, BackendError, Box, Context, Image, Object, Objects, module
+from visprog import INPUT, BackendError, Box, Context, Image, Object, Objects, module, sigmoid, softmax
 
 from .hiding import DOUBTFUL, PLACE, suspected, unclaimed
 from .perception.crops import logits, squared
-from .perception.weighing import sigmoid, softmax
 
 _FACE = "face"
 _NO_FACE = "A person was found with no face."

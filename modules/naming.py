@@ -6,13 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from visprog import INPUT, Context, Image, Item, Items, Object, Objects, StepError, Uncertain, module
+from visprog import INPUT, Context, Image, Item, Items, Object, Objects, StepError, Uncertain, module, softmax
 
 from .perception import search
 from .perception.crops import logits, squared
 from .perception.identifying import identify
 from .perception.vocabulary import rival_values, same_meaning, tidy
-from .perception.weighing import softmax
 
 _DETECTOR_EVIDENCE = 4.0  # added to the matcher's logit for the name that an object was found under
 

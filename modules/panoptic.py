@@ -4,14 +4,13 @@ from collections import defaultdict
 
 import numpy as np
 
-from visprog import INPUT, Context, Image, Mask, Object, Objects, module
+from visprog import INPUT, Context, Image, Mask, Object, Objects, module, softmax
 
 from .find import segment
 from .painting.shapes import bitmap_of, joined, working_size
 from .perception import search
 from .perception.crops import logits, squared
 from .perception.vocabulary import word_list
-from .perception.weighing import softmax
 
 _MOST_REGIONS = 16
 _LEAST_AREA = 0.005  # of the picture, for a region that is not a found object

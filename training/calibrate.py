@@ -21,7 +21,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from visprog import Box, Context, Engine, Image, Object, Objects, VisprogError, canonical, write_atomic
+from visprog import Box, Context, Engine, Image, Object, Objects, VisprogError, canonical, logit, write_atomic
 from visprog.evaluation.datasets import Item, Source, read_items
 from visprog.runtime.context import StepContext
 from visprog_modules.perception.boxes import Proposals, detected, distinct_boxes
@@ -31,7 +31,7 @@ from visprog_modules.perception.identifying import answers_about, subject_of
 from visprog_modules.perception.judging import asked_if_it_is, matcher_margin
 from visprog_modules.perception.phrases import read_phrase
 from visprog_modules.perception.vocabulary import rival_values
-from visprog_modules.perception.weighing import FORMAT, file_of, logit, tables_of, weigh
+from visprog_modules.perception.weighing import FORMAT, file_of, tables_of, weigh
 
 from .regression import Sample, checked, fit
 

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from visprog import sigmoid
+
 _PULL = 1.0  # towards the starting weights, so that a small sample cannot give wild ones
 _ROUNDS = 50
 
@@ -23,7 +25,7 @@ def fit(samples: Sequence[Sample], start: Mapping[str, float]) -> dict[str, floa
     rows, outcomes, importance = _table(samples, start)
     first = weights = np.array(list(start.values()), float)
     for _ in range(_ROUNDS):  # Newton's method, in half steps so that it cannot overshoot
-        chances = 0.5 + np.tanh(rows @ weights / 2) / 2
+        chances = sigmoid(rows @ weights)
         slope = rows.T @ (importance * (chances - outcomes)) + _PULL * (weights - first)
         curvature = (rows.T * importance * chances * (1 - chances)) @ rows + _PULL * np.eye(len(first))
         weights = weights - np.linalg.solve(curvature, slope) / 2

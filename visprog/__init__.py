@@ -79,11 +79,14 @@ from .values import Uncertain as Uncertain
 from .values import Video as Video
 from .values import Zone as Zone
 from .values import canonical as canonical
+from .values import logit as logit
 from .values import normalise as normalise
 from .values import plural as plural
 from .values import printed as printed
 from .values import printed_in as printed_in
+from .values import sigmoid as sigmoid
 from .values import singular as singular
+from .values import softmax as softmax
 from .values import span_text as span_text
 from .values import to_text as to_text
 from .values import united as united

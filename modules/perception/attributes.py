@@ -7,11 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from visprog import Attribute, Context, Domain, Object
+from visprog import Attribute, Context, Domain, Object, sigmoid, softmax
 
 from .crops import logits, squared
 from .layout import perspective
-from .weighing import sigmoid, softmax
 
 _MOST_COMBINATIONS = 200
 _SIZE_SHARPNESS = 20.0

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from visprog import Context, Image, Object, Objects, Query
+from visprog import Context, Image, Object, Objects, Query, logit
 
 from .crops import apart, with_margin
 from .finding import search
@@ -16,7 +16,7 @@ from .proposals import new_among
 from .senses import Sense
 from .taught import find_taught
 from .vocabulary import covers, indefinite, is_colour, place_covered_by, tidy
-from .weighing import logit, weigh
+from .weighing import weigh
 
 CANNOT_TELL = 0.5
 

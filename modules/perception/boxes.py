@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from visprog import Box, Context, Detections, Image, Look, Object, overlaps, suppress
+from visprog import Box, Context, Detections, Image, Look, Object, logit, overlaps, sigmoid, suppress
 
-from .weighing import Evidence, logit, sigmoid, weigh
+from .weighing import Evidence, weigh
 
 _FLOOR = 0.003
 _MOST_REJECTED = 30

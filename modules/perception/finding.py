@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from visprog import Context, Image, Object, Objects, Query, StepError
+from visprog import Context, Image, Object, Objects, Query, StepError, logit
 
 from .boxes import Proposals, detected, scored
 from .judging import WORTH_A_LOOK, chances_of_yes, kind_probabilities, matches
@@ -15,7 +15,7 @@ from .senses import Sense
 from .taught import find_taught
 from .tiles import swept
 from .vocabulary import ANYTHING, Noun, covers, indefinite, read_noun, tidy
-from .weighing import logit, weigh
+from .weighing import weigh
 
 # The VQA model is asked whether a thing is there when its probability is between these.
 DOUBTFUL = {"fast": (0.5, 0.5), "normal": (0.3, 0.8), "thorough": (0.01, 0.99)}

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from visprog import Box, Context, Image, Look, Object, overlaps, suppress
+from visprog import Box, Context, Image, Look, Object, logit, overlaps, suppress
 
 from .layout import size
 from .vocabulary import signs_of_bare
-from .weighing import Evidence, logit
+from .weighing import Evidence
 
 # In log odds, less those of a look's threshold.
 _NOTHING, _UNSEEN, PLAINLY_SEEN = -5.0, -1.8, -0.8

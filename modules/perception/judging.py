@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from visprog import Context, Domain, Object, Objects, Query
+from visprog import Context, Domain, Object, Objects, Query, logit, softmax
 
 from .attributes import appearances
 from .crops import apart, logits, squared, with_margin
@@ -23,7 +23,7 @@ from .vocabulary import (
     standard_value,
     tidy,
 )
-from .weighing import logit, softmax, weigh
+from .weighing import weigh
 
 WORTH_A_LOOK = 0.15  # a candidate less probable than this is not put to a model
 # The VQA model is asked too when a probability is this near to 0.5.

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from visprog import Context, Image, Object
+from visprog import Context, Image, Object, logit, sigmoid
 
 from .attributes import appearances
 from .boxes import detected, named_boxes
 from .layout import tuning
 from .senses import Sense
-from .weighing import logit, sigmoid
 
 _SAME_IOU = 0.6
 _FLOOR = 0.05

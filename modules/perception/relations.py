@@ -8,11 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from visprog import Context, Object, Query, StepError, with_article
+from visprog import Context, Object, Query, StepError, logit, sigmoid, with_article
 
 from .arrangements import ARRANGEMENTS
 from .senses import Sense
-from .weighing import logit, sigmoid
 
 _WORTH_ASKING = 0.2  # a pair that geometry finds less probable than this is not put to the model
 _MOST_ASKED = {"fast": 6, "normal": 24, "thorough": 96}

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from visprog import BackendError
+from visprog import BackendError, sigmoid
 
 FORMAT = 1
 FOLDER = Path(__file__).parents[1] / "backends/vision/calibrations"
@@ -35,17 +35,3 @@ def tables_of(model: str) -> dict[str, Any]:
     if tables.pop("format", None) != FORMAT:
         raise BackendError(f"{path} is not a calibration of format {FORMAT}. Run training.calibrate again.")
     return tables
-
-
-def softmax(scores: np.ndarray) -> np.ndarray:
-    weights = np.exp(scores - scores.max(-1, keepdims=True, initial=-np.inf))
-    return weights / weights.sum(-1, keepdims=True)
-
-
-def sigmoid(score: np.ndarray | float) -> np.ndarray:
-    return 0.5 + np.tanh(np.asarray(score) / 2) / 2
-
-
-def logit(probability: np.ndarray | float) -> np.ndarray:
-    p = np.clip(probability, 1e-6, 1 - 1e-6)
-    return np.log(p / (1 - p))

@@ -11,6 +11,7 @@ from .image import Image
 from .loading.loader import IMAGE_SUFFIXES, ImageSource, kept_exif
 from .loading.unreadable import IMAGE_SIGNATURE
 from .objects import Object, Objects
+from .odds import logit, sigmoid, softmax
 from .printed import Printed, printed, printed_in
 from .scene import Scene, SceneObject
 from .tracks import Track, clock, span_text, united

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import PIL.Image
 
-from visprog import BackendConfig, Detections, Image, InputError, Look, suppress
+from visprog import BackendConfig, Detections, Image, InputError, Look, sigmoid, suppress
 
 from ..loading.conversions import kept
 from ..loading.options import Number, read_options
@@ -62,7 +62,7 @@ class Owl:
         vectors = np.array(self.embed_phrases(phrases))
         for image in images:
             boxes, embeddings, shift, scale = self._encode(image)
-            scores = 0.5 + np.tanh((embeddings @ vectors.T + shift) * scale / 2) / 2
+            scores = sigmoid((embeddings @ vectors.T + shift) * scale)
             own = candidates(boxes, scores, phrases, image, self._floor)
             found.append(replace(own, threshold=self._threshold))
         return found
