@@ -270,4 +270,5 @@ def test_words_that_were_read_are_marked(page):
         return "STOP"
 
     show(page, scripted_engine(modules=[sign]).run("sign(image)", picture()))
-    assert page.locator(".labels span").all_text_contents() == ["STOP", "STOP"]
+    assert [title.split(",")[0] for title in page.locator(".mark title").all_text_contents()] == ["STOP"] * 2
+    assert page.locator(".labels span").count() == 0  # which would cover the words around it

@@ -54,6 +54,12 @@ class Mark:
         return ", ".join(filter(None, (self.name, self.chance, self.remark)))
 
     @property
+    def brief(self) -> str:
+        """Under its crop. Its chance is that of being found, which says nothing of a later test."""
+        words = {"removed": "removed", "dropped": "left out"}
+        return "drawn" if self.item.drawn else words.get(self.state, self.chance)
+
+    @property
     def verb(self) -> str:
         return "Remove" if self.change == "remove" else "Restore"
 
@@ -74,8 +80,8 @@ class Figure:
     step: str = ""  # the one that a box drawn on it is added to, if any
 
     def label(self, mark: Mark) -> str:
-        if mark.number is None:
-            return "" if mark.state == "word" else mark.remark or clipped(mark.item.label, 24)
+        if mark.number is None:  # beside a word, a label would cover the next one, and be read as it
+            return ""
         return clipped(mark.name, 24) if len(self.marks) <= _NAMED else str(mark.number)
 
 
@@ -120,8 +126,10 @@ class Figures:
         key, kept = self.key(item.id), state in ("mark", "covered")
         if kept and key not in self.outlines and item.id in self.trace.masks:
             self.outlines[key] = outline(self.trace.masks[item.id])
-        colour, masked = self.colour([item.id]) if kept else 0, kept and bool(self.outlines.get(key))
-        return Mark(item, key, state, colour, self.numbers.get(item.id), self.chance(item), step, masked)
+        number, masked = self.numbers.get(item.id), kept and bool(self.outlines.get(key))
+        # A video's paths cross, so each has a colour of its own.
+        colour = 0 if not kept else (number or 0) % COLOURS if item.spans else self.colour([item.id])
+        return Mark(item, key, state, colour, number, self.chance(item), step, masked)
 
     def members(self, step: StepRecord) -> list[Mark]:
         """Every object that a step kept, and then those that it or a person did not."""
@@ -196,15 +204,14 @@ class Figures:
         )
 
     def crop(self, item: ObjectRecord, side: int) -> Figure:
-        """A square around one object. One in a video is not on the picture, and has stills of its own."""
+        """An object with a narrow margin. One in a video is not on the picture, and has its own stills."""
         if item.spans:
             crops = self.trace.tracks[item.id].crops if item.id in self.trace.tracks else []
             self.stills |= {f"s{self.key(item.id)}": crops[len(crops) // 2].data} if crops else {}
             return Figure(f"s{self.key(item.id)}", Box(0, 0, 1, 1), side, side, item.label)
         box = Box(*item.box)
-        reach = max(box.width, box.height, 1) * 0.55
-        view = Box(*box.center, *box.center).padded(reach, reach)
-        return Figure(self.pictures[item.picture], view, side, side, item.label)
+        margin = max(box.width, box.height, 1) / 10
+        return Figure(self.pictures[item.picture], box.padded(margin, margin), side, side, item.label)
 
 
 def _as_object(word: WordRecord) -> ObjectRecord:

@@ -1,6 +1,8 @@
 """What a run shows: the pictures that bear the answer out, the notices beside it, and a loop's table."""
 
+import re
 from dataclasses import dataclass
+from itertools import takewhile
 
 from ..explanations import Explanation, chance_of, clipped, image_name, passes, value_at
 from ..trace import ImagesValue, ImageValue, ObjectsValue, PlainValue, Round, StepRecord, Trace
@@ -8,6 +10,7 @@ from ..values import to_text
 from .figures import Figure, Figures, Mark
 from .privacy import is_edit, results
 
+_FLAG = re.compile(r"""(?<![^\s("'`])--(?=[a-z])""")  # its two dashes
 _CROP, _THUMBNAIL = 56, (120, 80)
 _SIZES = {1: (1100, 620), 2: (540, 460), 3: (360, 300), 4: (270, 220)}  # by how many share a row
 
@@ -105,18 +108,35 @@ def _marks(trace: Trace, explanation: Explanation, figures: Figures) -> list[Mar
 
 
 def notices(trace: Trace, explanation: Explanation) -> dict[str, str]:
-    """What the reader must know that the sentence has not already said, each with its tone."""
-    found: dict[str, str] = {}
-    # A failed step shows its own error, and each doubt about an edit stands beside its crop.
-    if trace.error and not trace.held and not any(step.error for step in trace.steps):
-        found[trace.error] = trace.status
+    """What the sentence has not already said, each with its tone. Those with none can wait until the end."""
+    steps = trace.by_name.values()
+    found = {note: "" for step in steps for note in own_notes(step)}
+    # The sentence has the cause of a step's failure, but not the fix. An edit's doubts stand by their crops.
+    failure = next((step.error for step in steps if step.error), None)
+    if trace.error and not trace.held:
+        found[without_flags(failure).partition(". ")[2] if failure else trace.error] = trace.status
     if trace.oracle:
         found["Oracle mode: a known scene graph stood in for perception."] = "unsure"
     found |= dict.fromkeys(trace.notes, "unsure")
-    found |= {note: "" for step in trace.by_name.values() for note in (*own_notes(step), *step.caveats)}
-    found |= {f"{picture.name}: {note}": "" for picture in trace.pictures.values() for note in picture.notes}
+    found |= {caveat: "again" for step in steps for caveat in step.caveats}
+    found |= {f"{each.name}: {note}": "again" for each in trace.pictures.values() for note in each.notes}
     said = explanation.text.lower()
     return {text: tone for text, tone in found.items() if _gist(text) not in said}
+
+
+def without_flags(message: str) -> str:
+    """A message for a page, whose reader has no command line.
+
+    A closing ", or ..." that names a flag goes, and so does any later sentence that names one. The first
+    sentence gives the cause, so it stays, with the flag as a plain word.
+    """
+    sentences = []
+    for sentence in re.split(r"(?<=[.?]) ", message):
+        head, *others = re.split(r"(?=, (?:or|as in) )", sentence)
+        usable = "".join(takewhile(lambda clause: not _FLAG.search(clause), others))
+        if not (sentences and _FLAG.search(head)):
+            sentences.append(_FLAG.sub("", head) + usable + "." * (head + usable != sentence))
+    return " ".join(sentences)
 
 
 def own_notes(step: StepRecord) -> list[str]:

@@ -45,17 +45,14 @@ def _sheet(trace: Trace, objects: Sequence[ObjectRecord], small: bool) -> PIL.Im
     if len(panels) > 2:
         for panel in panels:
             panel.thumbnail((_SMALLEST_SIDE, _SMALLEST_SIDE))
-    across = max(math.ceil(math.sqrt(len(panels))), 2)
-    rows = [panels[start : start + across] for start in range(0, len(panels), across)]
-    heights = [max(panel.height for panel in row) for row in rows]
-    width = max(sum(panel.width + _GAP for panel in row) for row in rows)
-    sheet, y = PIL.Image.new("RGB", (width - _GAP, sum(heights) + _GAP * (len(rows) - 1)), "white"), 0
-    for row, height in zip(rows, heights, strict=True):
-        x = 0
-        for panel in row:
-            sheet.paste(panel, (x, y + (height - panel.height) // 2), panel if panel.mode == "RGBA" else None)
-            x += panel.width + _GAP
-        y += height + _GAP
+    across = math.ceil(math.sqrt(len(panels)))
+    width, height = (max(panel.size[side] for panel in panels) + _GAP for side in (0, 1))  # of a cell
+    size = across * width - _GAP, math.ceil(len(panels) / across) * height - _GAP
+    sheet = PIL.Image.new("RGB", size, "white")
+    for n, panel in enumerate(panels):
+        sheet.paste(
+            panel, (n % across * width, n // across * height), panel if panel.mode == "RGBA" else None
+        )
     return sheet
 
 

@@ -29,10 +29,9 @@ from ..trace.typed import table_rows
 from ..values import Box, to_text
 from . import graphs, layout, shapes
 from .figures import Figures
+from .layout import without_flags
 from .privacy import concealed, is_edit, masked, results
 
-# A sentence that names a flag, unless it is the first.
-_ABOUT_A_FLAG = re.compile(r"(?<=\.) (?:(?!\. ).)* --[a-z].*?(?:\.(?= )|$)")
 _MADE_UP_NAME = re.compile(r"\b[A-Z]+\d+(\[[^\]]*\]\.\w+)*")  # of a step: OBJECTS0, LIST0[an id].1
 
 
@@ -47,8 +46,7 @@ def render_report(trace: Trace, originals: bool = False) -> str:
 
 def render_view(trace: Trace, reused: Collection[str] = (), running: bool = False) -> dict[str, str]:
     """The parts of a run, with controls, by the names of their macros in run.html."""
-    fields = _fields(trace, live=True, originals=True)
-    fields["reused"] = reused
+    fields = _fields(trace, live=True, originals=True) | {"reused": reused}
     fields["controls"] &= not running
     run = _templates().get_template("run.html").make_module(fields)
     names = ("steps", "definitions") if running else ("answer", "evidence", "steps", "actions", "definitions")
@@ -72,9 +70,9 @@ def _fields(asked: Trace, live: bool, originals: bool) -> dict[str, Any]:
     numbers = {inner.name: n for n, step in enumerate(trace.steps, 1) for inner in step.walk()}
 
     def plainly(message: str) -> str:
-        """With steps called by their numbers. A page has no use for advice about the command line."""
+        """With steps called by their numbers, and no flags."""
         message = _MADE_UP_NAME.sub(lambda m: f"step {numbers[m[0]]}" if m[0] in numbers else m[0], message)
-        return _ABOUT_A_FLAG.sub("", message) if live else message
+        return without_flags(message)
 
     return {
         "asked": asked,
@@ -129,6 +127,7 @@ def _templates() -> jinja2.Environment:
     )
     environment.filters |= {
         "percent": percent,
+        "without_flags": without_flags,
         "clipped": clipped,
         "plain": to_text,
         "brief": value_text,

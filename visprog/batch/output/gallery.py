@@ -15,7 +15,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ...report import render_report, stream_page
+from ...report import render_report, stream_page, without_flags
 from ...report.marks import thumbnail
 from ...storage import atomic_path
 from ...trace import Trace
@@ -91,7 +91,7 @@ def write_gallery(
 
 
 def _entry(item: StoredItem, title: str, root: str) -> Row:
-    row = item.row()
+    row = item.row() | {"error": item.error and without_flags(item.error)}
     entry = {name: row[name] for name in _SHOWN if row.get(name) is not None}
     entry = {name: value[:_SHOWN_CHARS] if isinstance(value, str) else value for name, value in entry.items()}
     if item.question == title:

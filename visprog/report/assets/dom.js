@@ -2,7 +2,8 @@
 
 /** @returns {any} */
 export const byId = (id) => document.getElementById(id);
-export const percent = (p) => `${p < 1 ? Math.min(Math.round(p * 100), 99) : 100}%`;
+/** Only a certainty is shown as 0% or 100%. */
+export const percent = (p) => (p > 0 && p < 0.005 ? "<1%" : p >= 0.995 && p < 1 ? ">99%" : `${Math.round(p * 100)}%`);
 export const number = (n) => n.toLocaleString("en");
 export const plural = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 

@@ -154,7 +154,7 @@ function card(row) {
     row.question && el("span.small.clamp", row.question),
     row.columns && el("span.columns.small.spoiler", Object.entries(row.columns).map(cell)),
     el("span.row", row.answer && !row.columns && el("b.answer.clip.spoiler", row.answer), badges(row), "confidence" in row && el("span.percent.small.muted", percent(row.confidence))),
-    row.error && el("span.small.muted.clamp", row.error),
+    !reasonsOf(row).length && row.error && el("span.small.muted.clamp", row.error),
     remarks(row),
     el("span.id.clip.muted", row.id),
   );
