@@ -1,5 +1,6 @@
 """The page, in Chromium, on scripted back ends."""
 
+import re
 import zipfile
 
 import PIL.Image
@@ -194,8 +195,8 @@ def test_a_value_is_corrected_by_clicking_the_right_words(page, site, visit):
     visit(site)
     ask(page, "What is the price?")
     answered(page, "9.99")
-    expect(page.locator(".evidence .labels .runner-up")).to_have_text("runner-up")
-    expect(page.locator(".evidence .labels .mark")).to_have_text("9.99")
+    expect(page.locator(".evidence .runner-up title")).to_contain_text("4.40")
+    expect(page.locator(".evidence .mark title")).to_contain_text("9.99")
     for word in ("4.40", "RM"):
         page.locator(f'[data-word="{word}"]').click()
     click(page, "Set value")
@@ -205,12 +206,14 @@ def test_a_value_is_corrected_by_clicking_the_right_words(page, site, visit):
 def test_a_clip_takes_a_zone_and_its_tracks_are_merged_and_removed(page, site, visit, tmp_path):
     walks = [walker("person", (10, y), (170, y), range(40)) for y in (5, 45)]
     visit(site, clip_file(tmp_path / "street.mp4", *walks, walker("person", (10, 85), (40, 85), range(40))))
+    ask(page, "How many people cross the gate?")
+    expect(page.locator(".run .notice.error:visible").first).to_contain_text("Draw it")
+    assert "--zone" not in page.inner_text("main")
     click(page, "Draw a zone")
     for point in on_screen(page.locator("dialog .figure"), (100, 1), (100, 119)):
         page.mouse.click(*point)
     page.get_by_label("Its name").fill("gate")
     click(page, "Add zone")
-    ask(page, "How many people cross the gate?")
     answered(page, "2")
     tracks = page.locator("form[data-merges]").first
     for box in tracks.get_by_role("checkbox").all():
@@ -319,6 +322,12 @@ def test_text_is_only_data_and_a_phone_needs_no_sideways_scroll(page, serve, vis
     answered(page, "yes")
     assert page.locator("#made").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_refusal_advises_no_flag(page, serve, visit):
+    visit(serve(max_upload_mb=0.1))
+    drop(page, "large.png", bytes(200_000))
+    expect(page.locator("#images-error")).to_have_text(re.compile(r"over the limit.*Scale the image down\.$"))
 
 
 def test_a_run_can_be_stopped(page, site, visit):

@@ -76,7 +76,7 @@ def test_items_are_corrected_accepted_and_taken_back_across_a_reload_and_a_resta
     assert Audit(batch).estimate().estimate == 20
 
 
-def test_more_like_these_lists_only_the_photos_that_show_one(page, serve, visit, tmp_path):
+def test_more_like_these_puts_the_photos_that_show_one_next(page, serve, visit, tmp_path):
     scenes = {"a.png": ["cup", "dog"], "b.png": ["dog"], "c.png": ["dog", "cup"]}
     for n, (name, kinds) in enumerate(scenes.items()):
         picture_file(tmp_path / "photos" / name, scatter(kinds, n), SIZE)
@@ -88,8 +88,8 @@ def test_more_like_these_lists_only_the_photos_that_show_one(page, serve, visit,
     at_item(page, "a.png", "1")
     click(page, "More like these")
     click(page, "More in other photos")
-    expect(page.locator(".alike button")).to_have_text(["c.png"])
-    page.locator(".alike button").click()
+    expect(page.locator("#items button:has(.again) .name")).to_have_text(["c.png"])
+    click(page, "Next item")
     at_item(page, "c.png", "1")
 
 
@@ -117,7 +117,7 @@ def test_more_like_these_and_learning_from_the_corrections(page, serve, visit, t
     answered(page, "2")
     click(page, "More like these")
     click(page, "More in other photos")
-    expect(page.locator(".alike button")).to_have_count(5)
+    expect(page.locator(".run .notice.ok")).to_contain_text("5 other photos")
     click(page, "Add 2 suggestions")
     answered(page, "4")
     page.get_by_role("button", name="Save", exact=True).click()
@@ -170,6 +170,8 @@ def test_a_folder_is_asked_stopped_resumed_searched_and_exported_in_the_page(pag
     page.get_by_text("New job").click()
     start(page, "photos with a spoon", "Search")
     expect(page.locator("#items .name")).to_have_text(["3.png"])
+    click(page, "List all items")
+    expect(page.locator("#items .name")).to_have_count(4)
     page.get_by_text("New job").click()
     start(page, "Blur the cups.", "Ask of each")
     answered(page, "1 picture")

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 from ..audit import Audit
 from ..errors import InputError
 from .review import batch_at
-from .schemas import InBatch, Name
+from .schemas import ForPages, InBatch, Name
 from .workbench import Workbench
 
 
@@ -27,9 +27,7 @@ class Sample(BaseModel):
     truths: dict[str, str] = Field(description="By id, in the order of drawing. Empty until it is given.")
     columns: list[str] = Field(default=[], description="Before the first draw, the names in a record.")
     estimate: str | None = Field(default=None, description="The corrected total with its range.")
-    basis: str = Field(default="", description="What was added up, and how much of it was checked.")
-    blind_spot: str = Field(default="", description="What the sample cannot rule out.")
-    notes: list[str] = []
+    notes: list[ForPages] = Field(default=[], description="What was added up, and what may be wrong.")
 
 
 def audit_routes(bench: Workbench) -> APIRouter:
@@ -66,5 +64,5 @@ def _sample(audit: Audit) -> Sample:
     except InputError as error:  # a sample that is only waiting for its first truths needs no note
         return Sample(truths=truths, notes=[] if truths and not any(truths.values()) else [str(error)])
     audit.write_page(estimate)
-    words = {"estimate": estimate.sentence, "basis": estimate.basis, "blind_spot": estimate.blind_spot}
-    return Sample.model_validate({"truths": truths, "notes": estimate.notes, **words})
+    notes = [note for note in (estimate.basis, estimate.blind_spot, *estimate.notes) if note]
+    return Sample(truths=truths, estimate=estimate.sentence, notes=notes)

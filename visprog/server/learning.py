@@ -8,8 +8,10 @@ from functools import partial
 from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
+from pydantic import RootModel
 
 from ..batch.inputs.reading import open_item
+from ..batch.output.export import kept_out
 from ..engine import Engine
 from ..errors import InputError, VisprogError
 from ..explanations import WHY
@@ -21,14 +23,15 @@ from ..teaching.linear import LEAST_SUGGESTED, likeness_to
 from ..trace import ObjectsValue
 from ..values import Box, Image
 from .api import queued
-from .review import ChangedAnswer, Learned, batch_at
-from .schemas import Alike, AlikeElsewhere, AlikeItems, InBatch, Learn, SavedExample, SaveExample, Suggestion
+from .review import ChangedAnswer, Item, Learned, as_item, batch_at
+from .schemas import Alike, AlikeElsewhere, InBatch, Learn, SavedExample, SaveExample, Suggestion
 from .workbench import KeptRun, Tell, Workbench
 
 log = logging.getLogger("visprog")
 
 _SAME_OBJECT = 0.3  # the overlap of two boxes, as intersection over union
 _MOST_ITEMS = 20
+AlikeItems = RootModel[list[Item]]
 
 
 class SavedExamples:
@@ -85,7 +88,7 @@ def learning_routes(bench: Workbench, examples: SavedExamples) -> APIRouter:
 
     @router.post("/runs/{run}/alike-items", response_model=AlikeItems)
     async def find_items_with_more(run: str, request: AlikeElsewhere, http: Request) -> Response:
-        """The other items of the run's batch that show something like a step's boxes."""
+        """The other items of the run's batch with something like a step's boxes, the most alike first."""
         work = partial(_alike_items, bench, bench.runs.get(run), request.step)
         return await queued(bench, http, request.stream, work)
 
@@ -134,18 +137,18 @@ def _alike(run: KeptRun, name: str) -> list[Suggestion]:
 
 
 def _alike_items(bench: Workbench, run: KeptRun, name: str, tell: Tell) -> AlikeItems:
-    if run.item is None:
-        raise InputError("This run is not an item of a batch. Open one with POST /api/batches/open.")
-    folder, (_, image, given, _) = batch_at(bench, run.item.folder), next(_examples(run, name))
+    folder, (_, image, given, _) = batch_at(bench, run.opened.folder), next(_examples(run, name))
     likeness, found = likeness_to(image, given, run.engine), {}
-    others = [item for item in folder.items() if item.id != run.item.id and not item.source.is_video]
+    others = [item for item in folder.items() if item.id != run.opened.id and not item.source.is_video]
     for done, item in enumerate(others):
         tell({"event": "progress", "stage": "Comparing", "done": done, "total": len(others)})
         with contextlib.suppress(InputError):  # a photo that cannot be read is already listed as failed
             source = replace(item.source, images=tuple(folder.images(item.id)))
             found[item.id] = max(map(likeness, open_item(source, run.engine.models).values()))
-    best = sorted(found, key=found.__getitem__, reverse=True)[:_MOST_ITEMS]
-    return AlikeItems(ids=[each for each in best if found[each] >= LEAST_SUGGESTED])
+    alike = [item for item in others if found.get(item.id, 0) >= LEAST_SUGGESTED]
+    best = sorted(alike, key=lambda item: -found[item.id])[:_MOST_ITEMS]
+    waiting = kept_out(folder, best)
+    return AlikeItems([as_item(item, waiting) for item in best])
 
 
 def _learn(bench: Workbench, path: str, tell: Tell) -> Learned:

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -26,7 +26,7 @@ from ..teaching.labels.reviewed import phrase_of
 from . import schemas
 from .access import Folders, Refusal
 from .api import answer
-from .schemas import Run
+from .schemas import ForPages, Run
 from .workbench import KeptRun, OpenedItem, Tell, Workbench, stored_trace
 
 _SEARCH_DEPTH = 3
@@ -52,14 +52,14 @@ class Item(BaseModel):
     status: str
     answer: str | None
     confidence: float | None
-    error: str | None
+    error: ForPages | None
     corrected: bool
     accepted: bool
     taken_back: bool = Field(description="Its corrections were taken back, which `unrevert` undoes.")
     gone: bool = Field(description="Its input is gone, so it is in no total.")
     held: bool = Field(description="It stays out of the export until it is accepted.")
     original_answer: str | None = Field(description="Before it was corrected.")
-    second_look: list[str] = Field(description="Reasons to look at it, whatever its confidence.")
+    second_look: list[ForPages] = Field(description="Reasons to look at it, whatever its confidence.")
     thumbnail: str | None = Field(description="A path within the batch folder.")
     version: str = Field(description="It differs after each change.")
 
@@ -73,7 +73,7 @@ class ChangedAnswer(BaseModel):
 class Learned(BaseModel):
     """A round of learning from a batch's reviewed items."""
 
-    summary: str
+    summary: ForPages
     rerun: int = Field(description="How many items ran again.")
     changes: list[ChangedAnswer]
     label_next: list[str] = Field(description="The ids of the items that are most worth reviewing now.")
@@ -81,7 +81,7 @@ class Learned(BaseModel):
 
 class Items(BaseModel):
     question: str = Field(description="Or else the program.")
-    answer: list[str] = Field(description="For the whole folder, in sentences.")
+    answer: list[ForPages] = Field(description="For the whole folder, in sentences.")
     total: int = Field(description="The items that have finished.")
     expected: int = Field(description="The items that there will be.")
     listed: int = Field(description="The items that the request's filter gives.")
@@ -150,17 +150,17 @@ def batch_at(bench: Workbench, path: str) -> ConfinedFolder:
 def review_routes(bench: Workbench) -> APIRouter:
     router = APIRouter(tags=["Review"])
 
-    def opened(run: str) -> tuple[Review, OpenedItem]:
-        item = bench.runs.get(run).item
-        if item is None:
-            raise InputError("This run is not an item of a batch. Open one with POST /api/batches/open.")
-        return batch_at(bench, item.folder).review(), item
+    def change(run: str, action: Callable[[Review, OpenedItem], Row]) -> Item:
+        opened = bench.runs.get(run).opened
+        review = batch_at(bench, opened.folder).review()
+        opened.version = action(review, opened)["version"]
+        item = review.folder.item(opened.id)
+        return as_item(item, kept_out(review.folder, [item]))
 
     @router.get("/batches")
     def list_batches() -> list[str]:
         """The batch folders in the server's folders, down to three levels. Evaluations are left out."""
-        found = {path for root in bench.folders.roots for path in _batches(root)}
-        return sorted(str(path) for path in found if not _is_evaluation(path))
+        return sorted({str(path) for root in bench.folders.roots for path in _batches(root)})
 
     @router.get("/batches/items")
     def list_items(
@@ -187,26 +187,25 @@ def review_routes(bench: Workbench) -> APIRouter:
             listed.sort(key=lambda each: -(each.confidence or 0))
         else:
             listed = sorted(items.values(), key=urgency)
-        summary, learned, waiting = batch.summary(), last_round(batch), kept_out(batch, items.values())
-        editable, edit = batch.kind == "batch", any(each.is_edit for each in items.values())
-        target = export_folder(batch)
+        learned, target, waiting = last_round(batch), export_folder(batch), kept_out(batch, items.values())
+        editable = batch.kind == "batch"
         return Items(
             question=batch.spec.question or batch.program,
-            answer=summary["text"] if editable else [],
+            answer=batch.summary()["text"] if editable else [],
             total=len(items),
             expected=len(items) if batch.finished else max(len(items), batch.database.fact("expected", 0)),
             listed=len(listed),
             finished=batch.finished,
             corrected=sum(each.corrected for each in items.values()),
             reviewed=sum(each.is_reviewed for each in items.values()),
-            edit=edit,
+            edit=any(each.is_edit for each in items.values()),
             export=str(target) if target else None,
             held=sum(bool(each.held) or each.id in waiting for each in items.values()),
             editable=editable,
             learnable=editable and _searches_by_phrase(batch, items.values()),
             auditable=Audit(batch).refusal() is None,
             learned=Learned(**learned.to_dict()) if learned else None,
-            items=[_item(each, waiting) for each in listed[offset : offset + limit]],
+            items=[as_item(each, waiting) for each in listed[offset : offset + limit]],
         )
 
     @router.post("/batches/open", response_model=Run)
@@ -217,28 +216,25 @@ def review_routes(bench: Workbench) -> APIRouter:
     @router.post("/runs/{run}/save")
     def save_to_batch(run: str) -> Item:
         """Write a corrected run back to its batch item. It gets 409 if someone else has changed the item."""
-        review, item = opened(run)
-        return _changed(review, item, review.save(item.id, bench.runs.get(run).result, item.version))
+        return change(
+            run, lambda review, item: review.save(item.id, bench.runs.get(run).result, item.version)
+        )
 
     @router.post("/runs/{run}/accept")
     def accept_item(run: str, request: Accept) -> Item:
         """Mark the run's batch item as right. An edit is exported exactly as this run shows it."""
-        review, item = opened(run)
-        return _changed(
-            review, item, review.accept(item.id, item.version, request.accepted, bench.runs.get(run).result)
-        )
+        seen = bench.runs.get(run).result
+        return change(run, lambda review, item: review.accept(item.id, item.version, request.accepted, seen))
 
     @router.post("/runs/{run}/revert")
     def take_back(run: str) -> Item:
         """Take back every saved correction of the run's batch item."""
-        review, item = opened(run)
-        return _changed(review, item, review.revert(item.id, item.version))
+        return change(run, lambda review, item: review.revert(item.id, item.version))
 
     @router.post("/runs/{run}/unrevert")
     def put_back(run: str) -> Item:
         """Put back the corrections that were taken back."""
-        review, item = opened(run)
-        return _changed(review, item, review.unrevert(item.id, item.version))
+        return change(run, lambda review, item: review.unrevert(item.id, item.version))
 
     return router
 
@@ -258,29 +254,19 @@ def _open(bench: Workbench, request: OpenItem, _: Tell) -> str:
     return bench.keep(KeptRun(result, engine, item=OpenedItem(str(folder.path), request.id, version)))
 
 
-def _changed(review: Review, opened: OpenedItem, row: Row) -> Item:
-    opened.version = row["version"]
-    item = review.folder.item(opened.id)
-    return _item(item, kept_out(review.folder, [item]))
-
-
-def _item(item: StoredItem, waiting: Mapping[str, str]) -> Item:
-    shown = item.pictures and item.status != "error"
+def as_item(item: StoredItem, waiting: Mapping[str, str]) -> Item:
+    """`waiting` has the reason for each item that the export keeps out."""
+    shown, kept = item.pictures and item.status != "error", waiting.get(item.id)
+    reasons = [*item.second_look, kept] if kept else item.second_look or [item.held]
     return Item.model_validate(
         item.model_dump(exclude={"objects"})
         | {
-            "held": bool(item.held) or item.id in waiting,
-            "second_look": _reasons(item, waiting),
+            "held": bool(item.held or kept),
+            "second_look": [reason for reason in reasons if reason],
             "thumbnail": f"gallery/thumbnails/{file_stem(item.id)}.jpg" if shown else None,
             "version": item.version,
         }
     )
-
-
-def _reasons(item: StoredItem, waiting: Mapping[str, str]) -> list[str]:
-    if item.id in waiting:
-        return [*item.second_look, waiting[item.id]]
-    return item.second_look or ([item.held] if item.held else [])
 
 
 def _searches_by_phrase(folder: Folder, items: Iterable[StoredItem]) -> bool:
@@ -306,7 +292,7 @@ def _is_evaluation(path: Path) -> bool:
 def _batches(root: Path) -> Iterator[Path]:
     for parent, children, _ in islice(os.walk(root), _FOLDERS_SEARCHED):
         found = is_output_folder(parent)
-        if found:
+        if found and not _is_evaluation(Path(parent)):
             yield Path(parent)
         deeper = not found and len(Path(parent).relative_to(root).parts) < _SEARCH_DEPTH
         children[:] = sorted(name for name in children if deeper and not name.startswith("."))

@@ -8,7 +8,6 @@ import threading
 import time
 import zipfile
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -33,6 +32,7 @@ from .workbench import Workbench
 from .worker import describe
 
 RUNS = "visprog-runs"  # within the folder of photos
+_SEARCH = "search."  # begins the name of a search's folder, and can begin no other's
 _EXPORT = "export.zip"
 _RETRY_SECONDS = 1
 _CHUNK = 2**20
@@ -50,6 +50,8 @@ class Start(Request):
 
 
 class Progress(BaseModel):
+    """A folder's job, and how far this server has come with it."""
+
     folder: str = Field(description="The batch folder.")
     files: str = Field(description=f"The address of its files and of {_EXPORT}. It needs no token.")
     running: bool = False
@@ -57,12 +59,7 @@ class Progress(BaseModel):
     done: int = 0
     total: int = Field(default=0, description="0 until the first item is done.")
     error: str | None = Field(default=None, description="Why it stopped, if not by request.")
-
-
-@dataclass
-class _Job:
-    progress: Progress
-    request: Start | None = None  # if this server started it
+    request: Start | None = Field(default=None, description="If this server started it.")
     stopping: bool = False
 
 
@@ -71,22 +68,22 @@ class FolderJobs:
 
     def __init__(self, bench: Workbench) -> None:
         self.bench = bench
-        self.jobs: dict[str, _Job] = {}
+        self.jobs: dict[str, Progress] = {}
         self._running = threading.Lock()
 
-    def at(self, folder: str) -> _Job:
+    def at(self, folder: str) -> Progress:
         return self.jobs.get(folder) or self._job(batch_at(self.bench, folder).path)
 
-    def _job(self, out: Path) -> _Job:
-        progress = Progress(folder=str(out), files=f"files/{secrets.token_urlsafe()}/")
-        return self.jobs.setdefault(str(out), _Job(progress))
+    def _job(self, out: Path) -> Progress:
+        job = Progress(folder=str(out), files=f"files/{secrets.token_urlsafe()}/")
+        return self.jobs.setdefault(job.folder, job)
 
     def start(self, request: Start) -> Progress:
         engine, folders, question = self.bench.engine, self.bench.folders, checked_question(request.question)
         photos = folders.resolve(request.photos)
         if not photos.is_dir():
             raise InputError(f"{photos} is a file. Give the folder that holds the photos.")
-        words = "-".join(re.findall(r"\w+", f"{'search ' * request.search}{question}".lower()))[:50]
+        words = _SEARCH * request.search + "-".join(re.findall(r"\w+", question.lower()))[:50]
         out = photos / RUNS / f"{words}-{hashlib.sha256(question.encode()).hexdigest()[:4]}"
         for path in (out, *(image for item in find_items([photos], None).items for image in item.images)):
             if not folders.holds(path):
@@ -109,41 +106,41 @@ class FolderJobs:
         batch = batch_at(self.bench, folder).review().folder
         if not is_own(batch.spec, engine.settings):
             raise Refusal(403, "This job was started elsewhere. Resume it with the command visprog batch.")
-        is_search = batch.path.name.startswith("search-") and batch.spec.question and batch.spec.program
+        is_search = batch.path.name.startswith(_SEARCH)
         search = Search(engine, [batch.spec.root], program=batch.program) if is_search else None
         return self._begin(job, search, inputs=[])
 
-    def _begin(self, job: _Job, search: Search | None, **batch: Any) -> Progress:
+    def _begin(self, job: Progress, search: Search | None, **batch: Any) -> Progress:
         with self._running:
-            job.stopping, job.progress.error = False, None
-            if not job.progress.running:
-                job.progress.running, job.progress.stage, job.progress.total = True, "Starting…", 0
+            job.stopping, job.error = False, None
+            if not job.running:
+                job.running, job.stage, job.total = True, "Starting…", 0
                 threading.Thread(target=self._drive, args=(job, search, batch), daemon=True).start()
-        return job.progress
+        return job
 
-    def _drive(self, job: _Job, search: Search | None, batch: dict[str, Any]) -> None:
-        engine, worker, progress = self.bench.engine, self.bench.worker, job.progress
+    def _drive(self, job: Progress, search: Search | None, batch: dict[str, Any]) -> None:
+        engine, worker = self.bench.engine, self.bench.worker
         survey = search.survey() if search else iter(())
 
         def must_pause(done: int, total: int) -> bool:
-            progress.done, progress.total = done, total
+            job.done, job.total = done, total
             return job.stopping or worker.load > 1
 
         def stretch() -> bool:
             """Work until something else needs the engine. Returns whether any work is left."""
             for _ in survey:
-                progress.stage = "Looking over the photos, to check the likeliest first…"
+                job.stage = "Looking over the photos, to check the likeliest first…"
                 if must_pause(0, 0):
                     return True
             first = [item.id for item in search.order()] if search else []
             how: dict[str, Any] = {"first": first, "progress": False, "on_item": must_pause}
-            return run_batch(engine, out=progress.folder, **batch, **how).stopped
+            return run_batch(engine, out=job.folder, **batch, **how).stopped
 
         unfinished = True
         while True:
             with self._running:  # or a resume could come between the decision to end and the end
                 if job.stopping or not unfinished:
-                    progress.running = False
+                    job.running = False
                     return
             try:
                 unfinished = worker.submit(stretch).result()
@@ -151,7 +148,7 @@ class FolderJobs:
                 if (problem := describe(error))["code"] == 429:
                     time.sleep(_RETRY_SECONDS)
                 else:
-                    progress.error, unfinished = problem["error"], False
+                    job.error, unfinished = problem["plain"], False
 
 
 def running_routes(jobs: FolderJobs) -> APIRouter:
@@ -165,14 +162,14 @@ def running_routes(jobs: FolderJobs) -> APIRouter:
     @router.get("/progress")
     def read_progress(folder: str) -> Progress:
         """How far a job that this server runs has come."""
-        return jobs.at(folder).progress
+        return jobs.at(folder)
 
     @router.post("/stop")
     def stop(request: InBatch) -> Progress:
         """Stop a job after its current photo."""
         job = jobs.at(request.folder)
         job.stopping = True
-        return job.progress
+        return job
 
     @router.post("/resume")
     async def resume(request: InBatch) -> Progress:
@@ -188,7 +185,7 @@ def file_routes(jobs: FolderJobs) -> APIRouter:
 
     @router.get("/files/{key}/{name:path}")
     def read_file(key: str, name: str) -> Response:
-        known = {job.progress.files: folder for folder, job in list(jobs.jobs.items())}
+        known = {job.files: job.folder for job in list(jobs.jobs.values())}
         if not (folder := known.get(f"files/{key}/")):
             raise Refusal(404, "This address has expired. Open the job in the page, and follow its link.")
         batch = batch_at(jobs.bench, folder)

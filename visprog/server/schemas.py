@@ -2,13 +2,15 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from ..limits import MAX_IMAGES, MAX_LIST_ITEMS, MAX_QUESTION_CHARS, MAX_STEPS
+from ..report import without_flags
 from ..trace import Trace
 from ..trace.schema import Picture, Plain, Status, Xyxy
 
 Name = Annotated[str, Field(max_length=255)]
+ForPages = Annotated[str, AfterValidator(without_flags)]
 
 
 def _example(**fields: Any) -> ConfigDict:
@@ -35,10 +37,11 @@ class ImageReference(Request):
         return self
 
 
-class Job(Request):
-    stream: bool = Field(
-        default=False, description="Reply with JSON Lines: an event for the program and each step."
-    )
+class Streamed(Request):
+    stream: bool = Field(default=False, description="Reply with JSON Lines: an event for each advance.")
+
+
+class Job(Streamed):
     trace: bool = Field(default=False, description="Put the whole trace, with its pictures, in the reply.")
     view: bool = Field(default=False, description="Put the run in the reply as HTML, as the page shows it.")
 
@@ -73,13 +76,12 @@ class RunProgram(Marked):
     images: list[ImageReference] = Field(description=f"From 1 to {MAX_IMAGES}.")
 
 
-class Restore(Job):
-    stored: dict[str, Any] = Field(description="The trace of a run that the server no longer keeps.")
-    images: list[ImageReference] = Field(description="That run's images.")
-
-
 class Stored(Request):
-    stored: dict[str, Any] = Field(description="A trace.")
+    stored: dict[str, Any] = Field(description="The trace of a run, which the server need no longer keep.")
+
+
+class Restore(Job, Stored):
+    images: list[ImageReference] = Field(description="That run's images.")
 
 
 class BoxChanges(Request):
@@ -111,17 +113,11 @@ class Illustrate(Job):
 
 
 class Alike(Request):
-    step: str = Field(
-        description="A step that gives objects. Its drawn boxes, or else all, are the examples."
-    )
+    step: str = Field(description="One that gives objects. Its drawn boxes, or else all, are the examples.")
 
 
-class AlikeElsewhere(Alike):
-    stream: bool = Field(default=False, description="Reply with JSON Lines, with `progress` events.")
-
-
-class AlikeItems(BaseModel):
-    ids: list[str] = Field(description="The most alike first.")
+class AlikeElsewhere(Alike, Streamed):
+    """A search of the other items of the run's batch."""
 
 
 class Check(Request):
@@ -143,8 +139,8 @@ class InBatch(Request):
     folder: str = Field(description="The batch folder.")
 
 
-class Learn(InBatch):
-    stream: bool = Field(default=False, description="Reply with JSON Lines, with `progress` events.")
+class Learn(InBatch, Streamed):
+    """A round of learning."""
 
 
 class Run(BaseModel):
@@ -206,4 +202,5 @@ class ServerStatus(BaseModel):
 class Problem(BaseModel):
     code: int = Field(description="The HTTP status.")
     error: str = Field(description="The cause and the fix.")
+    plain: str = Field(description="The same without flags, for a page.")
     line: int | None = Field(default=None, description="For an invalid program.")

@@ -49,6 +49,12 @@ class KeptRun:
     reused: list[str] = field(default_factory=list)
     item: OpenedItem | None = None
 
+    @property
+    def opened(self) -> OpenedItem:
+        if self.item is None:
+            raise InputError("This run is not an item of a batch. Open one with POST /api/batches/open.")
+        return self.item
+
 
 class Store(Generic[T]):
     """Items under ids that cannot be guessed. The least recently used go first; the newest always stays."""

@@ -2,21 +2,22 @@
 
 import asyncio
 import logging
+import queue
 import threading
-from collections import deque
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
-from functools import partial
 from typing import Any, TypeVar
 
 from ..batch import Stale
 from ..errors import BackendError, InputError, VisprogError
 from ..language import ProgramError
 from ..registry.registry import describe_failure
+from ..report import without_flags
 from .access import Refusal
 
 log = logging.getLogger("visprog")
 T = TypeVar("T")
+_CODES = {Stale: 409, InputError: 400, BackendError: 503}
 
 
 class Worker:
@@ -24,8 +25,9 @@ class Worker:
 
     def __init__(self, most_waiting: int) -> None:
         self.most_waiting = most_waiting
-        self._jobs: deque[tuple[Future[Any], Callable[[], Any]]] = deque()  # the first is being done
-        self._changed = threading.Condition()
+        self._jobs: dict[Future[Any], Callable[[], Any]] = {}  # those that have not ended
+        self._turns: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
+        self._admitting = threading.Lock()
         threading.Thread(target=self._work, name="visprog-worker", daemon=True).start()
 
     @property
@@ -36,17 +38,16 @@ class Worker:
     def submit(self, job: Callable[[], T]) -> "Future[T]":
         """Cancelling the future of a job that has not begun frees its place."""
         future: Future[T] = Future()
-        with self._changed:
-            for entry in [entry for entry in list(self._jobs)[1:] if entry[0].cancelled()]:
-                self._jobs.remove(entry)
-            if len(self._jobs) > self.most_waiting:
+        with self._admitting:
+            if self.load > self.most_waiting:
                 raise Refusal(
                     429,
                     f"The server is busy: its queue of {self.most_waiting} is full. "
                     "Try again in a few seconds. To let more wait, start it with a higher --max-queue.",
                 )
-            self._jobs.append((future, job))
-            self._changed.notify()
+            self._jobs[future] = job
+        future.add_done_callback(self._jobs.pop)  # first, so that a client who has its answer finds room
+        self._turns.put(future)
         return future
 
     async def do(self, job: Callable[[], T]) -> T:
@@ -54,35 +55,27 @@ class Worker:
 
     def _work(self) -> None:
         while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._jobs)
-            self._do_first()
+            self._do(self._turns.get())
 
-    def _do_first(self) -> None:
-        future, job = self._jobs[0]
-        settle = None
+    def _do(self, future: "Future[Any]") -> None:
         try:
             if future.set_running_or_notify_cancel():
-                settle = partial(future.set_result, job())
+                future.set_result(self._jobs[future]())
         except BaseException as error:
             # Passed on as it is, a cancellation would end the request with no reply.
             if isinstance(error, CancelledError) or not isinstance(error, Exception):
                 error = VisprogError(f"A plug-in raised {type(error).__name__}. Catch it there.")
-            settle = partial(future.set_exception, error)
-        with self._changed:  # first, so that a client who has its answer finds the place free
-            self._jobs.popleft()
-        if settle:
-            settle()
+            future.set_exception(error)
 
 
 def describe(error: BaseException) -> dict[str, Any]:
     """The body of an error reply."""
-    if isinstance(error, Refusal):
-        return {"code": error.code, "error": str(error)}
-    if isinstance(error, ProgramError):
-        return {"code": 400, "error": str(error), "line": error.line}
-    if isinstance(error, InputError):
-        return {"code": 409 if isinstance(error, Stale) else 400, "error": str(error)}
     if not isinstance(error, VisprogError):
         log.error("A request failed: %s", describe_failure(error))
-    return {"code": 503 if isinstance(error, BackendError) else 500, "error": describe_failure(error)}
+    code = next((code for kind, code in _CODES.items() if isinstance(error, kind)), 500)
+    message = str(error) if isinstance(error, InputError) else describe_failure(error)
+    return {
+        "code": error.code if isinstance(error, Refusal) else code,
+        "error": message,
+        "plain": without_flags(message),
+    } | ({"line": error.line} if isinstance(error, ProgramError) else {})

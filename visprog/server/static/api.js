@@ -1,8 +1,9 @@
 // The JSON API, as the pages use it.
 
-import { byId, el, fill } from "./dom.js";
+import { byId, el, fill, percent, plural } from "./dom.js";
 
 const TOKEN = "visprog-token";
+const failure = ({ plain, code }) => Object.assign(new Error(plain), { code });
 
 async function askForToken(message) {
   const dialog = byId("token-dialog");
@@ -26,8 +27,7 @@ async function call(path, body, signal) {
     if (token === sessionStorage.getItem(TOKEN)) await askForToken(token ? "That token is wrong. Try again." : "The value of VISPROG_TOKEN");
     return call(path, body, signal);
   }
-  const problem = await response.json().catch(() => ({ error: `The server replied ${response.status}.` }));
-  throw Object.assign(new Error(problem.error), { code: response.status });
+  throw failure(await response.json().catch(() => ({ plain: `The server replied ${response.status}.`, code: response.status })));
 }
 
 export const json = async (path, body) => (await call(path, body)).json();
@@ -43,11 +43,15 @@ export async function follow(path, body, onEvent, signal) {
     rest = lines.pop();
     for (const event of lines.map((line) => JSON.parse(line))) {
       if (event.event === "result") return event.result;
-      if (event.event === "error") throw Object.assign(new Error(event.error), { code: event.code });
+      if (event.event === "error") throw failure(event);
       onEvent(event);
     }
   }
 }
+
+/** What to tell a person who waits, if the event says anything of that. */
+export const waitingWords = ({ ahead, stage, done, total }) =>
+  ahead ? `Waiting for ${plural(ahead, "other request")}…` : total && `${stage}: ${percent(done / total)}`;
 
 /** A plain link could not carry the token. */
 export async function download(path, name) {

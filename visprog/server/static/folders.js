@@ -1,16 +1,21 @@
 // The Folders view: starting a job, watching it, its total and files, its audit and its learning. review.js has its items.
 
-import { follow, json } from "./api.js";
+import { follow, json, waitingWords } from "./api.js";
 import { button, byId, el, fill, number, plural } from "./dom.js";
 import { draft, keepDraft } from "./keep.js";
-import { currentView, markPlace, plainly, pointerReleased, present, query, reporting, route, say } from "./page.js";
+import { currentView, markPlace, pointerReleased, present, query, redraw, reporting, route, say } from "./page.js";
 import { Review } from "./review.js";
 
 const POLL_MS = 1000;
 const SAMPLE = 40;
 const MOST_CHANGES = 500;
-const nameOf = (folder) => folder.split(/[\\/]/).filter((part) => part !== "visprog-runs").slice(-2).toReversed().join(" in ");
-const firstList = (folder) => (/[\\/]search-[^\\/]*$/.test(folder) ? "yes" : "");
+const firstList = (folder) => (/[\\/]search\.[^\\/]*$/.test(folder) ? "yes" : "");
+
+/** A job that the page started has its question in its folder's name, as in visprog-runs/how-many-cups-1a2b. */
+function nameOf(folder) {
+  const [name, parent, photos] = folder.split(/[\\/]/).toReversed();
+  return parent === "visprog-runs" ? `${name.replace(/-\w{4}$/, "").replaceAll("-", " ").replace(".", ": ")} (${photos})` : `${name} (${parent})`;
+}
 
 class FoldersView {
   constructor() {
@@ -24,9 +29,10 @@ class FoldersView {
       const request = { photos: byId("photos").value.trim(), question: question.value.trim(), search: submitter.value === "search" };
       const { folder } = await json("batches/start", request).finally(() => present({ starting: false }));
       byId("new-job").open = false;
-      await this.go({ folder, list: request.search ? "yes" : "" }, { afresh: true });
+      await this.go({ folder, list: firstList(folder) }, { afresh: true });
     });
     byId("batch-form").onsubmit = () => this.go({ folder: byId("batch-path").value.trim() });
+    byId("filter").onclick = () => this.job.relist(this.job.list ? "" : "yes");
     byId("jobs").onchange = ({ target }) => this.go({ folder: target.value, list: firstList(target.value) });
     addEventListener("beforeunload", (event) => this.job?.review.hasUnsaved() && event.preventDefault());
     addEventListener("keydown", (event) => currentView() === "review" && this.job?.review.key(event));
@@ -64,7 +70,9 @@ class FoldersView {
       await job.read();
       this.job?.review.open?.card.controller?.abort();
       this.job = job;
-      job.begin();
+      fill(byId("item"));
+      present({ "review-welcome": false, job: true });
+      job.draw();
     }
     await this.job.review.show(item, step);
   }
@@ -78,10 +86,15 @@ class Job {
     this.view = view;
     this.progress = null; // of the server's own work on it
     this.summary = null; // null until it has an item
-    this.audit = { truths: {}, columns: [], notes: [], estimate: null, basis: "", blind_spot: "" };
+    this.audit = { truths: {}, columns: [], notes: [], estimate: null };
     this.timer = 0;
     this.reads = 0;
     this.review = new Review(this);
+    // These keep their state when the rest is drawn again.
+    this.problem = el("p.notice.error", { role: "alert", hidden: true });
+    this.column = el("select", { "aria-label": "What to total" });
+    this.learning = el("span.small.muted", { id: "learning", role: "status", hidden: true });
+    this.learned = el("details.learned");
   }
 
   get closed() {
@@ -135,103 +148,111 @@ class Job {
     })();
   }
 
-  /** Take over the page's controls. */
-  begin() {
-    const actions = {
-      stop: () => this.post("stop").then(() => this.refresh()),
-      resume: () => this.post("resume").then(() => this.refresh()),
-      rescan: () => actions.resume(),
-      draw: () => this.post("sample", { size: this.drawn + this.undrawn, column: byId("column").value || null }).then(() => this.relist("sample")),
-      "list-sample": () => this.relist("sample"),
-      filter: () => this.relist(this.list ? "" : "yes"),
-      learn: () => this.teach("Learning…", () => follow("batches/learn", { folder: this.folder }, hearLearning)),
-      unlearn: () => this.teach("Undoing…", () => this.post("unlearn")),
-    };
-    for (const [id, action] of Object.entries(actions)) byId(id).onclick = reporting(byId("action-error"), action);
-    for (const id of ["item", "column"]) fill(byId(id));
-    present({ "review-welcome": false, job: true, "truth-form": false, "action-error": false });
-    this.draw();
-  }
-
   /** Learning, and undoing it, change the answers, so that the job is read again afterwards. */
   async teach(doing, work) {
-    if (!byId("learning").hidden || !(await this.review.mayLeave())) return;
-    present({ learning: doing });
-    await work().finally(() => present({ learning: false }));
+    if (!this.learning.hidden || !(await this.review.mayLeave())) return;
+    const tell = (words) => words && say(this.learning, words);
+    tell(doing);
+    await work((event) => tell(waitingWords(event))).finally(() => say(this.learning, null));
     this.review.forgetUnsaved(); // as the person has agreed
-    byId("learned").open = true;
-    if (!this.closed) await this.relist(this.list, this.review.open?.item.id);
+    if (this.closed) return;
+    await this.relist(this.list, this.review.open?.item.id);
+    this.view.job.learned.open = true;
   }
 
   get drawn() {
     return Object.keys(this.audit.truths).length;
   }
 
-  get undrawn() {
-    return Math.min(SAMPLE, this.summary?.total - this.drawn);
+  control(text, action, quiet = false) {
+    return button(text, reporting(this.problem, action), { "data-key": text, class: quiet && "quiet" });
+  }
+
+  /** A control that stops the job or sets it going. */
+  steer(text, route, quiet = false) {
+    return this.control(text, () => this.post(route).then(() => this.refresh()), quiet);
   }
 
   draw() {
     if (this.closed) return;
-    const { summary, progress: { running, stage, files, error, ...counts } } = this;
+    const { summary, progress: { running, done, error } } = this;
     clearTimeout(this.timer);
     // A large job takes longer to list, so it is asked less often.
-    if (running) this.timer = setTimeout(() => this.closed || this.refresh(), POLL_MS + counts.done);
-    const [done, total] = running ? [counts.done, counts.total] : [summary?.total ?? 0, summary?.expected ?? 0];
-    Object.assign(byId("bar"), { max: total || 1, value: done });
-    for (const link of byId("links").querySelectorAll("a")) link.href = files + link.dataset.file;
-    say(byId("job-failure"), error);
-    present({
-      "job-title": summary?.question ?? nameOf(this.folder),
-      progress: running || !summary?.finished,
-      done: total ? `${running ? "" : "Stopped at "}${number(done)} of ${plural(total, "item")}` : running && stage,
-      stop: running,
-      resume: !running,
-      headline: summary?.answer[0],
-      more: summary?.answer.slice(1).join(" "),
-      links: Boolean(summary),
-      export: Boolean(summary?.export),
-      held: summary?.held && `${summary.held} held back until you accept them`,
-      rescan: summary?.editable && summary.finished && !running,
-      audit: summary?.auditable && !running,
-      learn: summary?.learnable && summary.reviewed > 0 && !running,
-      learned: Boolean(summary?.learned),
-    });
-    this.drawAudit();
-    if (summary?.learned) this.drawLearned(summary.learned);
+    if (running) this.timer = setTimeout(() => this.closed || this.refresh(), POLL_MS + done);
+    const [headline, ...more] = summary?.answer ?? [];
+    const learn = () => this.teach("Learning…", (hear) => follow("batches/learn", { folder: this.folder }, hear));
+    redraw(
+      byId("job"),
+      el("h2", { dir: "auto" }, summary?.question ?? nameOf(this.folder)),
+      (running || !summary?.finished) && this.progressBar(),
+      error && el("p.notice.error", { role: "alert" }, error),
+      headline && el("p.headline", headline),
+      more.length && el("p.small.muted.more", more.join(" ")),
+      summary && this.links(),
+      summary?.auditable && !running && this.auditPart(),
+      el("p.row", summary?.learnable && summary.reviewed && !running && this.control("Learn from my corrections", learn), this.learning),
+      summary?.learned && this.learnedPart(summary.learned),
+      this.problem,
+    );
     this.review.draw();
   }
 
-  drawAudit() {
-    const { drawn, undrawn, audit: { truths, columns, estimate, basis, blind_spot: blindSpot, notes } } = this;
-    const given = Object.values(truths).filter(Boolean).length;
-    if (!byId("column").length) fill(byId("column"), columns.map((name) => new Option(name))); // once, so that a choice stays
-    present({
-      estimate: estimate && [el("strong", estimate), " ", el("span.small.muted", `${basis} ${blindSpot}`)],
-      "audit-notes": plainly(notes.join(" ")),
-      "audit-page": Boolean(estimate),
-      column: columns.length > 0,
-      draw: given === drawn && undrawn > 0 && (drawn ? `Draw ${undrawn} more` : "Audit a random sample"),
-      "list-sample": drawn > 0 && this.list !== "sample",
-      given: drawn ? `Audit: ${given} of ${drawn} truths given.` : `Give the true answer of ${undrawn} photos to learn how far off the total is.`,
-    });
+  progressBar() {
+    const { summary, progress, progress: { running } } = this;
+    const [done, total] = running ? [progress.done, progress.total] : [summary?.total ?? 0, summary?.expected ?? 0];
+    const count = `${running ? "" : "Stopped at "}${number(done)} of ${plural(total, "item")}`;
+    return el(
+      "div.line",
+      el("progress.grow", { "aria-label": "Progress", max: total || 1, value: done }),
+      el("span.small.muted", { id: "done" }, total ? count : running && progress.stage),
+      running ? this.steer("Stop", "stop") : this.steer("Resume", "resume"),
+    );
   }
 
-  drawLearned({ summary, changes, rerun, label_next: next }) {
+  links() {
+    const { summary, progress: { files, running } } = this;
+    const link = (text, file) => el("a", { href: files + file, "data-key": file, ...(file.endsWith(".html") ? { target: "_blank" } : { download: true }) }, text);
+    return el(
+      "p.row.small",
+      link("Table (CSV)", "results.csv"),
+      link("Gallery", "index.html"),
+      summary.export && link("Export (ZIP)", "export.zip"),
+      this.audit.estimate && link("Audit report", "audit.html"),
+      summary.held && el("span.badge.unsure", `${summary.held} held back until you accept them`),
+      summary.editable && summary.finished && !running && this.steer("Look for new photos", "resume", true),
+    );
+  }
+
+  auditPart() {
+    const { drawn, column, audit: { truths, columns, estimate, notes } } = this;
+    const [given, undrawn] = [Object.values(truths).filter(Boolean).length, Math.min(SAMPLE, this.summary.total - drawn)];
+    if (!column.length) fill(column, columns.map((name) => new Option(name)));
+    const draw = () => this.post("sample", { size: drawn + undrawn, column: column.value || null }).then(() => this.relist("sample"));
+    const status = drawn ? `Audit: ${given} of ${drawn} truths given.` : `Give the true answer of ${undrawn} photos to learn how far off the total is.`;
+    const controls = [
+      columns.length && column,
+      given === drawn && undrawn > 0 && this.control(drawn ? `Draw ${undrawn} more` : "Audit a random sample", draw),
+      drawn && this.list !== "sample" && this.control("List the sample", () => this.relist("sample")),
+    ];
+    return [
+      estimate && el("p", { id: "estimate" }, el("strong", estimate)),
+      notes.length && el("p.small.muted.more", notes.join(" ")),
+      el("div.row", { id: "audit" }, controls, el("span.small.muted", status)),
+    ];
+  }
+
+  learnedPart({ summary, changes, rerun, label_next: next }) {
     const link = (id) => button(id, () => this.goTo(id), { class: "quiet clip", title: id });
     const change = ({ id, before, after }) => el("li.line.small", link(id), el("span.muted.clip", `${before ?? "none"} → ${after ?? "none"}`));
-    present({
-      "learned-title": `Learned from your corrections: ${plural(changes.length, "answer")} changed, of ${rerun} run again`,
-      "learned-summary": plainly(summary),
-      changes: [...changes.slice(0, MOST_CHANGES).map(change), changes.length > MOST_CHANGES && el("li.small.muted", "and more")],
-      "label-next": next.length > 0 && ["Worth reviewing next: ", next.map(link)],
-    });
+    return fill(
+      this.learned,
+      el("summary", `Learned from your corrections: ${plural(changes.length, "answer")} changed, of ${rerun} run again`),
+      el("p.small", summary),
+      el("ul.changes", { "aria-label": "Changed answers" }, changes.slice(0, MOST_CHANGES).map(change), changes.length > MOST_CHANGES && el("li.small.muted", "and more")),
+      next.length && el("p.small", "Worth reviewing next: ", next.map(link)),
+      this.control("Undo learning", () => this.teach("Undoing…", () => this.post("unlearn"))),
+    );
   }
-}
-
-function hearLearning({ event, ahead, stage, done, total }) {
-  if (event === "queued" && ahead) present({ learning: "Waiting for other requests…" });
-  if (event === "progress") present({ learning: `${stage}: ${Math.round((100 * done) / total)}%` });
 }
 
 new FoldersView();

@@ -82,5 +82,6 @@ export function showSuggestions(card) {
     }
     const none = el("span.small.muted", { role: "status" }, "Nothing else looks like these.");
     control.after(left.length ? button(`Add ${plural(left.length, "suggestion")}`, single(add(left)), { class: "primary" }) : none);
+    if (card.owner.elsewhere) control.parentNode.append(button("More in other photos", single(() => card.owner.elsewhere(step))));
   }
 }

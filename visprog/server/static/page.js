@@ -2,15 +2,11 @@
 
 import { byId, fill } from "./dom.js";
 
-const ABOUT_A_FLAG = /(?<=\.) (?:(?!\. ).)* --[a-z].*?(?:\.(?= )|$)/g; // a sentence that names one, unless it is the first
 const LONGEST_PRESS_MS = 5000; // a menu can swallow the release
-
-/** A page has no use for advice about the command line. */
-export const plainly = (message) => message && message.replace(ABOUT_A_FLAG, "");
 
 /** Show a message in a notice, or hide the notice when there is none. */
 export function say(notice, message) {
-  fill(notice, plainly(message)).hidden = !message;
+  fill(notice, message).hidden = !message;
 }
 
 /** Set elements by id: `true` shows one as it is, text or a list becomes its content, and anything empty hides it. */

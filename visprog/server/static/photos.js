@@ -80,7 +80,7 @@ export class Photos {
         el(
           "div.line.small",
           list.length > 1 && el("span.badge", list.length === 2 ? ["left", "right"][n] : String(n + 1)),
-          el("span.grow.muted.clip", { title: name }, name),
+          el("span.grow.muted.clamp", { title: name }, name),
           button(list.length > 2 ? "×" : "Remove", remove, { class: "quiet", "aria-label": `Remove ${name}` }),
         ),
         photo.picture?.notes.map((note) => el("p.small.muted", note)),

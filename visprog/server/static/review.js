@@ -2,7 +2,7 @@
 
 import { follow, json } from "./api.js";
 import { button, byId, el, fill, isShortcut, number, percent, plural } from "./dom.js";
-import { plainly, present, reporting, say, single } from "./page.js";
+import { present, reporting, say, single } from "./page.js";
 import { RunCard } from "./run.js";
 
 const PAGE = 100;
@@ -21,6 +21,14 @@ export class Review {
     const fresh = items.map((item) => Object.assign(known.get(item.id) ?? {}, item));
     this.items = reorder ? fresh : [...new Set([...this.items, ...fresh])];
     return fresh;
+  }
+
+  /** Mark these items as alike, and list them straight after `first`. */
+  putAfter(first, items) {
+    const alike = this.take(items.map((item) => ({ ...item, alike: true })));
+    const rest = this.items.filter((item) => !alike.includes(item));
+    this.items = rest.toSpliced(rest.indexOf(first) + 1, 0, ...alike);
+    this.draw();
   }
 
   /** Reviewed items move to the end of the server's order, so no offset tells which are not yet listed. */
@@ -55,33 +63,15 @@ export class Review {
       this.open?.card.controller?.abort();
       this.touched = true;
       this.open = new OpenItem(this, item);
-      const hadFocus = byId("item").contains(document.activeElement);
-      fill(byId("item"), this.open.card.element);
-      if (hadFocus) this.open.card.element.focus({ preventScroll: true });
-      this.askTruth(item.id);
-      if (id && step) byId("opened").scrollIntoView({ block: "start" });
+      const { card, truth } = this.open, hadFocus = byId("item").contains(document.activeElement);
+      fill(byId("item"), card.element);
+      if (hadFocus) (auditing ? truth : card.element)?.focus({ preventScroll: true });
+      if (id && step) byId("item").scrollIntoView({ block: "start" });
       this.draw();
       this.revealRow();
       this.open.load();
     }
     job.mark(step);
-  }
-
-  /** For an item of the audit's sample. It is never filled in from the answer: a truth must be the person's own. */
-  askTruth(id) {
-    const { job } = this;
-    let seen = job.audit.truths[id]; // a truth that someone else has given since is not overwritten unseen
-    present({ "truth-form": seen !== undefined, "truth-question": job.summary.question });
-    say(byId("truth-error"), null);
-    byId("truth").value = seen ?? "";
-    byId("truth-form").onsubmit = reporting(byId("truth-error"), async () => {
-      await job.post("truth", { id, truth: byId("truth").value, seen }).finally(async () => {
-        job.audit = await job.get("audit");
-        seen = job.audit.truths[id];
-        job.draw();
-      });
-      if (job.list === "sample" && this.open.item.id === id) await this.move(1);
-    });
   }
 
   /** Only the list scrolls: scrollIntoView would move the page too. */
@@ -111,6 +101,7 @@ export class Review {
     if (this.job.list === "sample") return truth ? ["ok", `truth ${truth}`] : ["unsure", "no truth"];
     if (item.corrected || item.accepted) return item.held ? ["unsure", "held"] : item.corrected ? ["person", "corrected"] : ["ok", "accepted"];
     if (item.held || item.gone) return ["unsure", item.held ? "held" : "gone"];
+    if (item.alike) return ["again", "alike"];
     if (item.confidence === null) return [item.status, item.status];
     return [item.status === "ok" && item.confidence < 0.6 ? "unsure" : item.status, percent(item.confidence)];
   }
@@ -120,7 +111,7 @@ export class Review {
     if (closed) return;
     const entry = (item) => {
       const [tone, label] = this.badge(item);
-      const about = item.second_look[0] ?? plainly(item.error) ?? (summary.edit ? "" : item.answer);
+      const about = item.second_look[0] ?? item.error ?? (summary.edit ? "" : item.answer);
       const parts = [
         item.thumbnail && el("img", { src: progress.files + item.thumbnail, alt: "", loading: "lazy" }),
         el("span.grow", el("span.name.clamp", item.id), el("span.muted.clamp", about)),
@@ -157,10 +148,29 @@ class OpenItem {
       key: JSON.stringify(this.where),
       title: item.id,
       extra: () => this.controls(),
+      elsewhere: (step) => this.listAlike(step),
       revive: (post) => this.card.run && post("batches/open", { ...this.where, stored: this.card.run.trace, version: this.version }),
     });
     this.about = this.card.header.appendChild(el("div.stack.tight"));
-    this.alike = this.card.header.appendChild(el("div.row.alike"));
+    this.truth = item.id in this.job.audit.truths ? this.askTruth() : null;
+  }
+
+  /** The field for an item of the audit's sample. It is never filled in from the answer: a truth must be the person's own. */
+  askTruth() {
+    const { job, review, card, item: { id } } = this;
+    let seen = job.audit.truths[id]; // a truth that someone else has given since is not overwritten unseen
+    const field = el("input", { value: seen, autocomplete: "off" });
+    const onsubmit = reporting(card.problem, async () => {
+      await job.post("truth", { id, truth: field.value, seen }).finally(async () => {
+        job.audit = await job.get("audit");
+        seen = job.audit.truths[id];
+        job.draw();
+      });
+      if (job.list === "sample" && review.open === this) await review.move(1);
+    });
+    const label = el("label.grow.field", `${job.summary.question} Its true answer, for the audit:`, field);
+    card.pinned.append(el("form.line.truth", { onsubmit }, label, el("button", "Give truth")));
+    return field;
   }
 
   isUnsaved() {
@@ -221,14 +231,13 @@ class OpenItem {
     if ((await this.write(route)) && this.review.open === this && !item.held) this.review.move(1);
   }
 
-  /** List the items that show more of what "More like these" was asked about. */
+  /** The items that show more of what "More like these" was asked about come next. */
   listAlike(step) {
-    const { card, job } = this;
+    const { card, item, review } = this;
     return card.perform(async () => {
-      const hear = ({ total, done }) => total && (card.status.textContent = `Compared ${number(done)} of ${plural(total, "photo")}…`);
-      const { ids } = await follow(`runs/${card.run.id}/alike-items`, { step }, hear, card.controller.signal);
-      const links = ids.map((id) => button(id, () => job.goTo(id), { class: "quiet" }));
-      fill(this.alike, el("span.small.muted", ids.length ? "Most alike first:" : "No other photo shows one like these."), links);
+      const items = await follow(`runs/${card.run.id}/alike-items`, { step }, (event) => card.hear(event), card.controller.signal);
+      review.putAfter(item, items);
+      say(card.done, items.length ? `Found in ${plural(items.length, "other photo")}. Next item goes through them, the most alike first.` : "No other photo shows one like these.");
     }, "Comparing the other photos…");
   }
 
@@ -245,10 +254,8 @@ class OpenItem {
         card.run.status !== "error" && !item.accepted && (item.held || !item.corrected) && control("Accept", () => this.accept(), "a"),
       ];
     };
-    const suggested = Object.keys(card.suggested).at(-1);
     return [
       card.run && job.summary.editable && changes(),
-      suggested && control("More in other photos", () => this.listAlike(suggested)),
       review.items.indexOf(item) + 1 < job.summary.listed && control("Next item", () => review.move(1), "n"),
     ];
   }

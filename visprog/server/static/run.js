@@ -1,20 +1,23 @@
 // One run as a card. The server writes its answer, pictures and steps, as it does for the report; this file
 // turns clicks on them into corrections, and sends those one after another.
 
-import { download, follow, json } from "./api.js";
-import { button, el, fill, plural } from "./dom.js";
+import { download, follow, json, waitingWords } from "./api.js";
+import { button, el, fill } from "./dom.js";
 import { listen, replace, showSuggestions } from "./marks.js";
 import { keepingFocus, pointerReleased, say, single } from "./page.js";
 import { programEditor } from "./program.js";
 import { mount } from "./viewer.js";
 
+const PLANNING = "Writing the program…", RUNNING = "Running the steps…";
+
 export class RunCard {
   /**
    * `key` names the card's draft. `extra(card)` gives more controls, beside the answer. `before()` precedes each
    * action, and `keep()` stores each new run. `revive(post)` makes again what the server has forgotten.
+   * `elsewhere(step)` looks for a step's boxes in other photos.
    */
-  constructor({ key, title, extra, revive, before = async () => {}, keep = async () => {} }) {
-    this.owner = { extra, revive, before, keep };
+  constructor({ key, title, extra, revive, elsewhere = null, before = async () => {}, keep = async () => {} }) {
+    this.owner = { extra, revive, elsewhere, before, keep };
     this.run = null;
     this.shown = null; // the state of the run that is drawn, which can be behind `run`
     this.queue = Promise.resolve(true);
@@ -33,8 +36,8 @@ export class RunCard {
     this.header = el("header.stack.tight", el("h2", { dir: "auto" }, title));
     this.parts = { answer: el("div.grow", { "aria-live": "polite" }), evidence: el("div.stack"), steps: el("div"), actions: el("div.stack"), definitions: el("div") };
     const { answer, evidence, steps, actions, definitions } = this.parts;
-    const pinned = el("div.stack.pinned", this.progress, this.problem, el("div.row", answer, this.controls));
-    this.element = el("article.card.stack.run", { tabindex: -1 }, this.header, pinned, evidence, steps, this.editor.element, actions, this.done, definitions);
+    this.pinned = el("div.stack.pinned", this.progress, this.problem, this.done, el("div.row", answer, this.controls));
+    this.element = el("article.card.stack.run", { tabindex: -1 }, this.header, this.pinned, evidence, steps, this.editor.element, actions, definitions);
     listen(this);
   }
 
@@ -132,11 +135,10 @@ export class RunCard {
     });
   }
 
-  hear({ event, ahead, view }, path) {
-    if (event === "queued" && ahead) this.status.textContent = `Waiting for ${plural(ahead, "other request")}…`;
-    if (event === "started") this.status.textContent = path === "ask" ? "Writing the program…" : "Running the steps…";
-    if (event === "program") this.status.textContent = "Running the steps…";
-    if (view && !this.run) this.show(view);
+  hear(event, path = "") {
+    const stage = { started: path && (path === "ask" ? PLANNING : RUNNING), program: RUNNING }[event.event];
+    this.status.textContent = stage || waitingWords(event) || this.status.textContent;
+    if (event.view && !this.run) this.show(event.view);
   }
 
   show(view) {
