@@ -101,6 +101,7 @@ def test_the_words_that_a_request_has_hidden_are_masked_in_the_report(program, s
         ("Black out the cup, which is Okonkwo's", 'black_out(find("cup"))', "okonkwo"),
         ("Black out the cup marked kx-4471", 'black_out(find("cup"))', "4471"),
         ("Black out all text, such as josé", "black_out(find_text())", "josé"),
+        ("Black out the cup that Rose holds", 'black_out(find("cup"))', "rose holds"),
     ],
 )
 def test_so_is_a_secret_that_only_the_request_spells(asked, program, secret):
@@ -108,3 +109,8 @@ def test_so_is_a_secret_that_only_the_request_spells(asked, program, secret):
     html = re.sub(r'base64,[^"]+', "", result.report())
     assert "Black out" in html and secret not in html.lower()
     assert secret in result.report(originals=True).lower()
+
+
+@pytest.mark.parametrize("asked", ["Please hide every cup for me.", "Can you anonymise the cups? Thanks"])
+def test_a_request_in_everyday_words_stays_whole(asked):
+    assert asked in scripted_engine({asked: 'blur(find("cup"))'}).ask(asked, picture()).report()

@@ -2,17 +2,22 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from ..explanations import WHY
+from ..planner.prompts import prompts_folder
 from ..trace import ImagesValue, ImageValue, PlainValue, Trace
 from ..trace.linked import BLANK
+from ..values import singular
 
 # The fields of a trace that hold wording. The others hold names, which must go on matching each other.
 _WORDING = {
     *("question", "answer", "error", "notes", "caveats", "absent", "reason", "problem", "misfits"),
     *("program", "text", "reply", "content", "source", "value", "distribution", "description", "label"),
 }
+_WORD = re.compile(r"[^\W_]+")
+_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+")  # a capital in mid-sentence
 
 
 def is_edit(trace: Trace) -> bool:
@@ -59,11 +64,11 @@ def concealed(trace: Trace) -> Trace:
 
 
 def masked(trace: Trace) -> Trace:
-    """A hiding edit's trace without the words that it looked for in the picture. It can no longer be run."""
-    letters = sorted((re.findall(r"[^\W_]", each) for each in _sought(trace)), key=len, reverse=True)
+    """A hiding edit's trace without the words that may spell what it hid. It can no longer be run."""
+    secrets = [*_sought(trace), *_only_in_requests(trace)] if trace.hides else []
+    letters = sorted((re.findall(r"[^\W_]", each) for each in secrets), key=len, reverse=True)
     # As when they are looked for, case, spaces and marks do not count.
-    spellings = "|".join(r"[\W_]*".join(each) for each in letters if each)
-    if not (trace.hides and spellings):
+    if not (spellings := "|".join(r"[\W_]*".join(each) for each in letters if each)):
         return trace
     words = re.compile(rf"(?<![a-z0-9])(?:{spellings})(?![a-z0-9])", re.IGNORECASE)
 
@@ -87,3 +92,20 @@ def _sought(trace: Trace) -> Iterator[str]:
             if isinstance(value, PlainValue):
                 items = value.value if isinstance(value.value, list) else [value.value]
                 yield from (each for each in items if isinstance(each, str))
+
+
+def _only_in_requests(trace: Trace) -> Iterator[str]:
+    """The names, numbers and rare words that a request has and its program does not."""
+    written = {*map(singular, _WORD.findall(trace.program.lower()))}
+    for request in (trace.question or "", *(each.question or "" for each in trace.earlier)):
+        for word in (each for each in _WORD.findall(request) if singular(each.lower()) not in written):
+            if word in _NAME.findall(request) or word.lower() not in _everyday_words():
+                yield word
+
+
+@cache
+def _everyday_words() -> set[str]:
+    """Those of the planner's examples, less names and numbers."""
+    texts = (path.read_text(encoding="utf-8") for path in prompts_folder().glob("corpus/*/*.txt"))
+    lowered = (re.sub(r"(?m)^\w+: \w+", lambda start: start[0].lower(), text) for text in texts)
+    return {word for text in lowered for word in re.findall(r"\b[a-z]+\b", text)} | {"i"}
