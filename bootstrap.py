@@ -68,6 +68,8 @@ def install(extras: set[str]) -> None:
         # An extra brought it. It overwrites the files of the headless build, and needs a desktop's libraries.
         pip("uninstall", "--yes", "opencv-python")
         pip("install", "--force-reinstall", "--no-deps", "opencv-python-headless")
+    # pip compiles the packages that it installs, but not an editable one.
+    succeeds("-m", "compileall", "-q", str(ROOT / "visprog"), str(ROOT / "modules"))
     STAMP.write_text(json.dumps({"digest": digest, "extras": wanted}))
 
 

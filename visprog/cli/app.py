@@ -81,6 +81,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     given = list(sys.argv[1:] if arguments is None else arguments)
     if arguments is None:  # the process is ours
         gc.freeze()  # what was imported stays to the end, so it need not be searched for garbage
+        gc.set_threshold(20_000)  # nor need all that is loaded next, every 700 objects
         if (code := supervise(given)) is not None:
             return code
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -24,7 +24,9 @@ def digest_path(path: str | Path, suffixes: tuple[str, ...] = ("",)) -> str | No
                 stat = file.stat()
                 large = stat.st_size > _LARGEST_READ or not file.is_file()  # a pipe can be read only once
                 digest.update(repr((name, stat.st_size, large and stat.st_mtime_ns)).encode())
-                digest.update(b"" if large else file.read_bytes())
+                if not large:
+                    with file.open("rb") as stream:
+                        hashlib.file_digest(stream, lambda: digest)
     except (OSError, ValueError):
         return None
     return digest.hexdigest()[:16]

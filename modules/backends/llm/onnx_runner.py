@@ -91,5 +91,4 @@ def _session(path: Path) -> onnxruntime.InferenceSession:
     options = session_options()
     # The graph is written already fused, and looking for more only slows loading.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.add_session_config_entry("session.prepack.enable_parallel", "1")  # most of the time to load
     return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])

@@ -10,7 +10,7 @@ import tomllib
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
-from visprog import BackendError
+from visprog import BackendError, VisprogError, write_atomic
 
 log = logging.getLogger("visprog")
 
@@ -30,7 +30,7 @@ os.environ.setdefault("HF_HUB_VERBOSITY", "error")
 def fetch(model: str) -> Path:
     """The folder that holds `model`, once whatever it lacks has been downloaded."""
     folder = local_folder(model)
-    if folder and (_own_folder(model) or _listing(model, folder)):
+    if folder and (_own_folder(model) or _listing(folder).exists()):
         return folder
     try:
         with _downloading(model):
@@ -57,7 +57,8 @@ def local_folder(model: str) -> Path | None:
     if not (folder := _snapshot(model)):
         return None
     here = [file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file()]
-    needed = needed_files(_listing(model, folder) or here)
+    listing = _listing(folder)
+    needed = listing.read_text("utf-8").split("\n") if listing.exists() else needed_files(here)
     return folder if set(needed) <= set(here) and _has_weights(needed) else None
 
 
@@ -120,37 +121,32 @@ def _own_folder(model: str) -> Path | None:
 
 def _snapshot(model: str) -> Path | None:
     """The folder of the commit to use, however little of it is here."""
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import constants
 
-    try:
-        return Path(
-            snapshot_download(model, revision=PINNED.get(model), allow_patterns=[], local_files_only=True)
-        )
-    except (OSError, ValueError):
-        return None
+    home = Path(constants.HF_HUB_CACHE, f"models--{model.replace('/', '--')}")
+    with contextlib.suppress(OSError, ValueError):
+        folder = home / "snapshots" / (PINNED.get(model) or (home / "refs/main").read_text())
+        return folder if folder.is_dir() else None
+    return None
 
 
-def _listing(model: str, folder: Path) -> dict[str, int]:
-    """The size of each of the commit's files; empty until the hub has been asked for them."""
-    from huggingface_hub import errors, get_cached_repo_tree
-
-    try:
-        return {file.path: file.size or 0 for file in get_cached_repo_tree(model, revision=folder.name)}
-    except errors.CachedRepoTreeNotFoundError:
-        return {}
+def _listing(snapshot: Path) -> Path:
+    """Our own list of a commit's files. The hub's client has one too, but is slow to import."""
+    return snapshot.parents[1] / f".visprog-{snapshot.name}"
 
 
 def _missing(model: str) -> tuple[Path, dict[str, int]]:
     """The folder of the commit to use, and the size of each file that it needs and lacks."""
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import get_cached_repo_tree, snapshot_download
 
     # With no pattern to match, this only stores the list of files.
     folder = Path(snapshot_download(model, revision=revision(model), allow_patterns=[]))
-    if not (sizes := _listing(model, folder)):
-        raise ConnectionError
+    sizes = {file.path: file.size or 0 for file in get_cached_repo_tree(model, revision=folder.name)}
     names = needed_files(sizes)
     if not _has_weights(names):
         raise BackendError(f"{model} has no weights that transformers can load. Choose another model.")
+    with contextlib.suppress(VisprogError):  # a read-only folder is asked about on each run
+        write_atomic(_listing(folder), "\n".join(names))
     return folder, {name: sizes[name] for name in names if not (folder / name).is_file()}
 
 

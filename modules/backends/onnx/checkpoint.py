@@ -56,11 +56,11 @@ class Weights:
         return name in self._places
 
     def __getitem__(self, name: str) -> np.ndarray:
-        import ml_dtypes  # noqa: F401  (it teaches numpy bfloat16, which many checkpoints are stored in)
-
         path = self._places[name]
         # Opened for each tensor, so that the pages read do not pile up in memory.
         with self._reading(path.name), safe_open(path, "numpy") as file:
+            if file.get_slice(name).get_dtype() == "BF16":
+                import ml_dtypes  # noqa: F401  (it teaches numpy bfloat16, which takes half a second)
             return file.get_tensor(name).astype(np.float32, copy=False)
 
     @cached_property

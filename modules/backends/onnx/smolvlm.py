@@ -28,9 +28,9 @@ def language_shape(checkpoint: Checkpoint) -> LlamaShape | None:
 class SmolVlmEyes:
     def __init__(self, checkpoint: Checkpoint, most: int) -> None:
         """`most` limits the side that images are stretched to."""
-        self._patch = checkpoint[f"{_TOWER}.embeddings.patch_embedding.weight"].shape[-1]
+        self._patch = checkpoint.settings["vision_config"].get("patch_size", 32)
         self._group = checkpoint.settings.get("scale_factor", 2)
-        table = checkpoint[f"{_TOWER}.embeddings.position_embedding.weight"]
+        (table,) = open_graph(checkpoint, position_table)()
         trained = math.isqrt(len(table))
         self._side = max(min(most // self._patch, trained) // self._group, 1)  # in tokens
         side = self._side * self._group
@@ -47,6 +47,11 @@ class SmolVlmEyes:
         """A square of patches makes one token. Attention ignores order, so each square goes in as a run."""
         squares = grid.reshape(self._side, self._group, self._side, self._group, -1).swapaxes(1, 2)
         return squares.reshape(-1, squares.shape[-1])
+
+
+def position_table(g: Graph, weights: Checkpoint) -> None:
+    """Stored as a graph, since the checkpoint's bfloat16 needs a library that is slow to import."""
+    g.output(g.op("Identity", weights[f"{_TOWER}.embeddings.position_embedding.weight"]))
 
 
 def image_encoder(g: Graph, weights: Checkpoint) -> None:

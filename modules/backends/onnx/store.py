@@ -28,6 +28,7 @@ def session_options() -> ort.SessionOptions:
     options.enable_mem_pattern = False  # shapes change from call to call
     options.intra_op_num_threads = thread_count()
     options.add_session_config_entry("session.force_spinning_stop", "1")  # the next model needs the cores
+    options.add_session_config_entry("session.prepack.enable_parallel", "1")  # most of the time to load
     return options
 
 
