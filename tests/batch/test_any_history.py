@@ -18,7 +18,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from scripted import picture_file, scripted_engine
 from visprog import Correction
-from visprog.batch import Folder, Review, run_batch
+from visprog.batch import Folder, Review, outdated, run_batch
 from visprog.batch.store.database import Database
 
 NAMES = st.sampled_from(["a.png", "b.png", "deep/a.png", "private/a.png"])
@@ -68,7 +68,8 @@ class Job(RuleBasedStateMachine):
         self.photos, self.out, self.public = (self.top / name for name in ("photos", "out", "public"))
         self.serial = itertools.count(160)
         self.allowed = set()  # the photos that may be published
-        self.banned = set()  # the excluded ones, and those that a person deleted from the export
+        self.banned = set()  # the excluded ones, and those that a person deleted from the export or changed
+        self.renamed = set()
         self.theirs = {}  # files that the job did not write
         self.edits = set()  # every edit that the job has held, since the last prune
         self.reviews = {}  # by name and photo, what a person last did, once it was committed
@@ -95,6 +96,19 @@ class Job(RuleBasedStateMachine):
     @rule(name=NAMES)
     def delete(self, name):
         (self.photos / name).unlink(missing_ok=True)
+
+    @rule(name=NAMES, to=NAMES)
+    def rename(self, name, to):
+        if (self.photos / name).exists() and "private" not in name + to:
+            self.renamed.add(photo_in(self.photos / name))
+            (self.photos / to).parent.mkdir(exist_ok=True)
+            (self.photos / name).replace(self.photos / to)
+
+    @rule()
+    def move_the_photos(self):
+        if Folder(self.out).finished and not any(vars(outdated(Folder(self.out))).values()):
+            self.photos = self.photos.rename(self.top / f"photos {next(self.serial)}")
+            run_batch(self.engine, [self.photos], self.out, progress=False)
 
     @rule(kill=KILLS, prune=st.sampled_from([False, False, True]))
     def resume(self, kill, prune):
@@ -125,7 +139,9 @@ class Job(RuleBasedStateMachine):
         result, version = review.open(name, self.engine)
         self.reviews.pop((name, photo), None)
         self.allowed |= {photo} if action in ("accept", "correct") else set()
-        self.banned -= {photo} if action == "accept" else set()
+        self.banned -= (
+            {photo} if action == "accept" or (action == "correct" and photo in self.renamed) else set()
+        )
         with killed_after(kill):
             if action == "correct":
                 review.save(
@@ -141,14 +157,16 @@ class Job(RuleBasedStateMachine):
     @rule(position=st.integers(0, 3), retouch=st.booleans())
     def change_the_export(self, position, retouch):
         for path in sorted(self.published())[position : position + 1]:
-            if retouch:
-                path.write_bytes(path.read_bytes() + b"retouched")
-                self.theirs[path] = path.read_bytes()
-            elif Folder(self.out).finished:
+            if Folder(self.out).finished:
                 Review(self.out).flush()  # so that the job is not in the middle of replacing it
-                if path.exists():
-                    self.banned.add(photo_in(path))
+            if path.exists() and (retouch or Folder(self.out).finished):
+                photo = photo_in(path)
+                if retouch:
+                    path.write_bytes(path.read_bytes() + b"retouched")
+                    self.theirs[path] = path.read_bytes()
+                else:
                     path.unlink()
+                self.banned |= {photo} - {*map(photo_in, self.published())}
 
     @rule()
     def move_the_job_beside_a_namesake_of_its_export(self):

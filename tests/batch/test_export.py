@@ -337,9 +337,20 @@ def test_an_export_among_the_inputs_moves_with_them(job):
 
 def test_an_edit_whose_name_the_export_cannot_take_is_left_out_alone(job):
     job.program(ERASE, "photos", "--export", "public")
-    (
-        job.write("public/trip", "a file of mine"),
-        job.photo("photos/trip/4.png", 4),
-        job.photo("photos/z.png", 5),
-    )
+    job.write("public/trip", "a file of mine")
+    job.photo("photos/trip/4.png", 4), job.photo("photos/z.png", 5)
     assert "Left out of the export: trip/4.png." in job.run().out and "z.png" in exported()
+
+
+@pytest.mark.parametrize("change", ["renamed", "copied", "saved again", "new export"])
+def test_a_photo_whose_export_was_retouched_is_not_published_again_without_that(job, change):
+    job.program(BLACK_OUT, "photos", "--export", "first" if change == "new export" else "public")
+    file = Path("first" if change == "new export" else "public", "1.png")
+    PIL.Image.open(file).rotate(180).save(file)  # as when a person covers what the models missed
+    if change == "saved again":
+        job.photo("photos/1.png", 5)
+    elif change != "new export":
+        (os.rename if change == "renamed" else shutil.copy)("photos/1.png", "photos/one.png")
+    assert "held back" in job.run("--export", "public").out
+    assert {*exported()} - {file.name} == {"2.png", "3.png"} and file.exists()
+    assert change != "new export" or "1.png" not in exported()

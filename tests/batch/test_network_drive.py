@@ -1,12 +1,11 @@
-"""A job on a drive with no file locks, no hard links, no shared memory and times in whole seconds."""
+"""A job on a drive with no hard links, no shared memory and times in whole seconds."""
 
 import errno
 import fcntl
 import os
-import sqlite3
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -16,26 +15,13 @@ from visprog.batch import Folder, Review
 ERASE = 'erase(find("cup"))'
 
 
-@pytest.fixture(params=[errno.ENOLCK, errno.ENOSYS])
-def share(job, monkeypatch, tmp_path, request):
-    """The folder `share` behaves so."""
-    top, flock, connect = tmp_path / "share", fcntl.flock, sqlite3.connect
+def refuse(number, *_, **__):
+    raise OSError(number, os.strerror(number))
 
-    def on_share(descriptor):
-        return any(os.path.samestat(os.fstat(descriptor), each.stat()) for each in top.glob("out/.*.lock"))
 
-    def refuse(*_):
-        raise OSError(request.param, os.strerror(request.param))
-
-    def connect_without_locks(address, *arguments, **options):
-        assert str(top) not in str(address) or "nolock=1" in address
-        return connect(address, *arguments, **options)
-
-    monkeypatch.setattr(os, "link", refuse)
-    monkeypatch.setattr(os, "lockf", lambda file, *_: on_share(file) and refuse())
-    monkeypatch.setattr(fcntl, "flock", lambda file, how: refuse() if on_share(file) else flock(file, how))
-    monkeypatch.setattr(sqlite3, "connect", connect_without_locks)
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+@pytest.fixture
+def share(job, monkeypatch):
+    monkeypatch.setattr(os, "link", partial(refuse, errno.EPERM))
     assert job.program(ERASE, "photos", "--export", "share/public", out="share/out").code == 0
     return "share/out"
 
@@ -59,12 +45,11 @@ def test_writers_still_take_turns(job, share):
         assert "Another run is writing" in job.run(out=share).err
 
 
-def test_another_machine_is_refused_until_a_person_hands_the_job_over(job, share, monkeypatch):
-    monkeypatch.setattr("socket.gethostname", lambda: "laptop")
+def test_a_drive_that_refuses_locks_is_named_and_not_written(job, share, monkeypatch):
+    before = job.contents("share")
+    monkeypatch.setattr(fcntl, "flock", partial(refuse, errno.ENOLCK))
     ended = job.run(out=share)
-    assert ended.code == 2 and "without file locks" in ended.err and "out/.visprog.lock" in ended.err
-    os.remove("share/out/.visprog.lock")
-    assert job.run(out=share).code == 0
+    assert ended.code == 2 and "mounted with nolock" in ended.err and job.contents("share") == before
 
 
 def test_a_photo_that_changes_within_one_tick_of_the_drives_clock_runs_again(job, monkeypatch):

@@ -76,7 +76,8 @@ def work_watched(folder: Folder, items: Sequence[Item], task: Task) -> Generator
         for item in (item for item in items if item.id in failed):
             log.warning("%s %s, so it is passed over.", item.id, failed[item.id])
             yield crash_record(item, task, failed[item.id])
-        with watchdog(task.engine if supervisor else None, running.values(), supervisor) as progress:
+        unwatched = contextlib.nullcontext(lambda: None)  # with no supervisor, nobody would start it again
+        with watchdog(task.engine, running.values(), supervisor) if supervisor else unwatched as progress:
             for some, single in [*(([item], True) for item in alone), (rest, False)]:
                 with contextlib.closing(work(taken(some, single), task)) as records:
                     for record in records:
@@ -103,22 +104,17 @@ def record_cause(file: Path, cause: str) -> None:
 
 
 @contextlib.contextmanager
-def watchdog(
-    engine: Engine | None, running: Iterable[Item], report: int | None = None
-) -> Iterator[Callable[[], None]]:
+def watchdog(engine: Engine, running: Iterable[Item], report: int = 2) -> Iterator[Callable[[], None]]:
     """End the process when no item or model call finishes for too long. Call what it gives after each item.
 
     The timer is faulthandler's, which runs even while native code holds Python's lock. It writes to `report`.
     A whole video takes as long as it takes, so while one is `running`, only such native code is timed.
     """
-    if engine is None:
-        yield lambda: None
-        return
     models, step, done = engine.models, engine.settings.step_timeout, threading.Event()
     limit = max(_GRACE * step, step + _LEAST_GRACE_SECONDS) if step else _HUNG_SECONDS
 
     def progress() -> None:
-        faulthandler.dump_traceback_later(limit, exit=True, file=report or 2)
+        faulthandler.dump_traceback_later(limit, exit=True, file=report)
 
     def watch() -> None:
         spent = models.call_seconds

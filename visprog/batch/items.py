@@ -48,7 +48,7 @@ class Task:
 
     chunk = 1  # how many items `prepare` sees at once
     pictures = True  # whether traces and the gallery hold them
-    engine: Engine | None = None  # whose time limit tells a hung item from a slow one
+    engine: Engine
 
     def prepare(self, chunk: Sequence[tuple[Item, Inputs]]) -> AbstractContextManager[object]:
         """For work that is quicker on several items together. They are solved inside the block."""

@@ -87,16 +87,7 @@ def run_items(
         pending.pop(stored.id, None)
 
     for stored in folder.items(gone=True):
-        item = pending.get(stored.id)
-        if item and stored.unavailable:  # what was not installed may be by now
-            folder.remove(stored.id)
-        elif item and (stored.images != item.paths or item.question not in (None, stored.question)):
-            raise InputError(
-                f"Cannot resume {folder.path}: the id {item.id} had another image or question before. "
-                "Give the same input, or choose another --out."
-            )
-        else:
-            count(stored)
+        count(stored)
     resumed, todo, learned = counts["all"], list(pending.values()), max(folder.rounds, default=0)
     write_rows(folder)
     if todo:
@@ -105,7 +96,7 @@ def run_items(
             progress, total=len(items), initial=len(items) - len(todo), unit="item", smoothing=0.02
         )
         with bar, contextlib.closing(records):
-            for record in _screened(_while_reachable(records, todo), trusted=counts["ok"] > 0):
+            for record in _screened(records, todo, trusted=counts["ok"] > 0):
                 folder.add(stored := record.item.changed(round=learned), record.files)
                 _append(folder, stored)
                 count(stored)
@@ -130,19 +121,6 @@ def _append(folder: Folder, item: StoredItem) -> None:
         raise write_error(folder.path / RESULTS, error) from error
 
 
-def _while_reachable(records: Iterator[Record], items: Sequence[Item]) -> Iterator[Record]:
-    """Stops at a failed item whose folder has gone since the run began."""
-    places = set(filter(_holds_files, {os.path.dirname(path) for item in items for path in item.paths}))
-    for record in records:
-        for place in map(os.path.dirname, record.item.images if record.item.status == "error" else ()):
-            if place in places and not _holds_files(place):
-                raise VisprogError(
-                    f"The run stopped, since {place} is gone or can no longer be read. "
-                    "If its drive dropped out, connect it again. The same command resumes."
-                )
-        yield record
-
-
 def _holds_files(folder: str) -> bool:
     """Where a drive was mounted, an empty folder is left."""
     try:
@@ -152,10 +130,17 @@ def _holds_files(folder: str) -> bool:
         return False
 
 
-def _screened(records: Iterator[Record], trusted: bool) -> Iterator[Record]:
-    """Holds back suspect failures, until another item shows that the model and the drive work."""
+def _screened(records: Iterator[Record], items: Sequence[Item], trusted: bool) -> Iterator[Record]:
+    """Stops at failures that are the drive's or the model's. Until that is known, suspect ones wait."""
+    places = set(filter(_holds_files, {os.path.dirname(path) for item in items for path in item.paths}))
     held: list[Record] = []
     for record in records:
+        for place in map(os.path.dirname, record.item.images if record.item.status == "error" else ()):
+            if place in places and not _holds_files(place):
+                raise VisprogError(
+                    f"The run stopped, since {place} is gone or can no longer be read. "
+                    "If its drive dropped out, connect it again. The same command resumes."
+                )
         if record.suspect:
             held.append(record)
             if len(held) == _FAILURES:

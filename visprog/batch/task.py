@@ -42,6 +42,9 @@ class StoredPlan(Model):
     notes: list[str] = []  # noqa: RUF012
 
 
+PlanOf = Callable[[Item], StoredPlan]
+
+
 class Plans:
     """Gives each item the program, or else the plan for its own question or for the common one."""
 
@@ -133,11 +136,7 @@ class Lookahead:
 
 
 class ProgramTask(Task):
-    engine: Engine
-
-    def __init__(
-        self, engine: Engine, plans: Callable[[Item], StoredPlan], chunk: int, pictures: bool
-    ) -> None:
+    def __init__(self, engine: Engine, plans: PlanOf, chunk: int, pictures: bool) -> None:
         self.engine, self.plans, self.chunk, self.pictures = engine, plans, chunk, pictures
         self._compiled = lru_cache(64)(lambda text, n: (engine.check(text, n), Lookahead(engine.models)))
         self._waiting: dict[Item, Inputs] = {}  # the chunk's items that no call was made ahead for

@@ -34,9 +34,7 @@ class Changes:
     changed: list[str] = field(default_factory=list)
     gone: list[str] = field(default_factory=list)
     again: list[str] = field(default_factory=list)  # their files are the same, but their results will not do
-    stamps: dict[str, list[str | None]] = field(
-        default_factory=dict
-    )  # of files that were touched or are back
+    stamps: dict[str, list[str | None]] = field(default_factory=dict)  # of files touched, or back
 
 
 def outdated(folder: Folder) -> Changes:
@@ -111,10 +109,14 @@ def compare(folder: Folder, items: Sequence[Item], inputs: Sequence[str], retry:
     has_left, rounds = _has_left(spec, inputs), {0, *folder.rounds}
     for stored in folder.items(gone=True):
         item = by_id.pop(stored.id, None)
+        asked = item.question if item and not spec.program else None
         if not item and (stored.gone or any(map(has_left, stored.images or [""]))):
             changes.gone += [] if stored.gone else [stored.id]
-        elif item and stored.images != item.paths:
-            continue  # the runner refuses that
+        elif item and (stored.images != item.paths or asked not in (None, stored.question)):
+            raise InputError(
+                f"Cannot resume {folder.path}: the id {item.id} had another image or question before. "
+                "Give the same input, or choose another --out."
+            )
         elif (stamps := _stamps_if_unchanged(folder, stored)) is None:
             changes.changed.append(stored.id)
         elif item and not stored.is_reviewed and _must_run_again(folder, stored, rounds, retry):
@@ -187,7 +189,7 @@ def _stamps_if_unchanged(folder: Folder, item: StoredItem, moved: bool = False) 
 
 def _must_run_again(folder: Folder, item: StoredItem, rounds: set[int], retry: bool) -> bool:
     """Its learning was undone, or a power cut left a file empty. With `retry`: it failed or lost an edit."""
-    if item.round not in rounds:
+    if item.round not in rounds or item.unavailable:  # what was not installed may be by now
         return True
     if retry and (item.status == "error" or not all(folder.file(e.file).exists() for e in item.edits)):
         return True

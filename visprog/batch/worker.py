@@ -1,48 +1,37 @@
 """Turns items into records, decoding the next images while the models work on these."""
 
-import errno
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 
+from .. import errors
 from ..engine import Result
-from ..errors import (
-    BackendError,
-    Declined,
-    InferenceError,
-    InputError,
-    StepTimeout,
-    Unavailable,
-    VisprogError,
-)
+from ..errors import BackendError, InferenceError, InputError, VisprogError
 from ..registry.registry import describe_failure
 from ..report.privacy import is_edit
 from ..trace import Trace
 from .inputs.reading import Reader, orientations
 from .items import Inputs, Item, Task
 from .output.records import Record, make_record, reused
-from .stamps import stamp
+from .stamps import restamp
 from .store.item import frame_name
 
 _CHUNK_PIXELS = 50_000_000  # large photos make for smaller chunks, which bounds memory
-_DRIVE_FAULTS = {errno.EIO, errno.ENODEV, errno.ENXIO, errno.ESTALE, errno.ENOTCONN, errno.EHOSTDOWN}
 
 
-@dataclass
 class _Decoded:
-    item: Item
-    stamps: list[str | None]
-    drive_fault: bool = False  # the drive, and not the file, kept it from being read
-    inputs: Inputs = field(default_factory=dict)
-    error: VisprogError | None = None  # why it has no inputs
-    like: Item | None = None  # an earlier frame that it barely differs from
+    def __init__(self, item: Item) -> None:
+        self.item = item
+        self.stamps = [restamp(path, None) for path in item.images]  # first, so that a later change shows
+        self.inputs: Inputs = {}
+        self.error: VisprogError | None = None  # why it has no inputs
+        self.like: Item | None = None  # an earlier frame that it barely differs from
 
 
 def work(items: Iterable[Item], task: Task) -> Generator[Record, None, None]:
     """A record for each item, in order. A fault of the machine or of an endpoint is raised."""
     answered: dict[Item, Result] = {}  # the last frame that ran, if later frames may share its result
-    items, models = iter(items), task.engine.models if task.engine else None
-    with Reader(models) as reader, ThreadPoolExecutor(1, "visprog-decode") as pool:
+    items = iter(items)
+    with Reader(task.engine.models) as reader, ThreadPoolExecutor(1, "visprog-decode") as pool:
         ahead = pool.submit(_decode_chunk, items, task.chunk, reader)
         while chunk := ahead.result():
             ahead = pool.submit(_decode_chunk, items, task.chunk, reader)
@@ -51,17 +40,15 @@ def work(items: Iterable[Item], task: Task) -> Generator[Record, None, None]:
 
 
 def crash_record(item: Item, task: Task, cause: str) -> Record:
-    error = InputError(
-        f"This item {cause}. Check or convert its image, and run it again with --retry-failed."
-    )
-    return _record(_stamped(item), task, error, crashed=True)
+    error = f"This item {cause}. Check or convert its image, and run it again with --retry-failed."
+    return _record(_Decoded(item), task, InputError(error), crashed=True)
 
 
 def _decode_chunk(items: Iterator[Item], size: int, reader: Reader) -> list[_Decoded]:
     chunk: list[_Decoded] = []
     pixels = 0
     while len(chunk) < size and pixels < _CHUNK_PIXELS and (item := next(items, None)):
-        chunk.append(decoded := _stamped(item))  # first, so that a later change is noticed
+        chunk.append(decoded := _Decoded(item))
         try:
             decoded.inputs = reader.open(item) if item.images else {}
             decoded.like = reader.unchanged(item, decoded.inputs)
@@ -73,24 +60,15 @@ def _decode_chunk(items: Iterator[Item], size: int, reader: Reader) -> list[_Dec
     return chunk
 
 
-def _stamped(item: Item) -> _Decoded:
-    try:
-        return _Decoded(item, [stamp(path) for path in item.images])
-    except OSError as error:
-        return _Decoded(item, [None] * len(item.images), error.errno in _DRIVE_FAULTS)
-
-
 def _run(decoded: _Decoded, task: Task, answered: dict[Item, Result]) -> Record:
-    item = decoded.item
+    item, like = decoded.item, decoded.like
     if decoded.error:
         return _record(decoded, task, decoded.error)
     try:
-        if decoded.like in answered:
-            return _record(
-                decoded, task, reused(answered[decoded.like], decoded.like), reused=decoded.like.id
-            )
+        if like in answered:
+            return _record(decoded, task, reused(answered[like], like), reused=like.id)
         result = task.solve(item, decoded.inputs)
-        if item.time is not None and not decoded.like:
+        if item.time is not None and not like:
             answered.clear()
             if isinstance(result, Result) and result.status != "error" and not result.drafts:
                 answered[item] = result
@@ -103,33 +81,26 @@ def _run(decoded: _Decoded, task: Task, answered: dict[Item, Result]) -> Record:
         return _record(decoded, task, InferenceError(f"Unexpected {describe_failure(error)}."))
 
 
-def _record(
-    decoded: _Decoded, task: Task, outcome: Result | Trace | VisprogError, **fields: object
-) -> Record:
+def _record(decoded: _Decoded, task: Task, outcome: Result | Trace | VisprogError, **more: object) -> Record:
     item, inputs = decoded.item, decoded.inputs
     failure = outcome.failure if isinstance(outcome, Result) else outcome
-    if isinstance(failure, BackendError) and not isinstance(failure, InferenceError | Unavailable):
+    unavailable = isinstance(failure, errors.Unavailable)
+    if isinstance(failure, BackendError) and not (unavailable or isinstance(failure, InferenceError)):
         raise failure  # every other item would meet it too
     if isinstance(outcome, VisprogError):
-        question, cause = (
+        asked, cause = (
             text.encode(errors="replace").decode() for text in (item.question or "", str(outcome))
         )
-        outcome = Trace(question=question or None, status="error", error=cause)
-    trace, unavailable = (
-        outcome if isinstance(outcome, Trace) else outcome.trace,
-        isinstance(failure, Unavailable),
-    )
+        outcome = Trace(question=asked or None, status="error", error=cause)
+    trace = outcome if isinstance(outcome, Trace) else outcome.trace
+    fields = task.fields(item, trace) | more  # first, since a panel may show what they work out
     turns = orientations(item) if inputs else []
     fields |= {"stamps": decoded.stamps, "unavailable": unavailable, "orientations": turns}
-    fields = task.fields(item, trace) | fields  # first, since a panel may show what they work out
     record = make_record(item, outcome, fields, task.panels(item, trace, inputs), task.pictures)
     if item.time is not None and inputs and task.pictures and not (record.item.reused or is_edit(trace)):
         record.files[frame_name(item.id)] = inputs["image"].encode(".jpg")  # for coco.json to name
-    record.stuck = isinstance(failure, StepTimeout) and failure.in_model
-    if decoded.error:
-        record.suspect = decoded.drive_fault
-    elif unavailable:  # with no question of its own, it has the program of all the others
-        record.suspect = not item.question
-    else:
-        record.suspect = isinstance(failure, InferenceError) and not isinstance(failure, Declined)
+    record.stuck = isinstance(failure, errors.StepTimeout) and failure.in_model
+    model_failed = isinstance(failure, InferenceError) and not isinstance(failure, errors.Declined)
+    # With no question of its own, an item has the program of all the others, and so needs what they need.
+    record.suspect = not decoded.error and (model_failed or (unavailable and not item.question))
     return record

@@ -122,7 +122,8 @@ def _prepare_resume(folder: Folder, items: Sequence[Item], spec: Spec) -> None:
             f"{folder.path} already holds a larger sample, of {len(rows):,} items. "
             "Give the same --limit or a larger one, or choose another --out."
         )
-    usable = {row["id"] for row in rows if not row.get("unusable")}  # the others' images may be there by now
+    # The others' images, or the extras that they need, may be there by now.
+    usable = {row["id"] for row in rows if not (row.get("unusable") or row.get("unavailable"))}
     same_code = not usable or folder.database.fact("code") == code
     if not same_code and len(rows) < len(ids):
         raise InputError(

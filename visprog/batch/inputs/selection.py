@@ -38,13 +38,6 @@ _COPY = re.compile(
     r".*(\.(thm|bak|old|orig|tmp|part|partial|crdownload|download)|_original|~)", re.IGNORECASE
 )
 
-LITTER = "what a system or device left in the folders"
-EXCLUDED = "what is excluded"
-A_COPY = "thumbnails, backups and unfinished downloads"
-UNLISTED = "folders that cannot be read"
-NOT_AN_IMAGE = "what is not an image"
-RAW_TWIN = "the raw file of a photo that is also there as a JPEG or HEIC"
-LIVE_PHOTO = "the short clip of a Live Photo"
 RAW_UNREAD = "raw files, which need the 'raw' extra"
 
 
@@ -62,7 +55,7 @@ class Selection:
         """For a file or folder. Only names below the root count, so a bin can be searched by naming it."""
         names = self._below(path).split(os.sep)
         if litter := next(filter(_LITTER.fullmatch, names), None):
-            self.pass_over(LITTER, litter)
+            self.pass_over("what a system or device left in the folders", litter)
         return bool(litter) or _RUNS in names or self.excludes(path)
 
     def excludes(self, path: str) -> bool:
@@ -85,7 +78,7 @@ class Selection:
         }
         if matched:
             self._unused -= matched
-            self.pass_over(EXCLUDED, path)
+            self.pass_over("what is excluded", path)
         return bool(matched)
 
     def is_readable(self, path: str) -> bool:
@@ -93,11 +86,13 @@ class Selection:
         special = not os.path.isfile(path) and os.path.exists(path)  # reading a pipe could wait for ever
         if not special and suffix_of(path) in MEDIA_SUFFIXES:
             return True
-        is_image = not special and _begins_like_an_image(path)
-        if not is_image or _COPY.fullmatch(path):
-            self.pass_over(A_COPY if is_image else NOT_AN_IMAGE, path)
-            return False
-        return True
+        if special or not _begins_like_an_image(path):
+            self.pass_over("what is not an image", path)
+        elif _COPY.fullmatch(path):
+            self.pass_over("thumbnails, backups and unfinished downloads", path)
+        else:
+            return True
+        return False
 
     def _below(self, path: str) -> str:
         return (path + os.sep).removeprefix(os.path.join(self.root, ""))[:-1]

@@ -17,7 +17,7 @@ from ...values.loading.video import Clip
 from ..items import Item
 from ..store.folder import is_output_folder
 from .manifests import MANIFEST_SUFFIXES, Entry, is_piped, manifest_name, read_manifest
-from .selection import LIVE_PHOTO, RAW_TWIN, RAW_UNREAD, UNLISTED, Selection, exclusions, real_path, suffix_of
+from .selection import RAW_UNREAD, Selection, exclusions, real_path, suffix_of
 
 log = logging.getLogger("visprog")
 
@@ -111,7 +111,7 @@ class Sources:
                 names = sorted(name for name in os.listdir(path) if not name.startswith("."))
             except OSError as error:
                 log.warning("Passed over the folder %s: %s.", path, describe_os_error(error))
-                self.selection.pass_over(UNLISTED, path)
+                self.selection.pass_over("folders that cannot be read", path)
                 return
             for name in names:
                 self._visit(os.path.join(path, name), above | {real})
@@ -124,12 +124,16 @@ class Sources:
         photos = {_stem(path) for path in self._files if suffix_of(path) in _CAMERA_SUFFIXES}
         for path, named in self._files.items():
             suffix, twin, item = suffix_of(path), _stem(path) in photos, self._by_id[self._name(path)]
-            if suffix in RAW_SUFFIXES and (twin or not (named or can_develop())):
-                self.selection.pass_over(RAW_TWIN if twin else RAW_UNREAD, path)
-                del self._by_id[item.id]
+            if suffix in RAW_SUFFIXES and twin:
+                reason = "the raw file of a photo that is also there as a JPEG or HEIC"
+            elif suffix in RAW_SUFFIXES and not (named or can_develop()):
+                reason = RAW_UNREAD
             elif twin and item.is_video and 0 < len(_times(item, 1)) <= _LIVE_PHOTO_SECONDS:
-                self.selection.pass_over(LIVE_PHOTO, path)
-                del self._by_id[item.id]
+                reason = "the short clip of a Live Photo"
+            else:
+                continue
+            self.selection.pass_over(reason, path)
+            del self._by_id[item.id]
 
     def _name(self, path: str) -> str:
         """A name in a legacy encoding is spelled with escapes, which keep it apart from its neighbours."""

@@ -11,7 +11,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import islice
+from itertools import chain, count, islice
 from pathlib import Path, PurePath
 
 import PIL.Image
@@ -21,8 +21,7 @@ from ...storage.files import write_error
 from ...values import kept_exif
 from ..items import Row
 from ..stamps import digest_of
-from ..store.drive import write_file
-from ..store.folder import Folder
+from ..store.folder import Folder, delete_file, write_file
 from ..store.item import Exported, Output, StoredItem
 
 HELD, FAILED, DELETED, ALTERED = "held", "failed", "deleted", "altered"  # why an item is left out
@@ -47,6 +46,7 @@ def choose_export(folder: Folder, target: Path, asked: bool = True) -> None:
             places = (export_folder(folder), folder.database.fact("export", {}).get("folder"))
             if earlier := next((Path(p) for p in places if p and _is_the_export(folder, Path(p))), None):
                 _note_deletions(folder, earlier)
+                _note_retouches(folder, earlier, _published(folder))
             # Whoever emptied the export and then deleted its folder was not picking photos.
             start_over = asked and not earlier and not any(_published(folder))
             for entry in _entries(folder):
@@ -105,6 +105,11 @@ def export(folder: Folder) -> Row | None:
     if not target or (not target.is_dir() and any(_published(folder))):
         return {"folder": place.get("folder", folder.spec.export), "lost": True, "images": 0, "left_out": []}
     _note_deletions(folder, target)
+    done = {(entry.item, entry.photo) for entry in _entries(folder)}
+    new = {
+        key for each in folder.items() if (each.id, each.photo) not in done for key in (each.id, each.photo)
+    }
+    _note_retouches(folder, target, (each for each in _published(folder) if {each.item, each.photo} & new))
     left_out = _Update(folder, target).run()
     return {"folder": str(target), "images": sum(1 for _ in _published(folder)), "left_out": left_out}
 
@@ -119,6 +124,13 @@ def _note_deletions(folder: Folder, target: Path) -> None:
     with folder.transaction():
         for entry in changed:
             _record(folder, entry, deleted=not entry.deleted)
+
+
+def _note_retouches(folder: Folder, target: Path, entries: Iterable[Exported]) -> None:
+    """A file that was changed by hand is a correction, which another edit of its photo would lack."""
+    changed = (each for each in entries if not _is_own(folder, each, target))
+    if keys := {key for entry in changed for key in (entry.item, entry.photo)}:
+        folder.keep("corrected", sorted(keys.union(folder.database.fact("corrected", []))))
 
 
 class _Rules:
@@ -150,10 +162,7 @@ class _Rules:
         if was_deleted and (item.id, item.photo) not in self.published:
             return DELETED, "It was deleted from the export. Accepting it puts it back."
         if not item.is_reviewed and {item.id, photo} & self.corrected:
-            return (
-                HELD,
-                "A person once corrected this photo, or one of its name. This edit lacks that correction.",
-            )
+            return HELD, "A person corrected this photo, or one of its name. This edit lacks that correction."
         return None
 
 
@@ -191,21 +200,21 @@ class _Update:
         if wanted:
             self.reusable[entry.edit].append(entry)
         elif self._begin_change(entry):
-            try:
-                (self.target / entry.name).unlink(missing_ok=True)
-            except OSError as error:
-                raise write_error(self.target / entry.name, error) from error
+            delete_file(self.target / entry.name)
             with contextlib.suppress(OSError):  # a folder that this leaves empty goes too
                 for parent in PurePath(entry.name).parents[:-1]:
                     (self.target / parent).rmdir()
             self.folder.database.exported.delete(entry.name)
 
     def _publish(self, item: StoredItem, edit: Output) -> None:
-        entry = self._entry(item, edit)
         made_from = f"{item.digests.get(edit.file, item.place)} {self.spec.keep_metadata}"
+        # An input that changed but gives the same edit, as when it is tagged, keeps its exported file.
+        earlier = sorted(self.reusable.pop(edit.file, ()), key=lambda each: each.photo != item.photo)
+        entry = next((e for e in earlier if e.photo == item.photo or e.made_from == made_from), None)
+        entry = entry or Exported(name=self._free_name(item, edit), item=item.id, edit=edit.file, digests=[])
         if (entry.photo, entry.made_from, entry.pruned) == (item.photo, made_from, False):
             return
-        digest = digest_of(content := self._content(entry, item, edit))
+        entry.photo, digest = item.photo, digest_of(content := self._content(entry, item, edit))
         if not entry.made_from or entry.digests != [digest]:
             if not self._begin_change(entry, digest):
                 return
@@ -215,17 +224,7 @@ class _Update:
                 if isinstance(cause := error.__cause__, OSError) and cause.errno in _BAD_NAME:
                     raise OSError(f"the export's drive does not take the name {entry.name}.") from None
                 raise
-        _record(self.folder, entry, photo=item.photo, made_from=made_from, digests=[digest], pruned=False)
-
-    def _entry(self, item: StoredItem, edit: Output) -> Exported:
-        """An input that changed but gives the same edit, as when it is tagged, keeps its exported file."""
-        for entry in sorted(self.reusable.pop(edit.file, ()), key=lambda each: each.photo != item.photo):
-            if entry.photo == item.photo or digest_of(self._content(entry, item, edit)) in (
-                entry.digests or ()
-            ):
-                return entry
-        name = self._free_name(item, edit)
-        return Exported(name=name, item=item.id, edit=edit.file, photo=item.photo, digests=[])
+        _record(self.folder, entry, made_from=made_from, digests=[digest], pruned=False)
 
     def _free_name(self, item: StoredItem, edit: Output) -> str:
         """The input's own. One that is another input's, or a file's of someone else, gets a number."""
@@ -234,14 +233,9 @@ class _Update:
         stem, suffix = os.path.splitext(plain)
         stem += "" if item.time is None else f"-{item.time:08.3f}s"
         suffix = suffix if suffix.lower() in _KEPT_SUFFIXES.get(own, [own]) else own
-        name, number = stem + suffix, 1
-        while (
-            name.lower() in taken
-            or (name != plain and name.lower() in inputs)
-            or os.path.lexists(self.target / name)
-        ):
-            number += 1
-            name = f"{stem}-{number}{suffix}"
+        names = chain([stem + suffix], (f"{stem}-{number}{suffix}" for number in count(2)))
+        free = (n for n in names if n.lower() not in taken and (n == plain or n.lower() not in inputs))
+        name = next(each for each in free if not os.path.lexists(self.target / each))
         taken.add(name.lower())
         return name
 
@@ -257,9 +251,7 @@ class _Update:
 
     def _content(self, entry: Exported, item: StoredItem, edit: Output) -> bytes | Path:
         source, exif = self.folder.file(item.kept_at(edit.file)), b""
-        if not source.is_file() or (
-            edit.file in item.digests and item.digests[edit.file] != digest_of(source)
-        ):
+        if not source.is_file() or item.digests.get(edit.file) not in (None, digest_of(source)):
             raise OSError(f"{source} is missing, or was changed by hand.")
         if self.spec.keep_metadata:  # once the input is gone, only the exported file has its date and place
             original = item.images[edit.image]

@@ -16,13 +16,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-import filelock
-
 from ...errors import InputError, VisprogError
 from .item import Exported, StoredItem
 
 FOLDER_FORMAT = 3
 DATABASE = "job.sqlite"
+NEEDS_LOCKS = "A network drive without file locks must be mounted with nolock or nobrl."
 _WAIT_SECONDS = 120  # for another writer
 _PAGE = 200
 # A commit outlasts a power cut (macOS needs fullfsync for that), and what is deleted leaves no trace.
@@ -34,9 +33,8 @@ Stored = TypeVar("Stored", StoredItem, Exported)
 class Database:
     """Any thread may use one. Within a transaction, that thread's calls are part of it."""
 
-    def __init__(self, file: Path, lock: str | None = None) -> None:
-        """`lock` names a local lock file to use in place of SQLite's locks, on a drive that has none."""
-        self.file, self._lock, self._open = file, lock, threading.local()
+    def __init__(self, file: Path) -> None:
+        self.file, self._open = file, threading.local()
         self.items = Table(self, "items", StoredItem, "id")
         self.history = Table(self, "history", StoredItem, "history_key")  # earlier results
         self.replaced = Table(self, "replaced", StoredItem, "id")  # those that the folder's files still show
@@ -52,9 +50,7 @@ class Database:
             connection.execute(f"PRAGMA user_version = {FOLDER_FORMAT}")
             connection.execute("CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT)")
             for name in ("items", "history", "replaced", "exported"):
-                connection.execute(
-                    f"CREATE TABLE {name} (position INTEGER PRIMARY KEY, key TEXT, value TEXT)"
-                )
+                connection.execute(f"CREATE TABLE {name} (position INTEGER PRIMARY KEY, key, value)")
                 connection.execute(f"CREATE INDEX {name}_by_key ON {name} (key)")
         return database
 
@@ -94,22 +90,19 @@ class Database:
             yield connection
             return
         # SQLite takes no host in an address, so the server of a Windows share goes into the path.
-        address = re.sub("^file://(?!/)", "file:////", self.file.absolute().as_uri())
-        address += f"?mode=rw&nolock={bool(self._lock):d}"
+        address = re.sub("^file://(?!/)", "file:////", self.file.absolute().as_uri()) + "?mode=rw"
         try:
-            with filelock.FileLock(self._lock, _WAIT_SECONDS) if self._lock else contextlib.nullcontext():
-                connection = sqlite3.connect(address, timeout=_WAIT_SECONDS, isolation_level=None, uri=True)
-                with contextlib.closing(connection) as self._open.connection:
-                    yield connection
-        except (sqlite3.DatabaseError, filelock.Timeout) as error:
-            code = "BUSY" if isinstance(error, filelock.Timeout) else getattr(error, "sqlite_errorname", "")
-            raise self._explained(code) from error
+            connection = sqlite3.connect(address, timeout=_WAIT_SECONDS, isolation_level=None, uri=True)
+            with contextlib.closing(connection) as self._open.connection:
+                yield connection
+        except sqlite3.DatabaseError as error:
+            raise self._explained(getattr(error, "sqlite_errorname", "")) from error
         finally:
             self._open.connection = None
 
     def _explained(self, code: str) -> VisprogError:
         if "BUSY" in code or "LOCK" in code:
-            return VisprogError(f"Cannot lock {self.file}. Close the program that has it open.")
+            return VisprogError(f"Cannot lock {self.file}. Close the program that has it open. {NEEDS_LOCKS}")
         if "FULL" in code or "IOERR" in code:
             fix = "Free some space and run it again."
             return VisprogError(f"Cannot write {self.file}: the disk is full or failing. {fix}")

@@ -9,8 +9,11 @@ The other files show the record. An item is committed only once its files are wh
 """
 
 import contextlib
+import errno
+import io
 import json
 import os
+import shutil
 import sqlite3
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
@@ -20,15 +23,14 @@ from typing import Any
 
 import filelock
 
-from ...errors import InputError
-from ...storage import write_atomic
+from ...errors import InputError, describe_os_error
+from ...storage import atomic_path
 from ...storage.files import write_error
 from ...trace import Trace, load_trace
 from ..items import Row
 from ..output.flat import flat_objects, flat_row
 from ..output.summary import summarise
-from .database import DATABASE, FOLDER_FORMAT, Database
-from .drive import stand_in_for_locks, write_file
+from .database import DATABASE, FOLDER_FORMAT, NEEDS_LOCKS, Database
 from .item import StoredItem, frame_name, trace_name
 from .migration import migrated
 from .spec import Spec
@@ -168,12 +170,13 @@ class Folder:
     def lock(self, name: str, seconds: float = -1) -> contextlib.AbstractContextManager[Any]:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            lock = filelock.FileLock(self._local_lock(name) or self.file(name))
-            return self._locks.setdefault(name, lock).acquire(seconds)
+            return self._locks.setdefault(name, filelock.FileLock(self.file(name))).acquire(seconds)
         except filelock.Timeout:
             fix = "Wait for it to end, or choose another --out."
             raise InputError(f"Another run is writing to {self.path}. {fix}") from None
         except OSError as error:
+            if error.errno == errno.ENOLCK:
+                raise InputError(f"Cannot lock {self.path}. {NEEDS_LOCKS}") from error
             raise write_error(self.path, error) from error
 
     def set_spec(self, spec: Spec) -> None:
@@ -184,7 +187,7 @@ class Folder:
             self.write({DATABASE: database.file})
         self.keep("spec", fields)
         shown = {"format": FOLDER_FORMAT, "kind": spec.kind} | fields
-        write_atomic(self.file(JOB), json.dumps(shown, indent=1))
+        self.write({JOB: json.dumps(shown, indent=1).encode()}, synced=False)
 
     def keep(self, name: str, value: Any) -> None:
         with self.transaction():
@@ -266,10 +269,7 @@ class Folder:
 
     def delete(self, names: Iterable[str]) -> None:
         for name in names:
-            try:
-                self.file(name).unlink(missing_ok=True)
-            except OSError as error:
-                raise write_error(self.path / name, error) from error
+            delete_file(self.file(name))
 
     def _files_of(self, item: StoredItem) -> Files:
         return {name: path for name in item.files if (path := self.file(item.kept_at(name))).is_file()}
@@ -282,16 +282,9 @@ class Folder:
         self.write({name if name.startswith(SHARED) else item.kept_at(name): files[name] for name in files})
         return item
 
-    @cached_property
-    def _stand_in(self) -> str | None:
-        return stand_in_for_locks(self.file(_LOCK))
-
-    def _local_lock(self, name: str) -> str | None:
-        return self._stand_in and f"{self._stand_in}-{name}"
-
     def _own_database(self) -> Database | None:
         if not self._database and os.path.lexists(self.file(DATABASE)):
-            database = Database(self.file(DATABASE), self._local_lock(DATABASE))
+            database = Database(self.file(DATABASE))
             self._check_format(database.select("PRAGMA user_version")[0][0])
             self._database = database
         return self._database
@@ -304,6 +297,8 @@ class Folder:
             raise InputError(f"{self.path} has lost its {DATABASE}. Restore it, or choose another --out.")
         try:
             return migrated(job, self.file)
+        except OSError as error:
+            raise InputError(f"Cannot read {error.filename}: {describe_os_error(error)}.") from error
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise InputError(f"{self.path} is damaged ({error!r:.200}). Restore it from a copy.") from None
 
@@ -327,3 +322,25 @@ class Folder:
 def is_output_folder(path: str | Path) -> bool:
     found = {name for name in (_LOCK, JOB, RESULTS, DATABASE) if os.path.isfile(os.path.join(path, name))}
     return _LOCK in found or (JOB in found and len(found) > 1)
+
+
+def write_file(path: Path, content: bytes | Path, synced: bool = True) -> None:
+    """A file that is `synced` outlasts a power cut, under its name."""
+    with atomic_path(path) as temporary, temporary.open("wb") as file:
+        with content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as source:
+            shutil.copyfileobj(source, file)
+        if synced:
+            file.flush()
+            os.fsync(file.fileno())
+    for parent in path.parents[:4] if synced else ():  # those that may be new: history/X/gallery/items
+        # Windows cannot sync a folder, and needs no such thing.
+        with contextlib.suppress(OSError), contextlib.ExitStack() as opened:
+            opened.callback(os.close, descriptor := os.open(parent, os.O_RDONLY))
+            os.fsync(descriptor)
+
+
+def delete_file(path: Path) -> None:
+    try:
+        path.unlink(missing_ok=True)
+    except OSError as error:
+        raise write_error(path, error) from error

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import PIL.Image
 
-from ...errors import InputError, describe_os_error
+from ...errors import InputError
 from ...trace import load_trace
 from ...values import Image
 from ..items import Row
@@ -29,7 +29,9 @@ def migrated(job: Row, file: Locate) -> Database:
     database, description, kept = Database.temporary(), dict(job["description"]), dict(job["kept"])
     rounds = sorted(int(path.name) for path in file("taught").glob("*") if path.name.isdecimal())
     changed = {item.id: item for item in map(_item, _found(file, "changes", "[!.]*.json"))}
-    exported = json.loads(_read(file("exported.json")))["files"] if file("exported.json").is_file() else {}
+    exported = (
+        json.loads(listing.read_bytes())["files"] if (listing := file("exported.json")).is_file() else {}
+    )
     export_names = {made_from.partition(" ")[0]: name for name, made_from in exported.items()}
     times, pictures = set(), True
     with database.transaction():
@@ -46,7 +48,7 @@ def migrated(job: Row, file: Locate) -> Database:
         records = {n: path for n in rounds if (path := file(f"taught/{n}/round.json")).is_file()}
         database.keep("rounds", list(records))
         for number, path in records.items():
-            stored, names = json.loads(_read(path)), ("summary", "rerun", "changes", "label_next")
+            stored, names = json.loads(path.read_bytes()), ("summary", "rerun", "changes", "label_next")
             database.keep(f"round {number}", {name: stored[name] for name in names if name in stored})
         task = ("question", "program") if job["kind"] == "batch" else ()
         spec = Spec(
@@ -63,7 +65,7 @@ def migrated(job: Row, file: Locate) -> Database:
         )
         database.keep("spec", spec.model_dump(exclude_unset=True))
         database.keep("unfinished", bool(kept.get("unfinished")))
-        shown = _read(file("program.txt")) if file("program.txt").is_file() else b""
+        shown = file("program.txt").read_bytes() if file("program.txt").is_file() else b""
         database.keep("program", kept.get("program") or shown.decode(errors="replace").strip())
     return database
 
@@ -122,7 +124,7 @@ def _with_original(item: StoredItem, under: str, file: Locate, database: Databas
 
 
 def _lines(path: Path) -> Iterator[StoredItem]:
-    lines = _read(path).split(b"\n")[:-1] if path.exists() else []  # an unended line was cut off
+    lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []  # an unended line was cut off
     return (_parsed(line, f"Line {n} of {path}") for n, line in enumerate(lines, 1) if line.strip())
 
 
@@ -131,7 +133,7 @@ def _found(file: Locate, folder: str, pattern: str) -> list[Path]:
 
 
 def _item(path: Path, **fields: Any) -> StoredItem:
-    return _parsed(_read(path), str(path), **fields)
+    return _parsed(path.read_bytes(), str(path), **fields)
 
 
 def _parsed(line: bytes, where: str, **fields: Any) -> StoredItem:
@@ -143,10 +145,3 @@ def _parsed(line: bytes, where: str, **fields: Any) -> StoredItem:
     except (ValueError, TypeError, AttributeError, RecursionError):
         fix = "Delete it, and the same command runs its item again."
         raise InputError(f"{where} is damaged. {fix}") from None
-
-
-def _read(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {describe_os_error(error)}.") from error
