@@ -34,7 +34,7 @@ from visprog.index import STILL, Embedding, Index
 from visprog.index.contents import stamp_now
 from visprog.index.looks import decoder_of
 from visprog.runtime.caching.codec import pack
-from visprog.runtime.caching.shelves import LOOKS
+from visprog.runtime.models import LOOKS
 from visprog.search import Search, index_photos
 from visprog.search.indexing import vectors_of
 from visprog.search.likeness import example_vector

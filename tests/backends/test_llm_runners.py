@@ -11,7 +11,7 @@ from visprog import BackendConfig, BackendError, InputError
 from visprog_modules.backends.llm.local import LocalLLM
 from visprog_modules.backends.llm.onnx_runner import OnnxRunner
 from visprog_modules.backends.loading.hub import fetch
-from visprog_modules.backends.onnx.llama_shape import llama_shape
+from visprog_modules.backends.onnx.llama import llama_shape
 
 torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
 

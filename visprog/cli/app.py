@@ -42,14 +42,8 @@ COMMANDS = {
 }
 
 # The rest of what --json prints when there is no run to describe.
-_NO_RUN: dict[str, Any] = {
-    "answer": None,
-    "value": None,
-    "confidence": None,
-    "explanation": "",
-    "program": "",
-}
-_NO_RUN |= {"objects": [], "rows": [], "steps": [], "notes": []}
+_NO_RUN: dict[str, Any] = dict.fromkeys(("answer", "value", "confidence"))
+_NO_RUN |= {"explanation": "", "program": "", "objects": [], "rows": [], "steps": [], "notes": []}
 
 
 @functools.cache

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from ..audit import Audit
 from ..errors import InputError
 from .options import AsJson
 from .terminal import log, show, show_json
@@ -21,8 +22,6 @@ def audit(
     as_json: AsJson = False,
 ) -> None:
     """Total a batch's answers, with a 95% interval from a sample that you check."""
-    from ..audit import Audit
-
     job = Audit(folder)
     if sample is not None:
         drawn = job.draw(sample, seed=seed, column=column)

@@ -3,53 +3,47 @@
 import json
 import os
 import re
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
+from ..batch import Cluster, Folder, run_batch
+from ..batch.output.tables import SUMMARY
+from ..engine import Engine
 from ..errors import InputError
 from ..settings import Settings
 from ..storage import read_text
-from .options import with_settings
+from .options import option, with_flags, with_settings
 from .terminal import SOME_FAILED, diverting_prints, is_quiet, log, show
 
-if TYPE_CHECKING:
-    from ..batch import Cluster
-
 _RAY = "Ray"
+_RAY_FLAGS = {
+    "where": Annotated[Literal["local", "ray"] | None, option(_RAY, "local, or ray.", "NAME", "--engine")],
+    "ray_address": Annotated[str | None, option(_RAY, "A running cluster.", "ADDRESS")],
+    "workers": Annotated[int | None, option(_RAY, "How many; 2 by default.", "N", min=1, max=10_000)],
+    "gpus": Annotated[float | None, option(_RAY, "For each worker.", "N", min=0)],
+}
+Exclude = Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Leave these inputs out.")]
 
 
-class Where(StrEnum):
-    local = "local"
-    ray = "ray"
+def _cluster(where: str | None, ray_address: str | None, workers: int | None, gpus: float | None) -> Any:
+    if where == "ray":
+        return Cluster(ray_address, workers or Cluster.workers, gpus or Cluster.gpus)
+    if (ray_address, workers, gpus) != (None, None, None):
+        raise InputError("--ray-address, --workers and --gpus are for Ray. Add --engine ray.")
+    return None
 
 
-class Per(StrEnum):
-    frame = "frame"
-    video = "video"
-
-
-Exclude = Annotated[
-    list[str] | None, typer.Option("--exclude", metavar="GLOB", help="Leave these inputs out.")
-]
-EngineOption = Annotated[Where, typer.Option("--engine", help="Where items run.", rich_help_panel=_RAY)]
-RayAddress = Annotated[
-    str | None,
-    typer.Option("--ray-address", metavar="ADDRESS", help="A running cluster.", rich_help_panel=_RAY),
-]
-Workers = Annotated[
-    int | None,
-    typer.Option("--workers", min=1, max=10_000, help="How many; 2 by default.", rich_help_panel=_RAY),
-]
-Gpus = Annotated[float | None, typer.Option("--gpus", min=0, help="For each worker.", rich_help_panel=_RAY)]
+with_cluster = with_flags("cluster", _RAY_FLAGS, _cluster)
 
 
 @with_settings
+@with_cluster
 def batch(
     context: typer.Context,
     settings: Settings,
+    cluster: Cluster | None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder, or this job's own to resume.")],
     arguments: Annotated[
         list[str] | None,
@@ -65,7 +59,7 @@ def batch(
         typer.Option(metavar="N", help="Frames to take from each second of video; 1 by default."),
     ] = None,
     per: Annotated[
-        Per | None,
+        Literal["frame", "video"] | None,
         typer.Option(help="An item for each; by default video for an edit or a question about time."),
     ] = None,
     export: Annotated[
@@ -83,17 +77,9 @@ def batch(
     ] = False,
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Run failed items again.")] = False,
     batch_size: Annotated[int, typer.Option(min=1, max=256, help="Images in one call to a model.")] = 8,
-    engine: EngineOption = Where.local,
-    ray_address: RayAddress = None,
-    workers: Workers = None,
-    gpus: Gpus = None,
 ) -> None:
     """Plan once, and run over many images. The same command resumes, and so does --out alone."""
-    from ..batch import Folder, run_batch
-    from ..batch.output.tables import SUMMARY
-    from ..engine import Engine
-
-    cluster, arguments = cluster_from(engine, ray_address, workers, gpus), arguments or []
+    arguments = arguments or []
     asked = bool(arguments) and _is_question(arguments[0], expected=program is None)
     if asked and program:
         raise InputError("Give a question or a program, not both.")
@@ -113,7 +99,7 @@ def batch(
             progress=not is_quiet(),
             exclude=exclude or (),
             fps=fps,
-            per=per.value if per else None,
+            per=per,
             export=export,
             keep_metadata=keep_metadata,
             pictures=False if no_pictures else None,
@@ -142,18 +128,6 @@ def batch(
     show(folder.path / "index.html")
     if tally.failed:
         raise typer.Exit(SOME_FAILED)
-
-
-def cluster_from(
-    engine: Where, address: str | None, workers: int | None, gpus: float | None
-) -> "Cluster | None":
-    from ..batch import Cluster
-
-    if engine is Where.ray:
-        return Cluster(address, workers or Cluster.workers, gpus or Cluster.gpus)
-    if (address, workers, gpus) != (None, None, None):
-        raise InputError("--ray-address, --workers and --gpus are for Ray. Add --engine ray.")
-    return None
 
 
 def _is_question(text: str, expected: bool) -> bool:

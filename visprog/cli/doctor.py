@@ -16,7 +16,7 @@ from packaging.requirements import Requirement
 from ..engine import Engine
 from ..errors import BackendError, VisprogError
 from ..registry import ROLES
-from ..runtime.models.choices import Choice
+from ..runtime.choices import Choice
 from ..settings import Settings
 from ..values import Image
 from .options import SHARED, AsJson, with_some_settings

@@ -18,9 +18,9 @@ Command = Callable[..., None]
 EXTENDING, MODELS, RUNNING = "Extending", "Models", "Running"
 
 
-def option(panel: str, text: str, metavar: str | None = None, *names: str) -> Any:
+def option(panel: str, text: str, metavar: str | None = None, *names: str, **limits: Any) -> Any:
     """A flag in one panel of --help. With no `names`, it is named after its parameter."""
-    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel)
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel, **limits)
 
 
 def _flag(panel: str, name: str, kind: Any, metavar: str | None, text: str) -> Any:

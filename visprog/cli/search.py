@@ -4,44 +4,39 @@ import os
 import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from ..batch import Cluster
+from ..engine import Engine
 from ..errors import InputError
+from ..search import Coverage, Hit, Search, index_photos
+from ..search.sheet import Sheet
 from ..settings import Settings
 from ..storage import read_text, write_atomic
 from ..values import Box
 from ..values.loading.video import clock
-from .batch import EngineOption, Exclude, Gpus, RayAddress, Where, Workers, cluster_from
+from .batch import Exclude, with_cluster
 from .options import with_settings, with_some_settings
 from .terminal import SOME_FAILED, diverting_prints, harmless, is_quiet, log, show, show_json
-
-if TYPE_CHECKING:
-    from ..search import Coverage, Hit
 
 Fps = Annotated[float, typer.Option(metavar="N", help="Frames to take from each second of video.")]
 
 
 @with_some_settings("plugins", "domain", "models", "options", "profile", "device", "precision", "quiet")
+@with_cluster
 def index(
     inputs: Annotated[
         list[str], typer.Argument(metavar="INPUT...", help="Folders, files, globs, manifests or -.")
     ],
     settings: Settings,
+    cluster: Cluster | None,
     text: Annotated[bool, typer.Option("--text", help="Also read the words in each photo.")] = False,
     exclude: Exclude = None,
     fps: Fps = 1.0,
-    engine: EngineOption = Where.local,
-    ray_address: RayAddress = None,
-    workers: Workers = None,
-    gpus: Gpus = None,
 ) -> None:
     """Look at every photo now, so that later questions take seconds. The same command resumes."""
-    from ..engine import Engine
-    from ..search import index_photos
-
-    cluster = cluster_from(engine, ray_address, workers, gpus)
     with diverting_prints():
         own = Engine(settings)
         done = index_photos(
@@ -82,10 +77,6 @@ def search(
     ] = None,
 ) -> None:
     """Print the paths of the photos for which the answer is yes, likeliest first."""
-    from ..engine import Engine
-    from ..search import Search
-    from ..search.sheet import Sheet
-
     if null and as_json:
         raise InputError("-0 is for plain paths. Leave out -0 or --json.")
     if report and report.suffix.lower() not in (".html", ".htm"):  # or a photo could be written over
@@ -148,7 +139,7 @@ def _as_given(path: Path, inputs: list[str]) -> str:
     return os.path.join(os.curdir, shown) if shown.startswith("-") else shown  # or it would pass for a flag
 
 
-def _print(hit: "Hit", path: str, as_json: bool, null: bool) -> None:
+def _print(hit: Hit, path: str, as_json: bool, null: bool) -> None:
     if as_json:
         frame = {} if hit.time is None else {"time": hit.time, "reused": hit.reused}
         said = {name: getattr(hit, name) for name in ("confidence", "explanation", "notes", "objects")}
@@ -167,7 +158,7 @@ def _print(hit: "Hit", path: str, as_json: bool, null: bool) -> None:
         sys.stdout.buffer.flush()
 
 
-def _sum_up(coverage: "Coverage", unsure: list[str]) -> None:
+def _sum_up(coverage: Coverage, unsure: list[str]) -> None:
     if unsure:
         log.warning("Unsure, and so not among the hits:\n  %s", "\n  ".join(unsure))
     log.info("%s", coverage)

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from ..engine import Engine
 from ..errors import require
 from ..limits import MAX_QUEUED_REQUESTS, MAX_UPLOAD_MB
 from ..settings import Settings
@@ -31,7 +32,6 @@ def serve(
     max_queue: Annotated[int, typer.Option(min=0, help="How many requests may wait.")] = MAX_QUEUED_REQUESTS,
 ) -> None:
     """Serve a web page and a JSON API: ask, correct the steps, and review a batch."""
-    from ..engine import Engine
     from ..server.access import TOKEN_VARIABLE
     from ..server.app import create_app
     from ..server.listen import address_of, http_server, open_socket
@@ -58,7 +58,6 @@ def serve(
 def mcp(settings: Settings, folders: Folders = None) -> None:
     """Offer ask, run and the module list over MCP on stdio, for images in --folder or the current one."""
     require("mcp", "mcp", "visprog mcp")
-    from ..engine import Engine
     from ..server.tools import create_mcp_server
 
     # Some clients start a server in the root, which nobody chose to share.

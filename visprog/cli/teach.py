@@ -8,6 +8,8 @@ from typing import Annotated
 
 import typer
 
+from .. import teaching
+from ..batch import progress_bar
 from ..concepts import load_concepts
 from ..engine import Engine
 from ..errors import InputError
@@ -50,9 +52,6 @@ def teach(
     as_json: AsJson = False,
 ) -> None:
     """Learn your own objects and properties from a few labelled photos."""
-    from .. import teaching
-    from ..batch import progress_bar
-
     out = out.expanduser()
     _check_out(out)
     pairs = (name.rpartition("=") for name in names or ())

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..engine import Engine
 from ..runtime import Execution
-from ..runtime.models.models import NeedsModel
+from ..runtime.models import NeedsModel
 from ..trace import ObjectsValue, PlainValue, StepRecord, Trace
 from ..values import Box, Image, Objects, Scene, Type, canonical, to_text
 from .datasets.items import Item

@@ -234,6 +234,7 @@ ROLES: dict[str, type] = {
 # A module reaches a role as an attribute of its Context, which has these already.
 _RESERVED = (
     "backend|call|concepts|domain|doubt|effort|has|hiding|note|observe|record|relate|scene|tabulate|words"
+    "|zones"
 )
 
 

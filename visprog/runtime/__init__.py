@@ -5,5 +5,5 @@
 from .corrections import Correction, plan_overrides
 from .execution import Execution, Outcome
 from .interpreter import Interpreter
-from .models.models import Models, model_records
+from .models import Models, model_records
 from .what_if import find_weakest, settle

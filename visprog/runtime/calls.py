@@ -29,7 +29,7 @@ from ..values import (
 from ..values.convert import bounded, quote
 from ..values.english import with_article
 from .context import StepContext
-from .models.models import NeedsModel, cause_of
+from .models import NeedsModel, cause_of
 
 CONVERSIONS: dict[Type, Callable[[Any], Any]] = {
     Type.TEXT: to_text,

@@ -11,7 +11,7 @@ from ..registry.roles import Reading
 from ..trace.schema import FactRecord, TableRecord
 from ..values import Box, Domain, Image, Object, Scalar, Scene, Zone
 from .execution import Doubt, Record, Word
-from .models.models import Models
+from .models import Models
 
 
 class StepContext:

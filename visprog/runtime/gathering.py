@@ -15,7 +15,7 @@ from ..registry.roles import Query
 from ..values import Image
 from .caching.codec import Unstorable, fingerprint
 from .context import StepContext
-from .models.models import UNCACHED, Models, NeedsModel
+from .models import UNCACHED, Models, NeedsModel
 
 log = logging.getLogger("visprog")
 

@@ -10,7 +10,7 @@ from ..registry import Module, Registry
 from ..values import Domain, Image, Scene, Zone
 from .execution import Execution, Outcome, Override, Reversal
 from .gathering import Deferred
-from .models.models import Models
+from .models import Models
 from .steps import Pending, StepRunner, TooMuchWork
 
 OnOutcome = Callable[[Outcome, Execution], None]

@@ -18,7 +18,7 @@ from .execution import Execution, Outcome, Record, Round
 from .gathering import Gatherer, RoundContext
 from .keys import Keys
 from .looping import Loop, Tie, unroll
-from .models.models import Models, NeedsModel
+from .models import Models, NeedsModel
 from .operations import Evaluator
 from .time_limit import within
 from .video.call import VideoCall, video_of

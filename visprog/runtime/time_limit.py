@@ -11,7 +11,7 @@ from types import CodeType
 from typing import Any
 
 from ..errors import BackendError, StepTimeout
-from .models.models import Models
+from .models import Models
 
 _POLL_SECONDS = 0.5
 

@@ -13,7 +13,7 @@ from ..language.operators import SELECT
 from ..values import Answers, Images, Items, Objects, Uncertain
 from .execution import Execution, Outcome, Reversal, Weakest
 from .interpreter import Interpreter
-from .models.models import NeedsModel
+from .models import NeedsModel
 
 _WEAKEST_TRIES = 12
 _SETTLE_TRIES = 80

@@ -22,7 +22,7 @@ from ..engine import Engine
 from ..errors import InferenceError, InputError, Unavailable, VisprogError
 from ..index import STILL, Embedding, Index, Vectors
 from ..runtime import Models
-from ..runtime.caching.shelves import LOOKS
+from ..runtime.models import LOOKS
 from ..values import Image
 from .question import Failures, find_photos
 

@@ -29,16 +29,16 @@ def table_rows(trace: Trace) -> list[dict[str, Any]]:
     value = None if trace.answer is None else trace.value_of(trace.result)
     entries = value.entries if isinstance(value, RecordValue) else {}
     columns = {name: entry.value.items for name, entry in entries.items() if entry.value}
-    subjects = [[_subject(item, trace) for item in column] for column in columns.values()]
+    subjects = [[subject(item, trace) for item in column] for column in columns.values()]
     if not subjects or not all(subjects[0]) or any(each != subjects[0] for each in subjects):
         return []
     return [
-        subject | {name: json_value(columns[name][n].value) if name in columns else None for name in entries}
-        for n, subject in enumerate(subjects[0])
+        about | {name: json_value(columns[name][n].value) if name in columns else None for name in entries}
+        for n, about in enumerate(subjects[0])
     ]
 
 
-def _subject(item: ItemRecord, trace: Trace) -> dict[str, Any]:
+def subject(item: ItemRecord, trace: Trace) -> dict[str, Any]:
     if item.object:
         return {"object": json_object(item.object)}
     return {"image": trace.pictures[item.image.picture].name} if item.image else {}

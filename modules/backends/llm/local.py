@@ -10,7 +10,7 @@ from visprog import BackendConfig, BackendError, Completion, DiskCache, Prompt, 
 from ..loading.devices import torch_device
 from ..loading.hub import fetch
 from ..loading.options import Number, OneOf, read_options
-from ..onnx.llama_shape import llama_shape
+from ..onnx.llama import llama_shape
 from .chat_format import ChatFormat, Sections, read_settings
 from .decoding import Decoder
 from .runner import PASS_TOKENS, PromptCache, Runner

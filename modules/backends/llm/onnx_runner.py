@@ -7,8 +7,7 @@ import numpy as np
 import onnxruntime
 
 from ..loading.conversions import kept
-from ..onnx.llama import write_graph
-from ..onnx.llama_shape import LlamaShape
+from ..onnx.llama import LlamaShape, write_graph
 from ..onnx.store import session_options
 from .runner import fingerprint
 

@@ -11,7 +11,7 @@ from visprog import BackendConfig, BackendError, Completion, Prompt
 from ..declarations import ADAPTER
 from ..loading.hub import fetch
 from ..loading.options import read_options
-from ..onnx.llama_shape import llama_shape
+from ..onnx.llama import llama_shape
 from .chat_format import ChatFormat, read_settings
 from .decoding import Decoder
 from .onnx_runner import OnnxRunner

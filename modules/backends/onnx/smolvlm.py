@@ -8,7 +8,7 @@ import numpy as np
 from ..vision.pixels import patches, resize_positions
 from .builder import Graph
 from .checkpoint import Checkpoint
-from .llama_shape import LlamaShape, llama_shape
+from .llama import LlamaShape, llama_shape
 from .siglip import patch_encoder
 from .store import open_graph
 

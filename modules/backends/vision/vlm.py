@@ -16,7 +16,7 @@ from ..llm.onnx_runner import OnnxRunner
 from ..loading.options import Number, read_options
 from ..loading.pretrained import array, load_model, load_processor, tensor, tensors
 from ..onnx import Checkpoint
-from ..onnx.llama_shape import LlamaShape
+from ..onnx.llama import LlamaShape
 from ..onnx.smolvlm import SmolVlmEyes, language_shape
 from .answers import (
     MAX_ANSWER_TOKENS,

@@ -10,7 +10,7 @@ from ...registry.sources import digest_path, package_digest
 from ...settings import Settings
 from ...trace.schema import ModelRecord
 from ...values import Domain
-from ..models.choices import Choice
+from ..choices import Choice
 from .codec import fingerprint
 
 _SECRET = re.compile(r"(keys?|token)(?![a-z])|secret|passw|auth|credential|url")
@@ -73,6 +73,18 @@ class Setup:
             "minimum confidence": self.settings.min_confidence,
             "set of zones": dict(self.settings.zones),
         }
+
+    def look_key(self, role: str) -> str:
+        """Names a model in the index, which must outlast an upgrade and a move to another device.
+
+        So visprog's own back ends go by their `version` alone, and only a plug-in's also by its source.
+        """
+        choice, record = self.choices[role], self.record(role)
+        own = getattr(choice.backend.load, "__module__", "").startswith("visprog_modules.")
+        assert record
+        model = [record.backend, record.model, record.precision, record.host, sorted(record.options.items())]
+        code = choice.backend.version, own or choice.backend.source
+        return fingerprint([role, model, choice.weights, *code])[:12]
 
     def record(self, role: str) -> ModelRecord | None:
         """What fills a role, with no secret in it."""

@@ -8,7 +8,7 @@ from ...registry import Module
 from ...values import Image, Images, Items, Object, Objects
 from ..context import StepContext
 from ..execution import Record
-from ..models.models import Models
+from ..models import Models
 from .codec import Unstorable, fingerprint, pack, unpack
 
 WORTH_STORING = 0.02  # seconds

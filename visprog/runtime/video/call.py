@@ -12,7 +12,7 @@ from ...values import Object, Objects, Type, Video
 from ..calls import call_module
 from ..context import StepContext
 from ..execution import Record
-from ..models.models import Models
+from ..models import Models
 
 _MOST_NOTES = 5
 

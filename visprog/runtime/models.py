@@ -8,23 +8,23 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
 from cachetools import LRUCache
 
-from ...concepts import load_concepts
-from ...errors import BackendError, InferenceError, Unavailable, VisprogError
-from ...index import Index
-from ...registry import ROLES, Registry
-from ...registry.registry import describe_failure
-from ...settings import Settings
-from ...storage import DiskCache
-from ...trace.schema import ModelRecord
-from ...values import Domain, Image, ImageSource
-from ..caching.codec import Unstorable, fingerprint, pack, unpack
-from ..caching.identity import Setup
-from ..caching.shelves import LOOKS, LookShelf, look_key
+from ..concepts import load_concepts
+from ..errors import BackendError, InferenceError, Unavailable, VisprogError
+from ..index import Index
+from ..registry import ROLES, Registry
+from ..registry.registry import describe_failure
+from ..settings import Settings
+from ..storage import DiskCache
+from ..trace.schema import ModelRecord
+from ..values import Domain, Image, ImageSource
+from .caching.codec import Unstorable, fingerprint, pack, unpack
+from .caching.identity import Setup
 from .choices import choose_backends
 
 log = logging.getLogger("visprog")
@@ -36,15 +36,38 @@ _LARGEST_STORED = 16 * 1024**2
 _LASTING = frozenset({"vocabulary", "logit_scale", "embed_texts", "embed_phrases"})
 # A reply is stored only once it has proved a valid program, and features are too large to be worth it.
 UNCACHED = ("llm", "planner", "features")
+# Each role's method that says what is in a picture before anything is asked.
+LOOKS = {"detector": "detect", "open_detector": "look", "ocr": "read"}
 _MISSING = object()
 _NO_MEMORY = re.compile(r"out of memory|can(no|')t allocate memory|bad_alloc|failed to allocate", re.I)
 OUT_OF_MEMORY = "out of memory. Close other programs, or use a smaller image or model, or --llm-url."
-Shelf = DiskCache | LookShelf
 _signature = cache(inspect.signature)
 
 
 class NeedsModel(Exception):
     """A what-if needs a result that no model has given yet."""
+
+
+@dataclass(frozen=True)
+class LookShelf:
+    """One model's looks. A key ends with the image's. What the index does not take goes to the cache."""
+
+    index: Index
+    disk: DiskCache
+    model: str
+
+    def get(self, key: str) -> bytes | None:
+        data = self.index.get(self.model, key.split()[-1])
+        if data is None and (data := self.disk.get(key)):  # these pixels may have become a file's since
+            self.index.put(self.model, key.split()[-1], data)
+        return data
+
+    def put(self, key: str, data: bytes) -> None:
+        if not self.index.put(self.model, key.split()[-1], data):
+            self.disk.put(key, data)
+
+
+Shelf = DiskCache | LookShelf
 
 
 class Models:
@@ -142,7 +165,7 @@ class Models:
     def index_key(self, role: str) -> str | None:
         """The name under which the index keeps what a role's model saw; None if that cannot be kept."""
         if role not in self._index_keys:
-            self._index_keys[role] = look_key(self.setup, role) if self.lasts(role) else None
+            self._index_keys[role] = self.setup.look_key(role) if self.lasts(role) else None
         return self._index_keys[role]
 
     def stored_look(self, role: str, image_key: str) -> Any:

@@ -7,12 +7,12 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
-from ...consent import agrees
-from ...errors import InputError, Unavailable, choices_hint
-from ...registry import ROLES, Backend, BackendConfig, Registry
-from ...registry.sources import digest_path
-from ...settings import Settings
-from ...values import Domain
+from ..consent import agrees
+from ..errors import InputError, Unavailable, choices_hint
+from ..registry import ROLES, Backend, BackendConfig, Registry
+from ..registry.sources import digest_path
+from ..settings import Settings
+from ..values import Domain
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,0 @@
-"""The models behind the roles: which are chosen, and calls to them."""
