@@ -55,9 +55,9 @@ class Mark:
 
     @property
     def brief(self) -> str:
-        """Under its crop. Its chance is that of being found, which says nothing of a later test."""
-        words = {"removed": "removed", "dropped": "left out"}
-        return "drawn" if self.item.drawn else words.get(self.state, self.chance)
+        """Under its crop."""
+        verdict = "kept" if self.change == "remove" else "left out"
+        return "removed" if self.state == "removed" else "drawn" if self.item.drawn else self.chance or verdict
 
     @property
     def verb(self) -> str:
@@ -140,6 +140,8 @@ class Figures:
     def _judged(self, step: StepRecord, value: ObjectsValue) -> list[Mark]:
         edits = (each for each in self.trace.by_name.values() if step.name in (each.name, *each.refs))
         given = self.trace.value_of(step.refs[0]) if step.refs and step.meaning.kind in _TESTS else None
+        tested = given.items if isinstance(given, ObjectsValue) else []
+        merged = {item for each in self.trace.corrections for group in each.merge for item in group[1:]}
         doubts = [doubt for each in edits for doubt in each.doubts]
         colour = self.colour([item.id for item in value.items])
         self.colours |= {doubt.object.id: colour for doubt in doubts}
@@ -147,10 +149,12 @@ class Figures:
             *(([doubt.object], "covered" if doubt.hidden else "doubt") for doubt in doubts),
             (value.items, "mark"),
             (step.removed, "removed"),
-            (given.items if isinstance(given, ObjectsValue) else [], "dropped"),
+            ([item for item in tested if item.id not in merged], "dropped"),
             (value.rejected, "miss"),
         ]
         marks = {i.id: self.mark(i, state, step.name) for items, state in reversed(groups) for i in items}
+        # An object's chance is that of being found, and would here be read as that of passing the test.
+        marks = {key: replace(mark, chance="") for key, mark in marks.items()} if tested else marks
         return sorted(marks.values(), key=lambda mark: (mark.change != "remove", mark.number or 0))
 
     def words(self, step: StepRecord, every: bool = False) -> list[Mark]:

@@ -44,7 +44,7 @@ def render_report(trace: Trace, originals: bool = False) -> str:
     return render_page("report.html", **_fields(shown, False, originals))
 
 
-def render_view(trace: Trace, reused: Collection[str] = (), running: bool = False) -> dict[str, str]:
+def render_view(trace: Trace, reused: Collection[str] | None = None, running: bool = False) -> dict[str, str]:
     """The parts of a run, with controls, by the names of their macros in run.html."""
     fields = _fields(trace, live=True, originals=True) | {"reused": reused}
     fields["controls"] &= not running
@@ -93,7 +93,7 @@ def _fields(asked: Trace, live: bool, originals: bool) -> dict[str, Any]:
         "lines": {line.step: line for line in filled_in(trace)},
         "weakest": weakest_link(trace),
         "is_table": bool(table_rows(trace)),
-        "reused": (),
+        "reused": None,
     }
 
 

@@ -21,7 +21,7 @@ _LARGEST = 2048  # a trace's own masks are far smaller, so a larger one is damag
 _TOLERANCE = 0.7  # in the bitmap's pixels
 _FAINT = 0.05  # a loss of probability below this is not stretched to look strong
 _TICKS = (0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600)  # seconds
-_MOST_TICKS = 6
+_MOST_TICKS = 5
 _ARROW = 0.018  # of the picture's longer side
 
 

@@ -7,6 +7,7 @@ const MOST_ZOOM = 24;
 const SHORTEST_DRAG = 6; // screen pixels; anything less is a click
 const LETTER = 7.2, LINE = 14; // the size of a label's characters
 const GAP = 6; // between labels, so that two numbers do not read as one
+const CROWD = 6; // boxes
 const SCROLLING_MS = 400;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
@@ -117,7 +118,9 @@ class Viewer {
         .filter((spot) => spot[0] >= 0 && spot[1] >= 0 && spot[2] <= frame.width && spot[3] <= frame.height);
       // A label hides little of a box many times its size, so it may stand on one.
       const blocks = (other, spot) => meet(other, spot) && (other[2] - other[0]) * (other[3] - other[1]) < 12 * width * LINE;
-      const open = spots.filter((spot) => !taken.some((other) => meet(other, spot)));
+      // In a crowd, the labels of near misses would bury those of the boxes that count.
+      const waits = mark.matches(".miss") && marks.length > CROWD && this.place.zoom === 1;
+      const open = spots.filter((spot) => !waits && !taken.some((other) => meet(other, spot)));
       const free = open.find((spot) => !marks.some((other) => meet(other.box, spot))) ?? open.find((spot) => !marks.some((other) => blocks(other.box, spot)));
       const [x, y] = free ?? spots[0] ?? [left + 3, top + 2];
       if (free) taken.push([x - GAP, y, free[2] + GAP, free[3]]);

@@ -28,6 +28,11 @@ class AskView {
     for (const name of ["dragover", "dragleave", "drop"]) addEventListener(name, drag);
     addEventListener("paste", (event) => this.addFiles([...event.clipboardData.files], true));
     this.question.oninput = () => this.keepQuestion();
+    this.question.onkeydown = (event) => {
+      if (event.key !== "Enter" || event.isComposing) return;
+      event.preventDefault();
+      byId("submit").click();
+    };
     byId("composer").onsubmit = () => this.ask(this.question.value.trim());
     byId("afresh").onclick = () => this.show({}, true);
     otherTabs.onmessage = ({ data: key }) => (key === this.thread?.key ? this.thread.load() : this.listThreads());
@@ -82,7 +87,7 @@ class AskView {
     const begun = this.thread.exchanges.length > 0;
     present({ welcome: !begun, afresh: begun });
     const example = EXAMPLES[Math.min(this.photos.list.length, 3) - 1] ?? EXAMPLES[0];
-    this.question.placeholder = this.last() ? "And how many of those are red?" : example;
+    this.question.placeholder = this.last() ? "How many of those are red?" : example;
     this.listThreads();
   }
 
