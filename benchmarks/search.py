@@ -1,13 +1,16 @@
 """The index and search. Times are processor seconds, compared within one run.
 
 python benchmarks/search.py counting FOLDER NOUN    a new noun over indexed photos, against nothing stored
-python benchmarks/search.py rare FOLDER NOUN        a search that decides every indexed photo, likewise
-python benchmarks/search.py indexing FOLDER         against a bare loop over the same models; disk used
+python benchmarks/search.py rare FOLDER NOUN --release CHECKOUT
+                                                    a search that decides every photo, against that version
+python benchmarks/search.py disk FOLDER             what the index holds of a photo, tiles included
+python benchmarks/search.py indexing FOLDER         against a bare loop over the same models
 python benchmarks/search.py scale                   the first 20 hits among synthetic looks; no model
 python benchmarks/search.py ranks FOLDER LABELS     mean average precision of the order, and of the matcher's
 python benchmarks/search.py like FOLDER LABELS      --like, on odd photos; --fit fits it on even ones
 
 LABELS is a COCO JSON file. Photos that the index lacks are indexed first, which is not timed.
+With --ready they are left out instead.
 """
 
 import argparse
@@ -15,7 +18,10 @@ import contextlib
 import json
 import multiprocessing
 import os
+import random
 import resource
+import subprocess
+import sys
 import tempfile
 import time
 import zlib
@@ -30,10 +36,10 @@ import visprog.search
 from visprog import Backend, Box, Detections, Engine, Image, InputError, Look
 from visprog.batch import run_batch
 from visprog.batch.inputs.sources import find_items
-from visprog.index import STILL, Embedding, Index
+from visprog.index import STILL, Embedding, Index, Vectors
 from visprog.index.contents import stamp_now
 from visprog.index.looks import decoder_of
-from visprog.runtime.caching.codec import pack
+from visprog.runtime.caching.codec import pack, unpack
 from visprog.runtime.models import LOOKS
 from visprog.search import Search, index_photos
 from visprog.search.indexing import vectors_of
@@ -44,6 +50,19 @@ HITS, BOXES, WIDTH = 20, 136, 512
 # So many synthetic photos have the thing, and the matcher sees it in them by so many standard deviations:
 # that puts 65% of them in the first tenth of its order, which is about what it does on COCO.
 HOLDERS, SIGNAL = 200, 1.67
+# What the release's search does with each photo. Loading and converting its models is not timed.
+EARLIER = """
+import sys, time, visprog
+checkout, program, *photos = sys.argv[1:]
+engine = visprog.Engine(cache=False, cache_dir=f"{checkout}/cache")
+for photo in photos:
+    started, loaded = time.process_time(), len(engine.models.loaded)
+    assert engine.run(program, photo).status != "error"
+    if len(engine.models.loaded) > loaded:
+        started = time.process_time()
+        engine.run(program, photo)
+    print(time.process_time() - started)
+"""
 
 
 @contextlib.contextmanager
@@ -54,45 +73,84 @@ def timed(name: str) -> Iterator[list[float]]:
     print(f"{name}: {seconds[0]:.2f} s", flush=True)
 
 
-def photos_in(folder: str, count: int | None) -> list[str]:
-    return [str(item.images[0]) for item in find_items([folder], None).items if item.time is None][:count]
+def photos_in(folder: str) -> list[str]:
+    return [str(item.images[0]) for item in find_items([folder], None).items if item.time is None]
+
+
+def indexed(photos: list[str], only_ready: bool) -> list[str]:
+    if not only_ready:
+        index_photos(Engine(), photos, progress=True)
+    models = Engine().models
+    index, wanted = models.index, {models.index_key(role) for role in ("detector", "open_detector")}
+    return [photo for photo in photos if index.seen_by(index.files.known(photo) or "", STILL) >= wanted]
 
 
 def looking_for(thing: str) -> str:
     return f'exists(find("{thing}"))'
 
 
-def apart(scratch: str, name: str, indexed: bool, **settings: str) -> Engine:
+def apart(scratch: str, name: str, usual: bool, **settings: str) -> Engine:
     """With no result of any earlier question, and with the usual index or an empty one."""
     engine = Engine(None, **settings)  # type: ignore[arg-type]
     engine.models.disk = DiskCache(Path(scratch, name), 10**9)
-    engine.models.index = engine.models.index if indexed else Index(Path(scratch, name))
+    engine.models.index = engine.models.index if usual else Index(Path(scratch, name))
     return engine
 
 
-def speed_up(photos: list[str], noun: str, effort: str, searching: bool, sample: int) -> None:
+def counting(photos: list[str], noun: str, effort: str, sample: int) -> None:
     """The first photo is timed apart, since it loads the models. With nothing stored, a sample runs."""
-    index_photos(Engine(), photos, progress=True)
-    times = []
+    times, program = [], f'count(find("{noun}"))'
     with tempfile.TemporaryDirectory() as scratch:
         for name, some in (("Indexed", photos), ("Nothing stored", photos[:: len(photos) // sample or 1])):
             engine = apart(scratch, name, name == "Indexed", effort=effort)
             for part in (some[:1], some[1:]):
                 with timed(f"{name}, {len(part)} photos") as seconds:
-                    if searching:
-                        list(Search(engine, part, program=looking_for(noun)))
-                    else:
-                        out, program = tempfile.mkdtemp(dir=scratch), f'count(find("{noun}"))'
-                        run_batch(engine, part, out, program=program, progress=False)
+                    run_batch(engine, part, tempfile.mkdtemp(dir=scratch), program=program, progress=False)
                 times.append(seconds[0] / len(part))
             print(f"    {times[-1]:.3f} s a photo; loaded: {', '.join(engine.models.loaded)}")
     ours, plain = (first + each * (len(photos) - 1) for first, each in (times[:2], times[2:]))
     print(f"{times[3] / times[1]:.1f} times as fast a photo; {plain / ours:.1f} times with the loading")
 
 
+def rare(photos: list[str], noun: str, effort: str, sample: int, release: Path) -> None:
+    """Our time includes loading the models. The release's is of a random sample, and leaves that out."""
+    with tempfile.TemporaryDirectory() as scratch:
+        with timed(f"Searching {len(photos)} photos") as ours:
+            job = Search(apart(scratch, "ours", True, effort=effort), photos, program=looking_for(noun))
+            list(job)
+        print(f"    {job.coverage} Loaded: {', '.join(job.engine.models.loaded)}")
+        packages = {"visprog": "visprog", "visprog_modules": "modules", "visprog_prompts": "prompts"}
+        for package, folder in packages.items():
+            Path(scratch, package).symlink_to(release.absolute() / folder)
+        some = random.Random(0).sample(photos, min(sample, len(photos)))
+        command = [sys.executable, "-c", EARLIER, release.absolute(), looking_for(noun), *some]
+        printed = subprocess.check_output(command, cwd=scratch, text=True)
+    theirs = np.array(printed.split(), float)
+    mean, error = theirs.mean(), theirs.std() / np.sqrt(len(theirs))
+    print(f"The release: {mean:.2f} s a photo over {len(theirs)}, with a standard error of {error:.2f}")
+    print(f"{mean * len(photos) / ours[0]:.0f} times as fast")
+
+
+def disk(photos: list[str]) -> None:
+    """The default models' looks, as questions have left them, packed into an index of their own."""
+    models = Engine().models
+    digests = {models.open(photo).digest for photo in photos}
+    keys, tables = {models.index_key(role) for role in ("detector", "open_detector")}, models.index.rows()
+    looks = [
+        (*row[:3], pack(unpack(row[3]))) for row in tables["looks"] if row[0] in digests and row[2] in keys
+    ]
+    with tempfile.TemporaryDirectory() as scratch:
+        index = Index(Path(scratch))
+        index.merge({"photos": [row for row in tables["photos"] if row[3] in digests], "looks": looks})
+        vector = np.ones(len(models.call("matcher", "embed_texts", ["a photo"])[0]))
+        Vectors(index.database, "matcher").add([Embedding(each, STILL, STILL, vector) for each in digests])
+        size, tiled = index.size / len(digests), len({row[0] for row in looks if row[1]})
+    print(f"{size / 1000:.1f} KB a photo, over {len(digests)} photos, of which {tiled} have tiles")
+
+
 def indexing(photos: list[str]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        engine = apart(scratch, "index", indexed=False)
+        engine = apart(scratch, "index", usual=False)
         methods = [(role, LOOKS[role]) for role in ("detector", "open_detector")]
         models = [getattr(engine.models.backend(r), m) for r, m in [*methods, ("matcher", "embed_images")]]
         for model in models:  # each half of a model loads on first use
@@ -103,8 +161,7 @@ def indexing(photos: list[str]) -> None:
                     model([image])
         with timed("Indexing") as ours:
             index_photos(engine, photos)
-        size = engine.models.index.size / len(photos)
-    print(f"{bare[0] / ours[0]:.0%} of the bare loop's speed; {size / 1000:.1f} KB a photo")
+    print(f"{bare[0] / ours[0]:.0%} of the bare loop's speed")
 
 
 class Synthetic:
@@ -163,11 +220,12 @@ def search_archive(folder: str) -> None:
     engine, photos = synthetic_engine(folder), [Path(folder, "photos")]
     with timed("    Listing the files") as listing:
         find_items(photos, None)
+    listed = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
     with timed(f"    The first {HITS} hits, listing included") as first:
         job = Search(engine, photos, program=looking_for("lantern"), top=HITS)
         assert len(list(job)) == HITS
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
-    print(f"    {first[0] / listing[0]:.1f} times the listing; {memory:.0f} MB at most. {job.coverage}")
+    print(f"    {first[0] / listing[0]:.1f} times the listing; {memory:.0f} MB at most, {listed:.0f} to list")
 
 
 def scale(counts: Sequence[int]) -> None:
@@ -246,11 +304,13 @@ def like(folder: str, labels: str, fit: bool) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("figure", choices=["counting", "rare", "indexing", "scale", "ranks", "like"])
+    parser.add_argument("figure", choices=["counting", "rare", "disk", "indexing", "scale", "ranks", "like"])
     parser.add_argument("folder", nargs="?")
     parser.add_argument("subject", nargs="?", help="a noun, or a COCO JSON file")
     parser.add_argument("--count", type=int, nargs="+", help="photos; for scale, each size to try")
-    parser.add_argument("--sample", type=int, default=100, help="photos to run with nothing stored")
+    parser.add_argument("--sample", type=int, default=100, help="photos for the baseline to run")
+    parser.add_argument("--release", type=Path, help="for rare: a checkout of the version to compare with")
+    parser.add_argument("--ready", action="store_true", help="use only the photos that are indexed already")
     parser.add_argument("--effort", default="normal")
     parser.add_argument("--fit", action="store_true", help="for like: write likeness.json anew")
     given = parser.parse_args()
@@ -261,10 +321,15 @@ def main() -> None:
     elif given.figure == "like":
         like(given.folder, given.subject, given.fit)
     elif given.figure == "indexing":
-        indexing(photos_in(given.folder, given.count[0] if given.count else 100))
+        indexing(photos_in(given.folder)[: given.count[0] if given.count else 100])
     else:
-        photos = photos_in(given.folder, given.count[0] if given.count else None)
-        speed_up(photos, given.subject, given.effort, given.figure == "rare", given.sample)
+        photos = indexed(photos_in(given.folder)[: given.count[0] if given.count else None], given.ready)
+        if given.figure == "disk":
+            disk(photos)
+        elif given.figure == "rare":
+            rare(photos, given.subject, given.effort, given.sample, given.release)
+        else:
+            counting(photos, given.subject, given.effort, given.sample)
 
 
 if __name__ == "__main__":

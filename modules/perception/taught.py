@@ -38,10 +38,10 @@ def match_taught(items: Sequence[Object], phrase: str, context: Context, judge: 
 
 def _using(concepts: Sequence[Concept], context: Context) -> None:
     for concept in concepts:
-        role = concept.finder.role if concept.finder else "features"
-        if concept.features != (model := context.backend(role)):
-            raise StepError(
-                f'"{concept.name}" was taught on {concept.features or "another model"}, not '
-                f"{model or 'this one'}. Choose that model with --model {role}=..., or teach it again."
-            )
+        for role, taught_on in concept.models.items():
+            if taught_on != (model := context.backend(role)):
+                raise StepError(
+                    f'"{concept.name}" was taught on {taught_on or "another model"}, not '
+                    f"{model or 'this one'}. Choose that model with --model {role}=..., or teach it again."
+                )
         context.note(concept.origin, caveat=True)

@@ -15,11 +15,11 @@ from command_line import visprog
 from scripted import ScriptedOpenDetector, picture, picture_file, scripted_engine
 from visprog import Box, Image, InputError
 from visprog.concepts import load_concepts, save_concepts
-from visprog.concepts.finders import Candidates, Classifier, GridFinder, LookFinder
+from visprog.concepts.finders import Candidates, Classifier, GridFinder, LookFinder, side_by_side
 from visprog.teaching import finder, more_like, teach
 from visprog.teaching.network import Samples, _gradients, train
-from visprog.teaching.trials import Attempt, better
-from visprog.teaching.views import Tools, View
+from visprog.teaching.trials import better
+from visprog.teaching.views import Labels, Tools
 
 STORED = Path(__file__).parent / "format1.concepts"
 NAMES = {"lantern": "full_pod", "bus": "empty_pod"}  # no scripted model knows these
@@ -118,18 +118,30 @@ class Undiscerning(ScriptedOpenDetector):
         return super()._look([(kind, mask) for kind, mask in found if kind == "dog"])
 
 
+HEAD, BOTH = ["open_detector"], ["open_detector", "features"]
+
+
 @pytest.mark.parametrize(
-    ("detector", "photos", "role"),
-    [
-        (ScriptedOpenDetector, 6, "open_detector"),
-        (Undiscerning, 6, "features"),
-        (Undiscerning, 4, "features"),
-    ],
+    ("detector", "photos", "roles"),
+    [(ScriptedOpenDetector, 6, HEAD), (Undiscerning, 6, BOTH), (Undiscerning, 4, BOTH)],
 )
-def test_the_learner_that_does_better_on_held_out_photos_is_kept(tmp_path, detector, photos, role):
+def test_the_networks_join_a_head_that_does_badly_on_held_out_photos(tmp_path, detector, photos, roles):
     engine = scripted_engine(features=ColourFeatures(), open_detector=detector())
     lesson = teach(pods(tmp_path, SCENES[:photos]), engine, suggest=False)
-    assert lesson.concepts[0].finder.role == role and lesson.figures["pod"]["f1"] > 0.9
+    assert lesson.concepts[0].finder.roles == roles and lesson.figures["pod"]["f1"] > 0.9
+    save_concepts(lesson.concepts, tmp_path / "a")
+    assert len(load_concepts([tmp_path / "a"]).find("pod", PHOTO, Tools(engine))) == 5
+
+
+def test_two_models_boxes_on_one_object_become_one():
+    def found(*rows):
+        boxes, log_odds = np.array([[x, 0, x + 10, 10] for x, _ in rows]), np.array([z for _, z in rows])
+        return Candidates(boxes.reshape(-1, 4), log_odds, np.ones((len(rows), 1)))
+
+    both = side_by_side([found((0, 2), (50, 1), (90, -9)), found((2, 2), (70, 0))])
+    assert both.boxes[:, 0] == pytest.approx([1, 50, 70])
+    assert both.log_odds.tolist() == [[2, 2], [1, -3.5], [-3.5, 0]]
+    assert not len(side_by_side([found(), found()]).weighed(np.ones(3)).boxes)
 
 
 def test_a_photo_is_scored_by_a_setting_that_it_and_its_copies_had_no_part_in(
@@ -150,19 +162,17 @@ def test_a_photo_is_scored_by_a_setting_that_it_and_its_copies_had_no_part_in(
     assert sorted(sorted({0, 1, 2, 3} - photos) for photos in chosen_on) == [[], [0, 1], [2], [3]]
 
 
-@pytest.mark.parametrize(
-    ("head", "networks", "role"), [(2, 0, "features"), (2, 4, "features"), (2, 12, "open_detector")]
-)
-def test_the_head_is_kept_only_if_it_misses_fewer_by_more_than_chance(head, networks, role):
+@pytest.mark.parametrize(("head", "both", "roles"), [(2, 0, BOTH), (2, 4, BOTH), (2, 12, HEAD)])
+def test_the_head_is_kept_alone_only_if_it_misses_fewer_by_more_than_chance(head, both, roles):
     true = np.array([[10 * n, 0, 10 * n + 8, 8] for n in range(20)], np.float32)
-    view, one = View(0, True, true, true, np.zeros(20, int), true[:0]), Classifier(true, np.zeros(1))
+    labels, one = Labels(0, true, np.zeros(20, int), true[:0]), Classifier(true, np.zeros(1))
 
-    def missing(count, own):
-        found = Candidates(true[count:], np.full(20 - count, 5.0), np.ones((20 - count, 1)))
-        return Attempt(own, [(view, found)])
+    def missing(count, *parts):
+        found = Candidates(true[count:], np.full((20 - count, len(parts)), 5.0), np.ones((20 - count, 1)))
+        return parts, [(labels, found)]
 
-    attempts = missing(head, LookFinder(0.2, one)), missing(networks, GridFinder(0.2, one, *[true] * 5))
-    assert better(attempts, {0}).finder.role == role
+    look, grid = LookFinder(0.2, one), GridFinder(0.2, one, *[true] * 4)
+    assert better([missing(head, look), missing(both, look, grid)], {0}).finder.roles == roles
 
 
 def test_other_features_than_it_was_taught_on_are_refused():

@@ -109,12 +109,11 @@ class Estimate:
         sample, used = self.sample, len(self.checked)
         members, entries, sheet = self.population.members, sample.entries, sample.sheet
         if waiting := [name for name in sample.ids if not entries[name].truth]:
-            yield (
-                f"Items of the sample with no truth yet: {len(waiting):,}, first {waiting[0]}. Only the "
-                f"{used:,} drawn before that one are used, since skipping items would bias the total."
-            )
+            why = f" Only the {used:,} drawn before that one are used, since skipping would bias the total."
+            skipped = used + len(waiting) < len(sample.ids)
+            yield f"Sampled items with no truth yet: {len(waiting):,}, first {waiting[0]}." + why * skipped
         if used < min(_FEW, len(members)):
-            yield f"With fewer than {_FEW} truths the range is rough. Draw a larger sample."
+            yield f"With fewer than {_FEW} truths the range is rough." + " Draw more." * (not waiting)
         if failed := sum(entries[name].value is None for name in sample.order[used:]):
             yield f"Unchecked items that have no answer: {failed:,}. They are estimated from the others."
         if unsure := sum(each.status == "unsure" and each.value is not None for each in members.values()):

@@ -11,11 +11,11 @@ from ..values import Box, Image, Object, Objects
 from ..values.english import singular
 from ..values.geometry import overlaps
 from . import grids
-from .finders import Classifier, Finder, Seeing
+from .finders import SAME_OBJECT, Classifier, Finder, Seeing
 
 NEAR_MISS = 0.03  # a less probable candidate is dropped
 _CROP_CELLS, _CROP_GROWTH = 8, 1.15
-_ITSELF, _OVERLAPPING = 0.999, 0.3  # IoUs
+_ITSELF = 0.999  # an IoU
 _DENIALS = ("not", "non")
 
 
@@ -26,7 +26,7 @@ class Concept:
     name: str
     examples: int
     photos: int
-    features: str  # the model that it was taught on, and works with
+    models: Mapping[str, str]  # by role: those that it was taught on, and works with
     finder: Finder | None = None
     kind: int = 0  # which of the finder's kinds it is
     threshold: float = 0.5  # the probability from which a candidate is kept
@@ -121,7 +121,7 @@ class Concepts(Mapping[str, Concept]):
             if its_own and ious.max(initial=0) > _ITSELF:  # its score already has the doubt that it is real
                 fits.append(float(found.kinds[ious.argmax(), kinds].sum()))
             else:
-                fits.append(float(found.chances[ious > _OVERLAPPING][:, kinds].sum(1).max(initial=0)))
+                fits.append(float(found.chances[ious > SAME_OBJECT][:, kinds].sum(1).max(initial=0)))
         return fits
 
 

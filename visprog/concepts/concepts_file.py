@@ -13,12 +13,12 @@ import safetensors.numpy
 from ..errors import InputError, describe_os_error
 from ..storage import write_atomic
 from .concept import Concept, Concepts
-from .finders import Classifier, Finder, GridFinder, LookFinder, Network
+from .finders import Classifier, Finder, GridFinder, LookFinder, Network, Part
 
 CONCEPTS_FORMAT = 2  # format 1 had only finders on a grid
 _KEY = "visprog concepts"
 _MOST_CELLS = 256
-_ON_A_GRID = ("shapes", "centre", "axes", "odds")
+_ON_A_GRID = ("shapes", "centre", "axes")
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -28,20 +28,28 @@ def save_concepts(concepts: Sequence[Concept], path: str | Path) -> None:
     arrays: dict[str, np.ndarray] = {}
     records = []
     for n, finder in enumerate(finders):
-        own = {"overlap": np.array([finder.overlap])} | finder.kinds._asdict()
-        if isinstance(finder, GridFinder):
-            own |= {name: getattr(finder, name) for name in _ON_A_GRID}
-            own |= dict(zip(Network._fields, map(np.stack, zip(*finder.networks, strict=True)), strict=True))
-        arrays |= {f"finder.{n}.{name}": array for name, array in own.items()}
+        arrays[f"finder.{n}.odds"] = finder.odds
+        for part in finder.parts:
+            arrays |= {f"finder.{n}.{name}": array for name, array in _arrays_of(part).items()}
     for n, concept in enumerate(concepts):
-        records.append({name: value for name, value in vars(concept).items() if name != "judge"})
-        records[-1]["finder"] = concept.finder and finders.index(concept.finder)
+        plain = {name: value for name, value in vars(concept).items() if name not in ("judge", "models")}
+        records.append(
+            {**plain, **concept.models, "finder": concept.finder and finders.index(concept.finder)}
+        )
         if concept.judge:
             arrays |= {f"judge.{n}.{name}": array for name, array in concept.judge._asdict().items()}
-    cells = [each.cells if isinstance(each, GridFinder) else None for each in finders]
+    cells = [getattr(each.parts[-1], "cells", None) for each in finders]
     description = {"format": CONCEPTS_FORMAT, "concepts": records, "cells": cells}
     halved = {name: np.ascontiguousarray(array, np.float16) for name, array in arrays.items()}
     write_atomic(path, safetensors.numpy.save(halved, {_KEY: json.dumps(description)}))
+
+
+def _arrays_of(part: Part) -> Arrays:
+    own = {"overlap": np.array([part.overlap])} | part.kinds._asdict()
+    if isinstance(part, LookFinder):
+        return {f"look.{name}": array for name, array in own.items()}
+    networks = zip(Network._fields, map(np.stack, zip(*part.networks, strict=True)), strict=True)
+    return own | dict(networks) | {name: getattr(part, name) for name in _ON_A_GRID}
 
 
 def load_concepts(paths: Iterable[str | Path]) -> Concepts:
@@ -80,22 +88,27 @@ def _under(prefix: str, arrays: Arrays) -> Arrays:
 
 
 def _finder(cells: int | None, arrays: Arrays) -> Finder:
-    overlap, kinds = arrays["overlap"].clip(0.1, 0.8).item(), Classifier(arrays["weights"], arrays["bias"])
-    if kinds.weights.shape[1:] != kinds.bias.shape or not (cells is None or 1 <= cells <= _MOST_CELLS):
+    def common(own: Arrays) -> tuple[float, Classifier]:
+        return own["overlap"].clip(0.1, 0.8).item(), Classifier(own["weights"], own["bias"])
+
+    parts: list[Part] = [LookFinder(*common(look))] if (look := _under("look.", arrays)) else []
+    if cells:
+        networks = tuple(map(Network._make, zip(*(arrays[name] for name in Network._fields), strict=True)))
+        shapes, centre, axes = (arrays[name] for name in _ON_A_GRID)
+        parts.append(grid := GridFinder(*common(arrays), int(cells), shapes, centre, axes, networks))
+        grid.search((centre @ axes)[None, None])  # so arrays that do not fit together fail here
+    kinds = {shape for part in parts for shape in (part.kinds.weights.shape[1:], part.kinds.bias.shape)}
+    if len(kinds) != 1 or arrays["odds"].shape != (len(parts) + 1,) or not 0 <= (cells or 0) <= _MOST_CELLS:
         raise ValueError("a size is out of range")
-    if cells is None:
-        return LookFinder(overlap, kinds)
-    networks = tuple(map(Network._make, zip(*(arrays[name] for name in Network._fields), strict=True)))
-    finder = GridFinder(overlap, kinds, int(cells), networks=networks, **{n: arrays[n] for n in _ON_A_GRID})
-    finder.search((finder.centre @ finder.axes)[None, None])  # so arrays that do not fit together fail here
-    return finder
+    return Finder(tuple(parts), arrays["odds"])
 
 
 def _concept(record: Mapping[str, Any], finders: Sequence[Finder], judge: Arrays) -> Concept:
-    common = str(record["name"]), int(record["examples"]), int(record["photos"]), str(record["features"])
+    common = str(record["name"]), int(record["examples"]), int(record["photos"])
     if judge:
-        return Concept(*common, judge=Classifier(**judge))
+        return Concept(*common, {"features": str(record["features"])}, judge=Classifier(**judge))
     finder, threshold, unseen = finders[record["finder"]], record["threshold"], record["unseen"]
     if not (0 <= threshold <= 1 and 0 <= unseen <= 1):
         raise ValueError("a share is out of range")
-    return Concept(*common, finder, range(len(finder.kinds.bias))[record["kind"]], threshold, unseen)
+    models = {role: str(record[role]) for role in finder.roles}
+    return Concept(*common, models, finder, finder.kinds[record["kind"]], threshold, unseen)

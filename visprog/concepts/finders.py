@@ -1,4 +1,4 @@
-"""The two kinds of model that find a taught object: a linear head on looks, and networks on a grid."""
+"""What finds a taught object: a linear head on looks, networks on a grid of features, or both."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
-from ..values import Image
+from ..values import Image, sigmoid, softmax
 from . import grids
 
 _FEWEST_CELLS = 6
@@ -14,6 +14,8 @@ _PROMISING = -2.5  # in log odds: a window below this is not followed up
 _MOST_WINDOWS = 4000
 _CHUNK = 256  # boxes, whose features then fit in a CPU's cache
 _KINSHIP, _KIN = 4.0, 0.6  # log odds for a unit of likeness to a photo's best boxes, and its neutral value
+_UNSEEN = -3.5  # the log odds that a model gives an object which only the other one saw
+SAME_OBJECT = 0.3  # the IoU from which two boxes are on one object
 MOVE_UNIT = 0.25  # of a box's size, so that the network's five outputs are of one magnitude
 
 
@@ -55,7 +57,7 @@ class Candidates(NamedTuple):
     """What a finder sees in one picture, best first."""
 
     boxes: np.ndarray
-    log_odds: np.ndarray  # that the box holds an object of any kind
+    log_odds: np.ndarray  # that the box holds an object of any kind; `side_by_side` gives a column a model
     kinds: np.ndarray  # boxes x kinds: if it does, the probability of each
 
     @property
@@ -63,9 +65,13 @@ class Candidates(NamedTuple):
         """Boxes x kinds, as probabilities."""
         return sigmoid(self.log_odds)[:, None] * self.kinds
 
-    def calibrated(self, odds: np.ndarray) -> "Candidates":
-        """`odds` are a slope and an offset, from a model's log odds to true ones."""
-        return self._replace(log_odds=self.log_odds * odds[0] + odds[1])
+    def only(self, rows: np.ndarray) -> "Candidates":
+        return Candidates(*(part[rows] for part in self))
+
+    def weighed(self, odds: np.ndarray) -> "Candidates":
+        """From each model's log odds to true ones. `odds` are a slope for each model, and then an offset."""
+        log_odds = self.log_odds @ odds[:-1] + odds[-1]
+        return self._replace(log_odds=log_odds).only(np.argsort(-log_odds, kind="stable"))
 
     def verdicts(self, kinds: Sequence[int], threshold: float) -> tuple[np.ndarray, np.ndarray]:
         """Each box's probability of being one of `kinds`, and whether it is kept. None is kept as two."""
@@ -104,7 +110,6 @@ class GridFinder:
     shapes: np.ndarray  # the widths and heights to start from, in cells
     centre: np.ndarray  # the features, less this, times `axes`, are what the networks read
     axes: np.ndarray
-    odds: np.ndarray  # for `Candidates.calibrated`
     networks: tuple[Network, ...] = ()
 
     def __call__(self, image: Image, models: Seeing) -> Candidates:
@@ -112,11 +117,10 @@ class GridFinder:
         share = max(image.width, image.height) / max(image.original.width, image.original.height)
         (raw,) = models.features.patches([image], max(round(self.cells * share), _FEWEST_CELLS))
         grid = (raw.astype(np.float32) - self.centre) @ self.axes
-        found = self.search(grid)
-        return found._replace(boxes=found.boxes / grids.extent(grid) * ([image.width, image.height] * 2))
+        return self.search(grid, (image.width, image.height))
 
-    def search(self, grid: np.ndarray) -> Candidates:
-        """Promising windows are moved twice towards their object. Their boxes are in cells."""
+    def search(self, grid: np.ndarray, size: Sequence[float] = ()) -> Candidates:
+        """Promising windows are moved twice towards their object. Without a `size`, boxes are in cells."""
 
         def moved(boxes: np.ndarray, outputs: np.ndarray) -> np.ndarray:
             size, move = grids.sizes(boxes), (outputs[:, 1:] * MOVE_UNIT).clip(-1, 1)
@@ -133,10 +137,46 @@ class GridFinder:
         solid = grids.sizes(boxes).min(1) > 0.1
         kept, boxes = grids.distinct(boxes[solid], outputs[solid, 0], self.overlap)
         kinds = self.kinds(grids.appearance(grid, boxes))
-        return Candidates(boxes, outputs[solid, 0][kept], kinds).calibrated(self.odds)
+        scale = np.tile(size, 2) / grids.extent(grid) if size else 1
+        return Candidates(boxes * scale, outputs[solid, 0][kept], kinds)
 
 
-Finder = LookFinder | GridFinder
+Part = LookFinder | GridFinder
+
+
+@dataclass(frozen=True, eq=False)
+class Finder:
+    """The two models make different mistakes, so together they do better than either."""
+
+    parts: tuple[Part, ...]
+    odds: np.ndarray  # for `Candidates.weighed`
+
+    def __call__(self, image: Image, models: Seeing) -> Candidates:
+        return side_by_side([part(image, models) for part in self.parts]).weighed(self.odds)
+
+    @property
+    def roles(self) -> list[str]:
+        return [part.role for part in self.parts]
+
+    @property
+    def kinds(self) -> range:
+        return range(len(self.parts[0].kinds.bias))
+
+
+def side_by_side(found: Sequence[Candidates]) -> Candidates:
+    """What one or two models found. Two boxes on one object become their mean, nearer to the surer one."""
+    if len(found) == 1:
+        return found[0]._replace(log_odds=found[0].log_odds[:, None])
+    first, second = (each.only(each.log_odds > _UNSEEN) for each in found)
+    boxes, log_odds, kinds = map(np.concatenate, zip(first, second, strict=True))
+    models = np.repeat([0, 1], [len(first.boxes), len(second.boxes)])
+    twins = np.append(np.full(len(first.boxes), -1), grids.partners(second.boxes, first.boxes, SAME_OBJECT))
+    objects, object_of = np.unique(np.where(twins < 0, np.arange(len(twins)), twins), return_inverse=True)
+    both = np.full((len(objects), 2), _UNSEEN)
+    both[object_of, models] = log_odds
+    shares = (object_of == np.arange(len(objects))[:, None]) * sigmoid(log_odds)
+    shares /= shares.sum(1, keepdims=True)
+    return Candidates(shares @ boxes, both, shares @ kinds).only(np.argsort(-both.sum(1), kind="stable"))
 
 
 def look_rows(look: Any) -> np.ndarray:
@@ -150,12 +190,3 @@ def likeness(vectors: np.ndarray, shares: np.ndarray) -> np.ndarray:
     own /= np.linalg.norm(own, axis=1, keepdims=True) + 1e-6
     typical = shares**2 @ own
     return own @ typical / (np.linalg.norm(typical) + 1e-9)
-
-
-def softmax(scores: np.ndarray) -> np.ndarray:
-    powers = np.exp(scores - scores.max(-1, keepdims=True))
-    return powers / powers.sum(-1, keepdims=True)
-
-
-def sigmoid(log_odds: np.ndarray) -> np.ndarray:
-    return (1 + np.tanh(log_odds / 2)) / 2

@@ -64,6 +64,16 @@ def appearance(grid: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     return np.hstack([part.mean((1, 2)) for part in (points, points[:, :2], points[:, 1:3, 1:3])])
 
 
+def partners(boxes: np.ndarray, others: np.ndarray, least: float) -> np.ndarray:
+    """For each box in turn, the position of the other that it fits best and that is still free, or -1."""
+    ious, chosen = overlaps(boxes, others)[0], np.full(len(boxes), -1)
+    for n in np.flatnonzero(ious.max(1, initial=0) >= least):
+        if ious[n].max() >= least:
+            chosen[n] = ious[n].argmax()
+            ious[:, chosen[n]] = 0
+    return chosen
+
+
 def distinct(boxes: np.ndarray, scores: np.ndarray, overlap: float) -> tuple[np.ndarray, np.ndarray]:
     """The position of each cluster's best box, best first, and the mean of the boxes that agree with it."""
     kept = suppress(boxes, scores, overlap)

@@ -1,6 +1,6 @@
 """The index: what the models saw in each photo, kept for good and found again by the file's content."""
 
-from .looks import STILL, Index
-from .vectors import Embedding, Vectors
+from .looks import Index
+from .vectors import STILL, Embedding, Vectors
 
 __all__ = ["STILL", "Embedding", "Index", "Vectors"]

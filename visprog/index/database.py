@@ -88,7 +88,6 @@ class Database:
             if not version:
                 connection.executescript(_SCHEMA)
             if version <= INDEX_FORMAT:
-                connection.execute("PRAGMA cache_size = -16000")
                 return connection
             self._report(f"it has format {version}, and this visprog reads {INDEX_FORMAT}. Upgrade visprog.")
         return None

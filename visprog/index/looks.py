@@ -19,8 +19,8 @@ from ..values.loading.loader import storable
 from ..values.loading.video import clock
 from .contents import Files, stamp_now
 from .database import Database
+from .vectors import STILL
 
-STILL = -1.0  # a photo's time, where a frame has its own
 _ONE = "WHERE content = ? AND time = ? AND decoder = ?"
 
 

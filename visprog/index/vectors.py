@@ -3,14 +3,16 @@
 import contextlib
 import shutil
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from .contents import key_of
 from .database import Database
 
+STILL = -1.0  # a photo's time, where a frame has its own
 _SAME_MATCHER = 0.98  # the least cosine between two embeddings of one photo, rounding apart
 
 
@@ -31,7 +33,7 @@ class Vectors:
     def get(self, content: str | None, time: float) -> Embedding | None:
         query = "SELECT scene, scale, vector FROM vectors WHERE content = ? AND model = ? AND time = ?"
         for scene, scale, packed in self._database.read(query, content, self._model, time):
-            return Embedding(str(content), time, scene, np.frombuffer(packed, np.int8) * np.float32(scale))
+            return Embedding(str(content), time, scene, _unpacked(packed, scale))
         return None
 
     def add(self, embeddings: Sequence[Embedding]) -> None:
@@ -47,14 +49,15 @@ class Vectors:
         for path in self._database.path.parent.parent.glob("search/*/index.sqlite"):
             self._adopt(path, embeddings[0])
 
-    def scan(self) -> Iterator[tuple[list[tuple[str, float]], np.ndarray]]:
-        """The contents and times of all, with their vectors, a block at a time."""
-        columns, last = "rowid, content, time, scale, vector", 0
-        query = f"SELECT {columns} FROM vectors WHERE rowid > ? AND model = ? ORDER BY rowid LIMIT 2048"
-        while rows := self._database.read(query, last, self._model):
-            (*_, last), contents, times, scales, packed = zip(*rows, strict=True)
-            vectors = np.frombuffer(b"".join(packed), np.int8).reshape(len(rows), -1)
-            yield list(zip(contents, times, strict=True)), vectors * np.array(scales, np.float32)[:, None]
+    def of_files(self, paths: Sequence[str]) -> dict[int, np.ndarray]:
+        """By position, those of the photos that were last seen under these paths. No file is looked at."""
+        places = {key_of(path): n for n, path in enumerate(paths)}
+        query = (
+            "SELECT path, vector, scale FROM files CROSS JOIN vectors USING (content) "
+            f"WHERE model = ? AND time = ? AND path IN ({','.join('?' * len(places))})"
+        )
+        rows = self._database.read(query, self._model, STILL, *places)
+        return {places[path]: _unpacked(packed, scale) for path, packed, scale in rows}
 
     def _adopt(self, path: Path, fresh: Embedding) -> None:
         """Move in an index of format 1. It does not name its matcher, which is told by a photo in common."""
@@ -63,11 +66,15 @@ class Vectors:
         with contextlib.suppress(sqlite3.Error, OSError, ValueError):
             with contextlib.closing(sqlite3.connect(path)) as old:
                 same = old.execute(f"{query} WHERE content = ? AND time = ?", ("", *fresh[:2])).fetchone()
-                if not same or _cosine(np.frombuffer(same[-1], np.int8) / 127, fresh.vector) < _SAME_MATCHER:
+                if not same or _cosine(_unpacked(same[-1], 1), fresh.vector) < _SAME_MATCHER:
                     return
                 rows = old.execute(query, [self._model]).fetchall()
             if self._database.put("vectors", rows):
                 shutil.rmtree(path.parent)
+
+
+def _unpacked(packed: bytes, scale: float) -> np.ndarray:
+    return np.frombuffer(packed, np.int8) * np.float32(scale)
 
 
 def _cosine(a: np.ndarray, b: np.ndarray) -> float:

@@ -64,8 +64,7 @@ def index_photos(
     roles, report = _roles(models, text), Indexed(len(items), Failures())
     if cluster:
         cluster.check(engine)
-    contents = index.files.untouched({path_of(item) for item in items})
-    todo = [item for item in items if _lacks(item, contents.get(path_of(item)), models, roles)]
+    todo = [item for item in items if _lacks(item, index.files.known(path_of(item)), models, roles)]
     log.info("%s of %s to look at.", f"{len(todo):,}", f"{len(items):,}")
     with progress_bar(progress and bool(todo), total=len(todo), desc="Indexing", unit="photo") as bar:
 
@@ -153,7 +152,7 @@ def _roles(models: Models, text: bool) -> list[str]:
         if role in models.given:
             raise InputError(f"A ready-made {role} has no name to store looks under. Put it in a plug-in.")
         if not models.lasts(role):  # only its download tells which weights it has
-            raise InputError(f"The {role} has not been downloaded yet. Run: visprog doctor --fetch")
+            raise InputError(f"The {role} is not here yet. Run visprog doctor --fetch with the same --model.")
     return [role for role in roles if role != "detector" or models.call(role, "vocabulary") is not None]
 
 

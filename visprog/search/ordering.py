@@ -4,6 +4,7 @@ Photos are surveyed a block at a time, so that the first hits do not wait for th
 ranked by its stored looks and by the matcher's embedding, which is made now if it has neither.
 """
 
+from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -11,14 +12,14 @@ from functools import cached_property
 import numpy as np
 
 from ..batch import Item
-from ..concepts.finders import sigmoid
 from ..errors import InferenceError
 from ..index import Embedding
 from ..runtime import Models
+from ..values import logit, sigmoid
 from .cues import Cue
 from .indexing import look_at, path_of, time_of, vectors_of
 
-_BLOCK, _MOST_EMBEDDED = 1000, 16  # either takes about a second
+_BLOCK, _MOST_EMBEDDED = 900, 16  # either takes about a second; an old SQLite takes 999 values a query
 _UNSEEN = 0.003  # a detector's score for a class of which it reports nothing
 # A similarity this many standard deviations above the archive's mean gives even odds.
 _EVEN, _SLOPE = 1.5, 1.5
@@ -40,15 +41,14 @@ class Ordering:
         """Ranks one more block each time that it is advanced, and gives that block's size."""
         if not self._cue.phrases:
             return
-        contents = self._models.index.files.untouched({path_of(item) for item in self._items})
-        if len(contents) > _BLOCK:
-            self._scan(contents)
-        waiting = np.argsort(-self._scores(), kind="stable")[::-1].tolist()
+        if len(self._items) > _BLOCK:
+            self._scan()
+        waiting = array("i", np.argsort(-self._scores(), kind="stable")[::-1])
         while waiting:
             before, new = len(waiting), list[int]()
             while waiting:
                 item = self._items[position := waiting.pop()]
-                if not self._recall(position, contents.get(path_of(item))):
+                if not self._recall(position):
                     new.append(position)
                 full = before - len(waiting) >= _BLOCK or len(new) >= _MOST_EMBEDDED
                 # A scene must have all its frames before it is given, so a video is never split.
@@ -69,24 +69,20 @@ class Ordering:
             self._ready[position] = False
             yield [self._items[position], *self._followers.pop(position, ())]
 
-    def _scan(self, contents: dict[str, str]) -> None:
+    def _scan(self) -> None:
         """In a large archive the embeddings choose whose looks are read first."""
-        places: dict[tuple[str | None, float], list[int]] = defaultdict(list)
-        for position, item in enumerate(self._items):
-            if item.time is None:  # frames stay in their order
-                places[contents.get(path_of(item)), time_of(item)].append(position)
-        for keys, vectors in self._vectors.scan():
-            if found := [(row, n) for row, key in enumerate(keys) for n in places.get(key, ())]:
-                rows, positions = np.transpose(found)
-                self._evidence[_MATCHER][:, positions] = self._texts @ vectors[rows].T
+        for start in range(0, len(self._items), _BLOCK):
+            if found := self._vectors.of_files([*map(path_of, self._items[start : start + _BLOCK])]):
+                positions, vectors = np.add(start, [*found]), np.array([*found.values()])
+                self._evidence[_MATCHER][:, positions] = self._texts @ vectors.T
 
-    def _recall(self, position: int, content: str | None) -> bool:
+    def _recall(self, position: int) -> bool:
         """Rank an item by what the index has of it. False if it has yet to be embedded."""
         item, index = self._items[position], self._models.index
         if item.is_video:  # no one frame stands for it
             self._take(position, None)
             return True
-        content = content or index.files.content(path_of(item))
+        content = index.files.content(path_of(item))
         embedding, digest = self._vectors.get(content, time_of(item)), index.digest(content, time_of(item))
         seen = digest and self._cue.things and self._read_looks(position, digest)
         if ranked := bool(embedding or (seen and item.time is None)):  # a frame's scene is in its embedding
@@ -99,10 +95,10 @@ class Ordering:
             n = list(self._cue.phrases).index(thing)
             if boxes and thing in boxes.labels:
                 best = boxes.scores[:, boxes.labels.index(thing)].max(initial=_UNSEEN)
-                self._evidence[_DETECTOR, n, position] = _logit(min(best, 1 - _UNSEEN))
+                self._evidence[_DETECTOR, n, position] = logit(min(best, 1 - _UNSEEN))
             if look and len(look.xyxy):
                 best = look.logits(self._things[place]).max()
-                self._evidence[_OPEN_DETECTOR, n, position] = best - _logit(look.threshold)
+                self._evidence[_OPEN_DETECTOR, n, position] = best - logit(look.threshold)
         return not np.isnan(self._evidence[_DETECTOR:, :, position]).all()
 
     def _take(self, position: int, embedding: Embedding | None) -> None:
@@ -134,7 +130,3 @@ class Ordering:
         if self._cue.vector is not None:
             return [self._cue.vector]
         return self._models.call("open_detector", "embed_phrases", self._cue.things)
-
-
-def _logit(probability: float) -> float:
-    return np.log(probability / (1 - probability))

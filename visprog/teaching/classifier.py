@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..concepts.concept import appearances
-from ..concepts.finders import Classifier, softmax
-from ..values import Object
+from ..concepts.finders import Classifier
+from ..values import Object, softmax
 from .labels.photos import Photo
 from .views import Tools
 

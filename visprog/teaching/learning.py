@@ -114,17 +114,19 @@ def learn_concepts(
     for family in _families(names, photos):
         chosen = _sought_in(family[0], photos)
         best, tallies = learn_finder(chosen, family, tools, quick or len(chosen) <= _FEW)
-        model = engine.models.name(best.finder.role)
+        models = {role: engine.models.name(role) for role in best.finder.roles}
         for kind, name in enumerate(family):
             fitted = best.finder, kind, best.thresholds[kind], best.unseen_share(kind)
             boxes, places = _amount(name, chosen)
-            lesson.concepts.append(Concept(name, boxes, places, model, *fitted))
+            lesson.concepts.append(Concept(name, boxes, places, models, *fitted))
             lesson.figures[name] = tallies[kind].figures
         errors.update({photo.path: round(2 * best.on({n}).wrong) for n, photo in enumerate(chosen)})
     for name, examples in properties.items():
         judge, accuracy = learn_property(examples, photos, tools)
         amount = len(examples), len({example[0] for example in examples})
-        lesson.concepts.append(Concept(name, *amount, engine.models.name("features"), judge=judge))
+        lesson.concepts.append(
+            Concept(name, *amount, {"features": engine.models.name("features")}, judge=judge)
+        )
         lesson.figures[name] = {"balanced_accuracy": round(accuracy, 4)}
     lesson.hardest = [path for path, _ in (+errors).most_common(_SUGGESTED)]
     return lesson

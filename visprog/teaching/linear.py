@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from ..concepts.finders import Classifier, LookFinder, likeness, look_rows, sigmoid
+from ..concepts.finders import Classifier, LookFinder, likeness, look_rows
 from ..engine import Engine
 from ..errors import InputError
 from ..registry.roles import Look
-from ..values import Box, Image
+from ..values import Box, Image, sigmoid
 from ..values.geometry import overlaps
 from .views import Tools
 

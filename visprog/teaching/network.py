@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..concepts import grids
-from ..concepts.finders import MOVE_UNIT, GridFinder, Network, sigmoid
+from ..concepts.finders import MOVE_UNIT, GridFinder, Network
+from ..values import sigmoid
 from ..values.geometry import overlaps
 from .views import View
 

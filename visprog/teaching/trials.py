@@ -1,24 +1,23 @@
 """Judging the learners by what they found in photos that they had not seen: thresholds, figures, a winner."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ..concepts.concept import NEAR_MISS
-from ..concepts.finders import Candidates, Finder, LookFinder
-from ..values.geometry import overlaps
+from ..concepts.finders import SAME_OBJECT, Candidates, Finder, Part
+from ..concepts.grids import partners
 from .linear import logistic
-from .views import View
+from .views import Labels
 
-SAME_OBJECT, _WELL_FITTED = 0.3, 0.5  # the IoUs from which a box has found an object, and fits it
+_WELL_FITTED = 0.5  # the IoU from which a box fits its object
 _THRESHOLDS = np.linspace(0.2, 0.7, 26)
 _PULL = 8.0  # towards a threshold of one half, in objects wrong for each unit of distance
-_ODDS_FREEDOM = np.sqrt([0.5, 2.0])  # how far the slope and the offset are expected to move from 1 and 0
+_SLOPE_FREEDOM, _OFFSET_FREEDOM = 0.7, 1.4  # how far a finder's odds are expected to move from a plain mean
 _CLEAR_LEAD = 2.0  # in standard deviations
 
-Trial = tuple[View, Candidates]  # a view, and what a finder that had not learned from its photo saw in it
+Trial = tuple[Labels, Candidates]  # a photo, and what a finder that had not learned from it saw there
 
 
 class Tally(NamedTuple):
@@ -43,21 +42,11 @@ class Tally(NamedTuple):
 
 
 class Attempt(NamedTuple):
-    """A learner's finder, and a trial of each photo."""
+    """A finder, its threshold for each kind, and a trial of each photo."""
 
     finder: Finder
+    thresholds: Sequence[float]
     trials: list[Trial]
-    thresholds: Sequence[float] = ()  # by kind
-
-    def tuned(self, photos: set[int]) -> "Attempt":
-        """With the probabilities and thresholds that suit the trials of those photos."""
-        kinds = range(len(self.finder.kinds.bias))
-        if isinstance(self.finder, LookFinder):  # it gives probabilities, which a few photos only make worse
-            return self._replace(thresholds=[0.5 for _ in kinds])
-        odds = _fit_odds(self.on(photos).trials)
-        trials = [(view, found.calibrated(odds)) for view, found in self.trials]
-        known = [trial for trial in trials if trial[0].photo in photos]
-        return Attempt(replace(self.finder, odds=odds), trials, [_threshold(known, kind) for kind in kinds])
 
     def on(self, photos: set[int]) -> "Attempt":
         return self._replace(trials=[trial for trial in self.trials if trial[0].photo in photos])
@@ -76,47 +65,56 @@ class Attempt(NamedTuple):
         return round((loose.true - loose.matched + 0.5) / (loose.true + 1), 4)
 
 
-def better(attempts: Sequence[Attempt], photos: set[int]) -> Attempt:
-    """Of the head and the networks, or the only one that was tried: by those photos, and tuned on them.
+Learned = tuple[tuple[Part, ...], list[Trial]]  # models, and trials with what they found side by side
 
-    The trials flatter the head: each tests one network alone, where the finder is the mean of four. So
-    the head must lead by more than chance, taking mistakes to be Poisson counts.
+
+def tuned(learned: Learned, photos: set[int]) -> Attempt:
+    """With the probabilities and thresholds that suit the trials of those photos."""
+    parts, trials = learned
+    # The head alone gives probabilities, which a few photos only make worse.
+    alone = parts[-1].role == "open_detector"
+    odds = np.array([1.0, 0.0]) if alone else _fit_odds([each for each in trials if each[0].photo in photos])
+    finder, trials = Finder(parts, odds), [(labels, found.weighed(odds)) for labels, found in trials]
+    known = [each for each in trials if each[0].photo in photos]
+    return Attempt(finder, [0.5 if alone else _threshold(known, kind) for kind in finder.kinds], trials)
+
+
+def better(tried: Sequence[Learned], photos: set[int]) -> Attempt:
+    """Of the head alone and the head with the networks, if both were tried: by those photos.
+
+    The trials flatter the head: each tests one network, where the finder has the mean of four. So the head
+    must lead by more than chance, taking mistakes to be Poisson counts.
     """
-    tuned = [attempt.tuned(photos) for attempt in attempts]
-    head, networks = tuned[0].on(photos).wrong, tuned[-1].on(photos).wrong
-    return tuned[0] if networks - head >= _CLEAR_LEAD * np.sqrt(networks + head) else tuned[-1]
+    attempts = [tuned(each, photos) for each in tried]
+    head, both = attempts[0].on(photos).wrong, attempts[-1].on(photos).wrong
+    return attempts[0] if both - head >= _CLEAR_LEAD * np.sqrt(both + head) else attempts[-1]
 
 
-def trial_of(view: View, found: Candidates) -> Trial:
+def trial_of(labels: Labels, found: Candidates) -> Trial:
     """Without the candidates in regions that the labels say nothing about."""
-    known = hits(found.boxes, view.boxes) | ~view.ignores(found.boxes)
-    return view, Candidates(*(part[known] for part in found))
+    return labels, found.only(hits(found.boxes, labels.boxes) | ~labels.ignores(found.boxes))
 
 
 def hits(found: np.ndarray, true: np.ndarray, least: float = SAME_OBJECT) -> np.ndarray:
     """Whether each box, taken in order, is the first on some true box."""
-    ious, hit = overlaps(found, true)[0], np.zeros(len(found), bool)
-    for n in np.flatnonzero(ious.max(1, initial=0) >= least):
-        if ious[n].max() >= least:
-            hit[n] = True
-            ious[:, ious[n].argmax()] = 0
-    return hit
+    return partners(found, true, least) >= 0
 
 
 def _fit_odds(trials: Sequence[Trial]) -> np.ndarray:
-    """Platt's scaling, drawn gently towards leaving the log odds as they are."""
+    """Platt's scaling, drawn gently towards the plain mean of the models' log odds."""
     log_odds = np.concatenate([found.log_odds for _, found in trials])
-    real = np.concatenate([hits(found.boxes, view.boxes) for view, found in trials])
-    inputs = np.column_stack([log_odds, np.ones_like(log_odds)]) * _ODDS_FREEDOM
-    slope, offset = logistic(inputs, log_odds, real) * _ODDS_FREEDOM
-    return np.array([max(1 + slope, 0.1), offset], np.float32)
+    real = np.concatenate([hits(found.boxes, labels.boxes) for labels, found in trials])
+    inputs = np.column_stack([log_odds * _SLOPE_FREEDOM, np.full(len(real), _OFFSET_FREEDOM)])
+    moved = logistic(inputs, log_odds.mean(1), real)
+    slopes = 1 / log_odds.shape[1] + moved[:-1] * _SLOPE_FREEDOM
+    return np.append(slopes.clip(min=0.1), moved[-1] * _OFFSET_FREEDOM)
 
 
 def _tally(trials: Sequence[Trial], kind: int, threshold: float, iou: float = SAME_OBJECT) -> Tally:
     rows = []
-    for view, candidates in trials:
+    for labels, candidates in trials:
         found = candidates.boxes[candidates.verdicts([kind], threshold)[1]]
-        true = view.boxes[view.kinds == kind]
+        true = labels.boxes[labels.kinds == kind]
         rows.append((len(true), len(found), hits(found, true, iou).sum(), abs(len(found) - len(true))))
     return Tally(*np.sum(rows, 0).tolist())
 

@@ -47,18 +47,24 @@ class Tools(StepContext):
 
 
 @dataclass(frozen=True, eq=False)
-class View:
-    """One photo, perhaps mirrored or scaled. Boxes are in cells, or for a look in pixels."""
+class Labels:
+    """What one photo holds of a family's kinds."""
 
     photo: int
-    plain: bool  # as `find` would see it
-    grid: np.ndarray  # rows x columns x channels, or for a look boxes x channels
     boxes: np.ndarray
     kinds: np.ndarray
     ignored: np.ndarray  # regions that are neither an example nor background
 
     def ignores(self, boxes: np.ndarray) -> np.ndarray:
         return overlaps(boxes, self.ignored)[1].max(1, initial=0) > 0.4
+
+
+@dataclass(frozen=True, eq=False)
+class View(Labels):
+    """A photo's features, perhaps mirrored or scaled. Its boxes are in cells."""
+
+    grid: np.ndarray  # rows x columns x channels
+    mirrored: bool
 
 
 def relative_sizes(photos: Sequence[Photo], names: Sequence[str]) -> np.ndarray:
@@ -90,12 +96,10 @@ def make_views(
     """The views with few channels, and the centre and axes that reduce the model's features to those."""
 
     def raw() -> Iterator[View]:
-        for number, (n, side, mirrored) in enumerate(tools.steps("Reading features", _plan(photos, cells))):
+        for n, side, mirrored in tools.steps("Reading features", _plan(photos, cells)):
             image = photos[n].open()
             image = Image(np.ascontiguousarray(image.array[:, ::-1])) if mirrored else image
-            (grid,) = tools.features.patches([image], side)
-            labels = labels_of(photos[n], names, grids.extent(grid), mirrored)
-            yield View(n, number < len(photos), grid, *labels)
+            yield view_of(photos, n, names, tools.features.patches([image], side)[0], mirrored)
 
     stream = raw()
     first = list(itertools.islice(stream, _VIEWS_FOR_AXES))  # only these are ever held whole
@@ -104,19 +108,26 @@ def make_views(
     return [replace(v, grid=(v.grid.astype(np.float32) - centre) @ axes) for v in views], centre, axes
 
 
-def labels_of(
-    photo: Photo, names: Sequence[str], extent: np.ndarray, mirrored: bool = False
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A view's boxes, kinds and ignored regions."""
-    marks = [mark for mark in photo.marks if mark.name in ("", *names)]
-    shares = np.array([mark.box for mark in marks], np.float32).reshape(-1, 4) / np.tile(photo.size, 2)
-    if mirrored:
-        shares[:, [0, 2]] = 1 - shares[:, [2, 0]]
-    boxes = (shares * extent).astype(np.float32)
+def view_of(photos: Sequence[Photo], n: int, names: Sequence[str], grid: np.ndarray, mirrored: bool) -> View:
+    labels = labels_of(photos, n, names)
+
+    def in_cells(boxes: np.ndarray) -> np.ndarray:
+        shares = boxes / np.tile(photos[n].size, 2)
+        if mirrored:
+            shares[:, [0, 2]] = 1 - shares[:, [2, 0]]
+        return (shares * grids.extent(grid)).astype(np.float32)
+
+    return View(n, in_cells(labels.boxes), labels.kinds, in_cells(labels.ignored), grid, mirrored)
+
+
+def labels_of(photos: Sequence[Photo], n: int, names: Sequence[str]) -> Labels:
+    """In pixels."""
+    marks = [mark for mark in photos[n].marks if mark.name in ("", *names)]
+    boxes = np.array([mark.box for mark in marks], np.float32).reshape(-1, 4)
     kinds = np.array([-1 if mark.crowd or not mark.name else names.index(mark.name) for mark in marks], int)
     # A box that only has a property may be one of these objects, unless it is one that is boxed already.
     vague = (kinds < 0) & (overlaps(boxes, boxes[kinds >= 0])[0].max(1, initial=0) < 0.6)
-    return boxes[kinds >= 0], kinds[kinds >= 0], boxes[vague]
+    return Labels(n, boxes[kinds >= 0], kinds[kinds >= 0], boxes[vague])
 
 
 def _principal_axes(views: Sequence[View]) -> tuple[np.ndarray, np.ndarray]:
