@@ -21,7 +21,6 @@ from visprog import (
     Printed,
     Query,
     Reading,
-    Scalar,
     StepError,
     Uncertain,
     Unsure,
@@ -34,24 +33,24 @@ from visprog import (
 from .hiding import PLACE
 from .perception.crops import with_margin
 from .text import written
-from .text.evidence import Choice, choose, share_said
-from .text.page import Page, Span, bare
+from .text.evidence import Choice, as_the_total, choose, lacks_form, share_said
+from .text.page import CLEAR, Page, Span, bare
 
 _ALTERNATIVES = 3
 _SHOWN = 5  # candidates in the report
+_WORTH_SHOWING = 0.01  # a candidate of another kind than the answer
 _UNREAD = 0.3  # the weight of an answer that is not among the words
 _MOST_CHARACTERS = 600  # of the text that the model is shown
 _MUCH_UNREAD = 0.15  # of the writing; less is usually a logo, a rule or a bar code
 _SETTLED = 0.9  # by the page alone, so that the VLM is not asked
 _INSISTENT = 0.25  # a less likely answer of the VLM's does not stand against the words
-_CONVINCING = 0.4
+_CONVINCING = 0.5  # a less likely answer is unsure
 _FEW_LINES = 8  # more make a document, of which the VQA model can read nothing
 _OTHER_LABEL = 0.5
 _CLOSE_CALL = 0.25
-_UNREADABLE = (
-    "could not be read. It is unclear, or in a script that the reader lacks, such as Cyrillic, Arabic or "
-    "Hangul."
-)
+_SCRIPT = "in a script that the reader lacks, such as Cyrillic, Arabic or Hangul"
+_UNREADABLE = f"could not be read. It is unclear, or {_SCRIPT}."
+_LOOK_ALIKES = f"These letters may only be Latin look-alikes of writing {_SCRIPT}."
 
 
 @module(replay=True, kind="reading")
@@ -71,9 +70,10 @@ def read(target: Image | Object, context: Context) -> Uncertain[str]:
     lines = [cell.line for row in page.rows for cell in row.cells]
     context.tabulate("Lines", [{"text": line.text, "probability": round(line.score, 3)} for line in lines])
     text = printed(" ".join(line.text for line in lines)) if len(lines) == 1 else page.text.replace("\n", " ")
-    return Uncertain.best(
-        {_dated(text, context): math.prod(line.score for line in lines) * (1 - page.share_unread)}
-    )
+    chance = math.prod(line.score for line in lines) * (1 - page.share_unread)
+    if page.may_be_foreign and chance < CLEAR:
+        context.doubt(Object(view, view.box, written.TEXT), _LOOK_ALIKES)
+    return Uncertain.best({_dated(text, context): chance})
 
 
 @module(replay=True, kind="reading")
@@ -93,14 +93,17 @@ def read_off(target: Image | Object, question: str, context: Context) -> Uncerta
         cause = f"The writing {_UNREADABLE} So" if page.unread else "No text was found, so"
         context.note(f"{cause} the answer comes from the picture alone.", caveat=True)
         result = _own_answer(context.vlm.answer(asked, _ALTERNATIVES)[0], weight)
-    if result.probability >= _CONVINCING or len(page.lines) > _FEW_LINES:
-        return result
     # A clock's hands or a small number in a scene are no text to the reader, but the VQA model may see them.
-    seen = _own_answer(context.vqa.answer(asked, _ALTERNATIVES)[0], weight)
-    if seen.value == result.value or seen.probability <= result.probability:
-        return result
-    context.note("Nothing that was read is convincing, so the answer is the VQA model's.", caveat=True)
-    return seen
+    if result.probability < _CONVINCING and len(page.lines) <= _FEW_LINES:
+        seen = _own_answer(context.vqa.answer(asked, _ALTERNATIVES)[0], weight)
+        if seen.value != result.value and seen.probability > result.probability:
+            context.note("The answer is the VQA model's, which was surer than the VLM.", caveat=True)
+            result = seen
+    if lacks_form(question, result.value):
+        result = result.scaled(_UNREAD)
+    if result.probability < _CONVINCING:
+        context.doubt(Object(view, view.box, written.TEXT), f"Nothing written answers “{question}” clearly.")
+    return result
 
 
 def _from_the_words(view: Image, page: Page, question: str, context: Context) -> Uncertain[str]:
@@ -108,10 +111,14 @@ def _from_the_words(view: Image, page: Page, question: str, context: Context) ->
     if choices[0].is_plain and choices[0].probability >= _SETTLED and context.effort != "thorough":
         return _chosen(choices, view, page, context)
     answers = ask_about(view, page, question, context)
-    if canonical(max(answers, key=answers.__getitem__, default="")) in ("yes", "no"):
+    likeliest = max(answers, key=answers.__getitem__, default="")
+    if canonical(likeliest) in ("yes", "no"):
         _show(view, page, context)  # a judgement of the text, not a part of it
         return Uncertain.best(answers)
     choices = choose(page, question, answers)
+    if totals := as_the_total(page, question, likeliest, choices[0]):
+        context.note("The question is taken to ask for the total.", caveat=True)
+        return _chosen(totals, view, page, context)
     if len(choices) > 1 and choices[0].evidence.get("unwritten", 0.0) < max([_INSISTENT, *answers.values()]):
         return _chosen(choices, view, page, context)
     _show(view, page, context)
@@ -132,7 +139,7 @@ def says(target: Image | Object, words: str, context: Context) -> Uncertain[bool
     if chance <= 0.5 and page.share_unread > 0.5:
         raise Unsure(f"Most of the writing {_UNREADABLE}")
     if chance <= 0.5 and written.is_foreign(page, words):
-        raise Unsure(f'"{words}" is in a script that the reader lacks, so it may have been misread.')
+        raise Unsure(f"“{words}” is in a script that the reader lacks, so it may have been misread.")
     return Uncertain.truth(max(chance, page.share_unread / 2))
 
 
@@ -147,7 +154,7 @@ def find_word(words: str, image: Image = INPUT, *, context: Context) -> Objects:
     return replace(found, incomplete=written.is_foreign(page, words))
 
 
-@module(replay=True, says="piece of text")
+@module(replay=True, says={"": "piece of text", "text": "piece of text", "*": "{kind}"})
 def find_text(kind: str = "", image: Image = INPUT, *, context: Context) -> Objects:
     """The lines of text, or only the text of one kind, such as phone number.
 
@@ -186,7 +193,9 @@ def _page(target: Image | Object, context: Context) -> tuple[Image, Page]:
         return target.image, written.within(Page(context.ocr.read([target.image])[0]), target)
     view = target if isinstance(target, Image) else with_margin(target)
     page = Page(context.ocr.read([view])[0])
-    if page.unread and page.lines:
+    if page.may_be_foreign:
+        context.note(_LOOK_ALIKES, caveat=True)
+    elif page.unread and page.lines:
         context.note(f"Some of the writing {_UNREADABLE}", caveat=page.share_unread >= _MUCH_UNREAD)
     return view, page
 
@@ -215,43 +224,39 @@ def _show(
 
 def _chosen(choices: Sequence[Choice], view: Image, page: Page, context: Context) -> Uncertain[str]:
     """The best of those that are written, with its rivals and the evidence on show."""
-    ranked = [(choice.piece, choice) for choice in choices if choice.piece][:_SHOWN]
-    (piece, best), rivals = ranked[0], ranked[1:2]
+    (piece, best), *others = ((choice.piece, choice) for choice in choices if choice.piece)
+    rivals = [(each, c) for each, c in others if each.kind == piece.kind or c.probability >= _WORTH_SHOWING]
+    ranked = [(piece, best), *rivals][:_SHOWN]
     _show(view, page, context, piece.spans, rivals[0][0].spans if rivals else ())
-    rows: list[dict[str, Scalar]] = [
+    was_asked = any(share_said(choice.evidence) for _, choice in ranked)
+    rows = [
         {
             "text": str(each.text),
             "label": page.label(each.span).strip(" :"),
-            "VLM": round(share_said(choice.evidence), 2),
+            **({"VLM": f"{share_said(choice.evidence):.0%}"} if was_asked else {}),
             "adds up": "yes" if choice.adds_up else "",
-            "probability": round(choice.probability, 3),
+            "probability": f"{choice.probability:.0%}",
         }
         for each, choice in ranked
     ]
     context.tabulate("Candidates", rows)
-    if best is not choices[0]:
-        context.note("No words answer it well, so this is a guess.", caveat=True)
-    elif rivals and rivals[0][1].probability >= _CLOSE_CALL:
-        context.note(f'It could also be "{rivals[0][0].text}".', caveat=True)
+    if rivals and rivals[0][1].probability >= _CLOSE_CALL:
+        context.note(f"It could also be “{rivals[0][0].text}”.", caveat=True)
     # Even with no rival its letters may be misread, unless the page bears them out.
     clear = (
         1.0 if best.adds_up or best.evidence.get("repeated") else math.sqrt(min(s.score for s in piece.spans))
     )
-    if piece.kind == "amount" and best.evidence["other_label"] and not best.adds_up:
+    if piece.kind == "amount" and best.evidence["other_label"]:
         # Asked for an amount that a page lacks, the VLM gives another one, and is sure of it.
         label = page.label(piece.span).strip(" :")
-        context.note(f'It is labelled "{label}", which may not be what was asked for.', caveat=True)
+        context.note(f"It is labelled “{label}”, which may not be what was asked for.", caveat=True)
         clear *= _OTHER_LABEL
     chances = {each.text: choice.probability for each, choice in ranked[::-1]}
     return Uncertain(_dated(piece.text, context), chances).scaled(clear * (1 - page.share_unread))
 
 
 def _own_answer(answers: dict[str, float], weight: float) -> Uncertain[str]:
-    result = Uncertain.best(answers or {"": 0.0}).scaled(weight).map(printed)
-    values = [value for _, value in printed_in(result.value)]
-    if len(values) > 1 and not re.search(r"[^\W\d_]{3}", result.value):
-        raise Unsure(f'No one value could be read: the VLM answered "{result.value}".')
-    return result
+    return Uncertain.best(answers or {"": 0.0}).scaled(weight).map(printed)
 
 
 def _dated(text: str, context: Context) -> str:

@@ -170,7 +170,9 @@ opencv_faces = _on_hub(
     licence="MIT",
 )
 
-rapid_ocr = Backend("ocr", "rapidocr", lazy("vision.ocr:RapidReader"), default=True, licence="Apache-2.0")
+rapid_ocr = Backend(
+    "ocr", "rapidocr", lazy("vision.ocr:RapidReader"), default=True, licence="Apache-2.0", version=2
+)
 
 diffusers_inpainter = _on_hub(
     "inpainter",

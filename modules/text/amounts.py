@@ -12,8 +12,17 @@ from visprog import Printed
 from .forms import Piece
 from .page import WORD
 
+# Words for paying and for what is paid. They name no one line of a bill.
+OF_ANY_BILL = re.compile(
+    r"pay\w*|paid|owed?|spen[dt]|costs?|charged|billed|c[oa]mes?|end(?:ed)?|up|should|must|need|customer|"
+    r"total|price|amount|sum|money|final|overall|whole|full|all|altogether|everything|here|"
+    r"bill|receipt|invoice|purchase|order|meal|shopping"
+)
 _NEARBY = 6  # rows, within which amounts are expected to add up
 _ROUNDING = 10  # cents at most
+_TRANSLATED = re.compile(
+    r"\b(?:summ[ea]|suma|gesamt\w*|totaal|total[et]|jumlah|razem|toplam)\b|[合总總][计計]"
+)
 _STILL_THE_TOTAL = re.compile(r"grand|final|nett?|rounded|amount|am\w|sales?|due|payable|to|pay|balance")
 _ALSO_THE_TOTAL = re.compile(r"nett?|due|payable|pay|balance")
 _INCLUDING = re.compile(r"\b(?:in[ce]l?|includ\w+|inclusive|after|with)\b.*")
@@ -43,7 +52,7 @@ def as_totals(amounts: Mapping[int, Amount], asked: set[str]) -> dict[int, str]:
     labels = {}
     for n, (row, cents, label) in amounts.items():
         label = label if _INCLUDING.search(" ".join(asked)) else _INCLUDING.sub("", label)
-        words = WORD.findall(label)
+        words = WORD.findall(_TRANSLATED.sub("total", label))
         rest = [word for word in words if word in asked or not _STILL_THE_TOTAL.fullmatch(word)]
         is_rounded = re.match(r"\W*(?:round|$)", label) and any(
             0 < row - other.row < 3 and 0 < abs(other.cents - cents) <= _ROUNDING and "total" in other.label

@@ -16,9 +16,9 @@ from pathlib import Path
 
 import numpy as np
 
-from visprog import Box, Printed, Reading, printed_in
+from visprog import Box, Printed, Reading, printed, printed_in
 
-from .amounts import amounts_among, arithmetic, as_totals
+from .amounts import OF_ANY_BILL, amounts_among, arithmetic, as_totals
 from .forms import Piece, passage, pieces
 from .letterhead import addresses, companies
 from .page import WORD, Page, Span, bare
@@ -37,18 +37,8 @@ _PROSE = r"[^\s\d:]+(?: [^\s\d:]+)*(?![^\s:])"  # words with no digit or colon
 _PHRASES = re.compile(rf"(?<![^\s:]){_PROSE}"), re.compile(rf"^\d{{1,3}}[ -]{_PROSE}$")  # as in "7-Day Store"
 _SENTENCE = re.compile(r"\b(?:to|is|are|with|your?|we|please)\b", re.IGNORECASE)  # so no name or title
 _YES_OR_NO = re.compile(r"\W*(?:is|are|was|were|do|does|did|has|have)\b", re.IGNORECASE)
-_ISSUER = {
-    "company",
-    "business",
-    "firm",
-    "shop",
-    "store",
-    "restaurant",
-    "seller",
-    "vendor",
-    "merchant",
-    "issued",
-}
+_OTHER_KIND = re.compile(r"\b(?:when|where|who|why|how(?! much))\b", re.IGNORECASE)  # than its label's
+_ISSUER = re.compile(r"company|business|firm|shop|store|restaurant|seller|vendor|merchant|issued")
 _ABOUT_ISSUER = {"name", "called", "come", "printed", "receipt", "invoice", "bill", "document", "letter"}
 _DIGITS = "digits"
 _KINSHIP = {(_DIGITS, "amount"): 0.5, ("amount", _DIGITS): 0.25}  # the VLM drops a unit, or adds one
@@ -102,7 +92,7 @@ def gather(
     phrases = [span.trimmed() for form in _PHRASES for span in page.spans(form) if bare(span.text)]
     quoted = [found.trimmed() for answer in answers if (found := page.nearest(answer, _LEAST_LIKENESS))]
     worded = [passage([span]) for span in phrases + [span for span in quoted if _is_prose(span, formed)]]
-    laid_out = _laid_out(page, question)
+    laid_out = _laid_out(page, formed, question)
     candidates = list(dict.fromkeys([*formed, *worded, *_passages(page, answers), *laid_out]))
     labels = [_label(piece, page) for piece in candidates]
     amounts = amounts_among(candidates, labels)
@@ -120,13 +110,17 @@ def gather(
     headings = sorted({span.row.number for span in titles})[:3]
     given = {piece.span: own["sure"] for piece, own in zip(candidates, said, strict=True) if own["sure"]}
     usual_height = float(np.median([cell.box.height for row in page.rows for cell in row.cells]))
-    evidence = []
+    units, evidence = Counter(getattr(piece.text, "unit", "") for piece in formed), []
     for n, piece in enumerate(candidates):
         own = said[n] | fits[n] | sums.get(n, {}) | laid_out.get(piece, {})
         own |= {
             "certainty": math.log(max(piece.span.score, 0.05)),
             "named": float(piece.kind in asked - {"number", "words"} or piece in laid_out),
         }
+        # A total is known by its sum in any language, and a page's only dose or weight by its unit.
+        unit = getattr(piece.text, "unit", "")
+        if (own.get("unlabelled_sum") and "total" in asked) or (unit.islower() and units[unit] == 1):
+            own["other_label"] = 0.0
         if not answers:  # with no VLM to say what kind of answer is wanted, the question must
             own["kind"] = float(_is_all_asked(question, piece, labels[n]))
         if piece.kind == "words":
@@ -151,14 +145,36 @@ def gather(
     ]
 
 
-def _laid_out(page: Page, question: str) -> dict[Piece, Evidence]:
-    """The businesses or the addresses on the page, if the question is after one."""
+def as_the_total(page: Page, question: str, answer: str, best: Choice) -> list[Choice]:
+    """The page's total, if the VLM's `answer` is an amount and the question names none in particular.
+
+    Asked "What do I owe?", the VLM sees that an amount is wanted, but often gives a wrong one.
+    """
+    asked, is_amount = _asked(question), _family_of_answer(answer) in ("amount", _DIGITS)
+    is_own = asked == {"total"} or best.evidence.get("exact_label") == 1
+    if not is_amount or is_own or not all(map(OF_ANY_BILL.fullmatch, asked)):
+        return []
+    totals = choose(page, "total", {})
+    return totals if totals[0].is_plain or totals[0].adds_up else []
+
+
+def lacks_form(question: str, answer: str) -> bool:
+    """Whether a date or the total is asked for, and the answer is not one such value."""
+    asked, value = _asked(question), printed(answer)
+    if _YES_OR_NO.match(question) or not ("date" in asked or asked == {"total"}):
+        return False
+    return not isinstance(value, Printed) or value.is_date != ("date" in asked)
+
+
+def _laid_out(page: Page, formed: Sequence[Piece], question: str) -> dict[Piece, Evidence]:
+    """The businesses, addresses or dates on the page, if the question is after no special one."""
     words = {word for word in WORD.findall(question.casefold()) if not _IDLE.fullmatch(word)}
-    if words & _ISSUER and words <= _ISSUER | _ABOUT_ISSUER:
+    if (rest := words - _ABOUT_ISSUER) and all(map(_ISSUER.fullmatch, rest)):
         return companies(page)
     if "address" in words and not words & {"email", "mail", "web", "ip"}:
         return {piece: {"early": 1 / n} for n, piece in enumerate(addresses(page), 1)}
-    return {}
+    dates = [piece for piece in formed if piece.kind == "date" and rest == {"date"}]
+    return {piece: {"early": 1 / n} for n, piece in enumerate(dates, 1)}
 
 
 def _passages(page: Page, answers: Mapping[str, float]) -> list[Piece]:
@@ -179,7 +195,7 @@ def _is_all_asked(question: str, piece: Piece, label: str) -> bool:
         return False
     known, asked = [piece.kind, *WORD.findall(label)], _asked(re.sub(r" on the \w+\W*$", "", question))
     is_covered = bool(asked) and all(any(_is_same_word(own, word) for word in known) for own in asked)
-    return is_covered or piece.kind == "company"
+    return (is_covered and not _OTHER_KIND.search(question)) or piece.kind == "company"
 
 
 def _asked(question: str) -> set[str]:

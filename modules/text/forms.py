@@ -13,7 +13,8 @@ _PATTERNS = {
     "link": r"(?:https?://|www\.)\S+[\w/]|(?<![\w@.-])[\w-]+(?:\.[\w-]+)*\.(?:com|org|net|gov|edu|io)\b[\w./-]*",
     "time": r"(?<![\d:])[012]?\d:[0-5]\d(?::[0-5]\d)?(?!\d)(?: ?[ap]\.?m\b)?",
     "card": r"(?<![\w+])(?:[\dx*•] ?-?){9,15}\d{4}(?!\d)",
-    "phone": r"(?<![\d.,/])(?:\(?\+ ?)?\(?\d(?:[ ().-]{0,3}\d){6,}(?![.,:/]?\d)",
+    "phone": r"\b1-\d{3}-[\d-]*[a-z][\w-]{3,}(?: ?\(\d+\))?"  # spelled out, as in 1-800-FLOWERS
+    r"|(?<!\d)(?<!\d\.)(?:\(?\+ ?)?\(?\d(?:[ ().-]{0,3}\d){5,}(?![.:]?\d)(?:/\d{1,4}(?![ -]?\d))*",
     "code": r"\w+(?:[/-]\w+)*",
 }
 _FORMS = {kind: re.compile(pattern, re.IGNORECASE) for kind, pattern in _PATTERNS.items()}

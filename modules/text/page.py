@@ -16,6 +16,8 @@ from visprog import Box, Printed, Reading, printed
 
 # A number or date is one word, even where no space parts it from its label, as in "Total:RM9.50".
 WORD = re.compile(r"\d+(?:[.,:/-]\d+)*|[^\W\d_]+")
+CLEAR = 0.9  # the score of a line in ordinary print is higher
+_TWINS = re.compile(r"[ABCEHKMOPTXYaceopxy]+|(?=.{4}).*[\u0391-\u03c9].*")  # or Greek, but no unit such as μg
 _MOST_WORDS = 16
 _LEVEL = 0.3  # of two lines' heights together: their middles are no further apart if they share a row
 _CLOSE = 0.8  # of a line's height: a wider gap parts two columns
@@ -140,6 +142,13 @@ class Page:
             sum(max(x.box.width, x.box.height) for x in part) for part in (self.unread, self.lines)
         )
         return unread / (unread + read) if unread else 0.0
+
+    @property
+    def may_be_foreign(self) -> bool:
+        """A letter that the reader lacks comes out clearly as its Latin twin, or unclearly as a likeness."""
+        letters = [("".join(filter(str.isalpha, line.text)), line.score) for line in self.lines]
+        suspect = sum(len(own) for own, score in letters if score < CLEAR or _TWINS.fullmatch(own))
+        return suspect >= max(0.8 * sum(len(own) for own, _ in letters), 5)
 
     def spans(self, pattern: re.Pattern[str] = WORD) -> list[Span]:
         return [span for row in self.rows for span in row.spans(pattern)]

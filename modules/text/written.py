@@ -31,11 +31,13 @@ _KINDS = {
     TEXT: "|text|word|writing|line|letter|lettering",
 }
 _PHONE_LABEL = re.compile(
-    r"\b(?:t[eé]l|ph\b|phone|mob|cell|fax|call|hotline|whatsapp|contact)", re.IGNORECASE
+    r"\b(?:t[eé]l|ph\b|h/?p\b|phone|mob|cell|fax|call|hotline|whatsapp|contact)", re.IGNORECASE
 )
+_OTHER_LABEL = re.compile(r"\b(?:inv|invoice|reg|tax|vat|gst)\W*(?:id|no|#)", re.IGNORECASE)
+_IN_A_CODE = re.compile(r"\b[A-Z]{2}\n|\n-[A-Z]{1,2}\b")  # the line break stands for the number
 _SCRIPTS = {"LATIN", "CJK", "HIRAGANA", "KATAKANA", "KATAKANA-HIRAGANA"}
 _LOOK_ALIKES = str.maketrans("015i8", "olslb")
-_SURE, _LIKELY, _DOUBTFUL = 0.99, 0.7, 0.3
+_SURE, _LIKELY, _DOUBTFUL, _UNLIKELY = 0.99, 0.7, 0.3, 0.02
 _LONGEST_PHONE = 15  # digits
 _LONG = 7  # letters: so long a word is seldom one slip away from another
 _MARGIN = 0.2  # of a line's height: where a letter ends is known no better
@@ -130,10 +132,17 @@ def _form(kind: str) -> str | None:
 def _is_really(piece: Piece, page: Page) -> float:
     """Many other numbers look like those of phones and cards."""
     if piece.kind == "phone":
-        if _PHONE_LABEL.search(page.label(piece.span)) or re.match(r"\(?\+|\(\d", piece.text):
+        if _PHONE_LABEL.search(page.label(piece.span)) or re.match(r"\(?\+|\(\d{1,5}\)", piece.text):
             return _SURE
-        is_grouped, digits = re.search(r"\d[ .-]\d{2}", piece.text), sum(map(str.isdigit, piece.text))
-        return _LIKELY if is_grouped and digits <= _LONGEST_PHONE else _DOUBTFUL
+        span, digits = piece.span, sum(map(str.isdigit, piece.text))
+        if digits < 7 or re.match(r"[1-9]\d{12}", piece.text):  # too short, or a bar code
+            return _UNLIKELY
+        if re.search(r"\d[ .-]\d{2}", piece.text):
+            return _LIKELY if digits <= _LONGEST_PHONE else _DOUBTFUL
+        is_code = digits < 9 and _IN_A_CODE.search(
+            f"{span.row.text[: span.start]}\n{span.row.text[span.stop :]}"
+        )
+        return _UNLIKELY if is_code or _OTHER_LABEL.search(page.label(span)) else _DOUBTFUL
     if piece.kind == "card" and not re.search(r"[^\d -]|^\d{4}[ -]", piece.text):
         doubled = (
             sum(divmod(int(d) * (1 + n % 2), 10)) for n, d in enumerate(re.findall(r"\d", piece.text)[::-1])

@@ -192,7 +192,7 @@ def pills(objects_seen: int, context: Context, image: Image = INPUT) -> Objects:
 def test_an_incomplete_search_gives_at_least_and_a_module_s_caveat_is_said():
     explanation = explain(scripted_engine(modules=[pills]).run("count(pills(3))", picture()).trace)
     assert explanation.text == (
-        "There are at least three pills. The search may have missed some; “pill” was taught from 28 examples."
+        "There are at least three pills. The search may have missed some. “pill” was taught from 28 examples."
     )
     assert isinstance(explanation.claims[0], Count) and not explanation.claims[0].exact
 

@@ -49,7 +49,7 @@ def run(program, images=1, settings=None):
         (f"count({HATS})", "There are two people wearing a hat."),
         (f'count({CUPS} - filter({CUPS}, "blue"))', "There are two cups that are not blue."),
         (f'count(filter({CUPS}, "red"))', "There are two red cups."),
-        (f'count({CUPS} | find("spoon"))', "There are two cups and one spoon."),
+        (f'count({CUPS} | find("spoon"))', "There are two cups and one spoon: three in all."),
         (f'count(on_side({CUPS}, "top"))', "There are two cups in the top half."),
         ('side(find("spoon"))', "The spoon is in the right half of the picture."),
         ('query("color", find("spoon"))', "The spoon is blue."),
@@ -84,7 +84,7 @@ def run(program, images=1, settings=None):
         ("brightness(image)", "For the picture, “brightness” (mean brightness, from 0 to 1) gives 0.5."),
         (f"count(best({CUPS}))", "There is one cup picked by “best”."),
         ('side(find("dog"))', "No dogs were found, so the question cannot be answered."),
-        (f"count({CUPS}) / 0", "The run failed: cannot divide by zero."),
+        (f"count({CUPS}) / 0", "Step 3 failed: cannot divide by zero."),
         (
             "BOX0=LOC(image=IMAGE,object='spoon')\nIMAGE0=CROP_LEFTOF(image=IMAGE,box=BOX0)\n"
             "BOX1=LOC(image=IMAGE0,object='cup')\nANSWER0=COUNT(box=BOX1)\n"
@@ -130,7 +130,7 @@ def test_a_guessed_object_is_called_a_guess():
 
 
 def test_a_choice_among_equals_is_mentioned():
-    assert "The likeliest of two cups was used" in run(f"side({CUPS})").explanation
+    assert "Two cups could be meant, and the likeliest was used" in run(f"side({CUPS})").explanation
 
 
 def test_an_answer_below_the_minimum_confidence_is_called_unsure():

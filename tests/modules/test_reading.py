@@ -364,8 +364,8 @@ def test_rapidocr_reads_lines_in_order(size, text):
 def test_an_amount_with_another_label_is_no_sure_answer(asked, sure):
     engine = scripted_engine(ocr=Ticket(), vlm=Answering({"$14.50": 0.95}))
     result = engine.run(f'read_off(image, "What is the {asked}?")', picture())
-    assert (result.answer, result.confidence > 0.5) == ("$14.50", sure)
-    assert any('labelled "Fare"' in note for note in result.notes) != sure
+    assert (result.answer, result.status) == ("$14.50", "ok" if sure else "unsure")
+    assert any("labelled “Fare”" in note for note in result.notes) != sure
 
 
 @pytest.mark.parametrize(
@@ -439,7 +439,7 @@ def test_a_word_in_a_script_that_the_reader_lacks_is_never_surely_absent():
     assert on("Выход", 'says(image, "Москва")').value is False
 
 
-@pytest.mark.parametrize("program", ["{} > {}", "{} + {}", "sum([{}, {}])"])
+@pytest.mark.parametrize("program", ["{} > {}", "{} + {}", "sum([{}, {}])", "max([{}, {}])"])
 @pytest.mark.parametrize(("tare", "status"), [("5 kg", "unsure"), ("50 G", "ok"), ("50.5", "ok")])
 def test_amounts_in_different_units_are_not_compared_or_added(program, tare, status):
     reads = (f'read_off(image, "What is the {label}?")' for label in ("weight", "tare"))
@@ -450,3 +450,66 @@ def test_several_readings_are_explained_in_one_breath():
     assert on(BILL, f'{{"date": {DATE}, "total": {TOTAL}}}', {"x": 0.1}).explanation == (
         "The text in the picture gives “14/03/2024” as the date, and “8.85” as the total."
     )
+
+
+@pytest.mark.parametrize(
+    ("question", "said", "answer"),
+    [
+        ("How much did I end up paying?", "6.25", "8.85"),
+        ("What did the dairy cost?", "6.25", "6.25"),
+        ("When did I pay?", "14/03/2024", "14/03/2024"),
+    ],
+)
+def test_a_question_about_no_amount_in_particular_means_the_total(question, said, answer):
+    result = on(BILL, f'read_off(image, "{question}")', {said: 0.6})
+    assert result.answer == answer
+    assert any("taken to ask for the total" in note for note in result.notes) == (answer == "8.85")
+
+
+@pytest.mark.parametrize(
+    ("question", "said"),
+    [
+        ("How heavy is it?", {"15g": 0.05}),
+        ("Who is it for?", {"no": 0.2}),
+        ("What is the date?", {"12:30": 0.99}),
+        ("What is the total?", {"corner shop": 0.99}),
+    ],
+)
+def test_a_guess_or_an_answer_of_the_wrong_form_is_unsure_until_a_person_corrects_it(question, said):
+    result = on("Corner Shop\nOpen 12:30\nSweets 15G\nNuts 20G", f'read_off(image, "{question}")', said)
+    assert result.status == "unsure" and result.answer and question in result.error
+    assert result.rerun({result.trace.steps[0].name: "4.40"}).status == "ok"
+
+
+@pytest.mark.parametrize(
+    ("text", "told"),
+    [("MOCKBA", True), ("PECTOPAH\nCaxap|45.00", True), ("Pharmacy", False), ("TAX\nMuseum of Art", False)],
+)
+def test_letters_that_all_have_cyrillic_twins_get_a_message(text, told):
+    assert ("look-alikes" in on(text, "read(image)").explanation) == told
+
+
+@pytest.mark.parametrize(
+    ("row", "numbers"),
+    [
+        ("TEL:03-51221701,51313091 FAX:03-51215716", ["03-51221701", "51313091", "03-51215716"]),
+        ("Tel.0113 496 0018/19", ["0113 496 0018/19"]),
+        ("555-0134/555-0135", ["555-0134", "555-0135"]),
+        ("Tel 12 34 56", ["12 34 56"]),
+        ("Call 1-800-FLOWERS", ["1-800-FLOWERS"]),
+        ("Oak Ltd (1135772-K) VAT No: 001531760640", []),
+        ("9556641320027 17 Cocoa", []),
+    ],
+)
+def test_every_phone_number_in_a_row_is_hidden_and_other_numbers_are_not(row, numbers):
+    black = (on(row, 'black_out(find_text("phone number"))').image.array == 0).all(-1)
+    line = sheet(row).read([None])[0][0]
+    middles = ((round(line.box.x0 + 8 * n + 4), round(line.box.center[1])) for n in range(len(row)))
+    hidden = "".join(letter for letter, (x, y) in zip(row, middles, strict=True) if black[y, x])
+    assert all(number in hidden for number in numbers) and bool(hidden) == bool(numbers)
+
+
+@pytest.mark.parametrize(("other", "status"), [("5 kg", "unsure"), ("50 g", "ok")])
+def test_the_greatest_of_amounts_in_different_units_is_unsure(other, status):
+    program = 'read(max(find_text("price"), key=lambda x: read(x)))'
+    assert on(f"Flour|900 g\nSugar|{other}", program).status == status

@@ -1,15 +1,41 @@
 """Findings as clauses, and clauses as one sentence."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
 from ..values import with_article
-from .claims import Claim, Count, Description, Extreme, Given, Has, Matching, One, Without, Words, implied
+from .claims import (
+    Claim,
+    Count,
+    Description,
+    Extreme,
+    Given,
+    Has,
+    Matching,
+    Member,
+    One,
+    Without,
+    Words,
+    implied,
+)
 from .noun_phrases import NounPhrases, images_of, in_image
-from .questions import statement
-from .words import Span, Text, agreeing, being, image_name, indefinite, listed, number, plain, quoted, text
+from .questions import field_asked, statement
+from .words import (
+    Span,
+    Text,
+    affirmed,
+    agreeing,
+    being,
+    image_name,
+    indefinite,
+    listed,
+    number,
+    plain,
+    quoted,
+    text,
+)
 
 _ADJECTIVAL = ("color", "colour", "size", "shape", "height", "age", "pattern", "texture", "state")
 _KINDS = ("kind", "type", "species", "breed", "category", "class", "name")
@@ -48,6 +74,8 @@ class Clauses(NounPhrases):
                 if said == second.predicate and plain(said).startswith("is ") and " not " not in plain(said):
                     both = plain(agreeing(said, many=True)).replace("are ", " are both ", 1)
                     return text(self.located(a), " and ", self.located(b), both)
+            case [Count(own, n) as count, Clause(subject=same, predicate=said)] if n and said and own == same:
+                return text(self.there([count]), ", and ", "they " if n > 1 else "it ", said)
         parts = []
         for are_counts, group in groupby(findings, lambda finding: isinstance(finding, Count)):
             if are_counts:
@@ -62,13 +90,20 @@ class Clauses(NounPhrases):
 
     def there(self, counts: Sequence[Count]) -> Text:
         """ "There are two cups and a spoon but no forks"."""
-        if len({frozenset(images_of(count.description)) for count in counts}) == 1:
+        places = [in_image(images_of(count.description)) for count in counts]
+        if len(set(places)) == 1:
             counts = sorted(counts, key=lambda count: not count.count)
+            places[:-1] = [""] * (len(counts) - 1)
+        if len(counts) == 2:
+            part, whole = sorted(counts, key=lambda count: count.count)
+            is_part = whole.count > 1 and getattr(part.description, "base", None) == whole.description
+            if is_part and (test := self.beyond(part.description, whole.description, True)):
+                return text(self.there([whole]), ", ", _amount(part), " of them ", test)
         phrases, items = [self.phrase(count.description, True) for count in counts], []
         for n, count in enumerate(counts):
             own, is_repeated = count.description, n and phrases[n - 1] == phrases[n]
             words = _amount(count) if is_repeated else self.counted(own, count.count, count.exact)
-            items.append(text(words, in_image(images_of(own))))
+            items.append(text(words, places[n]))
         long = any(phrase.modifiers for phrase in phrases[:-1])
         turns = len(counts) == 2 and counts[0].count and plain(items[1]).startswith("no ")
         is_one = counts[0].count == 1 or (not counts[0].count and phrases[0].is_mass)
@@ -119,7 +154,7 @@ class Clauses(NounPhrases):
         if isinstance(part, Without):
             shared = not isinstance(part.other, One | Extreme) and self.beyond(part.other, whole, total > 1)
             predicate, lacking = being(shared) if shared else (), ()
-        elif lacking and (total == 1 or plain(lacking).startswith("not ")):  # and not "neither is not"
+        elif lacking and (total == 1 or plain(lacking).startswith(("not ", "without "))):  # no double denial
             predicate = being(lacking, holds=False)
         else:
             predicate = ()
@@ -157,11 +192,14 @@ class Clauses(NounPhrases):
     def read(self, target: Description, question: str, value: object) -> Clause:
         """ "The text on the sign gives “4.50” as the fare"."""
         source = self.remark("the text on " if target.objects else "the text in ", target)
+        field = field_asked(question)
+        if value and (field or not question) and (isinstance(target, Member) or in_image(images_of(target))):
+            words = text(quoted(value), " on " if target.objects else " in ", self.located(target))
+            return Clause(words, source.claims, lead=text(f"{field or 'the text'} reads "))  # one of several
         if not (question and value):
             verb = f" reads {quoted(value)}" if value else " cannot be read"
             return replace(source, words=text(source.words, verb))
-        field = re.fullmatch(r"(?i)what is (the [^?]+?)(?: on (?:this|the) \w+)?\??", question)
-        words = f"{quoted(value)} {f'as {field[1]}' if field else f'for {quoted(question)}'}"
+        words = f"{quoted(value)} {f'as {field}' if field else f'in answer to {quoted(question)}'}"
         return Clause(text(words), source.claims, lead=text(source.words, " gives "))
 
     def ranked(self, which: str, counts: Sequence[tuple[str, Count]]) -> Clause:
@@ -170,12 +208,15 @@ class Clauses(NounPhrases):
         things, claims = self.indefinite(first.description, True), claims_of(*(count for _, count in counts))
         if not any(count.count for _, count in counts):
             return Clause(text("none of the photos has any ", things), claims)
-        rest = [text(f"{other} has ", _amount(count)) for other, count in others[:_MOST_RANKED]]
+        spell = str if any(count.count > 10 for _, count in counts) else number  # not "11 and four"
+        rest = [text(f"{other} has ", _amount(count, spell)) for other, count in others[:_MOST_RANKED]]
         if len(others) > _MOST_RANKED:
             rest.append(text(f"{number(len(others) - _MOST_RANKED)} more follow"))
         tied = any(count.count == first.count for _, count in others)
         lead = f"the photo {name} {'ties for' if tied else 'has'} the {which} "
-        return Clause(text(lead, things, " (", _amount(first), ")", "; " * bool(rest), listed(rest)), claims)
+        return Clause(
+            text(lead, things, " (", _amount(first, spell), ")", "; " * bool(rest), listed(rest)), claims
+        )
 
     def each(self, over: Description, rounds: Rounds, exact: bool) -> list[Finding]:
         """Members that are alike are told together, if they can be: "two cars are white and one is red"."""
@@ -226,16 +267,14 @@ class Clauses(NounPhrases):
             for spans in zip(*(own for _, own in group if len(own) == len(group[0][1])), strict=True)
         )
         lead, many = number(len(group)) if len(group) < total else _all_of(total), len(group) > 1
-        is_denied = len(group) == total > 1 and re.fullmatch(r"is not (?!.* and ).*", plain(predicate))
-        if is_denied:
+        if denied := affirmed(predicate) if len(group) == total > 1 else ():
             lead, many = "neither" if total == 2 else f"none of the {number(total)}", total > 2
-            predicate = being(text(predicate[0].text.removeprefix("is "), predicate[1:]), holds=False)
         subject = text(Span(lead, ids))
         if noun:
             subject = text(self.headed(lead, self.phrase(noun, many), many, ids), in_image(images_of(noun)))
         if is_quote:
             return text(predicate, " about ", subject)
-        return text(subject, " ", agreeing(predicate, many and not is_denied))
+        return text(subject, " ", denied or agreeing(predicate, many))
 
 
 def _after(before: Clause, clause: Clause) -> Text:
@@ -255,7 +294,7 @@ def _all_of(total: int) -> str:
     return {1: "the only", 2: "both"}.get(total, f"all {number(total)}")
 
 
-def _amount(count: Count) -> Span:
+def _amount(count: Count, spell: Callable[[int], str] = number) -> Span:
     """A count without its noun."""
-    words = f"{'at least ' * (not count.exact)}{number(count.count)}" if count.count else "none"
+    words = f"{'at least ' * (not count.exact)}{spell(count.count)}" if count.count else "none"
     return Span(words, count.description.objects)

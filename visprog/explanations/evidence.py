@@ -22,8 +22,10 @@ from .claims import (
     the,
 )
 from .clauses import Clause, Clauses, Finding, claims_of
+from .questions import field_asked
 from .reader import SET_OPERATORS, Reader
 from .selections import passes
+from .symbolic import value_text
 from .words import GENERIC, clipped, listed, quoted, shown, split_noun, text, uncapitalised
 
 _MOST_MEMBERS = 4
@@ -101,13 +103,8 @@ class Evidence(Reader):
         ):
             return self._about_loop(step)
         match value:
-            case ImagesValue():
-                return [self._about_undeclared(step, "these images")]
-            case RecordValue():
-                entries = (
-                    f"{name}: {to_text(e.value and e.value.value)}" for name, e in value.entries.items()
-                )
-                return [self._about_undeclared(step, clipped(", ".join(entries)) or "nothing")]
+            case ImagesValue() | RecordValue():
+                return [self._about_undeclared(step, value_text(value) or "nothing")]
             case ImageValue():
                 return self._about_image(step)
             case PlainValue():
@@ -128,7 +125,7 @@ class Evidence(Reader):
         if kind in ("match", "test") and isinstance(value, bool) and (passing := self.tested(step)):
             passing = replace(passing, objects=target.objects if value else ())
             return say.tested(target, Count(passing, int(value), exact=not value))
-        match kind:
+        match "question" if kind == "reading" and "vlm" in step.roles and not step.words else kind:
             case "question" if words:
                 return say.answered(target, words, clipped(to_text(value), 300))
             case "reading":
@@ -140,11 +137,11 @@ class Evidence(Reader):
             case "attribute":
                 return say.remark(f"the {words} of ", target, f" is {shown(value)}")
             case "measure":
+                unit = step.meaning.unit
                 rounded = round(value, 1) if isinstance(value, float) and abs(value) > 1 else value
                 noun = None if isinstance(value, str) else self.measure_of(step, target)
-                return say.measured(
-                    target, self.said(step), noun, f"{shown(rounded)} {step.meaning.unit}".strip()
-                )
+                amount = f"{clipped(to_text(rounded))} {unit}" if unit else shown(rounded)
+                return say.measured(target, self.said(step), noun, amount)
             case "place":
                 return say.remark(target, f" {'are' if len(target.objects) > 1 else 'is'} {words}")
         return say.remark(*self.said(step))
@@ -159,6 +156,8 @@ class Evidence(Reader):
                 return f"the {words} of ", target
             case "count":
                 return "the count of ", self.say.sought(target)
+            case "reading" if field := field_asked(words):
+                return field, *about
             case "question" | "reading" if words:
                 return f"the answer to {quoted(words)}", *about
         return f"the result of step {self.number(step.name)}", *about
@@ -194,6 +193,8 @@ class Evidence(Reader):
 
     def _count(self, found: Description, exact: bool = True, alone: bool = False) -> list[Finding]:
         """How many there are; or, if not `exact`, whether there are any."""
+        if isinstance(found, Extreme) and found.objects and not exact and not found.after:
+            found = found.base  # nobody says "there is the largest cup"
         total = len(found.objects)
         count = Count(found, total, not total or ((exact or total != 1) and self._is_whole(found)))
         options = [each for each in self.say.unlike(found) if each.objects]
@@ -252,7 +253,8 @@ class Evidence(Reader):
         if not words or step.meaning.kind not in ("crop", "edit"):
             return [self._about_undeclared(step, "this image")]
         if sets and not sets[0].objects:
-            return [remark("nothing was found for certain") if step.doubts else Count(sets[0], 0)]
+            unsure = Clause(text(self.say.none_found(sets[0]), " for certain"))
+            return [unsure] if step.doubts else self._count(sets[0])
         if step.meaning.kind == "crop":
             return [remark("this is the part of the picture ", *words, " ", the(self.target(step)))]
         if sets and words[0] == sets[0] and len(labels := self._by_label(sets[0])) > 1:

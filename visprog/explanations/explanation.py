@@ -1,14 +1,15 @@
-"""The explanation of a run: a sentence of evidence and, when needed, one of caveats."""
+"""The explanation of a run: a sentence of evidence, and one for each caveat."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..trace import ObjectRecord, ObjectsValue, PlainValue, StepRecord, Trace
+from ..trace import ObjectRecord, ObjectsValue, StepRecord, Trace
+from ..values import plural
 from .claims import Claim, Count
 from .clauses import Finding, claims_of
 from .evidence import Evidence
-from .noun_phrases import images_of, in_image
+from .lookup import value_of
 from .words import Span, Text, clipped, listed, number, percent, plain, quoted, sentence, text, uncapitalised
 
 WHY = "why"  # the method of a trace that explains the answer before it
@@ -43,8 +44,8 @@ def explain(trace: Trace) -> Explanation:
     evidence = Evidence(trace)
     findings, words = _unanswered(evidence) if trace.answer is None else _answered(evidence)
     spans = sentence(words)
-    if doubts := "; ".join(_caveats(evidence)):
-        spans = text(spans, " ", sentence(text(doubts)))
+    for caveat in _caveats(evidence):
+        spans = text(spans, " ", sentence(text(caveat)))
     cited = dict.fromkeys(item for span in spans for item in span.objects)
     return Explanation(spans, tuple(evidence.records[item] for item in cited), claims_of(*findings))
 
@@ -63,10 +64,12 @@ def _answered(evidence: Evidence) -> tuple[list[Finding], Text]:
     if left_out > 0:
         more = f"{number(left_out)} more {'finding is' if left_out == 1 else 'findings are'} in the steps"
         words = listed([words, text(more)], comma=True)
-    return told, text(words, _arithmetic(evidence))
+    if len(told) > 1 and (step := trace.by_name.get(trace.result or "")) and step.meaning.kind == "count":
+        return told, text(words, f": {number(value_of(step))} in all")  # of several kinds of thing
+    return told, text(words, _arithmetic(evidence, ";" if " and " in plain(words) else ", and"))
 
 
-def _arithmetic(evidence: Evidence) -> str:
+def _arithmetic(evidence: Evidence, joint: str) -> str:
     """What the numbers come to, when they all feed one calculation."""
     trace = evidence.trace
     sums = [
@@ -74,46 +77,40 @@ def _arithmetic(evidence: Evidence) -> str:
         for step in trace.steps
         if (step.operator or any(node.operator for node in step.inputs.values()))
         and step.module not in ("if", "constant", "len", "max", "min")
-        and isinstance(step.output, PlainValue)
-        and step.output.type == "number"
+        and type(value_of(step)) in (int, float)
         and not step.corrected
     ]
     used = {ref for step in sums for ref in step.refs}
     last = [step for step in sums if step.name not in used]
     if len(last) != 1 or len(evidence.sources([last[0].name])) < len(evidence.sources([trace.result])):
         return ""
-    assert isinstance(last[0].output, PlainValue)
+    if any(type(value_of(trace.by_name.get(each.value.ref or ""))) is bool for each in last[0].rounds):
+        return ""  # it counts how often something holds, and not the things that were told
     nodes = [node for step in sums for node in step.inputs.values()]
     operators = {step.module for step in sums if step.operator} | {n.operator for n in nodes if n.operator}
     plain_sum = len(operators) == 1 and all(n.ref for node in nodes for n in node.operands or [node])
     form = _TOTALS.get(operators.pop()) if plain_sum else None
-    return (form or ", and the calculation gives {}").format(number(last[0].output.value))
+    return (form or joint + " the calculation gives {}").format(number(value_of(last[0])))
 
 
 def _unanswered(evidence: Evidence) -> tuple[list[Finding], Text]:
-    failed = [step for step in evidence.trace.steps if step.status == "failed"]
-    if evidence.trace.status == "unsure" and failed and (absent := evidence.missing(failed[-1])):
-        verb = "was" if evidence.say.phrase(absent, True).is_mass else "were"
-        words = text(evidence.say.counted(absent, 0), in_image(images_of(absent)))
-        return [Count(absent, 0)], text(words, f" {verb} found, so the question cannot be answered")
-    return [], text(_failure(evidence.trace))
-
-
-def _failure(trace: Trace) -> str:
-    failed = next((step for step in trace.steps if step.status == "failed" and not step.absent), None)
-    cause = clipped(((failed and failed.error) or trace.error or "").strip().partition("\n")[0], 300)
-    if failed and failed.meaning.kind == "refusal" and cause:
-        return cause
+    trace = evidence.trace
+    failed = [step for step in trace.steps if step.status == "failed"]
+    is_edit = any(step.meaning.kind == "edit" for step in trace.by_name.values())
+    lead = "the edit cannot be made" if is_edit else "the question cannot be answered"
+    if trace.status == "unsure" and failed and (absent := evidence.missing(failed[-1])):
+        return [Count(absent, 0)], text(evidence.say.none_found(absent), f", so {lead}")
+    first = next((step for step in failed if not step.absent), None)
+    cause = clipped(((first and first.error) or trace.error or "").strip().partition("\n")[0], 300)
+    if first and first.meaning.kind == "refusal" and cause:
+        return [], text(cause)
     if trace.status == "ok":
-        return "the program was planned but not run"
-    lead = (
-        f"the run failed in {quoted(failed.module)}" if failed and not failed.operator else "the run failed"
-    )
-    if trace.status == "unsure":
-        if trace.plan and trace.plan.misfits and all(step.status == "skipped" for step in trace.steps):
-            return "nothing was done, because the request was not fully understood"
-        lead = "the question cannot be answered"
-    return f"{lead}: {uncapitalised(cause)}" if cause else lead
+        return [], text("the program was planned but not run")
+    if trace.status != "unsure":
+        lead = f"step {evidence.number(first.name)} failed" if first else "the run failed"
+    elif trace.plan and trace.plan.misfits and all(step.status == "skipped" for step in trace.steps):
+        return [], text("nothing was done, because the request was not fully understood")
+    return [], text(f"{lead}: {uncapitalised(cause)}" if cause else lead)
 
 
 def _caveats(evidence: Evidence) -> Iterator[str]:
@@ -122,7 +119,7 @@ def _caveats(evidence: Evidence) -> Iterator[str]:
     if plan and not trace.program_edited:
         if plan.fallback:
             yield "no usable program was written, so the question went directly to the model"
-        yield from map(_as_clause, plan.misfits[:_MOST_OF_A_KIND])
+        yield from map(_spelled, plan.misfits[:_MOST_OF_A_KIND])
         if plan.confidence < _DOUBTFUL and not plan.fallback:
             yield f"the planner is only {percent(plan.confidence)} sure that it understood the question"
         if plan.source:
@@ -131,7 +128,8 @@ def _caveats(evidence: Evidence) -> Iterator[str]:
     yield from [doubt for step in trace.steps if (doubt := _doubtful_choice(step, evidence))][:1]
     if evidence.incomplete:
         yield "the search may have missed some"
-    yield from [*dict.fromkeys(_as_clause(each) for step in steps for each in step.caveats)][:_MOST_OF_A_KIND]
+    caveats = (_spelled(each) for step in steps if step.status != "failed" for each in step.caveats)
+    yield from [*dict.fromkeys(caveats)][:_MOST_OF_A_KIND]
     if changed := [step for step in steps if step.corrected and isinstance(step.output, ObjectsValue)]:
         yield f"a person {_boxes_changed(changed, trace)}"
     if trace.program_edited:
@@ -142,17 +140,18 @@ def _caveats(evidence: Evidence) -> Iterator[str]:
         yield f"at {percent(trace.confidence)} confidence, the answer is unsure"
 
 
-def _as_clause(caveat: str) -> str:
-    clause = uncapitalised(clipped(caveat, 200))
-    return re.sub(r"^\d{1,2}(?= )", lambda digits: number(int(digits[0])), clause)
+def _spelled(caveat: str) -> str:
+    """A sentence does not start with a digit."""
+    return re.sub(r"^\d{1,2}(?= )", lambda digits: number(int(digits[0])), clipped(caveat, 200))
 
 
 def _boxes_changed(steps: list[StepRecord], trace: Trace) -> str:
     sets = (step.output.items for step in steps if isinstance(step.output, ObjectsValue))
     drawn = {item.id for items in sets for item in items if item.drawn}
     removed = {item.id for step in steps for item in step.removed}
+    noun = "track" if trace.tracks else "box"
     done = [
-        f"{verb} {number(len(ids))} {'box' if len(ids) == 1 else 'boxes'}"
+        f"{verb} {number(len(ids))} {plural(noun) if len(ids) > 1 else noun}"
         for verb, ids in (("drew", drawn), ("removed", removed))
         if ids
     ]
@@ -172,5 +171,5 @@ def _doubtful_choice(step: StepRecord, evidence: Evidence) -> str | None:
             f"nothing was clearly {plain(say.indefinite(among, False))}, so the likeliest candidate was used"
         )
     if len(among.objects) > 1:
-        return f"the likeliest of {number(len(among.objects))} {phrase.head(True)} was used"
-    return f"the {phrase.head(False, counted=False)} is uncertain"
+        return f"{number(len(among.objects))} {phrase.head(True)} could be meant, and the likeliest was used"
+    return f"what was taken for the {phrase.head(False, counted=False)} may be something else"

@@ -15,17 +15,7 @@ from ..trace import (
     Trace,
 )
 from ..values import singular, to_text
-from .claims import (
-    Answering,
-    Description,
-    Fitting,
-    Given,
-    Matching,
-    Named,
-    Related,
-    Words,
-    the,
-)
+from .claims import Answering, Description, Fitting, Given, Matching, Named, Related, Words, the
 from .words import COLOURS, PEOPLE, clipped, formatted, image_name
 
 # The half of the picture that a crop shows when it has no object to go by.
@@ -35,6 +25,11 @@ _SLOT = re.compile(r"\{(\w+)(!r)?(?::([^{}]*))?\}")
 
 def value_at(node: Node, trace: Trace) -> AnyValue | None:
     return trace.value_of(node.ref) if node.ref else node.value
+
+
+def value_of(step: StepRecord | None) -> Any:
+    """The text, number, truth or list that a step gave, if it gave one."""
+    return step.output.value if step and isinstance(step.output, PlainValue) else None
 
 
 def first_sightings(trace: Trace) -> dict[str, ObjectRecord]:
@@ -116,7 +111,8 @@ class Lookup:
     def says(self, step: StepRecord) -> str:
         """The template that the step's module declares for these arguments."""
         meaning = step.meaning
-        given = map(to_text, (*self.values(step), *meaning.defaults.values()))
+        left_out = (value for name, value in meaning.defaults.items() if name not in step.inputs)
+        given = map(to_text, (*self.values(step), *left_out))
         return next((meaning.cases[text] for text in given if text in meaning.cases), meaning.says)
 
     def said(self, step: StepRecord) -> Words:

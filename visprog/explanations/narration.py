@@ -5,19 +5,14 @@ from .claims import Extreme, Named, Words
 from .lookup import HALVES
 from .noun_phrases import RELATIONS, NounPhrases, images_of, in_image
 from .reader import Reader
-from .selections import fullest_round
+from .selections import BOUNDS, fullest_round
 from .words import being, clipped, listed, plain, quoted, sentence, shown, text, uncapitalised
 
 OPERATORS = {
     "|": "join {a} and {b}",
     "&": "keep what is among both {a} and {b}",
     "without": "from {a}, take away {b}",
-    "==": "check whether {a!r} equals {b!r}",
-    "!=": "check whether {a!r} differs from {b!r}",
-    "<": "check whether {a!r} is less than {b!r}",
-    "<=": "check whether {a!r} is at most {b!r}",
-    ">": "check whether {a!r} is more than {b!r}",
-    ">=": "check whether {a!r} is at least {b!r}",
+    **{sign: f"check whether {{a!r}} is {words} {{b!r}}" for sign, words in BOUNDS.items()},
     "in": "check whether {a!r} is in the list",
     "not in": "check whether {a!r} is missing from the list",
     "and": "check whether {a:step} and {b:step} both hold",

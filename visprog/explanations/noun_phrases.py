@@ -110,6 +110,8 @@ class NounPhrases:
     def quality(self, phrase: str) -> str:
         """A phrase to match as words that follow "is": "a cube", "hard and blue". Empty if it is unclear."""
         adjectives, last, tail = split_noun(phrase)
+        if adjectives[-1:] == ["and"] and self.quality(adjectives[0]):
+            return phrase
         if last in self.nouns | self.labels:
             return indefinite(phrase)
         if not (last in self.order or is_adjective(last) or (tail and is_adjective([*adjectives, last][0]))):
@@ -122,7 +124,8 @@ class NounPhrases:
     ) -> Text:
         """The phrase after a determiner or a number, pointing at `objects`."""
         head = phrase.head(many, counted=lead not in ("", "the", "no"))
-        return text(Span(f"{lead} {head}".strip(), objects), _following(phrase, many, nested))
+        words = f"{lead} {head}".strip().replace("an other ", "another ")
+        return text(Span(words, objects), _following(phrase, many, nested))
 
     def counted(self, description: Description, count: int, exact: bool = True) -> Text:
         """ "two cups to the left of the laptop", "at least ten cups", "a cup", "no cups"."""
@@ -132,6 +135,10 @@ class NounPhrases:
             return text("no ", self.indefinite(description, many=True))
         lead = f"{'' if exact else 'at least '}{number(count) if count else 'no'}"
         return self.headed(lead, self.phrase(description, count != 1), count != 1, description.objects)
+
+    def none_found(self, description: Description) -> Text:
+        verb = " was found" if self.phrase(description, True).is_mass else " were found"
+        return text(self.counted(description, 0), in_image(images_of(description)), verb)
 
     def definite(self, description: Description, nested: bool = False) -> Text:
         """ "the cup", "the two cups", "the cup and the vase"."""
@@ -145,9 +152,10 @@ class NounPhrases:
         if found and {item for option in found for item in option.objects} == set(description.objects):
             return listed([self.definite(option, nested) for option in found])
         core = description.base if isinstance(description, One) else description
-        if isinstance(core, Extreme) and not core.after and core.base.objects[1:] and self.unlike(core.base):
+        if isinstance(core, Extreme) and core.base.objects[1:] and self.unlike(core.base):
+            rest = text(" ", self._inside(core.after), " among ") if core.after else " of "
             among = self.definite(core.base, nested=True)
-            return text(Span(f"the {core.which}", description.objects), " of ", among)
+            return text(Span(f"the {core.which or 'one'}", description.objects), rest, among)
         lead, many = f"the {number(count)}" if count > 1 else "the", count != 1
         return self.headed(lead, self.phrase(description, many), many, description.objects, nested)
 
@@ -221,6 +229,8 @@ class NounPhrases:
             case Both(other=other):
                 return self._both(base, other, many)
             case Without(other=other):
+                if isinstance(other, Extreme) and other.base == description.base and not other.after:
+                    return base.modified("other than ", text(Span(f"the {other.which}", other.objects)))
                 if isinstance(other, One | Extreme):
                     return base.modified("other than ", self.definite(other, nested=True))
                 if extra := self.beyond(other, description.base, many):

@@ -66,6 +66,12 @@ def statement(question: str, answer: str) -> Statement | None:
     return None
 
 
+def field_asked(question: str) -> str:
+    """ "the total", for "What is the total on this receipt?". Empty for a question of another form."""
+    found = re.fullmatch(r"(?i)what is (the [^?]+?)(?: on (?:this|the) \w+)?\??", question)
+    return found[1] if found else ""
+
+
 def _words(question: str) -> list[str]:
     return re.sub(r"^(what|who|where)'s ", r"\1 is ", question.lower().strip()).rstrip("?.! ").split()
 

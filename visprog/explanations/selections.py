@@ -9,7 +9,7 @@ from .claims import Description, Either, Extreme, Fitting, Matching, Named, Narr
 from .lookup import Lookup, value_at
 from .words import inflected, number, split_noun
 
-_BOUNDS = {
+BOUNDS = {
     "==": "exactly",
     "!=": "other than",
     "<": "less than",
@@ -86,21 +86,14 @@ class _Body:
             wanted = value if isinstance(value, list) else [value]
             options: list[Description] = [Matching(base, to_text(each).lower()) for each in wanted]
             fitting = functools.reduce(Either, options)
-            return (
-                fitting
-                if sign in ("==", "in")
-                else Without(base, fitting)
-                if sign in ("!=", "not in")
-                else None
-            )
-        if sign not in _BOUNDS or isinstance(value, bool) or not isinstance(value, int | float):
+            lacking = Without(base, fitting)
+            return {"==": fitting, "in": fitting, "!=": lacking, "not in": lacking}.get(sign)
+        if sign not in BOUNDS or isinstance(value, bool) or not isinstance(value, int | float):
             return None
         if counted := self._counted(step, many=value != 1):
-            return Fitting(
-                base, (f"with {_BOUNDS[sign].replace('less', 'fewer')} {number(value)} {counted}",)
-            )
+            return Fitting(base, (f"with {BOUNDS[sign].replace('less', 'fewer')} {number(value)} {counted}",))
         if measure := self.reader.measure_of(step, self.member):
-            amount = f"{_BOUNDS[sign]} {to_text(value)} {step.meaning.unit}".strip()
+            amount = f"{BOUNDS[sign]} {to_text(value)} {step.meaning.unit}".strip()
             return Fitting(base, (f"with {with_article(measure)} of {amount}",))
         return None
 

@@ -1,5 +1,6 @@
 """The reply to "Why?": what was sought, kept and left out, the closest call, and how sure the answer is."""
 
+import re
 from collections.abc import Sequence
 
 from ..trace import ObjectRecord, ObjectsValue, PlainValue, StepRecord, Trace
@@ -35,7 +36,8 @@ def reasons(trace: Trace) -> list[Text]:
         found[_MOST_STEPS:] = [text("the other findings are in the steps")]
     weakest, closest = trace.weakest, weakest_link(trace)
     if weakest and closest and (weakest.object or weakest.value != weakest.answer):  # or its step has said it
-        found.append(text(Span(closest, (weakest.object.id,) if weakest.object else ())))
+        before, box, after = re.split(r"(box \d+|$)", closest, maxsplit=1)
+        found.append(text(before, Span(box, (weakest.object.id,) if weakest.object else ()), after))
     return [sentence(words) for words in (*found, text(_odds(trace)))]
 
 

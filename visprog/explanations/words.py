@@ -193,6 +193,15 @@ def being(words: Text, holds: bool = True) -> Text:
     return text(f"{verb} ", Span(rest, words[0].objects), words[1:])
 
 
+def affirmed(predicate: Text) -> Text:
+    """ "shows a dog", for "does not show a dog". Empty unless it is one plain denial."""
+    found = re.fullmatch(r"(?:is not|does not (have|show|say|match)) (.*)", predicate[0].text)
+    if not found or " and " in re.sub("“.*?”", "", plain(predicate)):
+        return ()
+    verb = {None: "is", "have": "has", "match": "matches"}.get(found[1], f"{found[1]}s")
+    return text(f"{verb} {found[2]}", *predicate[1:])
+
+
 def agreeing(predicate: Text, many: bool) -> Text:
     """A verb phrase in the singular, made to agree with its subject."""
     if not many:

@@ -399,7 +399,10 @@ class Trace(Model):
             for doubt in (self.by_name[weakest.step].doubts if weakest and not self.hides else ())
             if weakest and weakest.object and doubt.object.id == weakest.object.id
         ]
-        self.error = self.doubt or next(iter(hanging), None)
+        rounds = (inner for step in self.steps for each in step.rounds if each.kept for inner in each.steps)
+        readings = [step for step in (*self.steps, *rounds) if step.meaning.kind == "reading"]
+        guessed = [doubt.reason for step in readings if not step.corrected for doubt in step.doubts]
+        self.error = self.doubt or next(iter(hanging + guessed), None)
         if not self.error and self.confidence is not None and self.confidence < least_confidence:
             self.error = (
                 f"The confidence, {self.confidence:.2f}, is below the minimum of {least_confidence:.2f}."

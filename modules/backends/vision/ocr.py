@@ -82,11 +82,14 @@ class RapidReader:
         alike = np.abs(np.sin(angles[:, None] - angles)) < 0.15
         most = alike[(alike @ lengths).argmax()]
         angle = float(np.angle((lengths[most] ** 2 * np.exp(2j * angles[most])).sum()) / 2)
-        samples = [_along(long[n], angle) for n in np.argsort(-lengths * most)[: min(most.sum(), 4)]]
-        forward = [self._spelled(image, box) for box in samples]
-        if np.mean([line.score for line in forward]) >= 0.97 and abs(angle) < math.pi / 4:
-            return angle
-        backward = [self._spelled(image, np.roll(box, 2, 0)) for box in samples]
+        longest = [_along(long[n], angle) for n in np.argsort(-lengths * most)[: most.sum()]]
+        for samples in (longest[:4], longest[:16]):  # more, if those are in a script that the reader lacks
+            forward = [self._spelled(image, box) for box in samples]
+            if np.mean([line.score for line in forward]) >= 0.97 and abs(angle) < math.pi / 4:
+                return angle
+            backward = [self._spelled(image, np.roll(box, 2, 0)) for box in samples]
+            if max(np.mean([line.score for line in lines]) for lines in (forward, backward)) >= _CLEAR:
+                break
         preference = 1.1 if abs(angle) < math.pi / 4 else 1.0
         return angle + math.pi * (sum(map(_worth, backward)) > preference * sum(map(_worth, forward)))
 
