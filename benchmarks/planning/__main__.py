@@ -32,7 +32,7 @@ _CLEVR = {
     "clevr-official": "clevr/questions/CLEVR_train_questions.json",
     "clevr-generated": "clevr/questions/generated_questions.json",
 }
-_WRITTEN = ["kinds", "loose", "fresh/edits", "fresh/text", "fresh/video"]
+_WRITTEN = ["kinds", "loose", "chatty", "fresh/edits", "fresh/text", "fresh/video"]
 
 
 class Bench:

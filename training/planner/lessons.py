@@ -26,11 +26,23 @@ _EASY_SHARE = 0.5  # of these programs, what an epoch takes
 # The files that an epoch takes twice.
 _HARD = ("shapes", "contrasts", "short", "clauses", "variety", "naming", "particulars")
 _FOCUSED, _REPLAYED = 1.2, 0.13  # times an epoch, when some files are in focus: theirs, and the others'
-_REPAIRS = 0.3  # of lessons, those that end in a mistake and its repair
-_OBJECTIONS = 0.4  # and those that are searched for a right program to which the check objects
+_REPAIRS = 0.2  # of lessons, those that end in a mistake and its repair
+_OBJECTIONS = 0.2  # and those that are searched for a right program to which the check objects
 _IN_A_THREAD = 0.25  # of lessons, those whose last requests are asked as follow-ups
-_COMPOSED_LESSONS = 1.4  # for each lesson from the corpus
-_COMPOSED = {"edit_request": 42, "follow_up": 17, "video": 17, "text": 12, "structure": 5, "two_images": 7}
+_COMPOSED_LESSONS = 2.4  # for each lesson from the corpus
+# The categories of patterns: their shares of those lessons, and their numbers of images.
+COMPOSED = {
+    "edit_request": (13, 1),
+    "follow_up": (6, 1),
+    "video": (22, 1),
+    "text": (9, 1),
+    "structure": (3, 1),
+    "everyday": (5, 1),
+    "shapes": (11, 1),
+    "plug_in": (16, 1),
+    "two_images": (13, 2),
+    "several_images": (2, 3),
+}
 _ELLIPSES = ("And {}?", "What about {}?", "and the {}?", "How about {}?", "Same for {}.", "Now {}")
 
 
@@ -172,8 +184,10 @@ class Course:
 
     def _composed(self, draw: random.Random) -> Lesson:
         """Requests of one category. The last comes after its like in the corpus, as in a real prompt."""
-        [category] = draw.choices(list(_COMPOSED), list(_COMPOSED.values()))
-        images, threaded = 1 + (category == "two_images"), category == "follow_up"
+        [category] = draw.choices(list(COMPOSED), [share for share, _ in COMPOSED.values()])
+        if category == "plug_in":
+            return self._plug_in(self._composed_module(draw), draw)
+        images, threaded = COMPOSED[category][1], category == "follow_up"
         threads = [self.composer.turns(category, draw) for _ in range(3 if threaded or images == 2 else 5)]
         shelf = self.follow_ups if threaded else self.shelves[images]
         alike = draw.choice(shelf.index.nearest(threads[-1][-1].request, 2))
@@ -185,7 +199,14 @@ class Course:
                 request = mistyped(Example(request, program), draw).question
                 turns.append(Turn(prompts.as_follow_up(request) if n else request, program))
             patterns[len(turns) - 1] = thread[-1].patterns
+        images = draw.choice([2, 3]) if images == 3 else images
         return Lesson(prompts.heading(images), turns, patterns=patterns)
+
+    def _composed_module(self, draw: random.Random) -> Invented:
+        entry, *requests = self.composer.turns("plug_in", draw)
+        name = "_".join(draw.sample(self.nouns, 2))
+        examples = [Example(request, re.sub(r"\bplug\b", name, program)) for request, program, _ in requests]
+        return Invented(name, entry.program.replace("plug", name, 1), examples)
 
     def _revision(self, edit: Example, follow_up: Example, draw: random.Random) -> Lesson:
         """The two are varied as one, so that they go on speaking of the same things."""
@@ -213,9 +234,12 @@ class Course:
         """Its examples among the corpus's look-alikes, and at times beside another module's."""
         others = draw.sample(self.invented, draw.choice([0, 1]))
         own = draw.sample(module.examples, len(module.examples))
-        alike = draw.sample(self.shelves[1].near(own[-1])[:5], 2)
+        alike = draw.sample(self.shelves[1].near(own[-1])[:5], draw.choice([1, 2]))
         mixed = [*own[2:], *alike, *(draw.choice(other.examples) for other in others)]
-        turns = [self._varied(e, draw) for e in (*own[:2], *draw.sample(mixed, len(mixed)))]
+        ordered = [*own[:2], *draw.sample(mixed, len(mixed))]
+        if draw.random() < 0.5:  # as in a real prompt, where a plug-in's examples stand last
+            ordered.sort(key=own.__contains__)
+        turns = [self._varied(example, draw) for example in ordered]
         listed = draw.sample([module, *others], len(others) + 1)
         heading = prompts.heading(1, [each.entry for each in listed])
         if draw.random() < 0.6:  # a new name, which can only be copied
