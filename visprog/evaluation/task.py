@@ -118,9 +118,7 @@ class OtherClues:
     def answer(self, item: Item, inputs: Inputs) -> Result:
         engine, other = self.engine, self._other(item)
         plan = engine.plan(item.question, len(inputs), method="clues")
-        name = plan.program.by_name[plan.program.result].needs[
-            -1
-        ]  # the judge's evidence comes last
+        name = plan.program.by_name[plan.program.result].needs[-1]  # the judge's evidence comes last
         donor = engine.execute(replace(plan, program=replace(plan.program, result=name)), open_inputs(other))
         if donor.failure:
             return donor

@@ -1,6 +1,5 @@
 """Findings as clauses, and clauses as one sentence."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby

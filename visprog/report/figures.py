@@ -57,7 +57,9 @@ class Mark:
     def brief(self) -> str:
         """Under its crop."""
         verdict = "kept" if self.change == "remove" else "left out"
-        return "removed" if self.state == "removed" else "drawn" if self.item.drawn else self.chance or verdict
+        return (
+            "removed" if self.state == "removed" else "drawn" if self.item.drawn else self.chance or verdict
+        )
 
     @property
     def verb(self) -> str:
