@@ -15,7 +15,7 @@ from .layout import size
 from .proposals import new_among
 from .senses import Sense
 from .taught import find_taught
-from .vocabulary import covers, indefinite, is_colour, place_covered_by, tidy
+from .vocabulary import attribute_of, covers, indefinite, place_covered_by, rival_values, tidy
 from .weighing import weigh
 
 CANNOT_TELL = 0.5
@@ -71,19 +71,21 @@ def _found_or_seen(
     owners: Sequence[Object], images: Sequence[Image], part: str, context: Context
 ) -> np.ndarray:
     """A detector often misses what is half hidden by its owner, so the VQA model settles doubts."""
-    if is_colour(part):  # as in "the man in blue": there is no thing to find
-        chances, question = np.full(len(owners), 0.5), "Is the {} wearing {}?"
-    else:
-        question = "Does the {} have {}?"
-        chances = shared_out([search(part, image, context) for image in images], owners)
+    crowd, model = [owner for owner in owners if owner.kept], context.backend("vqa")
+
+    def about(owner: Object, question: str) -> Query:
+        return Query(apart(owner, with_margin(owner), crowd), question)
+
+    # "The man in blue" has no thing to find. Asked for a yes or no, the model agrees to almost any colour.
+    if attribute_of(last := part.split()[-1]) == "color":
+        queries = [about(owner, f"What color is the {owner.label} wearing?") for owner in owners]
+        shares = [answer[part] for answer in context.vqa.choose(queries, (part, *rival_values(last)))]
+        return weigh("wears", {"asked": logit(np.array(shares))}, model)
+    chances = shared_out([search(part, image, context) for image in images], owners)
     doubtful = np.flatnonzero(chances <= 0.5 + DOUBT[context.effort]).tolist()
-    crowd = [owner for owner in owners if owner.kept]
-    queries = [
-        Query(apart(owner, with_margin(owner), crowd), question.format(owner.label, indefinite(part)))
-        for owner in (owners[n] for n in doubtful)
-    ]
+    queries = [about(owners[n], f"Does the {owners[n].label} have {indefinite(part)}?") for n in doubtful]
     evidence = {"found": logit(chances[doubtful]), "asked": logit(chances_of_yes(queries, context))}
-    chances[doubtful] = weigh("owns", evidence, context.backend("vqa"))
+    chances[doubtful] = weigh("owns", evidence, model)
     return chances
 
 

@@ -133,7 +133,9 @@ def overlooked_evidence(chance: float, candidates: Objects) -> dict[str, float]:
 
 def _verified(chance: float, phrase: str, image: Image, context: Context) -> float:
     low, high = DOUBTFUL[context.effort]
-    if not (min(low, WORTH_A_LOOK) if context.hiding and low < high else low) < chance < high:
+    if context.hiding and low < high:  # a miss would leak, so fainter signs are followed up
+        low = min(low, WORTH_A_LOOK)
+    if not low < chance < high:
         return chance
     asked = chance_present(phrase, image, context)
     evidence = {"seen": logit(chance), "asked": logit(asked)}

@@ -68,13 +68,9 @@ def signs_of_bare(place: str) -> tuple[str, ...]:
 
 
 def indefinite(phrase: str) -> str:
-    """With "a" or "an", but for a plural such as "jeans" or a colour."""
+    """With "a" or "an", but for a plural such as "jeans"."""
     many = phrase.endswith("s") and not phrase.endswith(("ss", "us"))
-    return phrase if many or is_colour(phrase) else with_article(phrase)
-
-
-def is_colour(phrase: str) -> bool:
-    return attribute_of(phrase.rpartition(" ")[2]) == "color"
+    return phrase if many else with_article(phrase)
 
 
 def standard_value(word: str) -> str:

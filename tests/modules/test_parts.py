@@ -110,3 +110,10 @@ def test_small_doubts_about_many_accuse_nobody(program):
 def test_a_check_of_nobody_says_so():
     result = scripted_engine().run('exists(lacking(find("dog"), "collar"))', picture(CREW))
     assert "No dog was found, so none was checked for the collar." in result.notes
+
+
+@pytest.mark.parametrize(("colour", "wearers"), [("black", 3), ("red", 0), ("dark blue", 0)])
+def test_a_worn_colour_is_chosen_among_its_rivals_though_the_model_says_yes_to_any(colour, wearers):
+    answers = {"What color is the person wearing?": "black", f"Is the person wearing {colour}?": "yes"}
+    engine = scripted_engine(vqa=ScriptedVQA(answers))
+    assert engine.run(f'count(having(find("person"), "{colour}"))', picture(CREW)).value == wearers
