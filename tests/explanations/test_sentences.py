@@ -70,7 +70,7 @@ def run(program, images=1, settings=None):
             "There is one spoon but no dogs.",
         ),
         (CUPS, "There are two cups."),
-        (f"count({CUPS} - largest({CUPS}))", "There is one cup other than the largest cup."),
+        (f"count({CUPS} - largest({CUPS}))", "There is one cup other than the largest."),
         (
             'ask(image, "How many cups are in the image?") > 1 and ask(image, "Is there a dog?")',
             "Judging by the whole picture, there are two cups, and there is no dog.",

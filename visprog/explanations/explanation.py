@@ -64,8 +64,9 @@ def _answered(evidence: Evidence) -> tuple[list[Finding], Text]:
     if left_out > 0:
         more = f"{number(left_out)} more {'finding is' if left_out == 1 else 'findings are'} in the steps"
         words = listed([words, text(more)], comma=True)
-    if len(told) > 1 and (step := trace.by_name.get(trace.result or "")) and step.meaning.kind == "count":
-        return told, text(words, f": {number(value_of(step))} in all")  # of several kinds of thing
+    of_several_kinds = len(told) > 1 and all(isinstance(finding, Count) for finding in told)
+    if of_several_kinds and (step := trace.by_name.get(trace.result or "")) and step.meaning.kind == "count":
+        return told, text(words, f": {number(value_of(step))} in all")
     return told, text(words, _arithmetic(evidence, ";" if " and " in plain(words) else ", and"))
 
 
