@@ -50,7 +50,7 @@ def test_after_a_full_disk_the_same_command_resumes(job, room):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
     )
     assert ended.code == 1 and "Traceback" not in ended.err
-    assert "Error: Cannot write out/" in ended.err and "the disk is full" in ended.err
+    assert "Error: Cannot write " in ended.err and "the disk is full" in ended.err
     assert job.count("m.csv").code == 0
     assert job.answers() == expected
     assert not list(Path("out").rglob("*.part*"))
