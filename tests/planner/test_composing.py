@@ -7,6 +7,7 @@ from grammars import accepts, matcher_for
 
 from core import SIGNATURES
 from training.planner.composing import Composer, record
+from training.planner.lessons import COMPOSED
 from visprog.language import compile_program
 from visprog.planner.grammar import grammar
 
@@ -15,11 +16,9 @@ def composer():
     return Composer(lambda draw: draw.choice(["apple", "kite", "lamp", "fork", "couch"]))
 
 
-@pytest.mark.parametrize(
-    ("category", "images"),
-    [("edit_request", 1), ("follow_up", 1), ("video", 1), ("text", 1), ("structure", 1), ("two_images", 2)],
-)
-def test_every_composed_program_type_checks_and_can_be_written(category, images):
+@pytest.mark.parametrize("category", [name for name in COMPOSED if name != "plug_in"])
+def test_every_composed_program_type_checks_and_can_be_written(category):
+    _, images = COMPOSED[category]
     patterns, draw, matcher = composer(), random.Random(0), matcher_for(grammar(SIGNATURES.values(), images))
     for _ in range(60):
         for request, program, _ in patterns.turns(category, draw):

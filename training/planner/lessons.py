@@ -33,11 +33,11 @@ _COMPOSED_LESSONS = 2.4  # for each lesson from the corpus
 # The categories of patterns: their shares of those lessons, and their numbers of images.
 COMPOSED = {
     "edit_request": (13, 1),
-    "follow_up": (6, 1),
+    "follow_up": (10, 1),
     "video": (22, 1),
     "text": (9, 1),
     "structure": (3, 1),
-    "everyday": (5, 1),
+    "everyday": (9, 1),
     "shapes": (11, 1),
     "plug_in": (16, 1),
     "two_images": (13, 2),
@@ -194,10 +194,11 @@ class Course:
         question = prompts.as_follow_up(alike.question) if threaded else alike.question
         threads.insert(-1, [Composed(question, alike.program, [])])
         turns, patterns = [], {}
+        in_a_thread = not threaded and draw.random() < _IN_A_THREAD
         for thread in threads:
             for n, (request, program, _) in enumerate(thread):
                 request = mistyped(Example(request, program), draw).question
-                turns.append(Turn(prompts.as_follow_up(request) if n else request, program))
+                turns.append(Turn(prompts.as_follow_up(request) if n or in_a_thread else request, program))
             patterns[len(turns) - 1] = thread[-1].patterns
         images = draw.choice([2, 3]) if images == 3 else images
         return Lesson(prompts.heading(images), turns, patterns=patterns)
