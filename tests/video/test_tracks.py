@@ -155,6 +155,24 @@ def with_bus(pixels, x):
     return np.where((bus != 255).any(-1, keepdims=True), bus, pixels)
 
 
+@pytest.mark.parametrize(("seen_from", "crossings"), [(0, 1), (11, 0)])
+def test_a_track_is_carried_to_the_edge_only_where_the_pixels_show_the_thing(tmp_path, seen_from, crossings):
+    @module
+    def late(image: Image) -> Objects:
+        """People, but only on the right."""
+        return Objects.from_boxes(image, [mask.box for _, mask in blobs(image) if mask.box.x0 > 120])
+
+    walk = walker("person", (2, 40), (176, 40), range(24))
+    clip = clip_file(tmp_path / "a.mkv", {n: walk[n] for n in range(seen_from, 24)}, frames=24)
+    result = scripted_engine(modules=[late]).run('count(crossing(late(image), "gate"))', clip, zones=ZONES)
+    assert result.value == crossings
+
+
+def test_a_moving_thing_is_called_so(street):
+    explanation = scripted_engine().run('count(moving(find("person")))', street).explanation
+    assert explanation.startswith("There are two people moving.")
+
+
 def test_a_moving_camera_is_said_and_moves_no_object(tmp_path):
     wide = with_bus(scenery(0, 320), 140)
     frames = [np.ascontiguousarray(wide[:, 4 * n : 4 * n + 200]) for n in range(25)]

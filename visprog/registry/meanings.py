@@ -39,7 +39,8 @@ def read_meaning(
     defaults = {
         parameter.name: to_text(parameter.default)
         for parameter in signature.parameters
-        if isinstance(parameter.default, str | int | float) and f"{{{parameter.name}" in wording
+        if isinstance(parameter.default, str | int | float)
+        and (f"{{{parameter.name}" in wording or parameter.default in cases)
     }
     return Meaning(kind=kind, says=words, cases=cases, step=step, defaults=defaults, unit=unit, hides=hides)
 

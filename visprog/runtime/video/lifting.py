@@ -53,10 +53,10 @@ def call_on_video(call: VideoCall) -> Any:
 
 def _qualify_count(call: VideoCall) -> None:
     objects = call.subjects
-    if total := len(objects):
+    if (total := len(objects)) > 1:
         most = len(objects.at(objects.fullest_time()))
-        twice = " One that leaves and comes back may be counted twice." * (total > 1)
-        call.caveat(f"That is {total} in all, and at most {most} at once.{twice}")
+        call.caveat(f"That is {total} in all, and at most {most} at once.")
+        call.caveat("One that leaves and comes back may be counted twice.")
 
 
 def _select(call: VideoCall) -> Objects:

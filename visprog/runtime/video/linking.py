@@ -116,7 +116,7 @@ class _Pace:
         speed = spread @ centres / (spread @ spread + 1e-4)
         centre = (centres[0] + centres.mean(0) - speed * times.mean()) / 2
         doubt = min(0.05 / math.sqrt(spread @ spread + 1e-9), _FASTEST) + 0.25
-        cut, pace = _cut(rows[0, 1:5], frame), speed / math.sqrt(sides.prod())
+        cut, pace = cut_off(rows[0, 1:5], frame), speed / math.sqrt(sides.prod())
         doubt += math.hypot(*pace * np.where(cut, 1.0, 0.2))  # a cut box's centre moves at half the speed
         return cls(rows[0, 0], centre, sides, cut, speed, doubt)
 
@@ -154,7 +154,7 @@ class _End:
         last = _Pace.of(rows, piece.frame)
         onward = last.speed * (-1 if at_start else 1)
         soon = rows[0, 1:5] + np.tile(onward, 2) * _EDGE_SECONDS
-        outward = onward @ (_cut(soon, piece.frame) * np.sign(soon[:2] + soon[2:] - piece.frame[2:]))
+        outward = onward @ (cut_off(soon, piece.frame) * np.sign(soon[:2] + soon[2:] - piece.frame[2:]))
         at_edge = bool(outward > 0.1 * math.sqrt(last.sides.prod()))
         clear = rows[rows[:, 6] >= _CLEAR * np.median(rows[:, 6])]
         sureness = min((2 * piece.rows[:, 5] - 1).clip(0).sum() / 4, 1.0)  # four certain sightings will do
@@ -207,7 +207,7 @@ class Linker:
         items, boxes = sample.items, np.reshape([item.box for item in sample.items], (-1, 4))
         centres = (boxes[:, :2] + boxes[:, 2:]) / 2 - self._drift[:2]
         sides, colours = np.maximum(boxes[:, 2:] - boxes[:, :2], 1.0), sample.colours.astype(np.float32)
-        cut = _cut(boxes, self.frame)
+        cut = cut_off(boxes, self.frame)
         costs = np.zeros((len(self._live), len(items)))
         for row, piece in enumerate(self._live if items else ()):
             costs[row] = piece.pace().cost(sample.time, centres, sides, cut)
@@ -322,7 +322,7 @@ def _is_shadow(item: Object, others: list[Track]) -> bool:
     return bool(fuller and np.median(np.max(ious, 1)) > _SHADOW_IOU)
 
 
-def _cut(boxes: np.ndarray, frame: Box) -> np.ndarray:
+def cut_off(boxes: np.ndarray, frame: Box) -> np.ndarray:
     """Whether each box touches the picture's side, and its top or bottom."""
     margin = _EDGE * max(frame.width, frame.height)
     return np.asarray((boxes[..., :2] < margin) | (boxes[..., 2:] > np.array(frame[2:]) - margin))

@@ -15,6 +15,7 @@ from ...values.video.footage import progress
 from ..caching.step_cache import StepCache
 from ..execution import Record
 from .call import Told, VideoCall
+from .following import to_the_edges
 from .linking import COLOURS, DOUBTFUL, FAINT, Linker, Sample, colours_of
 
 INTERVAL = {"fast": 0.3, "normal": 0.19, "thorough": 0.08}  # the least seconds between samples
@@ -103,6 +104,8 @@ def _search(call: VideoCall, effort: str) -> Objects:
         spans = united((max(time - _NEAR, 0), min(time + _NEAR, video.duration)) for time in crowded)
         call.caveat(f"From {spans_text(spans)} there may be more than were found.")
     items, samples = linker.objects(), len(linker.times)
+    if not context.hiding and video.original is video:  # a cover has its own lead
+        items = to_the_edges(items, video, linker.times)
     return replace(
         found,
         image=video,
