@@ -12,7 +12,7 @@ from visprog import Image, Mask
 from .canvas import Canvas, Patch, covered, slices, strips
 from .shapes import bitmap_of, with_rim
 
-_OBJECT_BLUR = 1 / 8  # the Gaussian's deviation, as a share of the object's size
+_OBJECT_BLUR = 1 / 5  # the deviation, as a share of the object's size; at 1/8 a face finder still sees heads
 _BACKGROUND_BLUR = 1 / 80  # as a share of the photo's longer side
 _SQUARES = 7  # across a pixelated object
 _FILL_SIDE = 384  # classical inpainting has no detail to lose, and its time grows with the hole
