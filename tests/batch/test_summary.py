@@ -68,6 +68,12 @@ def test_the_answer_for_the_folder(given, text):
     assert " ".join(summarise(given, "/in")["text"]) == text
 
 
+def test_a_table_of_receipts_leads_with_its_sum():
+    receipts = rows(*({"shop": f"Shop {n}", "total": n} for n in range(4)))
+    total, *_, shop = summarise(receipts)["text"]
+    assert total.startswith("total: a total of 6 in") and shop == "shop: different in each of 4 photos."
+
+
 def test_a_sum_of_amounts_that_were_read_names_what_it_leaves_out():
     def receipt(name, total, unit="RM", **fields):
         units = {"total": unit} if isinstance(total, float) else {}

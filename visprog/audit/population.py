@@ -28,9 +28,9 @@ class Population(NamedTuple):
 
 
 def columns_of(folder: Folder) -> list[str]:
-    """The names in the answers, if they are records."""
-    values = (item.own_value for item in folder.items())
-    return sorted({name for value in values if isinstance(value, dict) for name in value})
+    """The names that have a total, if the answers are records."""
+    records = (item for item in folder.items() if isinstance(item.own_value, dict))
+    return sorted({name for item in records for name in item.own_value if _read(item, name)[1] != "text"})
 
 
 def read_population(folder: Folder, column: str | None) -> Population:

@@ -145,7 +145,8 @@ def own_notes(step: StepRecord) -> list[str]:
 
 
 def _gist(notice: str) -> str:
-    return notice.removeprefix("Not understood: ").lower().rstrip(". ")
+    """The sentence spells out a leading number."""
+    return re.sub(r"^(Not understood:|\d+) ", "", notice).lower().rstrip(". ")
 
 
 def rows(loop: StepRecord, figures: Figures) -> list[Row]:

@@ -1,5 +1,6 @@
 """The trace: the one record of a run. The answer, the report and every explanation are functions of it."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Annotated, Literal, Self
@@ -381,7 +382,8 @@ class Trace(Model):
     @property
     def doubt(self) -> str:
         """Why an edit may still show what was to be hidden; "" if nothing suggests so."""
-        reasons = " ".join(dict.fromkeys(doubt.reason for doubt in self.doubts))
+        sentences = (each for doubt in self.doubts for each in re.split(r"(?<=\.) ", doubt.reason))
+        reasons = " ".join(dict.fromkeys(sentences))
         return reasons and f"The result may still show what was to be hidden. {reasons}"
 
     @property

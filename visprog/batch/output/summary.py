@@ -196,6 +196,8 @@ def _sentences(answers: Sequence[Row], counts: Mapping[str, int], passed_over: S
     questions = {answer["question"] for answer in answers}
     if len(questions) > 1:  # a question with a single answer has nothing to add up
         answers = [answer for answer in answers if answer["answered"] > 1]
+    else:  # of a record, the totals come first
+        answers = sorted(answers, key=lambda answer: answer["type"] != "number" or not answer["name"])
     lines = []
     for answer in answers[:_ANSWERS]:
         question = answer["question"] if len(questions) > 1 else None
@@ -247,6 +249,8 @@ def _of_photos(answer: Row) -> list[str]:
             value, count, ids = (answer[name][key] for key in ("value", "count", "ids"))
             parts.append(f"the {name}, {_number(value)}, in {listed(ids, count)}")
         return parts
+    if answer["name"] and answer["type"] == "text" and answer["distinct"] == answer["answered"] > _NAMED:
+        return [f"different in each of {photos}"]
     counts = [f"{clipped(text, _TEXT_CHARS)} ({count:,})" for text, count in answer["counts"].items()]
     return [f"{listed(counts, answer['distinct'], _COUNTS) if counts else 'nothing'}, in {photos}"]
 

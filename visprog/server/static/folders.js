@@ -218,7 +218,7 @@ class Job {
       link("Gallery", "index.html"),
       summary.export && link("Export (ZIP)", "export.zip"),
       this.audit.estimate && link("Audit report", "audit.html"),
-      summary.held && el("span.badge.unsure", `${summary.held} held back until you accept them`),
+      summary.held && el("span.badge.unsure", `${summary.held} held back until accepted`),
       summary.editable && summary.finished && !running && this.steer("Look for new photos", "resume", true),
     );
   }
