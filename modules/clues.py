@@ -45,12 +45,18 @@ def candidates(image: Image, question: str, top: int = 2, *, context: Context) -
     (answers,) = context.vqa.answer([Query(image, question)], top + _SPARE_ANSWERS)
     if top == len(_TRUTHS) and canonical(next(iter(answers), "")) in _TRUTHS:
         return list(_TRUTHS)
-    distinct: dict[str, set[str]] = {}
+    distinct: list[str] = []
     for answer in answers:
-        words = set(map(singular, canonical(answer).split()))
-        if not any(words <= other or other <= words for other in distinct.values()):
-            distinct[answer] = words
-    return sorted(list(distinct)[:top])
+        if not any(_is_variant(answer, other) or _is_variant(other, answer) for other in distinct):
+            distinct.append(answer)
+    return sorted(distinct[:top])
+
+
+def _is_variant(answer: str, other: str) -> bool:
+    """Such as "ski" of "skiing", or "dogs" of "brown dog". No clue could tell them apart."""
+    words = [singular(word) for word in canonical(other).split()]
+    stems = (singular(word).removesuffix("ing") or word for word in canonical(answer).split())
+    return all(any(w.startswith(s) if s[2:].isalpha() else w == s for w in words) for s in stems)
 
 
 @module(planned=False, step="gather visual clues")

@@ -81,6 +81,13 @@ def test_candidates_are_distinct_answers_in_alphabetical_order():
     assert scripted_engine(vqa=vqa).run('candidates(image, "Who?")', picture()).answer == "boy, man"
 
 
+def test_a_word_and_its_ing_form_are_one_candidate_but_two_numbers_are_not():
+    vqa = ScriptedVQA({"Sport?": {"skiing": 0.5, "ski": 0.3, "golf": 0.1}, "Many?": {"10": 0.5, "100": 0.3}})
+    programs = (f'candidates(image, "{question}")' for question in vqa.answers)
+    answers = [scripted_engine(vqa=vqa).run(program, picture()).answer for program in programs]
+    assert answers == ["golf, skiing", "10, 100"]
+
+
 def test_the_user_s_candidates_replace_the_model_s():
     result, backends = ask(statement="The day is _.", candidates=["warm", "freezing"])
     assert [statement for _, statement in backends["entailment"].calls] == [
