@@ -10,7 +10,7 @@ import typer
 
 from ..engine import Engine, Result, check_image_count
 from ..errors import InputError, VisprogError
-from ..explanations import WHY
+from ..explanations import WHY, is_told
 from ..settings import Settings
 from ..trace import ImagesValue, ImageValue, ObjectsValue, RecordValue, StepRecord, load_trace
 from ..values import Image, Scene, to_text
@@ -159,7 +159,7 @@ def _finish(result: Result, outputs: Outputs, as_json: bool) -> None:
     unwritten = outputs.write(result)
     explained = "" if as_json or is_quiet() or result.status == "error" else result.explanation
     for note in result.notes:
-        if note not in explained and note != result.error:
+        if not is_told(note, explained) and note != result.error:
             log.warning("%s", note)
     if as_json:
         overruled = unwritten and result.status != "error"

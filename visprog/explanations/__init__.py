@@ -4,7 +4,7 @@
 and `noun_phrases` and `clauses` put them into English. `claims` has what a true scene can check.
 """
 
-from .explanation import WHY, Explanation, explain, explained
+from .explanation import WHY, Explanation, explain, explained, is_told
 from .lookup import first_sightings, numbered, value_at
 from .narration import narrate
 from .selections import passes
@@ -23,6 +23,7 @@ __all__ = [
     "filled_in",
     "first_sightings",
     "image_name",
+    "is_told",
     "narrate",
     "numbered",
     "passes",

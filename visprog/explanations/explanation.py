@@ -141,6 +141,11 @@ def _caveats(evidence: Evidence) -> Iterator[str]:
         yield f"at {percent(trace.confidence)} confidence, the answer is unsure"
 
 
+def is_told(note: str, explanation: str) -> bool:
+    """A sentence spells out a note's leading number."""
+    return re.sub(r"^\d+ ", "", note).lower().rstrip(". ") in explanation.lower()
+
+
 def _spelled(caveat: str) -> str:
     """A sentence does not start with a digit."""
     return re.sub(r"^\d{1,2}(?= )", lambda digits: number(int(digits[0])), clipped(caveat, 200))

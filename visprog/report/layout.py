@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from itertools import takewhile
 
-from ..explanations import Explanation, chance_of, clipped, image_name, passes, value_at
+from ..explanations import Explanation, chance_of, clipped, image_name, is_told, passes, value_at
 from ..trace import ImagesValue, ImageValue, ObjectsValue, PlainValue, Round, StepRecord, Trace
 from ..values import to_text
 from .figures import Figure, Figures, Mark
@@ -120,8 +120,8 @@ def notices(trace: Trace, explanation: Explanation) -> dict[str, str]:
     found |= dict.fromkeys(trace.notes, "unsure")
     found |= {caveat: "again" for step in steps for caveat in step.caveats}
     found |= {f"{each.name}: {note}": "again" for each in trace.pictures.values() for note in each.notes}
-    said = explanation.text.lower()
-    return {text: tone for text, tone in found.items() if _gist(text) not in said}
+    told = {text for text in found if is_told(text.removeprefix("Not understood: "), explanation.text)}
+    return {text: tone for text, tone in found.items() if text not in told}
 
 
 def without_flags(message: str) -> str:
@@ -142,11 +142,6 @@ def without_flags(message: str) -> str:
 def own_notes(step: StepRecord) -> list[str]:
     """Without the last note of a corrected step, which repeats what the sentence says of the correction."""
     return step.notes[:-1] if step.corrected else step.notes
-
-
-def _gist(notice: str) -> str:
-    """The sentence spells out a leading number."""
-    return re.sub(r"^(Not understood:|\d+) ", "", notice).lower().rstrip(". ")
 
 
 def rows(loop: StepRecord, figures: Figures) -> list[Row]:
