@@ -88,7 +88,7 @@ def measure(work: Path, labels: Path, name: str, category: str, photos: int) -> 
     figures = evaluate(engine, source, work / f"{name}-{photos}", mode, progress=False)["counting"]
     concepts = engine.models.concepts
     print(
-        f"{name}, {photos} photos, on {' and '.join(concepts[name].models.values())}: held-out miscount",
+        f"{name}, {photos} photos, on {' and '.join(concepts[name].models)}: held-out miscount",
         f"{figures['miscount']:.1%}, F1 {figures['f1']:.2f} at IoU 0.5 and",
         f"{loose_f1(concepts, engine, labels, name, category):.3f} at 0.3",
         flush=True,

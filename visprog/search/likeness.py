@@ -1,8 +1,6 @@
 """Searching by an example: the objects whose looks are like those of one object in one photo."""
 
-import contextlib
 import json
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 from importlib.resources import files
 
@@ -24,7 +22,7 @@ Example = tuple[ImageSource | Image, BoxLike | None]  # a photo, and the box of 
 _PHRASE = "look-alike"
 _SAME_IOU = 0.3  # between two boxes of one object
 _NEARLY_BEST = 0.8  # of the best overlap with the given box
-_MOST_CANDIDATES, _MOST_EXAMPLES = 50, 8
+_MOST_CANDIDATES = 50
 _FIT = json.loads((files(__package__) / "likeness.json").read_text("utf-8"))
 
 
@@ -44,7 +42,7 @@ def plan_likeness(engine: Engine, example: Example) -> tuple[Engine, Plan, Cue]:
         """The objects that look like the example."""
         (look,) = open_detector.look([image])
         assert look
-        logits = _log_odds(look, vector)
+        logits = _FIT["slope"] * look.logits(vector) + _FIT["bias"]
         best = suppress(look.xyxy, logits, _SAME_IOU)[:_MOST_CANDIDATES]
         found = Objects.from_boxes(image, look.xyxy[best], _PHRASE, list(sigmoid(logits[best])))
         return replace(found, pooled=True)  # the fit is of a photo's best box, so faint ones must not add up
@@ -55,25 +53,6 @@ def plan_likeness(engine: Engine, example: Example) -> tuple[Engine, Plan, Cue]:
     question = f"Is there anything like the {name} in {photo.name}?"
     plan = replace(plan_search(own, None, "like_example(image)"), question=question)
     return own, plan, Cue({name: True}, [name], vector)
-
-
-def likeness_to(photo: Image, boxes: Sequence[Box], engine: Engine) -> Callable[[Image], float]:
-    """Gives the probability that another photo shows such an object. An indexed one is not decoded."""
-    first, *others = sorted(boxes, key=lambda box: -box.area)[:_MOST_EXAMPLES]
-    vectors = [example_vector(engine.models, photo, first)[0]]
-    for box in others:
-        with contextlib.suppress(InputError):
-            vectors.append(example_vector(engine.models, photo, box)[0])
-
-    def chance(other: Image) -> float:
-        (look,) = engine.models.call("open_detector", "look", [other])
-        return float(sigmoid(_log_odds(look, np.mean(vectors, 0))).max(initial=0.0))
-
-    return chance
-
-
-def _log_odds(look: Look, vector: np.ndarray) -> np.ndarray:
-    return _FIT["slope"] * look.logits(vector) + _FIT["bias"]
 
 
 def example_vector(models: Models, photo: Image, box: BoxLike | None) -> tuple[np.ndarray, str]:
