@@ -33,7 +33,9 @@ def main() -> None:
     before = Video.open(arguments.clip)
     result = Engine().run("FACES = faces()\nblur(FACES)", before)
     print(result.status, result.error or "")
-    result.accept().image.save(arguments.out)
+    blurred = result.accept().image
+    assert blurred and result.execution
+    blurred.save(arguments.out)
     after, left = Video.open(arguments.out), []
     finder = Engine(options={"faces": {"threshold": THRESHOLD}}).models.backend("faces")
     for number in after.numbers:

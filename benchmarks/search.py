@@ -123,7 +123,7 @@ def rare(photos: list[str], noun: str, effort: str, sample: int, release: Path) 
         for package, folder in packages.items():
             Path(scratch, package).symlink_to(release.absolute() / folder)
         some = random.Random(0).sample(photos, min(sample, len(photos)))
-        command = [sys.executable, "-c", EARLIER, release.absolute(), looking_for(noun), *some]
+        command = [sys.executable, "-c", EARLIER, str(release.absolute()), looking_for(noun), *some]
         printed = subprocess.check_output(command, cwd=scratch, text=True)
     theirs = np.array(printed.split(), float)
     mean, error = theirs.mean(), theirs.std() / np.sqrt(len(theirs))

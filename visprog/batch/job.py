@@ -95,7 +95,8 @@ def run_batch(
     spec = _resumed(folder, resumed, asked, prune) if resumed else _started(before, asked, afresh)
     spec = _with_inputs(spec, named, bool(resumed))
     named = named or spec.input_paths
-    if target := Path(export).expanduser().resolve() if export else resumed and _moved_export(folder, spec):
+    target = Path(export).expanduser().resolve() if export else None
+    if target := target or (_moved_export(folder, spec) if resumed else None):
         check_export(folder, target)
         spec = spec.changed(export=str(target))
     elif spec.keep_metadata and not spec.export:

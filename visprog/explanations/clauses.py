@@ -198,8 +198,8 @@ class Clauses(NounPhrases):
         if not (question and value):
             verb = f" reads {quoted(value)}" if value else " cannot be read"
             return replace(source, words=text(source.words, verb))
-        words = f"{quoted(value)} {f'as {field}' if field else f'in answer to {quoted(question)}'}"
-        return Clause(text(words), source.claims, lead=text(source.words, " gives "))
+        what = f"as {field}" if field else f"in answer to {quoted(question)}"
+        return Clause(text(f"{quoted(value)} {what}"), source.claims, lead=text(source.words, " gives "))
 
     def ranked(self, which: str, counts: Sequence[tuple[str, Count]]) -> Clause:
         """ "The photo b.jpg has the most people (five); a.jpg has two and c.jpg has none"."""

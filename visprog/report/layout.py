@@ -130,7 +130,7 @@ def without_flags(message: str) -> str:
     A closing ", or ..." that names a flag goes, and so does any later sentence that names one. The first
     sentence gives the cause, so it stays, with the flag as a plain word.
     """
-    sentences = []
+    sentences: list[str] = []
     for sentence in re.split(r"(?<=[.?]) ", message):
         head, *others = re.split(r"(?=, (?:or|as in) )", sentence)
         usable = "".join(takewhile(lambda clause: not _FLAG.search(clause), others))

@@ -46,8 +46,8 @@ def render_report(trace: Trace, originals: bool = False) -> str:
 
 def render_view(trace: Trace, reused: Collection[str] | None = None, running: bool = False) -> dict[str, str]:
     """The parts of a run, with controls, by the names of their macros in run.html."""
-    fields = _fields(trace, live=True, originals=True) | {"reused": reused}
-    fields["controls"] &= not running
+    fields = _fields(trace, live=True, originals=True)
+    fields |= {"reused": reused, "controls": fields["controls"] and not running}
     run = _templates().get_template("run.html").make_module(fields)
     names = ("steps", "definitions") if running else ("answer", "evidence", "steps", "actions", "definitions")
     return {name: _encodable(getattr(run, name)()) for name in names}

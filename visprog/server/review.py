@@ -257,7 +257,7 @@ def _open(bench: Workbench, request: OpenItem, _: Tell) -> str:
 def as_item(item: StoredItem, waiting: Mapping[str, str]) -> Item:
     """`waiting` has the reason for each item that the export keeps out."""
     shown, kept = item.pictures and item.status != "error", waiting.get(item.id)
-    reasons = [*item.second_look, kept] if kept else item.second_look or [item.held]
+    reasons = [*item.second_look, kept] if kept else item.second_look or [item.held or ""]
     return Item.model_validate(
         item.model_dump(exclude={"objects"})
         | {
