@@ -32,10 +32,10 @@ _IN_A_THREAD = 0.25  # of lessons, those whose last requests are asked as follow
 _COMPOSED_LESSONS = 2.4  # for each lesson from the corpus
 # The categories of patterns: their shares of those lessons, and their numbers of images.
 COMPOSED = {
-    "edit_request": (13, 1),
+    "edit_request": (20, 1),
     "follow_up": (10, 1),
     "video": (22, 1),
-    "text": (9, 1),
+    "text": (12, 1),
     "structure": (3, 1),
     "everyday": (9, 1),
     "shapes": (11, 1),
