@@ -1,6 +1,6 @@
 """The index and search. Times are processor seconds, compared within one run.
 
-python benchmarks/search.py counting FOLDER NOUN    a new noun over indexed photos, against nothing stored
+python benchmarks/search.py counting FOLDER A,B,C   new nouns over indexed photos, against nothing stored
 python benchmarks/search.py rare FOLDER NOUN --release CHECKOUT
                                                     a search that decides every photo, against that version
 python benchmarks/search.py disk FOLDER             what the index holds of a photo, tiles included
@@ -97,19 +97,23 @@ def apart(scratch: str, name: str, usual: bool, **settings: str) -> Engine:
     return engine
 
 
-def counting(photos: list[str], noun: str, effort: str, sample: int) -> None:
-    """The first photo is timed apart, since it loads the models. With nothing stored, a sample runs."""
-    times, program = [], f'count(find("{noun}"))'
+def counting(photos: list[str], nouns: list[str], effort: str, sample: int) -> None:
+    """The first noun also pays for the gallery's pictures. Loading the models is not timed."""
+    some = photos[:: len(photos) // sample or 1]
     with tempfile.TemporaryDirectory() as scratch:
-        for name, some in (("Indexed", photos), ("Nothing stored", photos[:: len(photos) // sample or 1])):
-            engine = apart(scratch, name, name == "Indexed", effort=effort)
-            for part in (some[:1], some[1:]):
-                with timed(f"{name}, {len(part)} photos") as seconds:
-                    run_batch(engine, part, tempfile.mkdtemp(dir=scratch), program=program, progress=False)
-                times.append(seconds[0] / len(part))
-            print(f"    {times[-1]:.3f} s a photo; loaded: {', '.join(engine.models.loaded)}")
-    ours, plain = (first + each * (len(photos) - 1) for first, each in (times[:2], times[2:]))
-    print(f"{times[3] / times[1]:.1f} times as fast a photo; {plain / ours:.1f} times with the loading")
+
+        def seconds(engine: Engine, part: list[str], noun: str) -> float:
+            out, started = tempfile.mkdtemp(dir=scratch), time.process_time()
+            run_batch(engine, part, out, program=f'count(find("{noun}"))', progress=False)
+            return (time.process_time() - started) / len(part)
+
+        ours = apart(scratch, "ours", True, effort=effort)
+        for noun in nouns:
+            plain = apart(scratch, noun, False, effort=effort)
+            plain.models.loaded = ours.models.loaded
+            seconds(plain, photos[-3:], noun)
+            slow, quick = seconds(plain, some, noun), seconds(ours, photos, noun)
+            print(f"{noun}: {quick:.3f} s a photo, against {slow:.3f}: {slow / quick:.1f} times as fast")
 
 
 def rare(photos: list[str], noun: str, effort: str, sample: int, release: Path) -> None:
@@ -329,7 +333,7 @@ def main() -> None:
         elif given.figure == "rare":
             rare(photos, given.subject, given.effort, given.sample, given.release)
         else:
-            counting(photos, given.subject, given.effort, given.sample)
+            counting(photos, given.subject.split(","), given.effort, given.sample)
 
 
 if __name__ == "__main__":

@@ -116,11 +116,15 @@ def _is_adjective(word: str) -> bool:
     return bool(rival_values(word)) or word in (*word_list("sizes"), "and")
 
 
+@functools.cache
+def _by_name(classes: tuple[str, ...]) -> dict[str, str]:
+    names = {tidy(name): name for name in classes}
+    return {_standard(own, "synonyms"): name for own, name in names.items()} | names
+
+
 def read_noun(phrase: str, classes: Sequence[str]) -> Noun:
     """The head is the longest end of `phrase` that names some of `classes`, or else all but adjectives."""
-    known = {_standard(tidy(name), "synonyms"): name for name in classes}
-    known |= {tidy(name): name for name in classes}
-    words = phrase.split()
+    known, words = _by_name(tuple(classes)), phrase.split()
     for start in range(len(words)):
         head, modifiers = " ".join(words[start:]), " ".join(words[:start])
         if name := known.get(head) or known.get(_standard(head, "synonyms")):
