@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from visprog import Context, Image, Object, Objects, Query, StepError, logit
+from visprog import Context, Image, Object, Objects, Query, StepError, logit, sigmoid
 
 from .boxes import Proposals, detected, scored
 from .judging import WORTH_A_LOOK, chances_of_yes, kind_probabilities, matches
@@ -18,7 +18,9 @@ from .vocabulary import ANYTHING, Noun, covers, indefinite, read_noun, tidy
 from .weighing import weigh
 
 # The VQA model is asked whether a thing is there when its probability is between these.
-DOUBTFUL = {"fast": (0.5, 0.5), "normal": (0.3, 0.8), "thorough": (0.01, 0.99)}
+DOUBTFUL = {"fast": (0.5, 0.5), "normal": (0.4, 0.95), "thorough": (0.01, 0.99)}
+# Taken off the log odds then. The weights suit a thing that is often there, and in a folder most are rare.
+_RARITY = 0.8
 
 
 def search(phrase: str, image: Image, context: Context) -> Objects:
@@ -140,9 +142,10 @@ def _verified(chance: float, phrase: str, image: Image, context: Context) -> flo
     asked = chance_present(phrase, image, context)
     evidence = {"seen": logit(chance), "asked": logit(asked)}
     verified = float(weigh("verified", evidence, context.backend("open_detector")))
+    verified = max(chance, verified) if context.hiding else float(sigmoid(logit(verified) - _RARITY))
     chances = {"open detector": chance, "VQA model": asked, "both": verified}
     context.tabulate(f"Is there {indefinite(phrase)}?", [{who: round(p, 2) for who, p in chances.items()}])
-    return max(chance, verified) if context.hiding else verified
+    return verified
 
 
 def chance_present(phrase: str, image: Image, context: Context) -> float:
