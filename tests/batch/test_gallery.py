@@ -71,7 +71,7 @@ def test_an_item_opens_its_trace_and_the_keys_move_on(gallery):
     gallery.get_by_title("0.png").click()
     report.get_by_text("empty").first.wait_for()
     gallery.keyboard.press("ArrowRight")
-    found = report.get_by_text("1 cup").filter(visible=True).first
+    found = report.get_by_text("cup 1").filter(visible=True).first
     found.wait_for()
     gallery.reload()
     found.wait_for()

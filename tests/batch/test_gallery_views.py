@@ -65,7 +65,7 @@ def test_keys_work_after_a_click_in_the_report(open_with):
     page = open_with()
     page.get_by_title("1.png").click()
     report = page.frame_locator("#report iframe")
-    report.get_by_text("1 cup").filter(visible=True).first.click()
+    report.locator(".crops").get_by_text("cup 1").click()
     page.keyboard.press("ArrowRight")
     report.get_by_text("2.png").filter(visible=True).first.click()
     page.keyboard.press("Escape")

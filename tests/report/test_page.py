@@ -67,7 +67,7 @@ def test_the_count_equals_the_boxes_drawn(page, count):
 
 def test_a_box_lies_on_its_object(page, result):
     show(page, result)
-    frame = page.locator("#step-2 .picture").bounding_box()
+    frame = page.locator("#step-2 .output .picture").bounding_box()
     box = page.locator("#step-2 .box").bounding_box()
     assert (box["x"] - frame["x"]) / frame["width"] == pytest.approx(130 / 200, abs=0.02)
     assert (box["y"] - frame["y"]) / frame["height"] == pytest.approx(70 / 120, abs=0.02)
@@ -172,6 +172,7 @@ def test_the_viewer_zooms_pans_and_keeps_labels_off_small_boxes(page):
         ("cup", (8 + 16 * (n % 12), 8 + 16 * (n // 12), 15 + 16 * (n % 12), 15 + 16 * (n // 12)))
         for n in range(24)
     ]
+    page.set_viewport_size({"width": 1280, "height": 1000})  # a picture with room beside it stays centred
     show(page, scripted_engine().run('count(find("cup"))', picture(cups)))
     figure, labels = page.locator(".evidence .figure"), page.locator(".evidence .labels span:visible")
     rectangles = "nodes => nodes.map((node) => node.getBoundingClientRect().toJSON())"
