@@ -23,13 +23,13 @@ _PHRASE = "look-alike"
 _SAME_IOU = 0.3  # between two boxes of one object
 _NEARLY_BEST = 0.8  # of the best overlap with the given box
 _MOST_CANDIDATES = 50
-_FIT = json.loads((files(__package__) / "likeness.json").read_text("utf-8"))
 
 
 def plan_likeness(engine: Engine, example: Example) -> tuple[Engine, Plan, Cue]:
     """An engine with the same models and one more module, and the program that calls it."""
     photo = engine.models.open(example[0])
     vector, name = example_vector(engine.models, photo, example[1])
+    fit = json.loads((files(__package__) / "likeness.json").read_text("utf-8"))
 
     @module(
         planned=False,
@@ -42,7 +42,7 @@ def plan_likeness(engine: Engine, example: Example) -> tuple[Engine, Plan, Cue]:
         """The objects that look like the example."""
         (look,) = open_detector.look([image])
         assert look
-        logits = _FIT["slope"] * look.logits(vector) + _FIT["bias"]
+        logits = fit["slope"] * look.logits(vector) + fit["bias"]
         best = suppress(look.xyxy, logits, _SAME_IOU)[:_MOST_CANDIDATES]
         found = Objects.from_boxes(image, look.xyxy[best], _PHRASE, list(sigmoid(logits[best])))
         return replace(found, pooled=True)  # the fit is of a photo's best box, so faint ones must not add up

@@ -88,7 +88,8 @@ class RapidReader:
             if np.mean([line.score for line in forward]) >= 0.97 and abs(angle) < math.pi / 4:
                 return angle
             backward = [self._spelled(image, np.roll(box, 2, 0)) for box in samples]
-            if max(np.mean([line.score for line in lines]) for lines in (forward, backward)) >= _CLEAR:
+            clearest = max(np.mean([line.score for line in lines]) for lines in (forward, backward))
+            if clearest >= _CLEAR or len(samples) == len(longest):
                 break
         preference = 1.1 if abs(angle) < math.pi / 4 else 1.0
         return angle + math.pi * (sum(map(_worth, backward)) > preference * sum(map(_worth, forward)))
