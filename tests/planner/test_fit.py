@@ -23,6 +23,7 @@ def misfits(request, program, images=1):
         ("Is there a cup that isn't red?", 'exists(find("red cup"))', '"not"'),
         ("Blur the faces and licence plates", "blur(faces())", '"licence", "plates"'),
         ("Pixelate the faces", "cutout(faces())", '"pixelate"'),
+        ("Make the background blurry around the cup", 'blur(find("cup"))', '"background"'),
         ("Is there a child on a bicycle?", 'exists(find("child") & find("bicycle"))', "to be two things"),
         ("Are there more cups than cups?", 'count(find("cup")) > count(find("cup"))', "against itself"),
     ],
@@ -38,6 +39,7 @@ def test_what_a_program_gets_wrong_is_named(request_, program, finding):
         ("Could you please count the whte knives for me?", 'count(find("white knife"))'),
         ("Is anybody not wearing a helmet?", 'exists(lacking(find("person"), "helmet"))'),
         ("Blur the tyres and licence plates", 'blur(find("tire") | find("license plate"))'),
+        ("Make the background black and white, but not the cup", 'colorpop(find("cup"))'),
         ("Is the door open or not?", 'matches(find("door"), "open")'),
         ("Is the biggest cube rubber or metal?", 'query("material", largest(find("cube")))'),
         ("Are the two balls the same colour?", 'len(distinct(query("color", x) for x in find("ball"))) == 1'),
@@ -106,6 +108,13 @@ def test_a_planner_that_is_sure_overrules_a_word_that_seems_left_out(first, stat
     result = scripted_engine(*replies).ask("Blur the cups and leave the spoons alone", IMAGE)
     assert (result.status, result.image is not None) == (status, status == "ok")
     assert result.trace.plan.confidence < 0.8 and 'leaves out "spoons"' in " ".join(result.notes)
+
+
+def test_a_repair_that_mends_nothing_does_not_replace_the_program():
+    programs = ('blur(find("cup") - leftmost(find("cup")))', 'blur(find("cup"))')
+    engine = scripted_engine(*(Completion(program, probability=0.95) for program in programs))
+    plan = engine.plan("Blur the cups but the leftmost, and leave the spoons alone")
+    assert (plan.program.source, plan.misfits) == (programs[0], ())
 
 
 def test_no_planner_overrules_a_thing_that_was_never_mentioned():

@@ -64,6 +64,16 @@ class Fit:
 
     def left_out(self, request: str, program: str) -> list[str]:
         """The one finding that is often mistaken, since a request has many words that ask for nothing."""
+        named = ", ".join(f'"{word}"' for word in self._lost(request, program)[:4])
+        return [f"The program leaves out {named}."] if named else []
+
+    def is_no_better(self, request: str, repair: str, program: str) -> bool:
+        """Whether the program's only fault is some words left out, and its repair has none of them."""
+        lost = set(self._lost(request, program))
+        only = self.misfits(request, program) == self.left_out(request, program)
+        return only and bool(lost) and lost <= set(self._lost(request, repair))
+
+    def _lost(self, request: str, program: str) -> list[str]:
         symbols = set(re.findall(r"\w+|[-<>=!]+", STRING.sub("", program)))
         if symbols & self.plug_ins:  # a plug-in's module may stand for any words
             return []
@@ -79,8 +89,7 @@ class Fit:
             for n, word in enumerate(sentence)
             if not self._is_among(word, written) and self._matters(sentence, n, symbols, written)
         ]
-        named = ", ".join(f'"{word}"' for word in list(dict.fromkeys(lost))[:4])
-        return [f"The program leaves out {named}."] if lost else []
+        return list(dict.fromkeys(lost))
 
     def _matters(self, sentence: list[str], n: int, symbols: set[str], written: set[str]) -> bool:
         """Whether the n-th word, which is not in the program, is not said in another way either."""
@@ -98,8 +107,13 @@ class Fit:
             return not definite and symbols.isdisjoint({str(number), "for"})
         if self.usage.is_common(word):
             # Greying all else says "black and white", though other programs have to write "white".
-            edits = (name for name, kind in kinds.items() if kind == "edit")
-            return not any(self.usage.may_go_unsaid(word, module) for module in ("", *edits))
+            edits = [name for name, kind in kinds.items() if kind == "edit"]
+            # A word of an edit's name, such as "background", is idle only where this program's edits say it.
+            every = (name for name, module in self.modules.items() if module.meaning.kind == "edit")
+            telling = edits and len(word) > 3 and any(word in name.split("_") for name in every)
+            return not any(
+                self.usage.may_go_unsaid(word, each) for each in (edits if telling else ["", *edits])
+            )
         # Of a rare word nothing is known, so it counts only where a noun or an adjective would stand.
         leads = bool(before and after) and _stem(after[0]) in written and self._is_topic(after[0])
         named = leads or bool(set(before[-1:]) & set(data["before_a_topic"].split()))

@@ -171,6 +171,9 @@ class Planner:
                     attempts.append((reply.text, problem))
                     prompt = replace(prompt, grammar=self.prompt(question, images, earlier, barred).grammar)
                     continue
+                # A repair that mends nothing often loses more, so the program before it stands.
+                unmended = (p for p in plans if fit.is_no_better(question, *map(self._text, (program, p))))
+                program = next(unmended, program)
                 insists, chance = program in plans, reply.probability
                 new = Plan(program, question, probability=chance, confidence=1 if chance is None else chance)
                 plans[program] = self._checked(plans.get(program, new), fit, insists)
@@ -239,7 +242,7 @@ class Planner:
         """With what the check finds. The LLM `insists` if it has written this again after hearing that."""
         if self._refuses(plan.program) or not plan.program.modules:
             return plan
-        text, question = format_expression(plan.program, self.registry.signatures), plan.question or ""
+        text, question = self._text(plan.program), plan.question or ""
         sure = insists and (plan.probability or 0) >= _SURE_TO_OVERRULE
         overruled = fit.left_out(question, text) if sure else []
         return replace(
@@ -248,6 +251,9 @@ class Planner:
             notes=tuple(f"{each} Asked again, the planner kept it." for each in overruled),
             confidence=plan.confidence * (_OVERRULED_DOUBT if overruled else 1),
         )
+
+    def _text(self, program: Program) -> str:
+        return format_expression(program, self.registry.signatures)
 
     def _doubt(self, plan: Plan, prompt: Prompt) -> str:
         """What keeps a program from running as asked, if the LLM was far from sure of it."""
