@@ -8,9 +8,9 @@ from visprog import Absent, Context, Image, Object, Objects, Query, StepError, U
 from . import perception
 from .perception import attribute_values, worth_judging
 from .perception.crops import view_of
-from .perception.finding import chance_present
 from .perception.judging import WORTH_A_LOOK, answers_yes, best_described
 from .perception.opinions import merged, weighed_answers, weighed_choice
+from .perception.presence import chance_present
 from .perception.vocabulary import is_noun, tidy
 
 _PLAINLY_ABSENT = 0.05

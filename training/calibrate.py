@@ -25,11 +25,11 @@ from visprog import Box, Context, Engine, Image, Object, Objects, VisprogError, 
 from visprog.evaluation.datasets import Item, Source, read_items
 from visprog.runtime.context import StepContext
 from visprog_modules.perception.boxes import Proposals, detected, distinct_boxes
-from visprog_modules.perception.finding import chance_present, overlooked_evidence
 from visprog_modules.perception.heads import heads_in
 from visprog_modules.perception.identifying import answers_about, subject_of
 from visprog_modules.perception.judging import asked_if_it_is, matcher_margin
 from visprog_modules.perception.phrases import read_phrase
+from visprog_modules.perception.presence import JUDGES, overlooked_evidence
 from visprog_modules.perception.vocabulary import rival_values
 from visprog_modules.perception.weighing import FORMAT, file_of, tables_of, weigh
 
@@ -39,7 +39,7 @@ FEWEST = 50
 SAME_IOU = 0.35  # a box that counts an object need not fit it closely
 SPECK = 0.002  # of the photo: labellers mark smaller things, but a person who counts passes them over
 ABSENT = 0.07  # the weight of a search for a class that is not there, as few such are asked for
-_FITTED = 0.15, 0.85  # the probabilities of presence on which the VQA model's weight is fitted
+UNUSUAL = Path(__file__).with_name("unusual_nouns.txt")
 
 
 Tables = Iterator[tuple[str, str, list[Sample]]]  # a role, a table, and what it is fitted on
@@ -94,33 +94,41 @@ def box_tables(photos: Sequence[Photo], context: Context) -> Tables:
 
 
 def look_tables(photos: Sequence[Photo], context: Context) -> Tables:
+    """Photos that are labelled with several classes are taken for everyday ones, with nothing unusual."""
     model, classes = context.backend("open_detector"), context.detector.vocabulary() or ()
+    lines = UNUSUAL.read_text(encoding="utf-8").splitlines()[1:]
+    unusual: dict[str, list[Box]] = {noun: [] for line in lines for noun in line.split(", ")}
     searches = [
-        (photo, phrase, truth, own)
+        (phrase, truth, own)
         for photo in photos
         if (look := context.open_detector.look([photo.image])[0])
-        for phrase, truth in photo.sought.items()
+        for phrase, truth in ((unusual if len(photo.sought) > 1 else {}) | photo.sought).items()
         if (own := Proposals.of(look, photo.image, phrase, context)).items
     ]
-    present = [(own, are_real(own.items, truth), phrase) for _, phrase, truth, own in searches if truth]
+    present = [(own, are_real(own.items, truth), phrase) for phrase, truth, own in searches if truth]
     yield "open_detector", "instances", [Sample(own.instances(own), real, 1, p) for own, real, p in present]
-    presence = [Sample(own.presence(), [bool(t)], 1.0 if t else ABSENT, p) for _, p, t, own in searches]
+    presence = [Sample(own.presence(), [bool(t)], 1.0 if t else ABSENT, p) for p, t, own in searches]
     yield "open_detector", "presence", presence
-    overlooked, verified = [], []
-    for (photo, phrase, _, _), sample in zip(searches, presence, strict=True):
-        chance = float(weigh("presence", sample.evidence, model))
-        if _FITTED[0] < chance < _FITTED[1]:
-            evidence = {"seen": logit(chance), "asked": logit(chance_present(phrase, photo.image, context))}
-            verified.append(sample._replace(evidence=evidence))
-        if phrase in classes:
-            (found,) = context.detector.detect([photo.image])
+    chances = [float(weigh("presence", sample.evidence, model)) for sample in presence]
+    bests, overlooked = [own.items[0] for *_, own in searches], []
+    for best, sample, chance in zip(bests, presence, chances, strict=True):
+        if best.label in classes:
+            (found,) = context.detector.detect([best.image])
             closed = Objects(
-                photo.image, tuple(detected(found, photo.image, [phrase], context.backend("detector")))
+                best.image, (*detected(found, best.image, [best.label], context.backend("detector")),)
             )
-            overlooked += (
-                [] if len(closed) else [sample._replace(evidence=overlooked_evidence(chance, closed))]
-            )
-    yield from (("open_detector", "overlooked", overlooked), ("open_detector", "verified", verified))
+            if not len(closed):
+                overlooked.append(sample._replace(evidence=overlooked_evidence(chance, closed)))
+    yield "open_detector", "overlooked", overlooked
+    for judge in JUDGES:  # each on the doubts that those before it leave, and a little beyond
+        asked = {
+            n: {"seen": logit(chance), "opinion": judge.opinion(bests[n], context)}
+            for n, chance in enumerate(chances)
+            if judge.doubtful[0] / 2 < chance < (1 + judge.doubtful[1]) / 2
+        }
+        yield "open_detector", judge.table, [presence[n]._replace(evidence=asked[n]) for n in asked]
+        for n, evidence in asked.items():
+            chances[n] = float(weigh(judge.table, evidence, model))
 
 
 def covered_tables(photos: Sequence[Photo], context: Context, bare: str) -> Tables:

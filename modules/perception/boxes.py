@@ -68,18 +68,23 @@ class Proposals:
     own: np.ndarray  # log odds, less those of the model's threshold
     margin: np.ndarray  # over the everyday name that fits the box best
     vectors: np.ndarray
+    wanted: np.ndarray  # the phrase's vector
 
     @classmethod
     def of(cls, look: Look, view: Image, phrase: str, context: Context) -> "Proposals":
-        logits = look.logits(context.open_detector.embed_phrases([phrase])[0])
+        (wanted,) = context.open_detector.embed_phrases([phrase])
+        logits = look.logits(wanted)
         own = logits - logit(look.threshold)
         rows = np.flatnonzero(own > -_HOPELESS)
         rows = rows[suppress(look.xyxy[rows], own[rows], _LOOK_IOU)]
         items = [Object(view, Box(*box).shifted(*view.offset), phrase) for box in look.xyxy[rows]]
-        return cls(items, look.xyxy[rows], own[rows], (logits - look.salience)[rows], look.vectors[rows])
+        margin = logits - look.salience
+        return cls(items, look.xyxy[rows], own[rows], margin[rows], look.vectors[rows], wanted)
 
     def presence(self) -> Evidence:
-        return {"best": self.own[0], "rival": min(self.margin[0], 0.0)}
+        """A clear box scores well for any phrase. Its cosine with the phrase does not."""
+        cosine = float(self.vectors[0] @ self.wanted)
+        return {"best": self.own[0], "rival": min(self.margin[0], 0.0), "cosine": 10 * cosine - 3}
 
     def instances(self, surest: "Proposals") -> Evidence:
         """A look's scores depend on the phrase, so each box is judged against the best ones of `surest`."""

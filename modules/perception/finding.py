@@ -1,26 +1,22 @@
-"""Finding what a phrase names: detectors propose, the VQA model settles a doubt, and weights decide."""
+"""Finding what a phrase names: detectors propose, other models settle a doubt, and weights decide."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from visprog import Context, Image, Object, Objects, Query, StepError, logit, sigmoid
+from visprog import Context, Image, Object, Objects, StepError
 
 from .boxes import Proposals, detected, scored
-from .judging import WORTH_A_LOOK, chances_of_yes, kind_probabilities, matches
+from .judging import WORTH_A_LOOK, kind_probabilities, matches
 from .layout import tuning
 from .phrases import read_phrase
+from .presence import chance_seen, verified
 from .proposals import new_among, seen_things, things
 from .senses import Sense
 from .taught import find_taught
 from .tiles import swept
-from .vocabulary import ANYTHING, Noun, covers, indefinite, read_noun, tidy
+from .vocabulary import ANYTHING, Noun, covers, read_noun, tidy
 from .weighing import weigh
-
-# The VQA model is asked whether a thing is there when its probability is between these.
-DOUBTFUL = {"fast": (0.5, 0.5), "normal": (0.4, 0.95), "thorough": (0.01, 0.99)}
-# Taken off the log odds then. The weights suit a thing that is often there, and in a folder most are rare.
-_RARITY = 0.8
 
 
 def search(phrase: str, image: Image, context: Context) -> Objects:
@@ -100,21 +96,15 @@ def _in_looks(phrase: str, image: Image, context: Context, overlooked: Objects |
     if first is None:
         return _detected("open_detector", phrase, None, image, context)
     whole = Proposals.of(first, image, phrase, context)
-
-    def presence(own: Proposals) -> float:
-        chance = weigh("presence", own.presence(), model) if own.items else 0.0
-        if own.items and overlooked is not None:
-            chance = weigh("overlooked", overlooked_evidence(float(chance), overlooked), model)
-        return float(chance)
-
-    overall = _verified(presence(whole), phrase, image, context)
+    overall = verified(chance_seen(whole, overlooked, context), whole, context)
 
     def look(view: Image) -> list[Object]:
         seen = None if view is image else context.open_detector.look([view])[0]
         own = Proposals.of(seen, view, phrase, context) if seen else whole
         if not own.items:
             return []
-        surest, chance = (whole, overall) if view is image or overall > 0.5 else (own, presence(own))
+        surest = whole if overall > 0.5 else own
+        chance = overall if surest is whole else chance_seen(own, overlooked, context)
         chances = weigh("instances", own.instances(surest), model) * (1.0 if chance > 0.5 else chance)
         if surest is own:  # if there is one, it is the best box
             chances[0] = max(chance, chances[1:].max(initial=0.0))
@@ -126,27 +116,3 @@ def _in_looks(phrase: str, image: Image, context: Context, overlooked: Objects |
 
 def _chance_missed(found: Objects, model: str) -> float:
     return float(weigh("missed", {"found": np.log1p(len(found))}, model))
-
-
-def overlooked_evidence(chance: float, candidates: Objects) -> dict[str, float]:
-    best = max([0.01, *(item.score for item in candidates.candidates)])
-    return {"seen": float(logit(chance)), "detector": float(logit(best))}
-
-
-def _verified(chance: float, phrase: str, image: Image, context: Context) -> float:
-    low, high = DOUBTFUL[context.effort]
-    if context.hiding and low < high:  # a miss would leak, so fainter signs are followed up
-        low = min(low, WORTH_A_LOOK)
-    if not low < chance < high:
-        return chance
-    asked = chance_present(phrase, image, context)
-    evidence = {"seen": logit(chance), "asked": logit(asked)}
-    verified = float(weigh("verified", evidence, context.backend("open_detector")))
-    verified = max(chance, verified) if context.hiding else float(sigmoid(logit(verified) - _RARITY))
-    chances = {"open detector": chance, "VQA model": asked, "both": verified}
-    context.tabulate(f"Is there {indefinite(phrase)}?", [{who: round(p, 2) for who, p in chances.items()}])
-    return verified
-
-
-def chance_present(phrase: str, image: Image, context: Context) -> float:
-    return float(chances_of_yes([Query(image, f"Is there {indefinite(phrase)} in the picture?")], context)[0])

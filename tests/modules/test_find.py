@@ -84,14 +84,41 @@ def test_a_photo_is_looked_at_once_and_a_clear_find_needs_no_other_model():
     assert (result.value, eyes.calls[1:], set(result.trace.models)) == (1, [], {"detector", "open_detector"})
 
 
+class Opinionated(ScriptedMatcher):
+    """Above 0 it agrees that a lantern is one, below 0 it denies it, and at 0 it cannot tell."""
+
+    def __init__(self, scale):
+        super().__init__()
+        self.scale = scale
+
+    def logit_scale(self):
+        return self.scale
+
+
 @pytest.mark.parametrize(
-    ("effort", "yes", "found"), [("normal", 0.95, 1), ("normal", 0.05, 0), ("fast", 0.05, 1)]
+    ("effort", "matcher", "yes", "found", "judges"),
+    [
+        ("normal", 30, 0.05, 1, ["matcher"]),
+        ("normal", -30, 0.95, 0, ["matcher"]),
+        ("normal", 0, 0.95, 1, ["matcher", "VQA model"]),
+        ("normal", 0, 0.05, 0, ["matcher", "VQA model"]),
+        ("fast", -30, 0.05, 1, []),
+    ],
 )
-def test_the_vqa_model_settles_whether_a_doubtful_thing_is_there(effort, yes, found):
+def test_a_doubt_goes_to_the_matcher_and_then_to_the_vqa_model(effort, matcher, yes, found, judges):
     vqa = ScriptedVQA({"Is there a lantern in the picture?": {"yes": yes, "no": 1 - yes}})
-    result = find("lantern", vqa=vqa, open_detector=ScriptedOpenDetector(-1.9), settings={"effort": effort})
-    assert len(result.value) == found
-    assert len(result.trace.steps[0].tables) == len(vqa.calls) == (effort != "fast")
+    backends = {"vqa": vqa, "matcher": Opinionated(matcher), "open_detector": ScriptedOpenDetector(-1.9)}
+    result = find("lantern", **backends, settings={"effort": effort})
+    shown = [name for table in result.trace.steps[0].tables for name in table.rows[0]]
+    assert (len(result.value), shown[1:]) == (found, [f"with the {judge}" for judge in judges])
+    assert len(vqa.calls) == ("VQA model" in judges)
+
+
+def test_an_edit_that_hides_takes_a_faint_sign_that_the_judges_deny():
+    backends = {"matcher": Opinionated(-30), "open_detector": ScriptedOpenDetector(-2.6)}
+    assert len(find("lantern", **backends).value) == 0
+    result = scripted_engine(**backends).run('blur(find("lantern"))', picture(YARD))
+    assert len(result.trace.steps[0].output.items) == 1
 
 
 def test_an_open_detector_with_no_look_is_given_the_phrase_and_keeps_its_own_threshold():
