@@ -21,18 +21,15 @@ from visprog import (
     module,
     plural,
     singular,
-    with_article,
 )
 
 from .captions import describe
 from .perception.opinions import weighed_answers
 
 _MOST_CANDIDATES = 20
-_FEWEST_CLUES, _MOST_CLUES = 2, 4
+_FEWEST_CLUES, _MOST_CLUES = 2, 3
 _SPARE_ANSWERS = 4  # asked for beyond `top`, as some are only variants of a likelier one
 _TRUTHS = ("no", "yes")
-_BLANK = "_"
-_NOTHING = ("nothing", "nobody", "no one", "none")
 # Asked when the LLM gives too few usable sub-questions.
 _GENERAL = ("What can be seen in the picture?", "What is the weather like?", "What is the place like?")
 
@@ -61,8 +58,8 @@ def _is_variant(answer: str, other: str) -> bool:
 
 @module(planned=False, step="gather visual clues")
 def clues(image: Image, question: str, context: Context) -> list[str]:
-    """Short statements of what is visible: the answers to the LLM's sub-questions, and a description."""
-    reply = _complete("questions", question, context, _sub_question_grammar(question))
+    """Short statements of what is visible: a description, and the answers to the LLM's sub-questions."""
+    reply = _complete("questions", question, context, _data()["questions"]["grammar"])
     written = (part.lstrip("-*0123456789.) ") for part in re.findall(r"[^?\n]+\?", reply))
     texts = [text for text in dict.fromkeys(written) if not _repeats(text, question)][:_MOST_CLUES]
     if len(texts) < _FEWEST_CLUES:
@@ -70,13 +67,13 @@ def clues(image: Image, question: str, context: Context) -> list[str]:
         texts += [text for text in _GENERAL if text not in texts and not _repeats(text, question)]
         del texts[_FEWEST_CLUES:]
     answers = [next(iter(weighed_answers(image, text, context)), "") for text in texts]
-    statements = list(map(_clue, texts, answers))
+    statements = [_statement(text, answer, context) for text, answer in zip(texts, answers, strict=True)]
     rows = zip(texts, answers, statements, strict=True)
     context.tabulate("Clues", [{"sub-question": q, "answer": a, "clue": clue} for q, a, clue in rows])
     if context.effort == "fast":
         return statements
     try:
-        return [*statements, describe(image, context).value]
+        return [describe(image, context).value, *statements]
     except BackendError as error:  # a plug-in's VQA model may be unable to write
         context.note(f"The clues lack a description of the picture. {error}")
         return statements
@@ -92,12 +89,7 @@ def judge(question: str, candidates: list[str], clues: list[str], context: Conte
     options = sorted(set(map(str, candidates)))
     if not options or not clues:
         raise StepError("judge() needs at least one candidate and one clue.")
-    if {canonical(option) for option in options} <= set(_TRUTHS):
-        reply = _complete("claim", question, context, _claim_grammar(question))
-    else:
-        reply = _complete("statement", question, context, _data()["statement"]["grammar"])
-    template = reply.strip().split("\n")[0]
-    statements = [_statement(template, question, option) for option in options]
+    statements = [_statement(question, option, context) for option in options]
     evidence = " ".join(map(str, clues))
     scores = context.entailment.entail([(evidence, statement) for statement in statements])
     rows = zip(options, statements, scores, strict=True)
@@ -126,73 +118,38 @@ def _complete(task: str, question: str, context: Context, grammar: str) -> str:
     return reply.text
 
 
-def _sub_question_grammar(question: str) -> str:
-    """The forms, about things that the question names or that most pictures have."""
-    data = _data()
-    shapes = (
-        " ".join(
-            part.strip("{}") if part.startswith("{") else json.dumps(part)
-            for part in re.split(r"(\{\w+\})", form["ask"])
-        )
-        for form in data["forms"]
-    )
-    words = [*_topics(question), *map(singular, _topics(question)), *data["things"]]
-    # Free to spell a trait, a small model runs the rest of the question into one word.
-    traits = data["traits"].split()
-    nouns = [word for word in words if word not in traits and word not in data["links"].split()]
-    return (
-        f'root ::= form ( " " form ){{{_FEWEST_CLUES - 1},{_MOST_CLUES - 1}}}\n'
-        f"form ::= {' | '.join(shapes)}\n"
-        f'place ::= ( {_any_of(data["prepositions"])} ) " the " thing\n'
-        f"trait ::= {_any_of(traits)}\n"
-        'thing ::= ( word " " )? noun\n'
-        f"word ::= {_any_of(words)}\n"
-        f"noun ::= {_any_of(nouns)}\n"
-    )
-
-
-def _claim_grammar(question: str) -> str:
-    """The question's words in any order, so that the LLM cannot add a "not" of its own."""
-    data, own = _data()["claim"], re.findall(r"[\w'-]+", question)[1:]
+def _statement(question: str, answer: str, context: Context) -> str:
+    """The grammar sees to it that the answer is in it, and that only a "no" adds a denial."""
+    own = re.findall(r"[\w'-]+", question)
     verbs = (plural(word) for word in _topics(question))  # "does it look" becomes "it looks"
-    return (
-        f'root ::= ( {_any_of(data["openings"].split())} ) ( " " word ){{1,{len(own) + 3}}} "."\n'
-        f"word ::= {_any_of([*own, *verbs, *data['words'].split()])}\n"
+    words = [own[0].lower() if own else "it", *own[1:], *verbs, *_data()["statement"]["words"].split()]
+    said = {"yes": words, "no": ["no", "not"]}.get(canonical(answer), [answer])
+    more = f'( " " word ){{0,{len(own) + 2}}}'
+    grammar = (
+        f'root ::= first {more} " " said {more} "."\n'
+        f"first ::= {_any_of(word.capitalize() for word in words)}\n"
+        f"word ::= {_any_of(words)}\n"
+        f"said ::= {_any_of(said)}\n"
     )
+    return _complete("statement", f"{question} {answer}", context, grammar).strip().split("\n")[0]
 
 
 def _any_of(words: Iterable[str]) -> str:
-    return " | ".join(map(json.dumps, dict.fromkeys(words)))
+    return " | ".join(json.dumps(word, ensure_ascii=False) for word in dict.fromkeys(words))
 
 
 def _topics(text: str) -> list[str]:
     return [word for word in re.findall(r"[a-z]+", text.lower()) if word not in _data()["filler"].split()]
 
 
-def _clue(sub_question: str, answer: str) -> str:
-    """The answer as a statement. An endpoint that ignores the grammar may have asked in none of the forms."""
-    for form in _data()["forms"]:
-        pattern = "(.+)".join(map(re.escape, re.split(r"\{\w+\}", form["ask"])))
-        if match := re.fullmatch(pattern, sub_question):
-            says = form.get("no", form["says"]) if canonical(answer) == "no" else form["says"]
-            bare = singular(answer) != answer or answer in _NOTHING
-            return says.format(
-                *match.groups(), answer=answer, an_answer=answer if bare else with_article(answer)
-            )
-    return f"{sub_question} {answer}."
-
-
 def _repeats(sub_question: str, question: str) -> bool:
-    """Whether it is the question again, perhaps in other words."""
-    return set(map(singular, _topics(sub_question))) == set(map(singular, _topics(question)))
+    """Whether it is the question again, perhaps in other words or in fewer."""
+    own, asked = ({*map(singular, _topics(text))} for text in (sub_question, question))
+    most = own < asked and 2 * len(own) >= len(asked)
+    return own == asked or (most and _opening(sub_question) == _opening(question))
 
 
-def _statement(template: str, question: str, answer: str) -> str:
-    if _BLANK in template:
-        return template.replace(_BLANK, answer, 1)
-    if template and canonical(answer) == "yes":
-        return template
-    if template and canonical(answer) == "no":
-        denial, changed = re.subn(r"\b(is|are)\b", r"\1 not", template, count=1)
-        return denial if changed else f"It is not true that {template[0].lower()}{template[1:]}"
-    return f"{question} {answer.capitalize()}."
+def _opening(question: str) -> str:
+    """What sort of answer it asks for. "Can you see" asks for less than any other yes or no."""
+    first = re.match(r"wh(?:ere|o|y|at)|how|can|", question.lower().replace("which", "what"))
+    return first[0] if first else ""

@@ -23,6 +23,7 @@ _ASKING = re.compile(
     re.IGNORECASE,
 )
 _PROMINENCE = 0.25  # people more often mean a large object than a speck
+_TEMPER = 0.5  # the models are far surer of their choice than they are right
 
 
 @module(replay=True, kind="question")
@@ -107,7 +108,7 @@ def pick(objects: Objects, description: str, context: Context) -> Objects:
     if len(items) < 2:
         return objects
     fits = best_described(items, description, context) * objects.scores * objects.area**_PROMINENCE
-    shares = fits / fits.sum()
+    shares = fits**_TEMPER / (fits**_TEMPER).sum()
     best = int(shares.argmax())
     candidates = (replace(item, score=item.score * shares[n], kept=n == best) for n, item in enumerate(items))
     return Objects(objects.image, tuple(candidates), objects.description)

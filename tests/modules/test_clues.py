@@ -2,6 +2,7 @@ import pytest
 from grammars import accepts, matcher_for
 
 from scripted import Counting, ScriptedLLM, ScriptedVQA, picture, scripted_engine
+from visprog import Completion
 
 QUESTION = "Is it a cold day?"
 SUB_QUESTIONS = "What is the person wearing? Can you see a scarf?"
@@ -15,14 +16,24 @@ class Entailment(Counting):
         return [0.9 if ("coat" in premise) != (" not " in statement) else 0.1 for premise, statement in pairs]
 
 
-def ask(wearing="coat", direct=None, reply=SUB_QUESTIONS, statement="It is a cold day.", **options):
+class Wording(ScriptedLLM):
+    """Asks its sub-questions, and words an answer as the question with that answer."""
+
+    def complete(self, prompt):
+        self.calls.append(prompt)
+        if not prompt.request.endswith("?"):
+            return Completion(prompt.request.replace("day? no", "day? It is not so") + ".")
+        return Completion(self.replies[0])
+
+
+def ask(wearing="coat", direct=None, reply=SUB_QUESTIONS, question=QUESTION, **options):
     answers = {
-        QUESTION: direct or {"no": 0.8, "yes": 0.2},
+        question: direct or {"no": 0.8, "yes": 0.2},
         "What is the person wearing?": wearing,
         "Can you see a scarf?": "no",
     }
-    backends = {"llm": ScriptedLLM(reply, statement), "vqa": ScriptedVQA(answers), "entailment": Entailment()}
-    return scripted_engine(**backends).ask(QUESTION, picture(), method="clues", **options), backends
+    backends = {"llm": Wording(reply), "vqa": ScriptedVQA(answers), "entailment": Entailment()}
+    return scripted_engine(**backends).ask(question, picture(), method="clues", **options), backends
 
 
 @pytest.mark.parametrize(("wearing", "answer"), [("coat", "yes"), ("swimsuit", "no")])
@@ -31,7 +42,7 @@ def test_the_clues_decide_the_answer(wearing, answer):
     assert (result.answer, result.confidence) == (answer, 0.9)
     clues = next(step["output"] for step in result.steps if step["module"] == "clues")
     seen = "There is a red cup and a blue spoon and a red cup."
-    assert clues == [f"The person is wearing a {wearing}.", "There is no scarf.", seen]
+    assert clues == [seen, f"What is the person wearing? {wearing}.", "Can you see a scarf? no."]
 
 
 def test_a_vqa_model_that_cannot_write_still_gives_clues(monkeypatch):
@@ -40,29 +51,21 @@ def test_a_vqa_model_that_cannot_write_still_gives_clues(monkeypatch):
     assert result.answer == "yes" and "lack a description" in result.notes[0]
 
 
-@pytest.mark.parametrize("answer", ["people", "nothing"])
-def test_some_answers_take_no_article(answer):
-    result, _ = ask(answer)
-    assert f"wearing {answer}" in result.explanation
-
-
-@pytest.mark.parametrize(("claim", "valid"), [("It is a cold day.", True), ("It is not a cold day.", False)])
-def test_the_llm_cannot_answer_the_question_while_it_rewords_it(claim, valid):
-    grammar = ask()[1]["llm"].calls[1].grammar
-    assert accepts(matcher_for(grammar), claim) == valid
-
-
 @pytest.mark.parametrize(
-    ("reply", "valid"),
+    ("asked", "statement", "valid"),
     [
-        ("Is the day sunny? Can you see a cold day?", True),
-        ("Is the day orwarm? Can you see a day?", False),
-        ("Is the day cold sunny? Can you see a day?", False),
+        ("Is it a cold day? yes", "It is a cold day.", True),
+        ("Is it a cold day? yes", "It is not a cold day.", False),
+        ("Is it a cold day? no", "It is not a cold day.", True),
+        ("Is it a cold day? no", "It is a cold day.", False),
+        ("What is the person wearing? coat", "The person is wearing a coat.", True),
+        ("What is the person wearing? coat", "The person is wearing a warm coat.", False),
+        ("What is the person wearing? coat", "The person is wearing it.", False),
     ],
 )
-def test_sub_questions_are_made_of_real_words(reply, valid):
-    grammar = ask()[1]["llm"].calls[0].grammar
-    assert accepts(matcher_for(grammar), reply) == valid
+def test_a_statement_says_the_answer_and_adds_nothing(asked, statement, valid):
+    grammars = {prompt.request: prompt.grammar for prompt in ask()[1]["llm"].calls}
+    assert accepts(matcher_for(grammars[asked]), statement) == valid
 
 
 def test_the_judge_sees_neither_the_order_nor_the_scores_of_the_candidates():
@@ -70,10 +73,19 @@ def test_the_judge_sees_neither_the_order_nor_the_scores_of_the_candidates():
     assert seen[0] == seen[1]
 
 
-def test_a_sub_question_may_not_be_the_question_again():
-    result, backends = ask(reply="Does it look a cold day? What is the person wearing?")
-    assert [q.question for q in backends["vqa"].calls].count("Does it look a cold day?") == 0
-    assert any("general one was added" in note for note in result.notes)
+@pytest.mark.parametrize(
+    ("question", "sub_question", "asked"),
+    [
+        (QUESTION, "Does it look a cold day?", False),
+        ("What color is the tall girl's hat?", "Which color is her hat?", False),
+        ("Is the man wearing a ring?", "Can you see a ring?", True),
+        ("What tool is the tall man by the old fence holding?", "What is the fence?", True),
+    ],
+)
+def test_a_sub_question_may_not_be_the_question_again(question, sub_question, asked):
+    result, backends = ask(reply=f"{sub_question} What is the person wearing?", question=question)
+    assert (sub_question in [query.question for query in backends["vqa"].calls]) == asked
+    assert any("general one was added" in note for note in result.notes) != asked
 
 
 def test_candidates_are_distinct_answers_in_alphabetical_order():
@@ -89,10 +101,10 @@ def test_a_word_and_its_ing_form_are_one_candidate_but_two_numbers_are_not():
 
 
 def test_the_user_s_candidates_replace_the_model_s():
-    result, backends = ask(statement="The day is _.", candidates=["warm", "freezing"])
+    result, backends = ask(candidates=["warm", "freezing"])
     assert [statement for _, statement in backends["entailment"].calls] == [
-        "The day is freezing.",
-        "The day is warm.",
+        "Is it a cold day? freezing.",
+        "Is it a cold day? warm.",
     ]
     assert QUESTION not in [query.question for query in backends["vqa"].calls]
     assert [table.title for step in result.trace.steps for table in step.tables] == ["Clues", "Scores"]
