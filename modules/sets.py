@@ -7,7 +7,9 @@ import numpy as np
 
 from visprog import Absent, Context, Object, Objects, Uncertain, module
 
+from .perception.judging import WORTH_A_LOOK
 from .perception.layout import separation, size
+from .perception.presence import chance_present
 
 _SUREST = 0.98  # two candidates above this are equally good
 _ABOUT_EQUAL = 0.75  # of the best candidate's probability
@@ -47,10 +49,10 @@ def the(objects: Objects, context: Context) -> Objects:
     """The one object that the question presupposes.
 
     It is the most probable candidate, even below the threshold. After a relation it is the nearest to the
-    anchor among those about as probable. Its score falls when it has a rival. With no candidate at all the
-    run is unsure. The compiler inserts it where one object is needed.
+    anchor among those about as probable. Its score falls when it has a rival. With no candidate, or only a faint
+    one that the VQA model does not see either, it is absent. The compiler inserts it where one object is needed.
     """
-    if not objects.candidates:
+    if not objects.candidates or _is_imagined(objects, context):
         raise Absent(f"No {objects.description} was found.")
     items = objects.candidates
     weights = np.array([(p := min(item.score, _SUREST)) / (1 - p) for item in items])
@@ -68,3 +70,12 @@ def the(objects: Objects, context: Context) -> Objects:
     if objects.focus:
         chosen = replace(chosen, description=objects.description)
     return Objects(objects.image, (chosen,), objects.description, objects.missed)
+
+
+def _is_imagined(objects: Objects, context: Context) -> bool:
+    """A look has a faint candidate for almost any phrase. The closest miss of a relation is no such thing."""
+    best = objects.candidates[0]
+    if best.kept or best.score >= WORTH_A_LOOK or objects.focus or best.track:
+        return False
+    plain = not (context.domain or context.scene or context.hiding)
+    return plain and chance_present(objects.description, objects.image, context) < 0.5

@@ -121,6 +121,14 @@ def test_an_edit_that_hides_takes_a_faint_sign_that_the_judges_deny():
     assert len(result.trace.steps[0].output.items) == 1
 
 
+@pytest.mark.parametrize(("seen", "answer"), [("yes", "yes"), ("no", "no")])
+def test_nothing_is_beside_a_faint_find_that_the_vqa_model_does_not_see(seen, answer):
+    vqa = ScriptedVQA({"Is there a lantern in the picture?": seen})
+    engine = scripted_engine(vqa=vqa, open_detector=ScriptedOpenDetector(-4.5))
+    result = engine.run('exists(left_of(find("dog"), find("lantern")))', picture(YARD))
+    assert result.answer == answer
+
+
 def test_an_open_detector_with_no_look_is_given_the_phrase_and_keeps_its_own_threshold():
     class Prompted:
         def look(self, images, whole=False):
