@@ -10,10 +10,9 @@ from .perception import attribute_values, worth_judging
 from .perception.crops import view_of
 from .perception.judging import WORTH_A_LOOK, answers_yes, best_described
 from .perception.opinions import merged, weighed_answers, weighed_choice
-from .perception.presence import chance_present
+from .perception.presence import vqa_denies
 from .perception.vocabulary import is_noun, tidy
 
-_PLAINLY_ABSENT = 0.05
 _SUBJECT = re.compile(r"\s*(?:what|where|why|how)(?: \w+)? (?:is|are) the (\w+) \w+ing\b")
 _ALTERNATIVES = 3
 # Data sets write some questions with no question mark, and some as instructions.
@@ -119,6 +118,5 @@ def _require_subject(image: Image, question: str, context: Context) -> None:
     named = _SUBJECT.match(question.lower())
     if not named or not is_noun(subject := tidy(named[1]), context.detector.vocabulary() or ()):
         return
-    presence = chance_present(subject, image, context)
-    if presence < _PLAINLY_ABSENT and not len(perception.search(subject, image, context)):
+    if vqa_denies(subject, image, context) and not len(perception.search(subject, image, context)):
         raise Absent(f"No {subject} was found.")

@@ -9,7 +9,7 @@ from visprog import Absent, Context, Object, Objects, Uncertain, module
 
 from .perception.judging import WORTH_A_LOOK
 from .perception.layout import separation, size
-from .perception.presence import chance_present
+from .perception.presence import vqa_denies
 
 _SUREST = 0.98  # two candidates above this are equally good
 _ABOUT_EQUAL = 0.75  # of the best candidate's probability
@@ -50,7 +50,7 @@ def the(objects: Objects, context: Context) -> Objects:
 
     It is the most probable candidate, even below the threshold. After a relation it is the nearest to the
     anchor among those about as probable. Its score falls when it has a rival. With no candidate, or only a faint
-    one that the VQA model does not see either, it is absent. The compiler inserts it where one object is needed.
+    one that the VQA model plainly denies, it is absent. The compiler inserts it where one object is needed.
     """
     if not objects.candidates or _is_imagined(objects, context):
         raise Absent(f"No {objects.description} was found.")
@@ -78,4 +78,4 @@ def _is_imagined(objects: Objects, context: Context) -> bool:
     if best.kept or best.score >= WORTH_A_LOOK or objects.focus or best.track:
         return False
     plain = not (context.domain or context.scene or context.hiding)
-    return plain and chance_present(objects.description, objects.image, context) < 0.5
+    return plain and vqa_denies(objects.description, objects.image, context)

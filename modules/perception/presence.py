@@ -12,6 +12,7 @@ from .vocabulary import indefinite
 from .weighing import Evidence, weigh
 
 _EXPECTED = 1.5  # in log odds: a miss would leak, so an edit that hides goes by fainter signs
+_PLAIN_NO = 0.1
 
 
 def matcher_opinion(best: Object, context: Context) -> float:
@@ -21,7 +22,7 @@ def matcher_opinion(best: Object, context: Context) -> float:
 
 
 def vqa_opinion(best: Object, context: Context) -> float:
-    return float(logit(chance_present(best.label, best.image, context)))
+    return float(logit(_chance_of_yes(best.label, best.image, context)))
 
 
 class Judge(NamedTuple):
@@ -68,5 +69,9 @@ def verified(chance: float, own: Proposals, context: Context) -> float:
     return chance
 
 
-def chance_present(phrase: str, image: Image, context: Context) -> float:
+def vqa_denies(phrase: str, image: Image, context: Context) -> bool:
+    return _chance_of_yes(phrase, image, context) < _PLAIN_NO
+
+
+def _chance_of_yes(phrase: str, image: Image, context: Context) -> float:
     return float(chances_of_yes([Query(image, f"Is there {indefinite(phrase)} in the picture?")], context)[0])
