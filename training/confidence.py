@@ -50,7 +50,7 @@ def fit(kind: str, some: Sequence[Answer]) -> dict[str, float]:
     """A run's weights, on which a doubtful plan has little say, and then the plan's."""
     samples = []
     for run, plan, evidence, right in some:
-        odds = log_odds(run)
+        odds = log_odds(max(run, 0.5) if kind == Type.TRUTH else run)
         scaled = {name: value * odds for name, value in evidence.items()} if kind == Type.TRUTH else evidence
         samples.append(regression.Sample({"slope": odds, **scaled}, [right], plan))
     start = dict.fromkeys(some[0].evidence, 0.0) | ({} if kind == Type.TRUTH else {"bias": 0.0})

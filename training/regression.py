@@ -8,7 +8,7 @@ import numpy as np
 from visprog import sigmoid
 
 _PULL = 1.0  # towards the starting weights, so that a small sample cannot give wild ones
-_ROUNDS = 50
+_ROUNDS = 25
 
 
 class Sample(NamedTuple):
@@ -24,11 +24,18 @@ def fit(samples: Sequence[Sample], start: Mapping[str, float]) -> dict[str, floa
     """`start` has a weight for each kind of evidence, and perhaps a bias."""
     rows, outcomes, importance = _table(samples, start)
     first = weights = np.array(list(start.values()), float)
-    for _ in range(_ROUNDS):  # Newton's method, in half steps so that it cannot overshoot
+
+    def loss(tried: np.ndarray) -> float:
+        odds = rows @ tried
+        misses = importance @ np.logaddexp(0, np.where(outcomes, -odds, odds))
+        return float(misses + _PULL * ((tried - first) ** 2).sum() / 2)
+
+    for _ in range(_ROUNDS):  # Newton's method. From a start that is too sure, a whole step overshoots
         chances = sigmoid(rows @ weights)
         slope = rows.T @ (importance * (chances - outcomes)) + _PULL * (weights - first)
         curvature = (rows.T * importance * chances * (1 - chances)) @ rows + _PULL * np.eye(len(first))
-        weights = weights - np.linalg.solve(curvature, slope) / 2
+        step = np.linalg.solve(curvature, slope)
+        weights = min((weights - step / 2**n for n in range(12)), key=loss)
     return dict(zip(start, weights.round(3).tolist(), strict=True))
 
 

@@ -24,12 +24,17 @@ def test_a_surer_run_or_plan_is_never_less_confident_and_a_certain_one_stays_so(
     assert grid[0, 0] == 0 and grid[-1, -1] == 1
 
 
+@pytest.mark.parametrize("run", [0.1, 0.5])
 @pytest.mark.parametrize("plan", [0.3, 1.0])
 @pytest.mark.parametrize("evidence", [0, 1, 3])
-def test_a_coin_toss_between_yes_and_no_is_shown_as_one(plan, evidence):
-    assert curve_of("truth", WEIGHTS["truth"], dict.fromkeys(PLAIN, evidence))(0.5, plan) == pytest.approx(
-        0.5
-    )
+def test_a_guess_between_yes_and_no_is_shown_as_a_coin_toss(run, plan, evidence):
+    curve = curve_of("truth", WEIGHTS["truth"], dict.fromkeys(PLAIN, evidence))
+    assert curve(run, plan) == pytest.approx(0.5)
+
+
+def test_fitting_settles_from_a_start_that_is_far_too_sure():
+    weights = fit("truth", [Answer(0.999, 1.0, PLAIN, n % 4 > 0) for n in range(400)])
+    assert curve_of("truth", weights, PLAIN)(0.999, 1.0) == pytest.approx(0.75, abs=0.02)
 
 
 @pytest.mark.parametrize("kind", ["truth", "number"])
