@@ -24,7 +24,6 @@ from visprog import (
 )
 
 from .captions import describe
-from .perception.opinions import weighed_answers
 
 _MOST_CANDIDATES = 20
 _FEWEST_CLUES, _MOST_CLUES = 2, 3
@@ -66,7 +65,7 @@ def clues(image: Image, question: str, context: Context) -> list[str]:
         context.note("The LLM asked too few usable sub-questions, so a general one was added.")
         texts += [text for text in _GENERAL if text not in texts and not _repeats(text, question)]
         del texts[_FEWEST_CLUES:]
-    answers = [next(iter(weighed_answers(image, text, context)), "") for text in texts]
+    answers = [next(iter(said), "") for said in context.vqa.answer([Query(image, text) for text in texts])]
     statements = [_statement(text, answer, context) for text, answer in zip(texts, answers, strict=True)]
     rows = zip(texts, answers, statements, strict=True)
     context.tabulate("Clues", [{"sub-question": q, "answer": a, "clue": clue} for q, a, clue in rows])

@@ -8,8 +8,8 @@ from visprog import Absent, Context, Image, Object, Objects, Query, StepError, U
 from . import perception
 from .perception import attribute_values, worth_judging
 from .perception.crops import view_of
-from .perception.judging import WORTH_A_LOOK, answers_yes, best_described
-from .perception.opinions import merged, weighed_answers, weighed_choice
+from .perception.identifying import merged
+from .perception.judging import WORTH_A_LOOK, answers_yes, best_described, option_chances
 from .perception.presence import vqa_denies
 from .perception.vocabulary import is_noun, tidy
 
@@ -33,7 +33,7 @@ def ask(target: Image | Object, question: str, context: Context) -> Uncertain[st
     """
     if isinstance(target, Image):
         _require_subject(target, question, context)
-    return merged(weighed_answers(view_of(target), question, context))
+    return merged(context.vqa.answer([Query(view_of(target), question)], _ALTERNATIVES)[0])
 
 
 @module(planned=False, replay=True, kind="question")
@@ -55,7 +55,7 @@ def choose(target: Image | Object, question: str, options: list[str], context: C
     if not options:
         raise StepError('There is nothing to choose from. Give the options, as in ["open", "closed"].')
     names = tuple(dict.fromkeys(map(str, options)))
-    return Uncertain.best(weighed_choice(target, question, names, context))
+    return Uncertain.best(option_chances(target, question, names, context))
 
 
 @module(replay=True, kind="attribute")

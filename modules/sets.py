@@ -49,8 +49,9 @@ def the(objects: Objects, context: Context) -> Objects:
     """The one object that the question presupposes.
 
     It is the most probable candidate, even below the threshold. After a relation it is the nearest to the
-    anchor among those about as probable. Its score falls when it has a rival. With no candidate, or only a faint
-    one that the VQA model plainly denies, it is absent. The compiler inserts it where one object is needed.
+    anchor among those about as probable. Its score falls when it has a rival. With no candidate, or only
+    a faint one that the VQA model plainly denies, it is absent. The compiler inserts it where one object is
+    needed.
     """
     if not objects.candidates or _is_imagined(objects, context):
         raise Absent(f"No {objects.description} was found.")

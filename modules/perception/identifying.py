@@ -1,5 +1,6 @@
 """What an object is called, and what its attributes are."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,11 +10,12 @@ from visprog import Context, Object, Query, Scalar, Uncertain, canonical
 from .attributes import appearances
 from .crops import with_margin
 from .finding import search
-from .opinions import Answers, merged
 from .proposals import things
 from .senses import Sense
 from .vocabulary import ANYTHING, covers, tidy
 from .weighing import Evidence, weigh
+
+Answers = dict[str, float]
 
 _ANSWERS = 5  # how many the VQA model gives to a question
 _UNSAID = 0.01  # the probability of one that it did not give
@@ -116,3 +118,13 @@ def _question(attribute: str, subject: str, whole: bool = False) -> str:
     return (
         "What is this?" if subject in ANYTHING or attribute == "name" else f"What kind of {subject} is this?"
     )
+
+
+def merged(answers: Answers) -> Uncertain[str]:
+    """Answers that mean the same ("2" and "two") count as one, under the likelier spelling."""
+    spelling: dict[str, str] = {}
+    total: Answers = defaultdict(float)
+    for answer, p in answers.items():
+        name = spelling.setdefault(canonical(answer), answer)
+        total[name] = min(total[name] + p, 1.0)
+    return Uncertain.best(total or {"": 0.0})

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from visprog import Context, Domain, Object, Objects, Query, logit, softmax
+from visprog import Context, Domain, Image, Object, Objects, Query, logit, softmax
 
 from .attributes import appearances
-from .crops import apart, logits, squared, with_margin
+from .crops import apart, logits, squared, view_of, with_margin
 from .phrases import read_phrase
 from .senses import Sense
 from .taught import match_taught
@@ -65,6 +65,13 @@ def best_described(items: Sequence[Object], description: str, context: Context) 
     opinions = logit(chances_of_yes(queries, context))
     scores[finalists] += opinions - opinions.min()
     return softmax(scores / 2)  # the two models see the same pixels, so their evidence is averaged
+
+
+@Sense
+def option_chances(
+    target: Image | Object, question: str, options: tuple[str, ...], context: Context
+) -> dict[str, float]:
+    return context.vqa.choose([Query(view_of(target), question)], options)[0]
 
 
 def kind_probabilities(

@@ -7,18 +7,7 @@ import numpy as np
 
 from visprog import Context, Image, Object, Objects, Scene, SceneObject, StepError, Uncertain, singular
 
-from . import (
-    belongings,
-    finding,
-    identifying,
-    judging,
-    layout,
-    opinions,
-    outlines,
-    proposals,
-    ranking,
-    relations,
-)
+from . import belongings, finding, identifying, judging, layout, outlines, proposals, ranking, relations
 from .phrases import read_phrase
 from .ranking import Before
 from .relations import Pair, Relation, read_relation
@@ -72,7 +61,7 @@ def _best_described(scene: Scene, items: Sequence[Object], description: str, con
     return fits
 
 
-@opinions.weighed_choice.in_scene
+@judging.option_chances.in_scene
 def _choice(
     scene: Scene, target: Image | Object, question: str, options: tuple[str, ...], context: Context
 ) -> dict[str, float]:

@@ -104,3 +104,16 @@ def test_a_room_is_no_name_for_a_thing_that_the_detectors_know():
 def test_a_pair_of_adjectives_is_asked_as_one_question():
     vqa = ScriptedVQA({"Is the dog brown and white?": "yes"})
     assert run('matches(find("dog"), "brown white")', vqa=vqa).answer == "yes"
+
+
+@pytest.mark.parametrize("program", ['ask(image, "How many?")', 'choose(image, "How many?", ["2", "3"])'])
+def test_a_doubtful_answer_is_the_vqa_model_s_own(program):
+    vqa, vlm = ScriptedVQA({"How many?": {"2": 0.2, "3": 0.1}}), ScriptedVQA({"How many?": "3"})
+    result = scripted_engine(vqa=vqa, vlm=vlm).run(program, picture())
+    assert (result.answer, vlm.calls) == ("2", [])
+
+
+def test_two_spellings_of_one_answer_support_each_other():
+    vqa = ScriptedVQA({"How many?": {"2": 0.4, "3": 0.3, "three": 0.2}})
+    result = scripted_engine(vqa=vqa).run('ask(image, "How many?")', picture())
+    assert (result.answer, result.confidence) == ("3", 0.5)
