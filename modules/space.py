@@ -10,6 +10,7 @@ from visprog import Absent, Box, Context, Object, Objects, module
 from .perception.judging import WORTH_A_LOOK
 from .perception.layout import likelihood, size, standing_point
 from .perception.outlines import masks_of, share_covered
+from .perception.presence import as_surroundings
 from .perception.proposals import things
 from .perception.relations import read_relation, relation_holds
 from .sets import the
@@ -93,6 +94,8 @@ def related(objects: Objects, phrase: str, others: Objects, context: Context) ->
     pair that is close enough. A denial ("not on", "outside", "far from") must hold for all of the others.
     """
     relation = read_relation(phrase)
+    if len(objects) and relation.test in ("on", "inside") and not relation.swap and not context.hiding:
+        others = as_surroundings(others, context)
     objects, others = objects.plausible(WORTH_A_LOOK), others.plausible(WORTH_A_LOOK)
     description = f"{objects.description} {phrase} the {others.description}"
     pairs = list(itertools.product(objects.candidates, others.candidates))

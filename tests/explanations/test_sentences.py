@@ -62,7 +62,10 @@ def run(program, images=1, settings=None):
             "The largest cup is red, and there is one other cup of the same color.",
         ),
         ('ask(find("spoon"), "Is it blue?")', "The spoon is blue."),
-        ('ask(image, "What is the man holding?")', "Judging by the whole picture, the man is holding a cup."),
+        (
+            'ask(image, "What is the person holding?")',
+            "Judging by the whole picture, the person is holding a cup.",
+        ),
         ('ask(crop(find("spoon")), "Why?")', "Asked “Why?”, the model says “no” about the spoon."),
         (f'exists({CUPS}) or exists(find("dog"))', "There are two cups."),
         (

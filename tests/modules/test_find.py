@@ -129,6 +129,15 @@ def test_nothing_is_beside_a_faint_find_that_the_vqa_model_does_not_see(seen, an
     assert result.answer == answer
 
 
+@pytest.mark.parametrize(
+    ("relation", "seen", "count"), [("on", "yes", 2), ("on", "no", 0), ("under", "yes", 0)]
+)
+def test_the_picture_stands_for_a_surface_that_only_the_vqa_model_sees(relation, seen, count):
+    engine = scripted_engine(vqa=ScriptedVQA({"Is there a lawn in the picture?": seen}))
+    result = engine.run(f'count(related(find("cup"), "{relation}", find("lawn")))', picture(YARD))
+    assert (result.value, "whole picture stands for it" in result.explanation) == (count, count > 0)
+
+
 def test_an_open_detector_with_no_look_is_given_the_phrase_and_keeps_its_own_threshold():
     class Prompted:
         def look(self, images, whole=False):
