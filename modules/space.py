@@ -7,10 +7,10 @@ import numpy as np
 
 from visprog import Absent, Box, Context, Object, Objects, module
 
+from .perception.finding import as_surroundings
 from .perception.judging import WORTH_A_LOOK
 from .perception.layout import likelihood, size, standing_point
 from .perception.outlines import masks_of, share_covered
-from .perception.presence import as_surroundings
 from .perception.proposals import things
 from .perception.relations import read_relation, relation_holds
 from .sets import the

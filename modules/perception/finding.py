@@ -10,13 +10,15 @@ from .boxes import Proposals, detected, scored
 from .judging import WORTH_A_LOOK, kind_probabilities, matches
 from .layout import tuning
 from .phrases import read_phrase
-from .presence import chance_seen, verified
+from .presence import chance_asked, chance_seen, verified
 from .proposals import new_among, seen_things, things
 from .senses import Sense
 from .taught import find_taught
 from .tiles import swept
 from .vocabulary import ANYTHING, Noun, covers, read_noun, tidy
 from .weighing import weigh
+
+_PLAINLY_THERE = 0.7
 
 
 def search(phrase: str, image: Image, context: Context) -> Objects:
@@ -46,6 +48,21 @@ def candidates(phrase: str, image: Image, context: Context) -> tuple[Objects, st
     noun = read_noun(phrase, classes)
     found = _by_class(noun, image, context) if noun.classes else _in_looks(noun.head, image, context)
     return found, noun.modifiers
+
+
+def as_surroundings(objects: Objects, context: Context) -> Objects:
+    """In a close-up, a table has no outline to find. If the VQA model sees one, the picture stands for it."""
+    image, name = objects.image, objects.description
+    if len(objects) or not 0 < len(name.split()) < 3 or context.domain or context.scene:
+        return objects
+    # One that was found, and then ruled out by a test or by a person, stays ruled out.
+    if len(candidates(tidy(name), image, context)[0]):
+        return objects
+    if (chance := chance_asked(name, image, context)) < _PLAINLY_THERE:
+        return objects
+    note = f"No {name} was found, but the VQA model sees one. The whole picture stands for it."
+    context.note(note, caveat=True)
+    return objects.with_candidates([Object(image, image.box, name, chance)])
 
 
 def _detected(

@@ -12,7 +12,7 @@ from .vocabulary import indefinite
 from .weighing import Evidence, weigh
 
 _EXPECTED = 1.5  # in log odds: a miss would leak, so an edit that hides goes by fainter signs
-_PLAIN_NO, _PLAIN_YES = 0.1, 0.7
+_PLAIN_NO = 0.1
 
 
 def matcher_opinion(best: Object, context: Context) -> float:
@@ -22,7 +22,7 @@ def matcher_opinion(best: Object, context: Context) -> float:
 
 
 def vqa_opinion(best: Object, context: Context) -> float:
-    return float(logit(_chance_of_yes(best.label, best.image, context)))
+    return float(logit(chance_asked(best.label, best.image, context)))
 
 
 class Judge(NamedTuple):
@@ -70,21 +70,8 @@ def verified(chance: float, own: Proposals, context: Context) -> float:
 
 
 def vqa_denies(phrase: str, image: Image, context: Context) -> bool:
-    return _chance_of_yes(phrase, image, context) < _PLAIN_NO
+    return chance_asked(phrase, image, context) < _PLAIN_NO
 
 
-def as_surroundings(objects: Objects, context: Context) -> Objects:
-    """In a close-up, a table has no outline to find. If the VQA model sees one, the picture stands for it."""
-    image, name = objects.image, objects.description
-    if len(objects) or objects.focus or context.domain or context.scene:
-        return objects
-    if (chance := _chance_of_yes(name, image, context)) < _PLAIN_YES:
-        return objects
-    context.note(
-        f"No {name} was found, but the VQA model sees one. The whole picture stands for it.", caveat=True
-    )
-    return objects.with_candidates([Object(image, image.box, name, chance)])
-
-
-def _chance_of_yes(phrase: str, image: Image, context: Context) -> float:
+def chance_asked(phrase: str, image: Image, context: Context) -> float:
     return float(chances_of_yes([Query(image, f"Is there {indefinite(phrase)} in the picture?")], context)[0])

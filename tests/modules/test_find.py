@@ -138,6 +138,11 @@ def test_the_picture_stands_for_a_surface_that_only_the_vqa_model_sees(relation,
     assert (result.value, "whole picture stands for it" in result.explanation) == (count, count > 0)
 
 
+def test_the_picture_does_not_stand_for_a_surface_that_a_test_ruled_out():
+    engine = scripted_engine(vqa=ScriptedVQA({"Is there a blue bus in the picture?": "yes"}))
+    assert engine.run('count(related(find("cup"), "on", find("blue bus")))', picture(YARD)).value == 0
+
+
 def test_an_open_detector_with_no_look_is_given_the_phrase_and_keeps_its_own_threshold():
     class Prompted:
         def look(self, images, whole=False):
