@@ -60,7 +60,7 @@ def verified(chance: float, own: Proposals, context: Context) -> float:
     for judge in JUDGES if own.items and context.effort != "fast" else ():
         low, high = judge.doubtful if context.effort == "normal" else (0.01, 0.99)
         if low < chance < high:
-            evidence = {"seen": logit(chance), "opinion": judge.opinion(own.items[0], context)}
+            evidence = {"seen": float(logit(chance)), "opinion": judge.opinion(own.items[0], context)}
             weighed = float(weigh(judge.table, evidence, context.backend("open_detector")))
             chance = verdicts[f"with the {judge.name}"] = max(chance, weighed) if context.hiding else weighed
     if len(verdicts) > 1:
