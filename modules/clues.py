@@ -150,5 +150,5 @@ def _repeats(sub_question: str, question: str) -> bool:
 
 def _opening(question: str) -> str:
     """What sort of answer it asks for. "Can you see" asks for less than any other yes or no."""
-    first = re.match(r"wh(?:ere|o|y|at)|how|can|", question.lower().replace("which", "what"))
+    first = re.match(r"wh(?:ere|o|y|at)|how|can", question.lower().replace("which", "what"))
     return first[0] if first else ""

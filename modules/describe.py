@@ -107,7 +107,8 @@ def pick(objects: Objects, description: str, context: Context) -> Objects:
     if len(items) < 2:
         return objects
     fits = best_described(items, description, context) * objects.scores * objects.area**_PROMINENCE
-    shares = fits**_TEMPER / (fits**_TEMPER).sum()
+    tempered = fits**_TEMPER
+    shares = tempered / tempered.sum()
     best = int(shares.argmax())
     candidates = (replace(item, score=item.score * shares[n], kept=n == best) for n, item in enumerate(items))
     return Objects(objects.image, tuple(candidates), objects.description)

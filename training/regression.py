@@ -26,8 +26,7 @@ def fit(samples: Sequence[Sample], start: Mapping[str, float]) -> dict[str, floa
     first = weights = np.array(list(start.values()), float)
 
     def loss(tried: np.ndarray) -> float:
-        odds = rows @ tried
-        misses = importance @ np.logaddexp(0, np.where(outcomes, -odds, odds))
+        misses = importance @ _log_losses(rows @ tried, outcomes)
         return float(misses + _PULL * ((tried - first) ** 2).sum() / 2)
 
     for _ in range(_ROUNDS):  # Newton's method. From a start that is too sure, a whole step overshoots
@@ -43,7 +42,7 @@ def surprise(samples: Sequence[Sample], weights: Mapping[str, float]) -> float:
     """The mean log loss."""
     rows, outcomes, importance = _table(samples, weights)
     odds = rows @ np.array(list(weights.values()))
-    return float(np.average(np.logaddexp(0, np.where(outcomes, -odds, odds)), weights=importance))
+    return float(np.average(_log_losses(odds, outcomes), weights=importance))
 
 
 def checked(samples: Sequence[Sample], start: Mapping[str, float]) -> str:
@@ -55,6 +54,10 @@ def checked(samples: Sequence[Sample], start: Mapping[str, float]) -> str:
     fitted = np.mean([surprise(test, fit(train, start)) for train, test in (halves, halves[::-1])])
     default = np.mean([surprise(half, start) for half in halves])
     return f"log loss {fitted:.3f} on groups left out of the fit, and {default:.3f} with the default weights"
+
+
+def _log_losses(odds: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
+    return np.logaddexp(0, np.where(outcomes, -odds, odds))
 
 
 def _table(samples: Sequence[Sample], names: Mapping[str, float]) -> tuple[np.ndarray, ...]:

@@ -26,9 +26,7 @@ class Curve:
     bias: float = 0.0
     slope: float = 1.0  # for the run's log odds
     doubt: float = 1.0  # the power of the plan's probability
-    luck: float = (
-        0.0  # how often a wrong program, or a run about the wrong object, still gives the right answer
-    )
+    luck: float = 0.0  # how often a wrong program or object still gives the right answer
 
     def __call__(self, run: float, plan: float) -> float:
         if 0 < run < 1:  # an exact or corrected result stays certain
